@@ -1,0 +1,78 @@
+//! What the compiler knows about the world: datastores, and the tables and files that a flow names.
+
+mod file;
+mod table;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use downdraft_dialects::{DialectKind, Type};
+pub use file::{FileFormat, FileInfo, FileSpec, FileTarget, Header, OnError};
+use indexmap::IndexMap;
+pub use table::{Filled, Index, Table, TableColumn};
+
+use crate::name::{Miss, Name, TableName};
+
+/// One database. Datastores with the same URL share it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct DatabaseId(pub usize);
+
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    pub datastores: IndexMap<String, Datastore>,
+    /// By the name of the `source` step.
+    pub files: HashMap<String, Arc<FileInfo>>,
+    /// The result columns of each `sql` step, by its name.
+    pub queries: HashMap<String, Vec<(String, Type)>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Datastore {
+    pub name: String,
+    pub database: DatabaseId,
+    pub dialect: DialectKind,
+    /// The schema of tables that are named without one.
+    pub schema: Option<String>,
+    /// `None` leaves it to the default: true where the flow loads a table.
+    pub auto_transfer: Option<bool>,
+    /// For each other datastore whose tables can be read here, their prefix.
+    pub links: IndexMap<String, String>,
+    /// At least the tables that the flow names, if they exist.
+    pub tables: Vec<Arc<Table>>,
+    /// Names for "did you mean", listed only when a table is missing.
+    pub other_tables: Vec<String>,
+}
+
+/// What a flow needs described before it can be compiled.
+#[derive(Clone, Debug, Default)]
+pub struct Needs {
+    pub tables: Vec<TableName>,
+    /// By step.
+    pub files: Vec<(String, Arc<FileSpec>)>,
+    pub queries: Vec<NativeQuery>,
+}
+
+/// A `sql` step that does not declare its columns.
+#[derive(Clone, Debug)]
+pub struct NativeQuery {
+    pub step: String,
+    pub datastore: Name,
+    pub text: String,
+}
+
+impl Catalog {
+    pub fn datastore(&self, name: &Name) -> Result<&Datastore, Miss> {
+        name.find(self.datastores.keys().map(String::as_str)).map(|position| &self.datastores[position])
+    }
+}
+
+impl Datastore {
+    pub fn table(&self, name: &TableName) -> Result<&Arc<Table>, Miss> {
+        let in_schema = |table: &&Arc<Table>| match &name.schema {
+            Some(schema) => table.schema.as_deref().is_some_and(|own| schema.matches(own)),
+            None => table.in_default_schema,
+        };
+        let tables: Vec<_> = self.tables.iter().filter(in_schema).collect();
+        name.table.find(tables.iter().map(|table| table.name.as_str())).map(|position| tables[position])
+    }
+}

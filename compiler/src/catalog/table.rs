@@ -1,0 +1,89 @@
+use std::fmt;
+
+use downdraft_dialects::Type;
+
+use super::DatabaseId;
+
+/// A table or view, with its names spelled as its database spells them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Table {
+    pub datastore: String,
+    pub database: DatabaseId,
+    /// Where it is known. SQL names it unless the table is in the default schema and the datastore sets none.
+    pub schema: Option<String>,
+    /// Whether `datastore.table` finds it.
+    pub in_default_schema: bool,
+    pub name: String,
+    pub columns: Vec<TableColumn>,
+    /// Positions in `columns`. Empty if there is none.
+    pub primary_key: Vec<usize>,
+    /// Indexes on plain columns, beside the primary key.
+    pub indexes: Vec<Index>,
+    /// An estimate.
+    pub rows: Option<u64>,
+    pub is_view: bool,
+    /// False for a table whose changes cannot be rolled back.
+    pub transactional: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TableColumn {
+    pub name: String,
+    pub ty: Type,
+    /// The database's own name for the type, where it was read from one.
+    pub native_type: Option<String>,
+    pub nullable: bool,
+    pub filled: Filled,
+}
+
+/// What a column holds when an insert leaves it out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Filled {
+    Null,
+    Default,
+    /// The next number, unless one is given.
+    Identity,
+    /// The next number. Giving one takes an overriding clause, and it cannot be updated.
+    IdentityAlways,
+    /// An expression over the other columns. It cannot be written.
+    Computed,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Index {
+    pub columns: Vec<usize>,
+    pub unique: bool,
+    /// Covers only some rows, so it proves no key.
+    pub partial: bool,
+}
+
+impl Table {
+    /// Whether both are one table, though perhaps named through different datastores.
+    pub fn is(&self, other: &Table) -> bool {
+        (self.database, &self.schema, &self.name) == (other.database, &other.schema, &other.name)
+    }
+
+    /// The sets of columns in which no two rows are equal, counting NULL as equal to NULL.
+    pub fn keys(&self) -> impl Iterator<Item = &[usize]> {
+        let unique = self.indexes.iter().filter(|index| index.unique && !index.partial).map(|index| &index.columns[..]);
+        std::iter::once(&self.primary_key[..])
+            .chain(unique)
+            .filter(|key| !key.is_empty() && key.iter().all(|column| !self.columns[*column].nullable))
+    }
+}
+
+impl TableColumn {
+    pub fn new(name: impl Into<String>, ty: Type) -> Self {
+        Self { name: name.into(), ty, native_type: None, nullable: true, filled: Filled::Null }
+    }
+}
+
+/// As a flow names it.
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.schema {
+            Some(schema) if !self.in_default_schema => write!(f, "{}.{schema}.{}", self.datastore, self.name),
+            _ => write!(f, "{}.{}", self.datastore, self.name),
+        }
+    }
+}

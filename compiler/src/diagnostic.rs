@@ -1,0 +1,42 @@
+//! Mistakes in what users write, with the characters that they point at.
+
+/// A range of bytes in the file that is being compiled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub span: Span,
+    pub message: String,
+    /// What to do about it.
+    pub help: Vec<String>,
+}
+
+impl Diagnostic {
+    pub fn new(span: Span, message: impl Into<String>) -> Self {
+        Self { span, message: message.into(), help: Vec::new() }
+    }
+
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help.push(help.into());
+        self
+    }
+
+    /// Adds "did you mean" if a candidate is close to what was written, and else lists the candidates if they are few.
+    pub fn suggest<'a>(self, written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
+        const MOST_LISTED: usize = 12;
+        let candidates: Vec<_> = candidates.into_iter().collect();
+        let lower = written.to_lowercase();
+        let distances = candidates.iter().map(|name| (strsim::osa_distance(&lower, &name.to_lowercase()), name));
+        match distances.min_by_key(|(distance, _)| *distance) {
+            Some((distance, name)) if distance <= lower.chars().count().div_ceil(3) => {
+                self.help(format!("did you mean `{name}`?"))
+            }
+            Some(_) if candidates.len() <= MOST_LISTED => self.help(format!("choose from: {}", candidates.join(", "))),
+            _ => self,
+        }
+    }
+}

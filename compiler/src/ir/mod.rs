@@ -1,0 +1,19 @@
+//! Typed relational IR. A program is a list of trees that read one another through [`Op::Get`].
+
+mod column;
+mod compare;
+mod expr;
+mod program;
+mod rel;
+mod site;
+mod source;
+
+pub use column::{Column, Field, Ids, SortKey};
+pub use compare::{Compare, CompareGuards, Limit, Method, Unmatched};
+pub use expr::{AggregateCall, Expr, ExprKind, Subquery, WindowCall};
+pub use program::{
+    Export, Guard, KeyMatch, Load, Program, Shared, SharedId, Show, Shown, Sink, Step, StepId, Transfer, Write,
+};
+pub use rel::{Join, JoinKind, Narrow, Op, Rel, Side};
+pub use site::{Reason, Site};
+pub use source::{FileField, FilePart, FileScan, Native, Scan};

@@ -1,0 +1,17 @@
+use crate::catalog::DatabaseId;
+
+/// Where a node runs. Rows move wherever a node and its input differ in this.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Site {
+    #[default]
+    Unplaced,
+    Database(DatabaseId),
+    Engine(Reason),
+}
+
+/// Why a node runs in the engine.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reason {
+    PushdownOff,
+    ReadsFile,
+}

@@ -1,0 +1,10 @@
+//! Compiles a flow and a catalog to a plan. Pure: no connection, clock, environment or Arrow.
+
+pub mod bind;
+pub mod catalog;
+pub mod diagnostic;
+pub mod flow;
+pub mod ir;
+pub mod name;
+pub mod options;
+pub mod plan;

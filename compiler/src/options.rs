@@ -1,0 +1,50 @@
+//! What the command line tells the compiler.
+
+use chrono::NaiveDateTime;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub goal: Goal,
+    pub pushdown: PushdownMode,
+    pub clock: Clock,
+    /// In bytes.
+    pub memory_limit: Option<u64>,
+}
+
+/// What the plan is for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Goal {
+    #[default]
+    Run,
+    /// Shows the rows of one output, `STEP` or `STEP.name`, and changes nothing.
+    Preview { output: String, limit: Option<u64> },
+    /// Shows what a run would change, and changes nothing.
+    Diff,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PushdownMode {
+    #[default]
+    Auto,
+    /// Databases only scan and write tables.
+    Off,
+}
+
+/// The run's one clock reading.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Clock {
+    Fixed {
+        local: NaiveDateTime,
+        utc: NaiveDateTime,
+    },
+    /// The script reads the database's clock, once, so its text is the same every day.
+    ReadByScript {
+        zone: String,
+    },
+}
+
+impl Default for Clock {
+    fn default() -> Self {
+        Self::ReadByScript { zone: "UTC".into() }
+    }
+}

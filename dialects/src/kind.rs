@@ -1,0 +1,42 @@
+use std::fmt;
+use std::str::FromStr;
+
+/// The name of a SQL dialect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum DialectKind {
+    Sqlite,
+    Postgres,
+    Mysql,
+    Mariadb,
+}
+
+impl DialectKind {
+    pub const ALL: &[Self] = &[Self::Sqlite, Self::Postgres, Self::Mysql, Self::Mariadb];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sqlite => "sqlite",
+            Self::Postgres => "postgres",
+            Self::Mysql => "mysql",
+            Self::Mariadb => "mariadb",
+        }
+    }
+}
+
+impl fmt::Display for DialectKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for DialectKind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let name = text.to_ascii_lowercase().replace("postgresql", "postgres");
+        Self::ALL.iter().copied().find(|kind| kind.name() == name).ok_or_else(|| {
+            let names: Vec<_> = Self::ALL.iter().map(|kind| kind.name()).collect();
+            format!("`{text}` is not a dialect; the dialects are {}", names.join(", "))
+        })
+    }
+}

@@ -1,0 +1,27 @@
+/// Why a run failed. Its text is for users, and never holds a password.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    /// A guard fired, or a value has no result. The text is the whole message.
+    #[error("{0}")]
+    Data(String),
+    #[error("datastore {datastore}: {message}")]
+    Database { datastore: String, message: String },
+    /// The text names the file, the line, the cause and what to do.
+    #[error("{0}")]
+    File(String),
+    /// A row contradicts what was inferred from a sample, so the flow must be planned again from whole files.
+    #[error("{0}")]
+    SampleContradicted(String),
+    #[error("{0}")]
+    Engine(String),
+    #[error("the run was interrupted")]
+    Interrupted,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<arrow::error::ArrowError> for Error {
+    fn from(error: arrow::error::ArrowError) -> Self {
+        Self::Engine(error.to_string())
+    }
+}

@@ -1,0 +1,4 @@
+//! Plans to effects: connectors, files, the engine and transactions.
+
+pub mod batch;
+pub mod error;
