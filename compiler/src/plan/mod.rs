@@ -1,8 +1,16 @@
 //! The plan: what `explain`, `sql`, `report` and `run` all read.
+//!
+//! A run opens one connection to each database, applies its settings, and does the tasks in order. If one fails before
+//! [`Phase::Cleanup`], the run rolls back each database and then runs the `undo` of each [`Action::Create`] that
+//! succeeded there, unless the database has committed.
+
+mod script;
+
+use std::sync::Arc;
 
 use downdraft_dialects::{DialectKind, Type};
 
-use crate::catalog::{DatabaseId, FileTarget, TableColumn};
+use crate::catalog::{DatabaseId, FileTarget, Table, TableColumn};
 use crate::ir::{Column, Rel, SharedId, Shown, Step, StepId, Transfer};
 
 #[derive(Clone, Debug)]
@@ -17,12 +25,40 @@ pub struct Plan {
     pub tasks: Vec<Task>,
 }
 
+impl Plan {
+    pub fn database(&self, id: DatabaseId) -> &Database {
+        self.databases.iter().find(|database| database.id == id).expect("a plan lists the databases that it uses")
+    }
+
+    /// The flow's own name if nothing splits it, else `NAME_1`, `NAME_2` and so on.
+    pub fn subflows(&self) -> Vec<String> {
+        match self.tasks.last().map_or(1, |task| task.subflow) {
+            1 => vec![self.flow.clone()],
+            count => (1..=count).map(|number| format!("{}_{number}", self.flow)).collect(),
+        }
+    }
+
+    /// The whole script.
+    pub fn script(&self) -> String {
+        script::write(self, None)
+    }
+
+    /// The name and the part of the script of each sub-flow. One after the other they are a whole script.
+    pub fn subflow_scripts(&self) -> Vec<(String, String)> {
+        self.subflows().into_iter().zip(1..).map(|(name, number)| (name, script::write(self, Some(number)))).collect()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Database {
     pub id: DatabaseId,
     /// The datastore that stands for it in messages.
     pub datastore: String,
     pub dialect: DialectKind,
+    /// Statements that give SQL its meaning. Every connection runs them first.
+    pub settings: Vec<String>,
+    /// No table is written here, not even a temporary one.
+    pub read_only: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -30,7 +66,7 @@ pub struct Task {
     pub phase: Phase,
     /// Counted from 1.
     pub subflow: usize,
-    /// The steps whose work it does. The last is the one that errors name.
+    /// The steps whose work it does, if any. The last is the one that errors name.
     pub steps: Vec<StepId>,
     pub comment: String,
     pub action: Action,
@@ -43,12 +79,38 @@ pub enum Phase {
     Compute,
     Apply,
     Commit,
+    /// All is committed, so a failure here is only a warning.
+    Cleanup,
 }
 
 #[derive(Clone, Debug)]
 pub enum Action {
-    /// A statement on the database's own connection, which has the transaction and the work tables.
+    /// A statement on the database's own connection, which has the transaction and the work tables. It has no
+    /// parameters, and any rows that it gives mean nothing. This also begins transactions and checks guards.
     Execute { database: DatabaseId, sql: Sql, tally: Option<Tally> },
+    /// A statement that waits until no other run writes the tables, which are named as the flow names them.
+    Lock { database: DatabaseId, sql: String, tables: Vec<String> },
+    /// Creates a missing target or a named transfer table, and fails if the name is taken.
+    Create {
+        database: DatabaseId,
+        sql: String,
+        /// As the flow names it.
+        table: String,
+        /// If so, a name that is taken means that another run has just created the target: plan again.
+        is_target: bool,
+        /// Drops the table where a rollback would not.
+        undo: Option<String>,
+    },
+    /// The database's transaction is open and all locks are held. From here on further connections may share its
+    /// snapshot. The run fails unless the tables are as the plan knows them.
+    Snapshot { database: DatabaseId, verify: Vec<Arc<Table>> },
+    /// Ends the database's transaction. Those that change no target end first.
+    Commit {
+        database: DatabaseId,
+        sql: String,
+        /// Positions in [`Plan::targets`].
+        targets: Vec<usize>,
+    },
     /// Rows that pass through the engine. The leaves of `rows` are fetches, files, values and held relations.
     Stream { rows: Rel, into: Destination },
 }
@@ -125,4 +187,21 @@ pub enum Piece {
     Text(String),
     /// The one value of a held relation, which the dialect spells as a literal once it is known.
     Scalar(SharedId, Type),
+}
+
+impl From<String> for Sql {
+    fn from(text: String) -> Self {
+        Self(vec![Piece::Text(text)])
+    }
+}
+
+impl Sql {
+    /// The statement, with each scalar as `spell` gives it.
+    pub fn text(&self, mut spell: impl FnMut(SharedId, &Type) -> String) -> String {
+        let piece = |piece: &Piece| match piece {
+            Piece::Text(text) => text.clone(),
+            Piece::Scalar(shared, ty) => spell(*shared, ty),
+        };
+        self.0.iter().map(piece).collect()
+    }
 }
