@@ -123,6 +123,8 @@ pub enum Destination {
         database: DatabaseId,
         name: String,
         columns: Vec<TableColumn>,
+        /// Positions in `columns` that name a row in errors. May be empty.
+        key: Vec<usize>,
         tally: Option<Tally>,
     },
     /// Kept by the engine for later tasks: in memory while that lasts, unless it is a transfer to a file.
