@@ -1,6 +1,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::{Dialect, mysql, postgres, sqlite};
+
 /// The name of a SQL dialect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum DialectKind {
@@ -12,6 +14,15 @@ pub enum DialectKind {
 
 impl DialectKind {
     pub const ALL: &[Self] = &[Self::Sqlite, Self::Postgres, Self::Mysql, Self::Mariadb];
+
+    pub fn dialect(self) -> &'static Dialect {
+        match self {
+            Self::Sqlite => &sqlite::SQLITE,
+            Self::Postgres => &postgres::POSTGRES,
+            Self::Mysql => &mysql::MYSQL,
+            Self::Mariadb => &mysql::MARIADB,
+        }
+    }
 
     pub fn name(self) -> &'static str {
         match self {

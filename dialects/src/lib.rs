@@ -1,11 +1,28 @@
 //! Types, values, the SQL tree and its printer, and what each database can do. Knows no flows.
 
+mod call;
+mod date_format;
+mod dialect;
 mod function;
+mod function_name;
 mod kind;
+mod mysql;
+mod operand;
+mod postgres;
+mod print;
+mod rules;
+pub mod sql;
+mod sqlite;
+mod standard;
+mod statements;
+mod syntax;
 mod types;
 mod value;
 
+pub use dialect::{Dialect, FAILURE_PREFIX};
 pub use function::{AggregateFunction, DatePart, Frame, FrameBound, FrameUnit, Function, TrimSide, WindowFunction};
 pub use kind::DialectKind;
+pub use operand::{Arg, Over, SortKey, Unsupported};
+pub use syntax::{AntiJoin, Capabilities, FullJoin, ScriptFrame, SemiJoin};
 pub use types::{MAX_PRECISION, Type};
 pub use value::{Decimal, Value};

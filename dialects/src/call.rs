@@ -1,0 +1,176 @@
+//! One use of a function, as the dialects' tables see it.
+
+use crate::operand::{Spelled, refuse, settled};
+use crate::sql::{Expr, Node, OrderKey, fill, sql};
+use crate::{AggregateFunction, Arg, Dialect, Function, Type};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub dialect: &'a Dialect,
+    pub function: Function,
+    pub args: &'a [Arg],
+    pub result: &'a Type,
+}
+
+impl Call<'_> {
+    /// The type of the first operand.
+    pub fn ty(&self) -> &Type {
+        &self.args[0].ty
+    }
+
+    pub fn operands(&self) -> Vec<Expr> {
+        self.args.iter().map(|arg| arg.sql.clone()).collect()
+    }
+
+    /// A template over the operands. Beside the database's functions it may use `exact(text)`, which compares by code
+    /// point, and `fail(message)`, which has the result's type.
+    pub fn spell(&self, template: &str) -> Spelled {
+        Ok(self.fill(template, &self.operands()))
+    }
+
+    /// Like [`Call::spell`], for alike operands that meet.
+    pub fn spell_settled(&self, template: &str) -> Spelled {
+        Ok(self.fill(template, &settled(self.args)))
+    }
+
+    /// Like [`Call::spell`], over other operands.
+    pub fn fill(&self, template: &str, operands: &[Expr]) -> Expr {
+        fill(template, operands, &|name, args| match name {
+            "exact" => Some(self.dialect.rules.exact(args[0].clone())),
+            "fail" => Some(self.dialect.fail(args[0].clone(), self.result)),
+            _ => None,
+        })
+    }
+
+    pub fn named(&self, name: &str) -> Spelled {
+        Ok(Expr::call(name, self.operands()))
+    }
+
+    pub fn fail(&self, message: &str) -> Expr {
+        self.dialect.fail(self.dialect.rules.text(message), self.result)
+    }
+
+    /// The value, unless the condition holds: then `try_cast` gives NULL, and all else fails.
+    pub fn unless(&self, bad: Expr, message: &str, value: Expr) -> Expr {
+        if self.function == Function::TryCast {
+            Expr::case(vec![(bad.negated(), value)], None)
+        } else {
+            Expr::case(vec![(bad, self.fail(message))], Some(value))
+        }
+    }
+
+    /// A cast of text: the value where the text is valid. Other text fails, unless this is `try_cast`.
+    pub fn unless_text_is(&self, valid: Expr, value: Expr) -> Expr {
+        let mut branches = vec![(valid, value)];
+        if self.function != Function::TryCast {
+            let text = |text: &str| Arg::new(self.dialect.rules.text(text), Type::Text);
+            let parts =
+                [text(&format!("invalid input for type {}: \"", self.result)), self.args[0].clone(), text("\"")];
+            let message = self.dialect.call(Function::Concat, &parts, &Type::Text).expect("every dialect joins text");
+            branches.push((sql!("$1 IS NOT NULL", self.args[0]), self.dialect.fail(message, self.result)));
+        }
+        Expr::case(branches, None)
+    }
+
+    /// That the condition holds and no operand is NULL, which would make the result NULL rather than an error.
+    pub fn strictly(&self, condition: Expr) -> Expr {
+        let mentioned = |arg: &Arg| condition.contains(&|node| node == arg.sql.node());
+        let others = self.args.iter().filter(|arg| arg.may_be_null() && !mentioned(arg));
+        Expr::all([condition.clone()].into_iter().chain(others.map(|arg| arg.sql.clone().is_null().negated())))
+    }
+
+    /// For a function that gives NULL where it should fail.
+    pub fn null_fails(&self, value: Expr, message: &str) -> Expr {
+        let known: Vec<_> =
+            self.args.iter().filter(|arg| arg.may_be_null()).map(|arg| sql!("$1 IS NOT NULL", arg)).collect();
+        let failure = self.fail(message);
+        let fallback = if known.is_empty() { failure } else { Expr::case(vec![(Expr::all(known), failure)], None) };
+        sql!("coalesce($1, $2)", value, fallback)
+    }
+
+    /// For a division or remainder that gives NULL where the divisor is zero.
+    pub fn zero_fails(&self, value: Expr) -> Expr {
+        if self.args[1].is_nonzero_literal() {
+            return value;
+        }
+        self.unless(self.strictly(sql!("$1 = 0", self.args[1].bare())), "division by zero", value)
+    }
+
+    /// The places that `round` or `trunc` keeps.
+    pub fn places(&self) -> i64 {
+        self.args.get(1).and_then(Arg::integer).unwrap_or(0)
+    }
+
+    pub fn out_of_range(&self) -> String {
+        format!("a value is out of range for {}", self.result)
+    }
+
+    pub fn missing(&self, what: &str) -> Spelled {
+        refuse(format!("{} has no {what}", self.dialect.title))
+    }
+
+    /// The refusal for a function that the database lacks.
+    pub fn unknown(&self) -> Spelled {
+        match self.function {
+            Function::Cast | Function::TryCast => self.missing(&format!(
+                "{} from {} to {} that gives the same result",
+                self.function.name(),
+                self.ty(),
+                self.result
+            )),
+            function => self.missing(&format!("{} that gives the same result", function.name())),
+        }
+    }
+}
+
+/// An aggregate, over a group or a window.
+pub(crate) struct Aggregation<'a> {
+    pub dialect: &'a Dialect,
+    pub function: AggregateFunction,
+    pub args: &'a [Arg],
+    pub distinct: bool,
+    pub order: Vec<OrderKey>,
+    /// What follows OVER.
+    pub window: Option<Expr>,
+    pub result: &'a Type,
+}
+
+impl Aggregation<'_> {
+    pub fn ty(&self) -> &Type {
+        &self.args[0].ty
+    }
+
+    /// The first operand, in its exact form where the aggregate compares values.
+    pub fn value(&self) -> Expr {
+        let compares = self.distinct || matches!(self.function, AggregateFunction::Min | AggregateFunction::Max);
+        if compares { self.dialect.ordered(&self.args[0]) } else { self.args[0].sql.clone() }
+    }
+
+    /// `name(value)`, with DISTINCT and OVER where they apply.
+    pub fn of(&self, name: &str, value: Expr) -> Expr {
+        self.of_all(name, vec![value])
+    }
+
+    pub fn of_all(&self, name: &str, mut args: Vec<Expr>) -> Expr {
+        if self.distinct {
+            args[0] = Expr::phrase([Expr::word("DISTINCT"), args[0].clone()]);
+        }
+        over(Expr::call(name, args), self.window.as_ref())
+    }
+
+    /// An operand followed by the aggregate's ORDER BY, if it has one.
+    pub fn then_order(&self, last: Expr) -> Expr {
+        if self.order.is_empty() { last } else { Expr::phrase([last, Node::OrderBy(self.order.clone()).into()]) }
+    }
+
+    pub fn unknown(&self) -> Spelled {
+        refuse(format!("{} has no {} that gives the same result", self.dialect.title, self.function.name()))
+    }
+}
+
+pub(crate) fn over(call: Expr, window: Option<&Expr>) -> Expr {
+    match window {
+        Some(window) => Expr::phrase([call, Expr::word("OVER"), window.clone()]),
+        None => call,
+    }
+}

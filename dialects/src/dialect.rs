@@ -1,0 +1,288 @@
+//! A dialect's names, values and expressions. Its statements are in `statements.rs`.
+
+use crate::call::{Aggregation, Call};
+use crate::operand::{Spelled, refuse, settled};
+use crate::rules::Rules;
+use crate::sql::{ColumnDef, Dress, Expr, Item, Node, OrderKey, Precedence, Select, Source, TableName, sql};
+use crate::syntax::{BareNames, Syntax};
+use crate::{
+    AggregateFunction, Arg, Capabilities, DialectKind, Frame, FrameBound, FrameUnit, Function, Over, SortKey, Type,
+    Unsupported, Value, WindowFunction,
+};
+
+/// What every message that Downdraft's SQL raises begins with.
+pub const FAILURE_PREFIX: &str = "downdraft: ";
+
+/// How one kind of database says each operation, with the operation's one meaning, or why it cannot.
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    pub kind: DialectKind,
+    /// The product's name.
+    pub title: &'static str,
+    pub capabilities: Capabilities,
+    pub(crate) syntax: Syntax,
+    pub(crate) rules: &'static dyn Rules,
+}
+
+impl std::fmt::Debug for Dialect {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.kind.fmt(f)
+    }
+}
+
+impl Dialect {
+    /// The name, in quotes only where it needs them.
+    pub fn quote(&self, name: &str) -> String {
+        let Syntax { quotes: (open, close), bare_names, reserved, .. } = self.syntax;
+        let is_letter =
+            |c: char| c.is_ascii_lowercase() || (c.is_ascii_uppercase() && bare_names != BareNames::LowerCase);
+        let is_bare = name.starts_with(is_letter)
+            && name.chars().all(|c| is_letter(c) || c.is_ascii_digit() || c == '_')
+            && !reserved.contains(name.to_ascii_lowercase().as_str());
+        if is_bare {
+            name.to_owned()
+        } else {
+            format!("{open}{}{close}", name.replace(close, &format!("{close}{close}")))
+        }
+    }
+
+    pub fn table_text(&self, table: &TableName) -> String {
+        table.prefix.iter().chain([&table.name]).map(|part| self.quote(part)).collect::<Vec<_>>().join(".")
+    }
+
+    /// A name of our own making: as much of the stem as leaves room for the suffix, without what no name may hold.
+    pub fn fit_name(&self, stem: &str, suffix: &str) -> String {
+        let stem = stem.replace(|c: char| c.is_control() || c.len_utf8() > 3, "_");
+        let room = self.syntax.longest_name_bytes.saturating_sub(suffix.len());
+        let stem = stem[..stem.floor_char_boundary(room)].trim();
+        format!("{}{suffix}", if stem.is_empty() { "x" } else { stem })
+    }
+
+    /// A work table hides a table of the same name, so the name must be none that the flow uses.
+    pub fn work_table_name(&self, name: &str) -> TableName {
+        TableName::new(None, self.fit_name(name, ""))
+    }
+
+    /// For a column's definition.
+    pub fn type_name(&self, ty: &Type) -> String {
+        self.rules.type_name(ty)
+    }
+
+    pub fn literal(&self, value: &Value, ty: &Type) -> Result<Expr, Unsupported> {
+        self.rules.literal(value, ty)
+    }
+
+    pub fn literal_arg(&self, value: &Value, ty: &Type) -> Result<Arg, Unsupported> {
+        Ok(Arg {
+            sql: self.literal(value, ty)?,
+            ty: ty.clone(),
+            literal: Some(value.clone()),
+            nullable: value.is_null(),
+        })
+    }
+
+    /// The text that fills a [`crate::sql::Piece::Slot`].
+    pub fn literal_text(&self, value: &Value, ty: &Type) -> Result<String, Unsupported> {
+        let literal = self.literal(value, ty)?;
+        let text = self.expr_text(&literal);
+        Ok(if literal.precedence() == Precedence::Atom { text } else { format!("({text})") })
+    }
+
+    /// Constant rows. There may be none, or no columns.
+    pub fn values(&self, alias: &str, columns: &[ColumnDef], rows: &[Vec<Value>]) -> Result<Source, Unsupported> {
+        if rows.is_empty() {
+            let null = |column: &ColumnDef| Ok(Item::named(self.literal(&Value::Null, &column.ty)?, &column.name));
+            let mut items = columns.iter().map(null).collect::<Result<Vec<_>, _>>()?;
+            items.extend(items.is_empty().then(|| Item::named(sql!("1"), "one")));
+            return Ok(Source::query(Select { items, filter: vec![sql!("1 = 0")], ..Select::default() }, alias));
+        }
+        let alias = alias.to_owned();
+        if columns.is_empty() {
+            return Ok(Source::Values { rows: vec![vec![sql!("1")]; rows.len()], columns: vec!["one".into()], alias });
+        }
+        let mut spelled = Vec::new();
+        for (position, row) in rows.iter().enumerate() {
+            let cells = row.iter().zip(columns).map(|(value, column)| self.literal(value, &column.ty));
+            let cells = cells.map(|cell| cell.map(|cell| if position == 0 { cell } else { cell.without(Dress::Type) }));
+            spelled.push(cells.collect::<Result<_, _>>()?);
+        }
+        Ok(Source::Values { rows: spelled, columns: columns.iter().map(|column| column.name.clone()).collect(), alias })
+    }
+
+    pub fn call(&self, function: Function, args: &[Arg], result: &Type) -> Result<Expr, Unsupported> {
+        self.rules.call(&Call { dialect: self, function, args, result })
+    }
+
+    /// For each operand, whether the spelling writes it more than once. Nesting such calls grows exponentially, unless
+    /// large operands are given names first.
+    pub fn repeats(&self, function: Function, args: &[Arg], result: &Type) -> Vec<bool> {
+        fn count(expr: &Expr, uses: &mut [usize]) {
+            match expr.node() {
+                Node::Slot(position, _) => uses[*position] += 1,
+                node => node.operands().into_iter().for_each(|operand| count(operand, uses)),
+            }
+        }
+        let marked = |(position, arg): (usize, &Arg)| Arg { sql: Expr::slot(position, arg.ty.clone()), ..arg.clone() };
+        let mut uses = vec![0; args.len()];
+        if let Ok(spelled) = self.call(function, &args.iter().enumerate().map(marked).collect::<Vec<_>>(), result) {
+            count(&spelled, &mut uses);
+        }
+        uses.into_iter().map(|uses| uses > 1).collect()
+    }
+
+    pub fn case(&self, branches: Vec<(Expr, Arg)>, otherwise: Arg, result: &Type) -> Expr {
+        let otherwise = (!otherwise.sql.is_null_literal()).then_some(&otherwise);
+        let among: Vec<_> = branches.iter().map(|(_, value)| value).chain(otherwise).collect();
+        let mut values = settled(among.iter().copied());
+        let otherwise = otherwise.and_then(|_| values.pop());
+        let arms = branches.iter().map(|(condition, _)| condition.clone()).zip(values).collect();
+        self.rules.chosen(Expr::case(arms, otherwise), &among, result)
+    }
+
+    pub fn aggregate(
+        &self,
+        function: AggregateFunction,
+        args: &[Arg],
+        distinct: bool,
+        order: &[SortKey],
+        result: &Type,
+    ) -> Result<Expr, Unsupported> {
+        let order = self.all_sort_keys(order)?;
+        self.rules.aggregate(&Aggregation { dialect: self, function, args, distinct, order, window: None, result })
+    }
+
+    pub fn window(
+        &self,
+        function: WindowFunction,
+        args: &[Arg],
+        over: &Over,
+        result: &Type,
+    ) -> Result<Expr, Unsupported> {
+        use WindowFunction::{Aggregate, FirstValue, LastValue, NthValue};
+        let mut parts = Vec::new();
+        let partition: Vec<_> = over.partition.iter().filter(|key| !key.sql.is_word()).collect();
+        if !partition.is_empty() {
+            let keys = partition.into_iter().map(|key| self.group_key(key)).collect::<Result<_, _>>()?;
+            parts.push(Node::PartitionBy(keys).into());
+        }
+        let order = self.all_sort_keys(&over.order)?;
+        if !order.is_empty() {
+            parts.push(Node::OrderBy(order).into());
+        }
+        if matches!(function, Aggregate(_) | FirstValue | LastValue | NthValue) {
+            parts.extend(self.frame(over)?);
+        }
+        let window = Node::Window(parts).into();
+        match function {
+            Aggregate(function) => {
+                let (order, window) = (Vec::new(), Some(window));
+                self.rules.aggregate(&Aggregation {
+                    dialect: self,
+                    function,
+                    args,
+                    distinct: false,
+                    order,
+                    window,
+                    result,
+                })
+            }
+            _ => self.rules.window(function, args, &window, result),
+        }
+    }
+
+    fn frame(&self, over: &Over) -> Result<Option<Expr>, Unsupported> {
+        let Frame { unit, start, end } = over.frame;
+        if over.frame == Frame::DEFAULT || (over.frame == Frame::WHOLE && over.order.is_empty()) {
+            return Ok(None);
+        }
+        if unit == FrameUnit::Groups && !self.syntax.has_groups_frames {
+            return refuse(format!("{} has no GROUPS frames", self.title));
+        }
+        let distance = |offset: u64| match (unit, over.order.as_slice()) {
+            (FrameUnit::Rows | FrameUnit::Groups, _) => Ok(offset),
+            (_, [SortKey { arg, .. }]) if arg.ty.is_number() && self.syntax.has_nulls_first => {
+                self.rules.range_offset(offset, &arg.ty).map_or_else(|| refuse("the RANGE frame is too wide"), Ok)
+            }
+            _ => refuse(format!("{} cannot measure a RANGE frame over this order", self.title)),
+        };
+        let bound = |bound: FrameBound, side: &str| {
+            Ok(match bound {
+                FrameBound::Unbounded => format!("UNBOUNDED {side}"),
+                FrameBound::Preceding(offset) => format!("{} PRECEDING", distance(offset)?),
+                FrameBound::CurrentRow => "CURRENT ROW".to_owned(),
+                FrameBound::Following(offset) => format!("{} FOLLOWING", distance(offset)?),
+            })
+        };
+        let unit = format!("{unit:?}").to_uppercase();
+        Ok(Some(Expr::word(format!("{unit} BETWEEN {} AND {}", bound(start, "PRECEDING")?, bound(end, "FOLLOWING")?))))
+    }
+
+    /// Fails the statement with the message, if and when it is evaluated.
+    pub fn fail(&self, message: Expr, ty: &Type) -> Expr {
+        self.rules.fail(message, ty)
+    }
+
+    /// The message of a [`Dialect::fail`] or a guard, if that is what a database's error text reports.
+    pub fn failure_message(&self, error_text: &str) -> Option<String> {
+        error_text.split_once(FAILURE_PREFIX).map(|(_, message)| self.rules.unwrap_failure(message))
+    }
+
+    /// Exact equality that a join can hash or look up. It may be NULL where it is false.
+    pub fn join_key(&self, left: &Arg, right: &Arg, nulls_match: bool) -> Result<Expr, Unsupported> {
+        self.rules.join_key(self, left, right, nulls_match && left.may_be_null() && right.may_be_null())
+    }
+
+    /// The form for GROUP BY, DISTINCT and IN. The select list must use the same one.
+    pub fn group_key(&self, key: &Arg) -> Result<Expr, Unsupported> {
+        // A bare literal in GROUP BY would be taken for a position in the select list.
+        let is_literal = key.sql.is_word() || matches!(key.sql.node(), Node::Slot(..));
+        let expr = if is_literal { sql!("coalesce($1, NULL)", key) } else { key.sql.clone() };
+        Ok(if key.ty.is_textual() && !self.rules.equality_is_exact() { self.rules.exact(expr) } else { expr })
+    }
+
+    /// None for a constant, and two where the place of NULL takes a key of its own.
+    pub fn sort_keys(&self, key: &SortKey) -> Result<Vec<OrderKey>, Unsupported> {
+        let SortKey { arg, descending, nulls_first } = key;
+        if arg.sql.is_word() || matches!(arg.sql.node(), Node::Slot(..)) {
+            return Ok(Vec::new());
+        }
+        let plain = OrderKey { expr: self.ordered(arg), descending: *descending, nulls_first: None };
+        Ok(if !arg.may_be_null() || *nulls_first == (self.syntax.nulls_sort_first != *descending) {
+            vec![plain]
+        } else if self.syntax.has_nulls_first {
+            vec![OrderKey { nulls_first: Some(*nulls_first), ..plain }]
+        } else {
+            vec![OrderKey { expr: arg.sql.clone().is_null(), descending: *nulls_first, nulls_first: None }, plain]
+        })
+    }
+
+    fn all_sort_keys(&self, keys: &[SortKey]) -> Result<Vec<OrderKey>, Unsupported> {
+        Ok(keys.iter().map(|key| self.sort_keys(key)).collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
+    pub(crate) fn ordered(&self, arg: &Arg) -> Expr {
+        if arg.ty.is_textual() { self.rules.exact(arg.sql.clone()) } else { arg.sql.clone() }
+    }
+
+    /// A stored value in the form that is computed with. `native_type` ends in ` COLLATE name` where the column's
+    /// collation is not the database's default.
+    pub fn read_column(&self, column: Expr, ty: &Type, native_type: Option<&str>) -> Expr {
+        self.rules.read_column(column, ty, native_type.into())
+    }
+
+    /// A computed value in the form that a column stores.
+    pub fn write_column(&self, value: Expr, ty: &Type, native_type: Option<&str>) -> Expr {
+        self.rules.write_column(value, ty, native_type.into())
+    }
+
+    /// A computed value in the form that a connector reads.
+    pub fn output(&self, value: Expr, ty: &Type) -> Expr {
+        self.rules.output(value, ty)
+    }
+
+    /// A condition that holds at least of the rows whose columns are among bound keys. PostgreSQL takes an array for
+    /// each column; the others take one JSON array, of an array per key.
+    pub fn shipped_keys(&self, columns: &[Arg]) -> Spelled {
+        self.rules.shipped_keys(columns)
+    }
+}

@@ -1,0 +1,149 @@
+use super::{Flavor, casts, dates};
+use crate::call::{Aggregation, Call};
+use crate::operand::{Spelled, refuse};
+use crate::rules::Rules;
+use crate::sql::{Expr, sql};
+use crate::{AggregateFunction, Arg, Function, TrimSide, standard};
+
+pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
+    use Function::*;
+    let name = c.function.name();
+    let length = || sql!("char_length($1)", c.args[0]);
+    match c.function {
+        _ if c.result.scale() > flavor.most_places() => {
+            c.missing(&format!("decimals with more than {} places", flavor.most_places()))
+        }
+        NotDistinct => Ok(c.fill("$1 <=> $2", &c.comparable())),
+        Greatest | Least => standard::extreme_of_known(c, name),
+
+        Multiply | Divide if c.ty().is_float() => Ok(standard::float_product(c)),
+        Divide if c.result.is_integer() => Ok(c.zero_fails(c.spell_settled("$1 DIV $2")?)),
+        Divide if c.result.scale() > 26 => c.missing("quotients with this many places"),
+        // A quotient has the places of its dividend, and four more.
+        Divide => Ok(c.zero_fails(sql!(
+            "round(CAST($1 AS decimal(65,27)) / $2, $3)",
+            c.args[0].bare(),
+            c.args[1].bare(),
+            i64::from(c.result.scale())
+        ))),
+        Modulo if c.ty().is_float() => c.unknown(),
+        Modulo => Ok(c.zero_fails(c.spell_settled("$1 % $2")?)),
+        Sign if !c.result.is_integer() => Ok(casts::typed(c.named(name)?, c.result)),
+        Round | Trunc => rounded(c),
+        // These give an integer where the decimal is narrow, and arithmetic on that could overflow.
+        Floor | Ceil if c.ty().is_decimal() => Ok(casts::typed(c.named(name)?, c.result)),
+        Sqrt => Ok(c.unless(c.spell("$1 < 0")?, "cannot take square root of a negative number", c.named(name)?)),
+        Ln | Log10 => {
+            Ok(c.unless(c.spell("$1 <= 0")?, "cannot take logarithm of zero or a negative number", c.named(name)?))
+        }
+        Exp => Ok(c.unless(c.spell("exp($1) = 0")?, "value out of range: underflow", c.named(name)?)),
+        Power => {
+            Ok(c.unless(c.spell("power($1, $2) = 0 AND $1 <> 0")?, "value out of range: underflow", c.named(name)?))
+        }
+
+        Concat => c.named("concat"),
+        Length => Ok(length()),
+        Upper | Lower => Ok(flavor.exact(Expr::call(name, [with_unicode_case(flavor, &c.args[0])]))),
+        Trim(side) => trim(c, side),
+        Substr => standard::substr(c, "greatest", "least"),
+        Left => Ok(sql!("left($1, $2)", c.args[0], standard::text_left(c, length()))),
+        Right if c.args[1].integer().is_some_and(|count| count >= 0) => c.named(name),
+        Right => Ok(sql!("substr($1, $2)", c.args[0], standard::text_right(c, length()))),
+        Lpad | Rpad => pad(c),
+        Replace if c.args[2].may_be_null() => c.spell("CASE WHEN $3 IS NOT NULL THEN replace($1, $2, $3) END"),
+        Position => c.spell("instr($1, exact($2))"),
+        SplitPart => split_part(c),
+        Repeat | Reverse | Md5 => c.named(name),
+        Ascii => c.spell("CAST(conv(hex(CONVERT(rpad(left($1, 1), 1, '\\0') USING utf32)), 16, 10) AS signed)"),
+        Like => c.spell("$1 LIKE exact($2)"),
+        ILike => {
+            let lower = |arg| flavor.exact(sql!("lower($1)", with_unicode_case(flavor, arg)));
+            Ok(sql!("$1 LIKE $2", lower(&c.args[0]), lower(&c.args[1])))
+        }
+        RegexMatch | RegexReplace | RegexSubstr => {
+            refuse(format!("{}'s regular expressions are of another kind", c.dialect.title))
+        }
+
+        AddDays | AddMonths | AddMicroseconds | DaysBetween | MicrosecondsBetween | Extract(_) | DateTrunc(_)
+        | MakeDate | ToChar | Now => dates::call(c),
+        Cast | TryCast => casts::cast(c),
+        _ => standard::call(c),
+    }
+}
+
+/// The older collations lack the case of many letters.
+fn with_unicode_case(flavor: Flavor, text: &Arg) -> Expr {
+    let collation = if flavor == Flavor::Mysql { "utf8mb4_0900_as_cs" } else { "utf8mb4_uca1400_as_cs" };
+    text.sql.clone().collate(collation)
+}
+
+fn rounded(c: &Call<'_>) -> Spelled {
+    let (value, places) = (&c.args[0], c.places());
+    let name = if c.function == Function::Round { "round" } else { "truncate" };
+    match c.ty() {
+        ty if ty.is_integer() && places >= 0 && c.result.is_integer() => c.spell("$1"),
+        ty if ty.is_integer() && c.result.is_integer() => {
+            Ok(sql!(format!("{name}(CAST($1 AS decimal(20)), $2) DIV 1"), value, places))
+        }
+        ty if ty.is_float() && places != 0 => {
+            c.missing(&format!("{} of a floating-point number to places that gives the same result", c.function.name()))
+        }
+        _ => Ok(sql!(format!("{name}($1, $2)"), value, places)),
+    }
+}
+
+/// TRIM takes a string to remove, not a set of characters.
+fn trim(c: &Call<'_>, side: TrimSide) -> Spelled {
+    match c.args.get(1).map(Arg::text) {
+        None => c.named(c.function.name()),
+        Some(Some(character)) if character.chars().count() == 1 => {
+            c.spell(&format!("trim({} $2 FROM $1)", format!("{side:?}").to_uppercase()))
+        }
+        Some(Some(characters)) if !characters.is_empty() => {
+            let class: String =
+                characters.chars().map(|character| format!("\\x{{{:x}}}", u32::from(character))).collect();
+            let pattern = match side {
+                TrimSide::Both => format!("\\A[{class}]+|[{class}]+\\z"),
+                TrimSide::Leading => format!("\\A[{class}]+"),
+                TrimSide::Trailing => format!("[{class}]+\\z"),
+            };
+            Ok(c.fill("regexp_replace(exact($1), $2, '')", &[c.args[0].sql.clone(), c.dialect.rules.text(&pattern)]))
+        }
+        Some(_) => c.missing("trim by a computed set of characters"),
+    }
+}
+
+/// The servers give NULL for a negative length, and for an empty fill.
+fn pad(c: &Call<'_>) -> Spelled {
+    let length = if c.args[1].integer().is_some_and(|length| length >= 0) { "$2" } else { "greatest($2, 0)" };
+    let padded = format!("{}($1, {length}, $3)", c.function.name());
+    if c.args[2].text().is_some_and(|fill| !fill.is_empty()) {
+        c.spell(&padded)
+    } else {
+        c.spell(&format!("CASE WHEN char_length($3) = 0 THEN left($1, $2) ELSE {padded} END"))
+    }
+}
+
+/// Only a separator of one character cannot overlap itself, and so splits alike from either end.
+fn split_part(c: &Call<'_>) -> Spelled {
+    match (c.args[1].text().map(|separator| separator.chars().count()), c.args[2].integer()) {
+        (Some(1..), Some(1)) => c.spell("substring_index($1, $2, 1)"),
+        (Some(1), Some(2..1000)) => {
+            c.spell("substring_index(substring_index(concat($1, repeat($2, $3)), $2, $3), $2, -1)")
+        }
+        (Some(1), Some(-1)) => c.spell("substring_index($1, $2, -1)"),
+        _ => c.unknown(),
+    }
+}
+
+pub(super) fn aggregate(a: &Aggregation<'_>) -> Spelled {
+    use AggregateFunction::*;
+    match a.function {
+        BoolAnd => Ok(a.of("min", a.value())),
+        BoolOr => Ok(a.of("max", a.value())),
+        // The sum is a decimal. A cast would clamp it, where DIV fails.
+        Sum if a.ty().is_integer() => Ok(sql!("$1 DIV 1", a.of("sum", a.value()))),
+        StringAgg => refuse(format!("{}'s group_concat cuts long results short", a.dialect.title)),
+        _ => standard::aggregate(a),
+    }
+}

@@ -1,0 +1,347 @@
+//! MySQL 8.0.17 and later, and MariaDB 10.11 and later. Their defaults fold case, pad text, and warn where they should
+//! fail.
+
+mod casts;
+mod dates;
+mod functions;
+mod tables;
+
+use std::sync::LazyLock;
+
+use crate::call::{Aggregation, Call, over};
+use crate::operand::{Spelled, refuse};
+use crate::print::Clause;
+use crate::rules::{Existing, NativeType, Rules, Targets};
+use crate::sql::{Dress, Expr, Item, NewTable, Opening, Query, Statement, TableName, WorkTable, sql};
+use crate::syntax::{BareNames, ChangeForm, Fence, Paging, Syntax, ValuesForm, Words};
+use crate::{
+    AntiJoin, Arg, Capabilities, Decimal, Dialect, DialectKind, FullJoin, ScriptFrame, SemiJoin, Type, Value,
+    WindowFunction, standard,
+};
+
+pub(crate) static MARIADB: Dialect = Dialect {
+    kind: DialectKind::Mariadb,
+    title: "MariaDB",
+    capabilities: CAPABILITIES,
+    syntax: SYNTAX,
+    rules: &Flavor::Mariadb,
+};
+
+pub(crate) static MYSQL: Dialect = Dialect {
+    kind: DialectKind::Mysql,
+    title: "MySQL",
+    capabilities: Capabilities { hash_joins: true, rereads_work_tables: false, ..CAPABILITIES },
+    syntax: SYNTAX,
+    rules: &Flavor::Mysql,
+};
+
+const CAPABILITIES: Capabilities = Capabilities {
+    full_join: FullJoin::Missing,
+    hash_joins: false,
+    semi_join: SemiJoin::In,
+    anti_join: AntiJoin::LeftJoin,
+    rereads_work_tables: true,
+    transactional_ddl: false,
+    most_joined_tables: 61,
+};
+
+const SYNTAX: Syntax = Syntax {
+    quotes: ('`', '`'),
+    bare_names: BareNames::AnyCase,
+    reserved: &RESERVED,
+    longest_name_bytes: 64,
+    nulls_sort_first: true,
+    has_nulls_first: false,
+    has_groups_frames: false,
+    cross_join: "CROSS JOIN",
+    schema_on_index_name: false,
+    paging: Paging::Limit { unlimited: Some("18446744073709551615") },
+    values: ValuesForm::Union,
+    fence: Fence::Limit,
+    changes: ChangeForm::Join,
+    dual: Some("DUAL"),
+    script: ScriptFrame {
+        prelude: "-- The client sends all up to the delimiter at once, so the server stops at the first error, even under --force.\n\
+                  DELIMITER //\n",
+        terminator: ";",
+        epilogue: "//\nDELIMITER ;\nROLLBACK;\nDO release_all_locks();\n",
+    },
+};
+
+/// The reserved words of either server.
+static RESERVED: Words = LazyLock::new(|| {
+    "accessible add all alter analyze and array as asc asensitive before between bigint binary blob both by call cascade \
+     case change char character check collate column condition constraint continue convert create cross cube cume_dist \
+     current_date current_role current_time current_timestamp current_user cursor database databases day_hour \
+     day_microsecond day_minute day_second dec decimal declare default delayed delete delete_domain_id delimiter dense_rank \
+     desc describe deterministic distinct distinctrow div do_domain_ids double drop dual each else elseif empty enclosed \
+     escaped except exists exit explain external false fetch first_value float float4 float8 for force foreign from full fulltext \
+     function generated get grant group grouping groups having high_priority hour_microsecond hour_minute hour_second if \
+     ignore ignore_domain_ids in index infile inner inout insensitive insert int int1 int2 int3 int4 int8 integer \
+     intersect interval into io_after_gtids io_before_gtids is iterate join json_table key keys kill lag last_value lateral \
+     lead leading leave left library like limit linear lines load localtime localtimestamp lock long longblob longtext loop \
+     low_priority manual master_bind master_demote_to_replica master_demote_to_slave master_ssl_verify_server_cert match maxvalue \
+     mediumblob mediumint mediumtext middleint minute_microsecond minute_second mod modifies natural no_write_to_binlog not \
+     nth_value ntile null numeric of offset on optimize optimizer_costs option optionally or order out outer outfile over \
+     page_checksum parallel parse_vcol_expr partition percent_rank portion precision primary procedure purge qualify range rank \
+     read read_write reads real recursive ref_system_id references regexp release rename repeat replace require resignal \
+     restrict return returning revoke right rlike row row_number rows schema schemas second_microsecond select sensitive \
+     separator set show signal smallint spatial specific sql sql_big_result sql_buffer_result sql_cache sql_calc_found_rows \
+     sql_no_cache sql_small_result sqlexception sqlstate sqlwarning ssl starting stats_auto_recalc stats_persistent \
+     stats_sample_pages stored straight_join system table tablesample terminated then tinyblob tinyint tinytext to trailing \
+     trigger true undo union unique unlock unsigned update usage use using utc_date utc_time utc_timestamp value values \
+     varbinary varchar varcharacter varying vector virtual when where while window with write xor year_month zerofill"
+        .split(' ')
+        .collect()
+});
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Flavor {
+    Mysql,
+    Mariadb,
+}
+
+impl Flavor {
+    /// Compares by code point, and counts trailing spaces.
+    fn exact_collation(self) -> &'static str {
+        match self {
+            Self::Mysql => "utf8mb4_0900_bin",
+            Self::Mariadb => "utf8mb4_nopad_bin",
+        }
+    }
+
+    fn most_places(self) -> u8 {
+        match self {
+            Self::Mysql => 30,
+            Self::Mariadb => 38,
+        }
+    }
+
+    fn decimal_literal(self, decimal: Decimal) -> Spelled {
+        match decimal.scale {
+            0 => Ok(Expr::word(decimal).typed(&format!("decimal({})", decimal.precision()))),
+            scale if scale <= self.most_places() => Ok(Expr::word(decimal)),
+            _ => refuse(format!("a decimal has at most {} places there", self.most_places())),
+        }
+    }
+
+    fn message(self, message: Expr) -> Expr {
+        let mut parts = standard::prefixed_message(message);
+        if parts.len() == 1 { parts.remove(0) } else { Expr::call("concat", parts) }
+    }
+}
+
+impl Rules for Flavor {
+    fn type_name(&self, ty: &Type) -> String {
+        tables::type_name(*self, ty)
+    }
+
+    fn text(&self, text: &str) -> Expr {
+        let escapes = [("\\", "\\\\"), ("\0", "\\0"), ("\n", "\\n"), ("\r", "\\r"), ("\t", "\\t"), ("\x1a", "\\Z")];
+        Expr::word(standard::quoted(
+            &escapes.iter().fold(text.to_owned(), |text, (raw, escaped)| text.replace(raw, escaped)),
+        ))
+    }
+
+    fn literal(&self, value: &Value, ty: &Type) -> Spelled {
+        Ok(match value {
+            _ if !standard::has_common_year(value) => return refuse("dates end with the year 9999 there"),
+            Value::Null => casts::typed(sql!("NULL"), ty),
+            Value::Decimal(decimal) => return self.decimal_literal(*decimal),
+            Value::Float(float) if !float.is_finite() => {
+                return refuse("floating-point numbers are always finite there");
+            }
+            Value::Float(float) => {
+                let digits = format!("{float:?}");
+                Expr::word(if digits.contains('e') { digits } else { format!("{}e0", digits.trim_end_matches(".0")) })
+            }
+            Value::Text(text) if *ty == Type::Numeric => {
+                return Decimal::parse(text).map_or_else(
+                    || refuse(format!("no decimal holds {text}")),
+                    |decimal| self.decimal_literal(decimal),
+                );
+            }
+            Value::Text(text) => self.text(text),
+            Value::Binary(bytes) => Expr::word(format!("X'{}'", standard::hex(bytes))),
+            _ => standard::plain_literal(value),
+        })
+    }
+
+    fn exact(&self, text: Expr) -> Expr {
+        if text.is_null_literal() { text } else { text.collate(self.exact_collation()) }
+    }
+
+    fn equality_is_exact(&self) -> bool {
+        false
+    }
+
+    fn call(&self, call: &Call<'_>) -> Spelled {
+        functions::call(*self, call)
+    }
+
+    fn aggregate(&self, aggregation: &Aggregation<'_>) -> Spelled {
+        functions::aggregate(aggregation)
+    }
+
+    fn window(&self, function: WindowFunction, args: &[Arg], window: &Expr, _: &Type) -> Spelled {
+        let call = |args: &[Expr]| over(Expr::call(function.name(), args.iter().cloned()), Some(window));
+        let operands: Vec<_> = args.iter().map(|arg| arg.sql.clone()).collect();
+        Ok(match (function, &operands[..]) {
+            (WindowFunction::Lag | WindowFunction::Lead, [_, _, ..])
+                if args[1].integer().is_none_or(|offset| offset < 0) =>
+            {
+                return refuse("lag and lead take no negative offset there");
+            }
+            // MariaDB takes no default.
+            (_, [value, offset, default]) if *self == Self::Mariadb => {
+                let exists = call(&[sql!("$1 IS NULL", value), offset.clone()]);
+                sql!("CASE WHEN $1 IS NULL THEN $2 ELSE $3 END", exists, default, call(&operands[..2]))
+            }
+            (WindowFunction::PercentRank | WindowFunction::CumeDist, _) if *self == Self::Mariadb => {
+                return refuse(format!("MariaDB rounds {} to ten places", function.name()));
+            }
+            _ => call(&operands),
+        })
+    }
+
+    /// Neither server can SIGNAL in an expression, so each is handed a name that it refuses, quoting it.
+    fn fail(&self, message: Expr, ty: &Type) -> Expr {
+        let failure = match self {
+            Self::Mysql => sql!("length(uuid_to_bin(concat($1, left(rand(), 0))))", self.message(message)),
+            Self::Mariadb => sql!("get_lock(concat($1, space(200)), 0)", self.message(message)),
+        };
+        if ty.is_number() || *ty == Type::Boolean { failure } else { failure.cast(&casts::cast_type(ty)) }
+    }
+
+    fn unwrap_failure(&self, message: &str) -> String {
+        let ends = ["' is too long", "' for function uuid_to_bin"];
+        let message = ends.iter().fold(message, |message, end| standard::before_last(message, end));
+        let message = if *self == Self::Mysql { message.strip_suffix('\'').unwrap_or(message) } else { message };
+        message.strip_suffix(" ...").unwrap_or(message).trim_end().to_owned()
+    }
+
+    /// Each side stands bare once, so that an index on either can serve.
+    fn join_key(&self, _: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
+        let operator = if nulls_match { "<=>" } else { "=" };
+        let stored = |side: &Arg| if side.ty.is_integer() { side.bare().without(Dress::Decoding) } else { side.bare() };
+        let (a, b) = (stored(left), stored(right));
+        if !left.ty.is_textual() {
+            return Ok(Expr::compare(a, operator, b));
+        }
+        let looks_up = |key: &Expr, value: &Expr| {
+            Expr::compare(key.clone().without_collation(), operator, self.exact(value.clone()))
+        };
+        Ok(match self {
+            Self::Mariadb => Expr::all([looks_up(&a, &b), looks_up(&b, &a)]),
+            Self::Mysql => Expr::all([Expr::compare(a.clone(), operator, b.clone()), looks_up(&a, &b)]),
+        })
+    }
+
+    fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
+        let name = native.name.unwrap_or_default().to_ascii_lowercase();
+        let decoded = |template: &str| column.clone().dressed(Dress::Decoding, sql!(template, column));
+        match (ty, native.collation) {
+            (Type::Boolean, _) => decoded("$1 <> 0"),
+            _ if ty.is_integer() && ["unsigned", "bit", "year"].iter().any(|word| name.contains(word)) => {
+                decoded("CAST($1 AS signed)")
+            }
+            (Type::Json | Type::Uuid | Type::Other(_), _) => decoded("CAST($1 AS char)"),
+            _ if !ty.is_text() => column,
+            // These sort by their position in the type.
+            _ if name.starts_with("enum") || name.starts_with("set") => decoded("CAST($1 AS char)"),
+            (_, Some(collation)) if !collation.starts_with("utf8mb4") => decoded("CAST($1 AS char)"),
+            (_, Some(collation)) if collation != self.exact_collation() => self.exact(column),
+            _ => column,
+        }
+    }
+
+    fn write_column(&self, value: Expr, _: &Type, _: NativeType<'_>) -> Expr {
+        value.without(Dress::Type).without_collation()
+    }
+
+    /// The text protocol writes a `float` with six digits.
+    fn output(&self, value: Expr, ty: &Type) -> Expr {
+        if *ty == Type::Real { value.cast("double") } else { value }
+    }
+
+    fn shipped_keys(&self, columns: &[Arg]) -> Spelled {
+        tables::shipped_keys(*self, columns)
+    }
+
+    fn session(&self) -> Vec<Statement> {
+        let mut modes =
+            vec!["STRICT_ALL_TABLES", "NO_AUTO_VALUE_ON_ZERO", "NO_UNSIGNED_SUBTRACTION", "NO_ENGINE_SUBSTITUTION"];
+        let mut settings = vec![
+            "time_zone = '+00:00'",
+            "lc_time_names = 'en_US'",
+            "max_sort_length = 65536",
+            "sort_buffer_size = 16777216",
+        ];
+        if *self == Self::Mariadb {
+            modes.push("TIME_ROUND_FRACTIONAL");
+            // The cache takes text that differs only in case for the same parameter.
+            settings.extend(["optimizer_switch = 'subquery_cache=off'", "join_cache_level = 4"]);
+        }
+        settings.push("join_buffer_size = 67108864");
+        vec![
+            format!("SET NAMES utf8mb4 COLLATE {}", self.exact_collation()).into(),
+            format!("SET sql_mode = '{}',\n  {}", modes.join(","), settings.join(",\n  ")).into(),
+            "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ".into(),
+        ]
+    }
+
+    fn begin_read(&self) -> Vec<Statement> {
+        vec!["START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY".into()]
+    }
+
+    /// LOCK TABLES would end the transaction and hide all other tables, so runs queue on a named lock.
+    fn begin_write(&self, dialect: &Dialect, targets: &Targets<'_>) -> Vec<(Opening, Statement)> {
+        let lock = |table: &&TableName| {
+            let schema = table.prefix.last().map_or_else(|| sql!("database()"), |schema| self.text(schema));
+            let name = sql!("concat('downdraft ', md5(concat($1, '.', $2)))", schema, self.text(&table.name));
+            let failure = self.fail(sql!("'the wait for another run was ended'"), &Type::Int);
+            let locked = sql!("coalesce(nullif(get_lock($1, 31536000), 0), $2)", name, failure);
+            (Opening::Lock, dialect.statement(&[Clause::Set(vec![(sql!("@downdraft_locked"), locked)])]))
+        };
+        let begin = (Opening::Begin, "START TRANSACTION WITH CONSISTENT SNAPSHOT".into());
+        targets.all.iter().map(lock).chain(targets.creations(dialect)).chain([begin]).collect()
+    }
+
+    fn unlock(&self) -> Option<Statement> {
+        Some("DO release_all_locks()".into())
+    }
+
+    fn create_table(&self, dialect: &Dialect, table: &NewTable, existing: Existing) -> Vec<Statement> {
+        vec![tables::create_table(*self, dialect, table, existing)]
+    }
+
+    fn create_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement> {
+        vec![tables::create_work_table(*self, dialect, table)]
+    }
+
+    fn create_work_table_as(&self, dialect: &Dialect, table: &WorkTable, query: &Query) -> Vec<Statement> {
+        vec![tables::create_work_table(*self, dialect, table), standard::insert_all(dialect, table, query)]
+    }
+
+    /// Without the word TEMPORARY it would commit.
+    fn drop_work_table(&self, dialect: &Dialect, name: &TableName) -> Statement {
+        format!("DROP TEMPORARY TABLE {}", dialect.table_text(name)).into()
+    }
+
+    /// These forms report more of the message than [`Rules::fail`] can.
+    fn guard(&self, dialect: &Dialect, query: Query) -> Statement {
+        let named = |message| Item::named(sql!("left($1, 500)", self.message(message)), "message");
+        let query = &Query {
+            limit: Some(query.limit.map_or(1, |limit| limit.min(1))),
+            ..standard::map_only_item(query, named)
+        };
+        dialect.statement(&[match self {
+            Self::Mariadb => Clause::Enclosed(
+                "FOR failure IN ",
+                query,
+                " DO\n  SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = failure.message;\nEND FOR",
+            ),
+            Self::Mysql => Clause::Enclosed("SET sql_warnings = coalesce(", query, ", 'OFF')"),
+        }])
+    }
+}

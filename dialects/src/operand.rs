@@ -1,0 +1,124 @@
+//! What callers hand to a dialect, and its refusals.
+
+use std::borrow::Cow;
+
+use crate::sql::{Dress, Expr, Operand};
+use crate::{Frame, Type, Value};
+
+/// Why a database has no form of an operation that keeps its meaning, worded for users.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsupported(pub Cow<'static, str>);
+
+pub(crate) type Spelled = Result<Expr, Unsupported>;
+
+pub(crate) fn refuse<T>(reason: impl Into<Cow<'static, str>>) -> Result<T, Unsupported> {
+    Err(Unsupported(reason.into()))
+}
+
+/// An operand. Whether an operation is supported depends on its operands' types and literal values only.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Arg {
+    pub sql: Expr,
+    pub ty: Type,
+    pub literal: Option<Value>,
+    /// Where it is false, some spellings are shorter or faster.
+    pub nullable: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SortKey {
+    pub arg: Arg,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Over {
+    pub partition: Vec<Arg>,
+    pub order: Vec<SortKey>,
+    pub frame: Frame,
+}
+
+impl Arg {
+    pub fn new(sql: Expr, ty: Type) -> Self {
+        Self { sql, ty, literal: None, nullable: true }
+    }
+
+    /// For asking whether an operation is supported.
+    pub fn dummy(ty: Type, literal: Option<Value>) -> Self {
+        Self { literal, ..Self::new(Expr::column(None, "x"), ty) }
+    }
+
+    pub(crate) fn integer(&self) -> Option<i64> {
+        if let Some(Value::Integer(value)) = self.literal { Some(value) } else { None }
+    }
+
+    pub(crate) fn text(&self) -> Option<&str> {
+        if let Some(Value::Text(text)) = &self.literal { Some(text) } else { None }
+    }
+
+    pub(crate) fn is_nonzero_literal(&self) -> bool {
+        match self.literal {
+            Some(Value::Integer(value)) => value != 0,
+            Some(Value::Decimal(value)) => value.units != 0,
+            Some(Value::Float(value)) => value != 0.0,
+            _ => false,
+        }
+    }
+
+    pub(crate) fn may_be_null(&self) -> bool {
+        self.literal.as_ref().map_or(self.nullable, Value::is_null)
+    }
+
+    /// Without a cast that only settles its type.
+    pub(crate) fn bare(&self) -> Expr {
+        self.sql.clone().without(Dress::Type)
+    }
+}
+
+impl Operand for Arg {
+    fn operand(&self) -> Expr {
+        self.sql.clone()
+    }
+}
+
+/// Alike operands that meet, without the casts that one of them makes needless.
+pub(crate) fn settled<'a>(args: impl IntoIterator<Item = &'a Arg>) -> Vec<Expr> {
+    let args: Vec<_> = args.into_iter().collect();
+    let anchor = (args.iter().position(|arg| !arg.sql.wears(Dress::Type)))
+        .or_else(|| args.iter().position(|arg| arg.literal.is_some()))
+        .unwrap_or(0);
+    args.iter()
+        .enumerate()
+        .map(|(position, arg)| if position == anchor { arg.sql.clone() } else { arg.bare() })
+        .collect()
+}
+
+impl Type {
+    /// Whether SQL computes with it as text, so that collations bear on it.
+    pub(crate) fn is_textual(&self) -> bool {
+        self.is_text() || matches!(self, Self::Json | Self::Other(_))
+    }
+
+    pub(crate) fn is_decimal(&self) -> bool {
+        matches!(self, Self::Decimal { .. })
+    }
+
+    /// The places after the point of an integer or decimal type.
+    pub(crate) fn scale(&self) -> u8 {
+        self.digits().map_or(0, |(_, scale)| scale)
+    }
+
+    /// Whether every value of an integer or decimal type is in the range of another, once rounded to its scale.
+    pub(crate) fn fits_in(&self, other: &Self) -> bool {
+        match (self.integer_range(), other.integer_range(), self.digits(), other.digits()) {
+            (Some((_, own)), Some((_, most)), ..) => own <= most,
+            (_, integers, Some((precision, scale)), Some((room, places))) => {
+                let carry = u8::from(places < scale);
+                precision - scale + carry + u8::from(integers.is_some()) <= room - places
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,291 @@
+//! PostgreSQL 15 and later, whose meanings are the reference: it differs only in collations, integer widths and zones.
+
+mod casts;
+mod functions;
+
+use std::sync::LazyLock;
+
+use crate::call::{Aggregation, Call, over};
+use crate::operand::{Spelled, refuse};
+use crate::print::Clause;
+use crate::rules::{NativeType, Rules, Targets};
+use crate::sql::{Dress, Expr, Item, Node, Opening, Query, Select, Source, Statement, WorkTable, sql};
+use crate::syntax::{BareNames, ChangeForm, Fence, Paging, Syntax, ValuesForm, Words};
+use crate::{
+    AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, SemiJoin, Type, Value, WindowFunction,
+    standard,
+};
+
+pub(crate) static POSTGRES: Dialect = Dialect {
+    kind: DialectKind::Postgres,
+    title: "PostgreSQL",
+    capabilities: Capabilities {
+        full_join: FullJoin::OnEquality,
+        hash_joins: true,
+        semi_join: SemiJoin::Exists,
+        anti_join: AntiJoin::NotExists,
+        rereads_work_tables: true,
+        transactional_ddl: true,
+        most_joined_tables: usize::MAX,
+    },
+    syntax: Syntax {
+        quotes: ('"', '"'),
+        bare_names: BareNames::LowerCase,
+        reserved: &RESERVED,
+        longest_name_bytes: 63,
+        nulls_sort_first: false,
+        has_nulls_first: true,
+        has_groups_frames: true,
+        cross_join: "CROSS JOIN",
+        schema_on_index_name: false,
+        paging: Paging::Limit { unlimited: None },
+        values: ValuesForm::Named,
+        fence: Fence::Materialized,
+        changes: ChangeForm::FromAndUsing,
+        dual: None,
+        script: ScriptFrame {
+            prelude: "\\set ON_ERROR_STOP on\n\\set ON_ERROR_ROLLBACK off\n\\encoding UTF8\n",
+            terminator: ";",
+            epilogue: "SELECT pg_advisory_unlock_all();\n",
+        },
+    },
+    rules: &Postgres,
+};
+
+static RESERVED: Words = LazyLock::new(|| {
+    "all analyse analyze and any array as asc asymmetric authorization binary both case cast check collate collation \
+     column concurrently constraint create cross current_catalog current_date current_role current_schema current_time \
+     current_timestamp current_user default deferrable desc distinct do else end except false fetch for foreign freeze \
+     from full grant group having ilike in initially inner intersect into is isnull join lateral leading left like limit \
+     localtime localtimestamp natural not notnull null offset on only or order outer overlaps placing primary references \
+     returning right select session_user similar some symmetric system_user table tablesample then to trailing true union \
+     unique user using variadic verbose when where window with"
+        .split(' ')
+        .collect()
+});
+
+/// Orders by code point, and knows the case of ASCII letters only.
+const CODE_POINTS: &str = "\"C\"";
+
+struct Postgres;
+
+/// The type that values are computed in.
+fn computed_type(ty: &Type) -> String {
+    match ty {
+        Type::Decimal { .. } => "numeric".to_owned(),
+        Type::Timestamp(_) => "timestamp".to_owned(),
+        Type::TimestampTz(_) => "timestamptz".to_owned(),
+        _ if ty.is_textual() => "text".to_owned(),
+        _ => Postgres.type_name(ty),
+    }
+}
+
+/// An expression of type `int` whose result should be of a wider one.
+fn widened(narrow: Expr, result: &Type) -> Expr {
+    if *result == Type::BigInt { narrow.typed("bigint") } else { narrow }
+}
+
+/// An integer for a function that takes only `int`.
+fn narrowed(arg: &Arg) -> Expr {
+    if arg.ty == Type::BigInt && !arg.sql.wears(Dress::Type) { arg.bare().cast("int") } else { arg.bare() }
+}
+
+/// Whether a column that is read as text is of another type, such as `citext`, `jsonb` or an enum.
+fn is_stored_otherwise(ty: &Type, native: NativeType<'_>) -> bool {
+    let is_text = |name: &str| {
+        matches!(
+            name.split('(').next(),
+            Some("text" | "varchar" | "character varying" | "char" | "character" | "bpchar")
+        )
+    };
+    ty.is_textual() && (!ty.is_text() || native.name.is_some_and(|name| !is_text(name)))
+}
+
+impl Rules for Postgres {
+    fn type_name(&self, ty: &Type) -> String {
+        match ty {
+            Type::Decimal { precision, scale } => format!("numeric({precision},{scale})"),
+            Type::Double => "double precision".to_owned(),
+            Type::Binary => "bytea".to_owned(),
+            Type::Other(_) => "text".to_owned(),
+            Type::Varchar(10_485_761..) | Type::Char(10_485_761..) => "text".to_owned(),
+            _ => ty.to_string(),
+        }
+    }
+
+    /// An escape string means the same whatever `standard_conforming_strings` says, and keeps the text on one line.
+    fn text(&self, text: &str) -> Expr {
+        if !text.contains(|c: char| c == '\\' || c.is_ascii_control()) {
+            return Expr::word(standard::quoted(text));
+        }
+        let escape = |c: char| match c {
+            '\\' | '\n' | '\r' | '\t' => c.escape_default().to_string(),
+            _ if c.is_ascii_control() => format!("\\x{:02x}", u32::from(c)),
+            _ => c.to_string(),
+        };
+        Expr::word(format!("E{}", standard::quoted(&text.chars().map(escape).collect::<String>())))
+    }
+
+    fn literal(&self, value: &Value, ty: &Type) -> Spelled {
+        let name = computed_type(ty);
+        Ok(match value {
+            _ if !standard::has_common_year(value) => return refuse("the date is outside the years 1 to 9999"),
+            Value::Null => sql!("NULL").typed(&name),
+            Value::Integer(integer) if i32::try_from(*integer).is_ok() => widened(sql!("$1", integer), ty),
+            Value::Decimal(decimal) if decimal.scale == 0 => Expr::word(decimal).typed(&name),
+            Value::Float(float) if *ty == Type::Double && float.is_normal() => {
+                Expr::word(format!("{float:?}")).typed(&name)
+            }
+            Value::Float(float) if *ty == Type::Double && float.to_bits() == 0 => sql!("0").typed(&name),
+            Value::Float(float) if *ty == Type::Real => self.text(&format!("{:?}", *float as f32)).cast(&name),
+            Value::Float(float) => self.text(&format!("{float:?}")).cast(&name),
+            Value::Text(text) if text.contains('\0') => {
+                return refuse("PostgreSQL's text cannot hold the character NUL");
+            }
+            Value::Text(text) if ty.is_textual() => self.text(text),
+            Value::Text(text) => self.text(text).cast(&name),
+            Value::Timestamp(_) if matches!(ty, Type::TimestampTz(_)) => {
+                Expr::word(format!("TIMESTAMPTZ '{value}+00'"))
+            }
+            Value::Binary(bytes) => sql!("decode($1, 'hex')", self.text(&standard::hex(bytes))),
+            _ => standard::plain_literal(value),
+        })
+    }
+
+    fn exact(&self, text: Expr) -> Expr {
+        text.collate(CODE_POINTS)
+    }
+
+    fn call(&self, call: &Call<'_>) -> Spelled {
+        functions::call(call)
+    }
+
+    fn chosen(&self, choice: Expr, among: &[&Arg], result: &Type) -> Expr {
+        let is_wide = |arg: &&Arg| arg.ty == Type::BigInt && !arg.sql.wears(Dress::Type);
+        let kept_a_cast = among.iter().all(|arg| arg.sql.wears(Dress::Type) && arg.ty == Type::BigInt);
+        if kept_a_cast || among.iter().any(is_wide) { choice } else { widened(choice, result) }
+    }
+
+    fn aggregate(&self, aggregation: &Aggregation<'_>) -> Spelled {
+        functions::aggregate(aggregation)
+    }
+
+    fn window(&self, function: WindowFunction, args: &[Arg], window: &Expr, result: &Type) -> Spelled {
+        // These take any type, so they cannot give a literal one.
+        let value = |arg: &Arg| {
+            if arg.ty.is_textual() && arg.sql.is_word() { arg.bare().cast("text") } else { arg.sql.clone() }
+        };
+        let operand = |(position, arg): (usize, &Arg)| match position {
+            0 if function != WindowFunction::Ntile => value(arg),
+            2 => arg.sql.clone(),
+            _ => narrowed(arg),
+        };
+        let call = over(Expr::call(function.name(), args.iter().enumerate().map(operand)), Some(window));
+        let is_narrow = args.first().is_some_and(|first| function == WindowFunction::Ntile || first.ty != *result);
+        Ok(if is_narrow && *result == Type::BigInt { call.cast("bigint") } else { call })
+    }
+
+    /// A cast that cannot succeed. The subquery keeps the planner from evaluating it in a branch that is not taken.
+    fn fail(&self, message: Expr, ty: &Type) -> Expr {
+        let mut parts = standard::prefixed_message(message);
+        parts[0] = sql!("(SELECT $1)", parts[0]);
+        let message = parts.into_iter().reduce(|left, right| sql!("$1 || $2", left, right)).expect("there is a prefix");
+        match ty {
+            Type::Boolean | Type::SmallInt | Type::Int | Type::BigInt | Type::Decimal { .. } | Type::Double => {
+                message.cast(&computed_type(ty))
+            }
+            _ if ty.is_textual() => message.cast("int").cast("text"),
+            _ => message.cast("int").cast("text").cast(&computed_type(ty)),
+        }
+    }
+
+    fn unwrap_failure(&self, message: &str) -> String {
+        standard::before_last(message, "\"").to_owned()
+    }
+
+    fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
+        let as_text = |dress| column.clone().dressed(dress, column.clone().cast("text"));
+        let value = match ty {
+            _ if is_stored_otherwise(ty, native) => as_text(Dress::Decoding),
+            Type::Char(_) => as_text(Dress::Unpadding),
+            _ => column,
+        };
+        // Two other collations would clash in a comparison, and one that is not deterministic would ignore case.
+        if ty.is_textual() && native.collation.is_some_and(|name| name != "C") { self.exact(value) } else { value }
+    }
+
+    fn write_column(&self, value: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
+        match (native.name, ty) {
+            (Some(name), _) if is_stored_otherwise(ty, native) => value.cast(name),
+            (None, Type::Json) => value.cast("json"),
+            _ if value.is_null_literal() || ty.is_float() => value,
+            _ => value.without(Dress::Type),
+        }
+    }
+
+    fn shipped_keys(&self, columns: &[Arg]) -> Spelled {
+        let array = |(number, column): (usize, &Arg)| {
+            let element = if column.ty.is_integer() { "bigint".to_owned() } else { computed_type(&column.ty) };
+            Expr::from(Node::Parameter(format!("${number}"))).cast(&format!("{element}[]"))
+        };
+        let arrays: Vec<_> = (1..).zip(columns).map(array).collect();
+        if let [column] = columns {
+            return Ok(if column.sql.wears(Dress::Unpadding) {
+                sql!("$1 = ANY($2)", column.sql.clone().without(Dress::Unpadding), arrays[0].clone().cast("bpchar[]"))
+            } else {
+                sql!("$1 = ANY($2)", column.bare(), arrays[0])
+            });
+        }
+        let from = Some(Source::Function { call: Expr::call("unnest", arrays), alias: "shipped".into() });
+        let keys = Select { items: vec![Item::from(Expr::word("*"))], from, ..Select::default() };
+        Ok(Expr::in_query(columns.iter().map(Arg::bare).collect(), keys))
+    }
+
+    fn session(&self) -> Vec<Statement> {
+        ["SET TIME ZONE 'UTC'", "SET DateStyle = 'ISO, MDY'", "SET extra_float_digits = 1"].map(Statement::from).into()
+    }
+
+    fn begin_read(&self) -> Vec<Statement> {
+        vec!["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY".into()]
+    }
+
+    /// Any statement but LOCK takes the snapshot, which must come after the wait. A missing table cannot be locked,
+    /// so runs queue on an advisory lock before they begin, and the table's lock keeps other writers out.
+    fn begin_write(&self, dialect: &Dialect, targets: &Targets<'_>) -> Vec<(Opening, Statement)> {
+        let mut statements = Vec::new();
+        for table in &targets.all {
+            let key = dialect.expr_text(&self.text(&format!("downdraft {}", table.name)));
+            statements.push((Opening::Lock, format!("SELECT pg_advisory_lock(hashtext({key}))").into()));
+        }
+        statements.push((Opening::Begin, "BEGIN ISOLATION LEVEL REPEATABLE READ".into()));
+        for table in targets.all.iter().filter(|table| !targets.is_missing(table)) {
+            let lock = format!("LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE", dialect.table_text(table));
+            statements.push((Opening::Lock, lock.into()));
+        }
+        statements.extend(targets.creations(dialect));
+        statements
+    }
+
+    fn unlock(&self) -> Option<Statement> {
+        Some("SELECT pg_advisory_unlock_all()".into())
+    }
+
+    fn create_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement> {
+        let head = format!("CREATE TEMPORARY TABLE {}", dialect.table_text(&table.name));
+        let definitions = standard::column_definitions(dialect, &table.columns, |ty| self.type_name(ty));
+        vec![dialect.statement(&[Clause::Definitions(head, definitions, " ON COMMIT DROP".into())])]
+    }
+
+    fn create_work_table_as(&self, dialect: &Dialect, table: &WorkTable, query: &Query) -> Vec<Statement> {
+        let head = format!("CREATE TEMPORARY TABLE {} ON COMMIT DROP AS", dialect.table_text(&table.name));
+        vec![dialect.statement(&[Clause::Line(head), Clause::Query(query)])]
+    }
+
+    fn finish_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement> {
+        vec![format!("ANALYZE {}", dialect.table_text(&table.name)).into()]
+    }
+
+    fn overriding_identity(&self) -> Option<&'static str> {
+        Some("OVERRIDING SYSTEM VALUE")
+    }
+}

@@ -1,0 +1,158 @@
+use pretty::DocAllocator;
+
+use super::{Doc, INDENT, Printer};
+use crate::sql::{Body, Cte, Expr, Item, Join, JoinKind, Query, Select, Source};
+use crate::syntax::{Fence, Paging, ValuesForm};
+
+impl<'a> Printer<'a> {
+    /// In parentheses: on one line if it fits, else a clause a line.
+    pub(super) fn subquery(&self, query: &Query) -> Doc<'a> {
+        self.enclose(self.query(query, &self.arena.line()))
+    }
+
+    /// `gap` is what stands between clauses.
+    pub(super) fn query(&self, query: &Query, gap: &Doc<'a>) -> Doc<'a> {
+        let mut clauses = Vec::from_iter(self.with(&query.with));
+        match &query.body {
+            Body::Select(select) => clauses.extend(self.select(select)),
+            Body::UnionAll(inputs) => {
+                let separator = self.arena.hardline().append("UNION ALL").append(self.arena.hardline());
+                clauses
+                    .push(self.arena.intersperse(inputs.iter().map(|input| self.union_input(input, gap)), separator));
+            }
+            Body::Native(text) => clauses.push(self.native(text)),
+        }
+        clauses.extend((!query.order.is_empty()).then(|| self.order_by(&query.order)));
+        clauses.extend(self.paging(query.limit, query.offset).map(|text| self.text(&text)));
+        self.arena.intersperse(clauses, gap.clone())
+    }
+
+    /// Its lines keep their own indentation, since one may begin inside a string.
+    fn native(&self, text: &str) -> Doc<'a> {
+        let text = text.trim().trim_end_matches(';').trim_end();
+        let may_end_in_comment = text.lines().last().is_some_and(|line| line.contains("--") || line.contains('#'));
+        self.text(text).append(may_end_in_comment.then(|| self.arena.hardline()))
+    }
+
+    fn with(&self, ctes: &[Cte]) -> Option<Doc<'a>> {
+        let line = self.arena.hardline();
+        let each = ctes.iter().map(|cte| {
+            let comment = cte.comment.as_ref().map(|comment| self.dialect.comment(comment)).unwrap_or_default();
+            self.arena.concat(comment.lines().map(|text| self.text(text).append(line.clone()))).append(self.cte(cte))
+        });
+        let list = self.arena.intersperse(each, self.text(",").append(line.clone()));
+        let gap = if ctes.first()?.comment.is_some() { line.clone() } else { self.text(" ") };
+        Some(self.text("WITH").append(gap).append(list))
+    }
+
+    fn cte(&self, cte: &Cte) -> Doc<'a> {
+        let fence = cte.materialized.then_some(self.dialect.syntax.fence);
+        let line = self.arena.hardline();
+        let body = match fence {
+            Some(Fence::Limit) if cte.query.limit.is_none() && matches!(cte.query.body, Body::Select(_)) => {
+                self.query(&Query { limit: Some(u64::MAX), ..cte.query.clone() }, &line)
+            }
+            _ => self.query(&cte.query, &line),
+        };
+        let keyword = if fence == Some(Fence::Materialized) { " AS MATERIALIZED " } else { " AS " };
+        self.name(&cte.name).append(keyword).append(line.clone().append(body).nest(INDENT).append(line).parens())
+    }
+
+    fn union_input(&self, input: &Query, gap: &Doc<'a>) -> Doc<'a> {
+        let has_own_clauses =
+            !input.with.is_empty() || !input.order.is_empty() || input.limit.is_some() || input.offset > 0;
+        if has_own_clauses || matches!(input.body, Body::Native(_)) {
+            self.text("SELECT * FROM ").append(self.subquery(input)).append(self.alias("part"))
+        } else {
+            self.query(input, gap).group()
+        }
+    }
+
+    fn select(&self, select: &Select) -> Vec<Doc<'a>> {
+        let keyword = if select.distinct { "SELECT DISTINCT" } else { "SELECT" };
+        let items = select.items.iter().map(|item| self.item(item));
+        let mut clauses = vec![self.headed(keyword, items.chain(select.items.is_empty().then(|| self.text("1"))))];
+        let dual = self.dialect.syntax.dual.filter(|_| !select.filter.is_empty()).map(|dual| self.text(dual));
+        let from = select.from.as_ref().map(|from| self.source(from)).or(dual);
+        clauses.extend(from.map(|from| self.text("FROM ").append(from)));
+        clauses.extend(self.conditions("WHERE", &select.filter));
+        clauses.extend(
+            (!select.group.is_empty()).then(|| self.headed("GROUP BY", select.group.iter().map(|key| self.value(key)))),
+        );
+        clauses.extend(self.conditions("HAVING", &select.having));
+        clauses
+    }
+
+    fn item(&self, item: &Item) -> Doc<'a> {
+        let own_name = item.expr.as_column().map(|(_, name)| name);
+        let alias = item.alias.as_deref().filter(|alias| own_name != Some(alias));
+        self.value(&item.expr).append(alias.map(|alias| self.text(" AS ").append(self.name(alias))))
+    }
+
+    fn paging(&self, limit: Option<u64>, offset: u64) -> Option<String> {
+        let most = |count: u64| count.min(i64::MAX.unsigned_abs());
+        let Paging::Limit { unlimited } = self.dialect.syntax.paging;
+        let limit = limit.map(|limit| most(limit).to_string()).or(unlimited.filter(|_| offset > 0).map(str::to_owned));
+        let parts =
+            [limit.map(|limit| format!("LIMIT {limit}")), (offset > 0).then(|| format!("OFFSET {}", most(offset)))];
+        parts.into_iter().flatten().reduce(|limit, offset| format!("{limit} {offset}"))
+    }
+
+    fn alias(&self, alias: &str) -> Doc<'a> {
+        self.text(" AS ").append(self.name(alias))
+    }
+
+    pub(super) fn source(&self, source: &Source) -> Doc<'a> {
+        match source {
+            Source::Table { name, alias } => {
+                let alias = alias.as_ref().filter(|alias| **alias != name.name);
+                self.text(&self.dialect.table_text(name)).append(alias.map(|alias| self.alias(alias)))
+            }
+            Source::Query { query, alias } => self.subquery(query).append(self.alias(alias)),
+            Source::Values { rows, columns, alias } => self.values(rows, columns, alias),
+            Source::Function { call, alias } => self.value(call).append(self.alias(alias)),
+            Source::Join(join) => self.join(join),
+        }
+    }
+
+    fn join(&self, Join { kind, left, right, on }: &Join) -> Doc<'a> {
+        let keyword = match kind {
+            JoinKind::Inner if on.is_empty() => self.dialect.syntax.cross_join,
+            JoinKind::Inner => "JOIN",
+            JoinKind::Left => "LEFT JOIN",
+            JoinKind::Full => "FULL JOIN",
+        };
+        let always = (on.is_empty() && *kind != JoinKind::Inner).then(|| vec![Expr::all([])]);
+        let on = self.conditions("ON", always.as_ref().unwrap_or(on));
+        let on = on.map(|on| self.arena.line().append(on).nest(INDENT).group());
+        let right =
+            if matches!(right, Source::Join(_)) { self.enclose(self.source(right)) } else { self.source(right) };
+        self.source(left).append(self.arena.hardline()).append(keyword).append(" ").append(right).append(on)
+    }
+
+    fn values(&self, rows: &[Vec<Expr>], columns: &[String], alias: &str) -> Doc<'a> {
+        let list = || self.enclose(self.headed("VALUES", rows.iter().map(|row| self.value(&Expr::list(row.clone())))));
+        let named =
+            |row: &[Expr]| row.iter().zip(columns).map(|(cell, name)| Item::named(cell.clone(), name)).collect();
+        match self.dialect.syntax.values {
+            ValuesForm::Named => {
+                let names = self.filled(columns.iter().map(|name| self.name(name)));
+                list().append(self.alias(alias)).append(" ").append(self.enclose(names))
+            }
+            ValuesForm::Numbered => {
+                let numbered: Vec<_> = (1..=columns.len()).map(|n| Expr::column(None, &format!("column{n}"))).collect();
+                let items: Vec<_> = named(&numbered);
+                let select = self.headed("SELECT", items.iter().map(|item| self.item(item)));
+                self.enclose(select.append(self.arena.line()).append("FROM ").append(list())).append(self.alias(alias))
+            }
+            ValuesForm::Union => {
+                let select = |(position, row): (usize, &Vec<Expr>)| {
+                    let items = if position == 0 { named(row) } else { row.iter().cloned().map(Item::from).collect() };
+                    Select { items, ..Select::default() }.into()
+                };
+                self.subquery(&Body::UnionAll(rows.iter().enumerate().map(select).collect()).into())
+                    .append(self.alias(alias))
+            }
+        }
+    }
+}

@@ -1,0 +1,300 @@
+use std::sync::Arc;
+
+use super::{OrderKey, Query};
+use crate::Type;
+
+/// An expression. Cloning one is cheap.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Expr {
+    node: Arc<Node>,
+    size: usize,
+}
+
+/// How tightly a form binds, loosest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Precedence {
+    Or,
+    And,
+    Not,
+    Comparison,
+    /// Databases disagree on where `||` stands among the arithmetic operators, so the two never meet bare.
+    Concat,
+    Sum,
+    Product,
+    Sign,
+    Collate,
+    Atom,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Node {
+    /// A literal or keyword, ready to print.
+    Word(String),
+    Column {
+        table: Option<String>,
+        name: String,
+    },
+    Slot(usize, Type),
+    Parameter(String),
+    Prefix(&'static str, Precedence, Expr),
+    /// Two or more operands, grouped from the left. BETWEEN has three.
+    Infix(&'static str, Precedence, Vec<Expr>),
+    Postfix(&'static str, Precedence, Expr),
+    Collate(Expr, String),
+    /// With no name, a list in parentheses.
+    Call(String, Vec<Expr>),
+    /// Parts with spaces between them, such as `year FROM born`.
+    Phrase(Vec<Expr>),
+    Case {
+        subject: Option<Expr>,
+        branches: Vec<(Expr, Expr)>,
+        otherwise: Option<Expr>,
+    },
+    /// What follows OVER.
+    Window(Vec<Expr>),
+    PartitionBy(Vec<Expr>),
+    OrderBy(Vec<OrderKey>),
+    Subquery(Query),
+    Exists(Query),
+    /// Prints as `full`. A reader that does not need what `full` adds may take `plain` in its place.
+    Dressed {
+        plain: Expr,
+        full: Expr,
+        dress: Dress,
+    },
+}
+
+/// What the full form of a [`Node::Dressed`] adds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Dress {
+    /// A cast that only settles the type.
+    Type,
+    /// A check for overflow, which a check further out also makes.
+    OverflowCheck,
+    /// The change from a stored value to the form that is computed with.
+    Decoding,
+    /// Dropping the padding of a `char(n)`.
+    Unpadding,
+    /// Nothing, but the integer is known to be no further from zero than this.
+    Bound(u64),
+}
+
+impl Expr {
+    pub fn column(table: Option<&str>, name: &str) -> Self {
+        Node::Column { table: table.map(str::to_owned), name: name.to_owned() }.into()
+    }
+
+    /// A value that is known only at run time. The printed statement keeps it as a piece of its own.
+    pub fn slot(id: usize, ty: Type) -> Self {
+        Node::Slot(id, ty).into()
+    }
+
+    /// The value of a query of one column and at most one row.
+    pub fn subquery(query: impl Into<Query>) -> Self {
+        Node::Subquery(query.into()).into()
+    }
+
+    pub fn exists(query: impl Into<Query>) -> Self {
+        Node::Exists(query.into()).into()
+    }
+
+    /// `(values) IN (query)`, by the database's own equality: pass both sides through [`crate::Dialect::group_key`].
+    pub fn in_query(mut values: Vec<Expr>, query: impl Into<Query>) -> Self {
+        let left = if values.len() == 1 { values.remove(0) } else { Self::list(values) };
+        Self::compare(left, "IN", Self::subquery(query))
+    }
+
+    /// The conjunction, which is true of no conditions.
+    pub fn all(conditions: impl IntoIterator<Item = Expr>) -> Self {
+        Self::chain("AND", Precedence::And, conditions).unwrap_or_else(|| Self::word("TRUE"))
+    }
+
+    /// The disjunction, which is false of no conditions.
+    pub fn any(conditions: impl IntoIterator<Item = Expr>) -> Self {
+        Self::chain("OR", Precedence::Or, conditions).unwrap_or_else(|| Self::word("FALSE"))
+    }
+
+    pub fn is_null(self) -> Self {
+        let stored = self.without(Dress::Decoding).without(Dress::Unpadding).without_collation();
+        Node::Postfix("IS NULL", Precedence::Comparison, stored).into()
+    }
+
+    /// NOT, folded into the operator where that has an opposite.
+    pub fn negated(self) -> Self {
+        const OPPOSITES: &[(&str, &str)] = &[
+            ("=", "<>"),
+            ("IN", "NOT IN"),
+            ("LIKE", "NOT LIKE"),
+            ("GLOB", "NOT GLOB"),
+            ("BETWEEN", "NOT BETWEEN"),
+            ("IS", "IS NOT"),
+            ("IS NULL", "IS NOT NULL"),
+            ("IS DISTINCT FROM", "IS NOT DISTINCT FROM"),
+            ("<", ">="),
+            (">", "<="),
+        ];
+        let opposite = |operator: &str| {
+            OPPOSITES.iter().find_map(|&(a, b)| (a == operator).then_some(b).or((b == operator).then_some(a)))
+        };
+        let folded = match self.node() {
+            Node::Prefix("NOT", _, operand) => return operand.clone(),
+            Node::Infix(operator, level, operands) => {
+                opposite(operator).map(|operator| Node::Infix(operator, *level, operands.clone()))
+            }
+            Node::Postfix(operator, level, operand) => {
+                opposite(operator).map(|operator| Node::Postfix(operator, *level, operand.clone()))
+            }
+            _ => None,
+        };
+        folded.unwrap_or(Node::Prefix("NOT", Precedence::Not, self)).into()
+    }
+
+    /// The table and name, if it is a plain column.
+    pub fn as_column(&self) -> Option<(Option<&str>, &str)> {
+        if let Node::Column { table, name } = self.node() { Some((table.as_deref(), name)) } else { None }
+    }
+
+    /// The number of terms that it prints as, counting a subquery as a few.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub(crate) fn node(&self) -> &Node {
+        &self.node
+    }
+
+    pub(crate) fn word(text: impl ToString) -> Self {
+        Node::Word(text.to_string()).into()
+    }
+
+    pub(crate) fn call(name: &str, args: impl IntoIterator<Item = Expr>) -> Self {
+        Node::Call(name.to_owned(), args.into_iter().collect()).into()
+    }
+
+    pub(crate) fn list(items: impl IntoIterator<Item = Expr>) -> Self {
+        Self::call("", items)
+    }
+
+    pub(crate) fn phrase(parts: impl IntoIterator<Item = Expr>) -> Self {
+        Node::Phrase(parts.into_iter().collect()).into()
+    }
+
+    pub(crate) fn compare(left: Expr, operator: &'static str, right: Expr) -> Self {
+        Node::Infix(operator, Precedence::Comparison, vec![left, right]).into()
+    }
+
+    pub(crate) fn case(branches: Vec<(Expr, Expr)>, otherwise: Option<Expr>) -> Self {
+        Node::Case { subject: None, branches, otherwise }.into()
+    }
+
+    pub(crate) fn cast(self, type_name: &str) -> Self {
+        Self::call("CAST", [Self::phrase([self, Self::word("AS"), Self::word(type_name)])])
+    }
+
+    pub(crate) fn collate(self, collation: &str) -> Self {
+        Node::Collate(self.without_collation(), collation.to_owned()).into()
+    }
+
+    pub(crate) fn without_collation(self) -> Self {
+        if let Node::Collate(inner, _) = self.node() { inner.clone() } else { self }
+    }
+
+    /// Joins operands by an operator that is associative.
+    pub(crate) fn chain(
+        operator: &'static str,
+        level: Precedence,
+        operands: impl IntoIterator<Item = Expr>,
+    ) -> Option<Self> {
+        let mut flat = Vec::new();
+        for operand in operands {
+            match operand.node() {
+                Node::Infix(inner, _, nested) if *inner == operator => flat.extend(nested.iter().cloned()),
+                _ => flat.push(operand),
+            }
+        }
+        if flat.len() > 1 { Some(Node::Infix(operator, level, flat).into()) } else { flat.pop() }
+    }
+
+    pub(crate) fn dressed(self, dress: Dress, full: Expr) -> Self {
+        Node::Dressed { plain: self, full, dress }.into()
+    }
+
+    /// With a cast that readers who already know the type leave out.
+    pub(crate) fn typed(self, type_name: &str) -> Self {
+        self.clone().dressed(Dress::Type, self.cast(type_name))
+    }
+
+    pub(crate) fn wears(&self, worn: Dress) -> bool {
+        matches!(self.node(), Node::Dressed { dress, .. } if *dress == worn)
+    }
+
+    pub(crate) fn without(self, unwanted: Dress) -> Self {
+        match self.node() {
+            Node::Dressed { plain, dress, .. } if *dress == unwanted => plain.clone(),
+            _ => self,
+        }
+    }
+
+    /// Whether `test` holds of any node that it prints, outside subqueries.
+    pub(crate) fn contains(&self, test: &impl Fn(&Node) -> bool) -> bool {
+        test(self.node()) || self.node.operands().iter().any(|operand| operand.contains(test))
+    }
+
+    /// Whether it is one literal or keyword, but for a cast that settles its type.
+    pub(crate) fn is_word(&self) -> bool {
+        match self.node() {
+            Node::Dressed { plain, dress: Dress::Type, .. } => plain.is_word(),
+            node => matches!(node, Node::Word(_)),
+        }
+    }
+
+    pub(crate) fn is_null_literal(&self) -> bool {
+        matches!(self.clone().without(Dress::Type).node(), Node::Word(word) if word == "NULL")
+    }
+
+    /// Whether a planner could work it out without reading a row.
+    pub(crate) fn is_constant(&self) -> bool {
+        !self.contains(&|node| {
+            matches!(node, Node::Column { .. } | Node::Subquery(_) | Node::Exists(_) | Node::Parameter(_))
+                || matches!(node, Node::Word(word) if matches!(word.as_str(), "*" | "OVER" | "SELECT"))
+        })
+    }
+
+    pub(crate) fn precedence(&self) -> Precedence {
+        match self.node() {
+            Node::Word(word) if word.starts_with('-') => Precedence::Sign,
+            Node::Prefix(_, level, _) | Node::Infix(_, level, _) | Node::Postfix(_, level, _) => *level,
+            Node::Collate(..) => Precedence::Collate,
+            Node::Dressed { full, .. } => full.precedence(),
+            _ => Precedence::Atom,
+        }
+    }
+}
+
+impl Node {
+    pub(crate) fn operands(&self) -> Vec<&Expr> {
+        match self {
+            Self::Word(_) | Self::Column { .. } | Self::Slot(..) | Self::Parameter(_) => Vec::new(),
+            Self::Subquery(_) | Self::Exists(_) => Vec::new(),
+            Self::Prefix(_, _, operand) | Self::Postfix(_, _, operand) | Self::Collate(operand, _) => vec![operand],
+            Self::Dressed { full, .. } => vec![full],
+            Self::Infix(_, _, operands)
+            | Self::Call(_, operands)
+            | Self::Phrase(operands)
+            | Self::Window(operands)
+            | Self::PartitionBy(operands) => operands.iter().collect(),
+            Self::Case { subject, branches, otherwise } => {
+                subject.iter().chain(branches.iter().flat_map(|(when, then)| [when, then])).chain(otherwise).collect()
+            }
+            Self::OrderBy(keys) => keys.iter().map(|key| &key.expr).collect(),
+        }
+    }
+}
+
+impl From<Node> for Expr {
+    fn from(node: Node) -> Self {
+        let own: usize = if matches!(node, Node::Subquery(_) | Node::Exists(_)) { 8 } else { 1 };
+        let size = node.operands().iter().fold(own, |size, operand| size.saturating_add(operand.size));
+        Self { node: Arc::new(node), size }
+    }
+}

@@ -1,0 +1,244 @@
+//! SQLite 3.40 and later, with no extension. Decimals are computed as scaled integers, and dates and times as text.
+
+mod casts;
+mod dates;
+mod numbers;
+mod text;
+
+use std::sync::LazyLock;
+
+use crate::call::{Aggregation, Call};
+use crate::operand::{Spelled, refuse};
+use crate::print::Clause;
+use crate::rules::{Existing, NativeType, Rules, Targets, cannot_ship};
+use crate::sql::{Expr, IndexDef, Item, Node, Opening, Precedence, Query, Select, Source, Statement, WorkTable, sql};
+use crate::syntax::{BareNames, ChangeForm, Fence, Paging, Syntax, ValuesForm, Words};
+use crate::{
+    AggregateFunction, AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin, Function, ScriptFrame, SemiJoin,
+    Type, Value, standard,
+};
+
+pub(crate) static SQLITE: Dialect = Dialect {
+    kind: DialectKind::Sqlite,
+    title: "SQLite",
+    capabilities: Capabilities {
+        full_join: FullJoin::Missing,
+        hash_joins: false,
+        semi_join: SemiJoin::In,
+        anti_join: AntiJoin::LeftJoin,
+        rereads_work_tables: true,
+        transactional_ddl: true,
+        most_joined_tables: 64,
+    },
+    syntax: Syntax {
+        quotes: ('"', '"'),
+        bare_names: BareNames::AnyCase,
+        reserved: &RESERVED,
+        longest_name_bytes: 128,
+        nulls_sort_first: true,
+        has_nulls_first: true,
+        has_groups_frames: true,
+        // CROSS JOIN would fix the order of the tables.
+        cross_join: "JOIN",
+        schema_on_index_name: true,
+        paging: Paging::Limit { unlimited: Some("-1") },
+        values: ValuesForm::Numbered,
+        fence: Fence::Materialized,
+        changes: ChangeForm::FromAndSubquery,
+        dual: None,
+        script: ScriptFrame { prelude: ".bail on\n.timeout 600000\n", terminator: ";", epilogue: "" },
+    },
+    rules: &Sqlite,
+};
+
+/// The keywords that the parser does not take for names in every place.
+static RESERVED: Words = LazyLock::new(|| {
+    "add all alter and as autoincrement between case cast check collate commit constraint create cross current_date \
+     current_time current_timestamp default deferrable delete distinct drop else escape except exists false filter foreign \
+     from full group having if in index indexed inner insert intersect into is isnull join left limit natural not nothing \
+     notnull null on or order outer over primary raise recursive references returning right select set table then to \
+     transaction true union unique update using values when where window with"
+        .split(' ')
+        .collect()
+});
+
+struct Sqlite;
+
+/// The affinity of the form that is computed with.
+fn computed_type(ty: &Type) -> String {
+    match ty {
+        Type::Decimal { .. } => "bigint".to_owned(),
+        Type::Json | Type::Uuid => "text".to_owned(),
+        Type::Other(_) => "blob".to_owned(),
+        _ => Sqlite.type_name(ty),
+    }
+}
+
+fn work_table(dialect: &Dialect, table: &WorkTable, type_name: impl Fn(&Type) -> String) -> Statement {
+    let head = format!("CREATE TEMPORARY TABLE {}", dialect.table_text(&table.name));
+    let definitions = standard::column_definitions(dialect, &table.columns, type_name);
+    dialect.statement(&[Clause::Definitions(head, definitions, String::new())])
+}
+
+impl Rules for Sqlite {
+    fn type_name(&self, ty: &Type) -> String {
+        match ty {
+            Type::Binary => "blob".to_owned(),
+            Type::Other(_) => "text".to_owned(),
+            _ => ty.to_string(),
+        }
+    }
+
+    /// Control characters are spelled by number: the stock client drops a carriage return, and stops at NUL.
+    fn text(&self, text: &str) -> Expr {
+        let characters: Vec<_> = text.chars().collect();
+        let runs: Vec<_> = characters.chunk_by(|a, b| !a.is_ascii_control() && !b.is_ascii_control()).collect();
+        // SQLite nests `||`, to a depth of at most 1,000.
+        if runs.len() > 50 {
+            return Expr::word(format!("X'{}'", standard::hex(text.as_bytes()))).cast("text");
+        }
+        let parts = runs.into_iter().map(|run| match run {
+            [control] if control.is_ascii_control() => sql!("char($1)", i64::from(u32::from(*control))),
+            _ => Expr::word(standard::quoted(&String::from_iter(run))),
+        });
+        Expr::chain("||", Precedence::Concat, parts).unwrap_or_else(|| sql!("''"))
+    }
+
+    fn literal(&self, value: &Value, ty: &Type) -> Spelled {
+        Ok(match value {
+            _ if !standard::has_common_year(value) => return refuse("SQLite's dates end with the year 9999"),
+            Value::Boolean(value) => Expr::word(u8::from(*value)),
+            Value::Decimal(decimal) => match i64::try_from(decimal.units) {
+                Ok(units) => Expr::word(units),
+                Err(_) => return refuse(format!("SQLite computes decimals in 64 bits, which do not hold {decimal}")),
+            },
+            Value::Float(float) => return numbers::float_literal(*float),
+            Value::Text(text) if *ty == Type::Numeric => return numbers::numeric_literal(text),
+            Value::Text(text) => self.text(text),
+            Value::Date(_) | Value::Time(_) | Value::Timestamp(_) => self.text(&value.to_string()),
+            Value::Binary(bytes) => Expr::word(format!("X'{}'", standard::hex(bytes))),
+            Value::Null | Value::Integer(_) => Expr::word(value),
+        })
+    }
+
+    fn call(&self, c: &Call<'_>) -> Spelled {
+        use Function::*;
+        match c.function {
+            NotDistinct => c.spell("$1 IS $2"),
+            Greatest => standard::extreme_of_known(c, "max"),
+            Least => standard::extreme_of_known(c, "min"),
+            Add | Subtract | Multiply | Divide | Modulo | Negate | Abs | Sign | Round | Trunc | Floor | Ceil => {
+                numbers::call(c)
+            }
+            Power | Sqrt | Exp | Ln | Log10 => refuse("SQLite's mathematical functions are not in every build"),
+            AddDays | AddMonths | AddMicroseconds | DaysBetween | MicrosecondsBetween | Extract(_) | DateTrunc(_)
+            | MakeDate | ToChar | Now => dates::call(c),
+            Cast | TryCast => casts::cast(c),
+            _ => text::call(c),
+        }
+    }
+
+    fn aggregate(&self, a: &Aggregation<'_>) -> Spelled {
+        use AggregateFunction::*;
+        match a.function {
+            BoolAnd => Ok(a.of("min", a.value())),
+            BoolOr => Ok(a.of("max", a.value())),
+            Sum if *a.ty() == Type::Numeric => refuse(numbers::NO_SCALE),
+            StringAgg => refuse("SQLite's group_concat takes its rows in no set order"),
+            StddevSamp | StddevPop | VarSamp | VarPop => a.unknown(),
+            _ => standard::aggregate(a),
+        }
+    }
+
+    fn range_offset(&self, offset: u64, key: &Type) -> Option<u64> {
+        offset.checked_mul(10u64.checked_pow(key.scale().into())?).filter(|units| i64::try_from(*units).is_ok())
+    }
+
+    /// RAISE works only in triggers, but a bad JSON path is reported whole.
+    fn fail(&self, message: Expr, _: &Type) -> Expr {
+        let message =
+            Expr::chain("||", Precedence::Concat, standard::prefixed_message(message)).expect("there is a prefix");
+        sql!("json_extract('{}', $1)", message)
+    }
+
+    fn unwrap_failure(&self, message: &str) -> String {
+        standard::before_last(message, "'").replace("''", "'")
+    }
+
+    fn join_key(&self, _: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
+        Ok(Expr::compare(left.sql.clone(), if nulls_match { "IS" } else { "=" }, right.sql.clone()))
+    }
+
+    fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
+        let value = match ty {
+            Type::Decimal { precision, scale } => numbers::scaled(column, *precision, *scale),
+            Type::Char(_) => sql!("rtrim($1)", column),
+            Type::Json => column.cast("text"),
+            _ => column,
+        };
+        if native.collation.is_some() { value.collate("BINARY") } else { value }
+    }
+
+    fn write_column(&self, value: Expr, ty: &Type, _: NativeType<'_>) -> Expr {
+        numbers::stored(value, ty)
+    }
+
+    fn output(&self, value: Expr, ty: &Type) -> Expr {
+        numbers::output(value, ty)
+    }
+
+    fn shipped_keys(&self, columns: &[Arg]) -> Spelled {
+        let key = |(position, column): (usize, &Arg)| {
+            let element = sql!(format!("json_extract(value, '$[{position}]')"));
+            match &column.ty {
+                Type::Decimal { scale: 0, precision: ..=18 } => Ok(element.cast("integer").into()),
+                ty @ (Type::Decimal { .. }
+                | Type::Numeric
+                | Type::Real
+                | Type::Double
+                | Type::Binary
+                | Type::Other(_)) => Err(cannot_ship(ty)),
+                _ => Ok(Item::from(element)),
+            }
+        };
+        let items = columns.iter().enumerate().map(key).collect::<Result<_, _>>()?;
+        let call = Expr::call("json_each", [Node::Parameter("?1".into()).into()]);
+        let keys =
+            Select { items, from: Some(Source::Function { call, alias: "shipped".into() }), ..Select::default() };
+        Ok(Expr::in_query(columns.iter().map(Arg::bare).collect(), keys))
+    }
+
+    fn session(&self) -> Vec<Statement> {
+        vec!["PRAGMA foreign_keys = ON".into()]
+    }
+
+    fn begin_read(&self) -> Vec<Statement> {
+        vec!["BEGIN".into()]
+    }
+
+    fn begin_write(&self, dialect: &Dialect, targets: &Targets<'_>) -> Vec<(Opening, Statement)> {
+        let begin = if targets.all.is_empty() {
+            (Opening::Begin, "BEGIN".into())
+        } else {
+            (Opening::Lock, "BEGIN IMMEDIATE".into())
+        };
+        [begin].into_iter().chain(targets.creations(dialect)).collect()
+    }
+
+    fn create_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement> {
+        vec![work_table(dialect, table, |ty| if ty.is_decimal() { self.type_name(ty) } else { computed_type(ty) })]
+    }
+
+    /// CREATE TABLE AS would leave computed columns with no affinity, and a join cannot use an index on those.
+    fn create_work_table_as(&self, dialect: &Dialect, table: &WorkTable, query: &Query) -> Vec<Statement> {
+        vec![work_table(dialect, table, computed_type), standard::insert_all(dialect, table, query)]
+    }
+
+    fn finish_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement> {
+        let index = |(number, columns): (usize, &Vec<usize>)| {
+            let index = IndexDef { columns: columns.clone(), unique: false };
+            standard::create_index(dialect, &table.name, &table.columns, number, &index, Existing::Fail)
+        };
+        (1..).zip(&table.lookups).map(index).collect()
+    }
+}

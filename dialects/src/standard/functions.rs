@@ -1,0 +1,168 @@
+use chrono::{NaiveDateTime, NaiveTime};
+
+use crate::call::{Aggregation, Call};
+use crate::operand::{Spelled, settled};
+use crate::sql::{Dress, Expr, Precedence, sql};
+use crate::{AggregateFunction, Arg, Decimal, Dialect, Function, Type, Value};
+
+pub(crate) fn call(c: &Call<'_>) -> Spelled {
+    use Function::*;
+    match c.function {
+        And => Ok(Expr::all(c.operands())),
+        Or => Ok(Expr::any(c.operands())),
+        Not => c.spell("NOT $1"),
+        IsNull => c.spell("$1 IS NULL"),
+        Eq | NotEq | Lt | LtEq | Gt | GtEq => Ok(compare(c, c.function.name())),
+        NotDistinct => Ok(compare(c, "IS NOT DISTINCT FROM")),
+        InList => {
+            let mut operands = c.comparable();
+            Ok(Expr::compare(operands.remove(0), "IN", Expr::list(operands)))
+        }
+        Coalesce => Ok(c.choice(Expr::call("coalesce", settled(c.args)))),
+        NullIf => {
+            let mut operands = c.comparable();
+            operands[0] = c.args[0].sql.clone();
+            Ok(Expr::call("nullif", operands))
+        }
+        Greatest | Least => Ok(c.choice(Expr::call(c.function.name(), c.comparable()))),
+        Add => c.spell_settled("$1 + $2"),
+        Subtract => c.spell_settled("$1 - $2"),
+        Multiply => c.spell_settled("$1 * $2"),
+        Negate => c.spell("-$1"),
+        Round | Trunc
+            if c.ty().digits().is_some_and(|(_, scale)| scale == 0) && c.places() >= 0 && c.ty().is_like(c.result) =>
+        {
+            c.spell("$1")
+        }
+        Floor | Ceil if c.ty().is_integer() => c.spell("$1"),
+        Abs | Sign | Floor | Ceil | Replace => c.named(c.function.name()),
+        Concat => Ok(Expr::chain("||", Precedence::Concat, c.operands()).expect("|| has operands")),
+        Relabel => c.spell("$1"),
+        _ => c.unknown(),
+    }
+}
+
+fn compare(c: &Call<'_>, operator: &'static str) -> Expr {
+    let operands = c.comparable();
+    Expr::compare(operands[0].clone(), operator, operands[1].clone())
+}
+
+impl Call<'_> {
+    /// The operands of a comparison. One exact operand makes it exact, and leaves the first one's index usable.
+    pub(crate) fn comparable(&self) -> Vec<Expr> {
+        use Function::*;
+        let mut operands = settled(self.args);
+        let only_equates = matches!(self.function, Eq | NotEq | NotDistinct | InList | NullIf);
+        if self.ty().is_textual() && !(only_equates && self.dialect.rules.equality_is_exact()) {
+            let position = usize::from(operands.len() > 1);
+            operands[position] = self.dialect.rules.exact(operands[position].clone());
+        }
+        operands
+    }
+
+    fn choice(&self, choice: Expr) -> Expr {
+        self.dialect.rules.chosen(choice, &self.args.iter().collect::<Vec<_>>(), self.result)
+    }
+}
+
+/// `greatest` or `least` by a function that gives NULL if any operand is: each operand falls back on the others.
+pub(crate) fn extreme_of_known(c: &Call<'_>, name: &str) -> Spelled {
+    let operands = c.comparable();
+    if let [only] = &operands[..] {
+        return Ok(only.clone());
+    }
+    let known = c.args.iter().position(|arg| !arg.may_be_null());
+    let filled = |(position, operand): (usize, &Expr)| match known {
+        _ if !c.args[position].may_be_null() => operand.clone(),
+        Some(known) => sql!("coalesce($1, $2)", operand, operands[known]),
+        None => Expr::call("coalesce", operands[position..].iter().chain(&operands[..position]).cloned()),
+    };
+    Ok(Expr::call(name, operands.iter().enumerate().map(filled)))
+}
+
+/// A product or quotient of doubles, in a database that lets one underflow to zero.
+pub(crate) fn float_product(c: &Call<'_>) -> Expr {
+    let divides = c.function == Function::Divide;
+    let value = c.fill(if divides { "$1 / $2" } else { "$1 * $2" }, &settled(c.args));
+    let cannot_shrink = |arg: &Arg| match arg.literal {
+        Some(Value::Float(factor)) => factor == 0.0 || if divides { factor.abs() <= 1.0 } else { factor.abs() >= 1.0 },
+        _ => false,
+    };
+    let checked = if c.args[usize::from(divides)..].iter().any(cannot_shrink) {
+        value
+    } else {
+        let underflows = sql!("$1 = 0 AND $2 <> 0 AND $3 <> 0", value, c.args[0].bare(), c.args[1].bare());
+        c.unless(underflows, "value out of range: underflow", value)
+    };
+    if divides { c.zero_fails(checked) } else { checked }
+}
+
+/// `substr` by a function that counts a start below 1 from the end. `most` and `least` name functions of two numbers.
+pub(crate) fn substr(c: &Call<'_>, most: &str, least: &str) -> Spelled {
+    let starts_inside = c.args[1].integer().is_some_and(|start| start >= 1);
+    let value = match (c.args.len(), starts_inside) {
+        (_, true) => c.named("substr")?,
+        (2, false) => c.spell(&format!("substr($1, {most}($2, 1))"))?,
+        _ => c.spell(&format!("substr($1, {most}($2, 1), {most}($3 + {least}($2, 1) - 1, 0))"))?,
+    };
+    Ok(match c.args.get(2) {
+        Some(length) if length.integer().is_none_or(|length| length < 0) => {
+            c.unless(c.strictly(sql!("$1 < 0", length)), "negative substring length not allowed", value)
+        }
+        _ => value,
+    })
+}
+
+/// The characters that `left` keeps, given the text's length: a negative count drops that many from the end.
+pub(crate) fn text_left(c: &Call<'_>, length: Expr) -> Expr {
+    match c.args[1].integer() {
+        Some(0..) => c.args[1].sql.clone(),
+        _ => sql!("CASE WHEN $2 < -$1 THEN 0 WHEN $2 < 0 THEN $1 + $2 ELSE $2 END", length, c.args[1]),
+    }
+}
+
+/// The position at which `right` begins, given the text's length.
+pub(crate) fn text_right(c: &Call<'_>, length: Expr) -> Expr {
+    sql!("CASE WHEN $2 < 0 THEN 1 - $2 WHEN $2 > $1 THEN 1 ELSE $1 - $2 + 1 END", length, c.args[1])
+}
+
+pub(crate) fn aggregate(a: &Aggregation<'_>) -> Spelled {
+    use AggregateFunction::*;
+    match a.function {
+        Count if a.args.is_empty() => Ok(a.of("count", Expr::word("*"))),
+        Count if a.distinct => Ok(a.of("count", a.dialect.group_key(&a.args[0])?)),
+        Count => Ok(a.of("count", a.value().without(Dress::Decoding))),
+        StringAgg => a.unknown(),
+        function => Ok(a.of(function.name(), a.value())),
+    }
+}
+
+/// NULL matches NULL through a stand-in, since a join on IS NOT DISTINCT FROM can be neither hashed nor looked up.
+pub(crate) fn join_key(dialect: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
+    if !nulls_match {
+        return dialect.call(Function::Eq, &[left.clone(), right.clone()], &Type::Boolean);
+    }
+    let filled = |side: &Arg| {
+        let stand_in = dialect.literal_arg(&stand_in(&side.ty), &side.ty)?;
+        Ok(Arg::new(dialect.call(Function::Coalesce, &[side.clone(), stand_in], &side.ty)?, side.ty.clone()))
+    };
+    let equal = dialect.call(Function::Eq, &[filled(left)?, filled(right)?], &Type::Boolean)?;
+    Ok(sql!("$1 AND ($2 IS NULL) = ($3 IS NULL)", equal, left, right))
+}
+
+fn stand_in(ty: &Type) -> Value {
+    let epoch = NaiveDateTime::default();
+    match ty {
+        Type::Boolean => Value::Boolean(false),
+        Type::SmallInt | Type::Int | Type::BigInt => Value::Integer(0),
+        Type::Decimal { scale, .. } => Value::Decimal(Decimal { units: 0, scale: *scale }),
+        Type::Numeric => Value::Text("0".into()),
+        Type::Real | Type::Double => Value::Float(0.0),
+        Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Json | Type::Other(_) => Value::Text("-".into()),
+        Type::Date => Value::Date(epoch.date()),
+        Type::Time => Value::Time(NaiveTime::MIN),
+        Type::Timestamp(_) | Type::TimestampTz(_) => Value::Timestamp(epoch),
+        Type::Binary => Value::Binary([0].into()),
+        Type::Uuid => Value::Text("00000000-0000-0000-0000-000000000000".into()),
+    }
+}
