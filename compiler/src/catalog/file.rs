@@ -58,6 +58,50 @@ pub struct FileInfo {
     pub bytes: u64,
     /// An estimate.
     pub rows: u64,
+    /// One for each of `columns`.
+    pub origins: Vec<TypeOrigin>,
+    /// In the order in which they are read.
+    pub files: Vec<FoundFile>,
+    /// Some rows were not looked at, and may contradict all this.
+    pub sampled: bool,
+}
+
+/// Where a column's type comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TypeOrigin {
+    /// The flow or the file's own schema states it. Values are converted to it.
+    Declared,
+    /// It holds every value that was seen, unchanged.
+    Inferred,
+    /// No value was seen, so it is `text`.
+    Assumed,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FoundFile {
+    /// Relative to the flow's folder.
+    pub path: String,
+    /// One for each of [`FileInfo::columns`].
+    pub spellings: Vec<Spelling>,
+}
+
+/// How a column writes numbers and dates. Where that is not known, each value must leave no doubt by itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Spelling {
+    pub decimal: Option<DecimalMark>,
+    pub order: Option<DateOrder>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DecimalMark {
+    Point,
+    Comma,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
 }
 
 #[derive(Clone, Debug, PartialEq)]

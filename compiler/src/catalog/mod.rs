@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use downdraft_dialects::{DialectKind, Type};
-pub use file::{FileFormat, FileInfo, FileSpec, FileTarget, Header, OnError};
+pub use file::{DateOrder, DecimalMark, FileFormat, FileInfo, FileSpec, FileTarget, FoundFile, Header, OnError, Spelling, TypeOrigin};
 use indexmap::IndexMap;
 pub use table::{Filled, Index, Table, TableColumn};
 
