@@ -2,6 +2,7 @@
 
 mod column;
 mod compare;
+mod correlation;
 mod expr;
 mod program;
 mod rel;
