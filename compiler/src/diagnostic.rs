@@ -1,5 +1,7 @@
 //! Mistakes in what users write, with the characters that they point at.
 
+const MOST_TYPOS: usize = 8;
+
 /// A range of bytes in the file that is being compiled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Span {
@@ -29,14 +31,21 @@ impl Diagnostic {
     pub fn suggest<'a>(self, written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
         const MOST_LISTED: usize = 12;
         let candidates: Vec<_> = candidates.into_iter().collect();
-        let lower = written.to_lowercase();
-        let distances = candidates.iter().map(|name| (strsim::osa_distance(&lower, &name.to_lowercase()), name));
-        match distances.min_by_key(|(distance, _)| *distance) {
-            Some((distance, name)) if distance <= lower.chars().count().div_ceil(3) => {
-                self.help(format!("did you mean `{name}`?"))
+        match closest(written, candidates.iter().copied()) {
+            Some(name) => self.help(format!("did you mean `{name}`?")),
+            None if (1..=MOST_LISTED).contains(&candidates.len()) => {
+                self.help(format!("choose from: {}", candidates.join(", ")))
             }
-            Some(_) if candidates.len() <= MOST_LISTED => self.help(format!("choose from: {}", candidates.join(", "))),
-            _ => self,
+            None => self,
         }
     }
+}
+
+/// The candidate that `written` is most likely a misspelling of.
+pub fn closest<'a>(written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let lower = written.to_lowercase();
+    let most = lower.chars().count().div_ceil(3).min(MOST_TYPOS);
+    let alike = candidates.into_iter().filter(|name| name.len().abs_diff(written.len()) <= 4 * most);
+    let distances = alike.map(|name| (strsim::osa_distance(&lower, &name.to_lowercase()), name));
+    distances.min_by_key(|(distance, _)| *distance).filter(|(distance, _)| *distance <= most).map(|(_, name)| name)
 }

@@ -7,4 +7,6 @@ pub mod flow;
 pub mod ir;
 pub mod name;
 pub mod options;
+mod placeholder;
 pub mod plan;
+pub mod yaml;

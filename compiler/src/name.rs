@@ -1,6 +1,7 @@
 //! Names as users write them, and how they match.
 
 use std::fmt;
+use std::str::FromStr;
 
 /// One part of a name. It matches without regard to case unless it is quoted.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,6 +20,17 @@ pub enum Miss {
 impl Name {
     pub fn bare(text: impl Into<String>) -> Self {
         Self { text: text.into(), quoted: false }
+    }
+
+    /// Splits `a."b.c"` at the dots that are outside quotes.
+    pub fn split(text: &str) -> Result<Vec<Self>, String> {
+        let mut in_quotes = false;
+        let is_separator = |character| {
+            in_quotes ^= character == '"';
+            character == '.' && !in_quotes
+        };
+        let parts: Result<_, _> = text.split(is_separator).map(str::parse).collect();
+        parts.map_err(|_| format!("`{text}` is not a name: a part is empty, or its quotes do not pair"))
     }
 
     pub fn matches(&self, candidate: &str) -> bool {
@@ -43,6 +55,21 @@ fn same_but_for_case(a: &str, b: &str) -> bool {
     if a.is_ascii() && b.is_ascii() { a.eq_ignore_ascii_case(b) } else { a.to_lowercase() == b.to_lowercase() }
 }
 
+/// All of the text is one name, so a column may have a dot. In double quotes it is quoted.
+impl FromStr for Name {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        match text.strip_prefix('"').map(|rest| rest.strip_suffix('"')) {
+            None if !text.is_empty() => Ok(Self::bare(text)),
+            Some(Some(inner)) if !inner.is_empty() => Ok(Self { text: inner.replace("\"\"", "\""), quoted: true }),
+            Some(None) => Err(format!("`{text}` lacks its closing quote")),
+            _ => Err("a name cannot be empty".into()),
+        }
+    }
+}
+
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
@@ -55,6 +82,27 @@ pub struct TableName {
     pub datastore: Name,
     pub schema: Option<Name>,
     pub table: Name,
+}
+
+impl TableName {
+    /// `None` unless there are two or three parts.
+    pub fn from_parts(parts: &[Name]) -> Option<Self> {
+        let (datastore, schema, table) = match parts {
+            [datastore, table] => (datastore, None, table),
+            [datastore, schema, table] => (datastore, Some(schema), table),
+            _ => return None,
+        };
+        Some(Self { datastore: datastore.clone(), schema: schema.cloned(), table: table.clone() })
+    }
+}
+
+impl FromStr for TableName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::from_parts(&Name::split(text)?)
+            .ok_or_else(|| format!("`{text}` is not a table's name; write datastore.table or datastore.schema.table"))
+    }
 }
 
 impl fmt::Display for TableName {

@@ -1,5 +1,139 @@
 //! Flow files: YAML to a graph of steps, with spans into the file.
 
+mod check;
+mod for_each;
+mod graph;
+mod needs;
+mod parameters;
 mod sql_text;
+mod step;
+mod values;
+mod written;
 
+use std::path::PathBuf;
+
+use chrono::NaiveDateTime;
+use indexmap::IndexMap;
+pub use parameters::Parameter;
 pub use sql_text::SqlText;
+pub use step::*;
+pub use values::{ColumnName, ColumnType, Moment, OpenEnd, RelationName};
+
+use crate::diagnostic::{Diagnostic, Span};
+use crate::name::TableName;
+pub use crate::yaml::Spanned;
+use crate::yaml::{self, Node};
+
+/// The most bytes in a flow file.
+pub const MOST_BYTES: usize = 8 << 20;
+const MOST_STEPS: usize = 5_000;
+
+#[derive(Clone, Debug)]
+pub struct Flow {
+    /// `STEM`, or `STEM.NAME` with `for_each`.
+    pub name: String,
+    pub description: Option<String>,
+    /// Inputs come before their readers.
+    pub steps: Vec<Step>,
+    pub parameters: IndexMap<String, Parameter>,
+    pub after: Vec<Spanned<String>>,
+    /// What parsing found. Compiling adds what it finds in the steps that are not [`StepKind::Broken`].
+    pub mistakes: Vec<Diagnostic>,
+    datastores: Vec<String>,
+    /// The tables that inputs and portable SQL name.
+    tables_named: Vec<TableName>,
+}
+
+/// What a name in a flow stands for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reference {
+    /// `output` is spelled as [`StepKind::outputs`] spells it. The step may be [`StepKind::Broken`].
+    Step { position: usize, output: Option<String> },
+    Table(TableName),
+}
+
+/// What parsing takes from outside the file.
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    /// The file's stem.
+    pub name: String,
+    /// The folder that paths are relative to.
+    pub folder: PathBuf,
+    /// The project's datastores, which tell `datastore.table` from `step.output`.
+    pub datastores: Vec<String>,
+    /// Names and values as `--param` gives them. Those that the flow does not declare are ignored.
+    pub parameters: Vec<(String, String)>,
+    /// Lets a parameter that has no value take a stand-in, for commands that only look at the flow.
+    pub stand_ins: bool,
+    /// For `${as_of}` in paths.
+    pub as_of: NaiveDateTime,
+}
+
+/// The flows of a file: one, or one for each entry of `for_each`. It fails only if no step can be read; other
+/// mistakes are in [`Flow::mistakes`].
+pub fn parse(text: &str, context: &Context) -> Result<Vec<Flow>, Vec<Diagnostic>> {
+    if text.len() > MOST_BYTES {
+        let message = format!("a flow file may have at most {} MB", MOST_BYTES >> 20);
+        return Err(vec![Diagnostic::new(Span::default(), message)]);
+    }
+    let root = yaml::parse(text).map_err(|mistake| vec![mistake])?;
+    let mistakes = yaml::decode::<written::FlowFile>(&root).err().unwrap_or_default();
+    let (span, steps) = root.get("steps").map_or((root.span, &[][..]), |steps| (steps.span, steps.entries()));
+    if steps.is_empty() && !mistakes.is_empty() {
+        return Err(mistakes);
+    }
+    if !(1..=MOST_STEPS).contains(&steps.len()) {
+        let message = format!("a flow has from 1 to {MOST_STEPS} steps, and this one has {}", steps.len());
+        return Err(vec![Diagnostic::new(Span { end: span.start, ..span }, message)]);
+    }
+    let Some(entries) = root.get("for_each") else {
+        return Ok(vec![read(context.name.clone(), &root, mistakes, context)]);
+    };
+    let copies = for_each::expand(&root, entries).map_err(|mistake| vec![mistake])?;
+    let read_copy = |copy: for_each::Copy| {
+        read(format!("{}.{}", context.name, copy.name), &copy.root, [mistakes.clone(), copy.mistakes].concat(), context)
+    };
+    Ok(copies.into_iter().map(read_copy).collect())
+}
+
+fn read(name: String, root: &Node, mut mistakes: Vec<Diagnostic>, context: &Context) -> Flow {
+    let parameters = root.get("params").map(|params| parameters::read(params, context, &mut mistakes));
+    let parameters = parameters.unwrap_or_default();
+    let paths = parameters::Paths { folder: &context.folder, parameters: &parameters, as_of: context.as_of };
+    let earlier: Vec<_> = mistakes.iter().map(|mistake| mistake.span.start).collect();
+    let read_step = |(name, node): &(Node, Node)| {
+        let (known, mut step) = (mistakes.len(), check::step(name, node, &paths, &mut mistakes));
+        // A placeholder that was not filled would only cause more mistakes.
+        if earlier.iter().any(|start| (node.span.start..node.span.end).contains(start)) {
+            mistakes.truncate(known);
+            step.kind = StepKind::Broken;
+        }
+        step
+    };
+    let steps = root.get("steps").map_or(&[][..], Node::entries).iter().map(read_step).collect();
+    let mut flow = Flow {
+        name,
+        description: root.get("description").and_then(Node::text).map(str::to_owned),
+        steps,
+        parameters,
+        after: root.get("after").and_then(|after| yaml::decode(after).ok()).unwrap_or_default(),
+        mistakes,
+        datastores: context.datastores.clone(),
+        tables_named: Vec::new(),
+    };
+    flow.connect();
+    flow
+}
+
+/// Whether a YAML file is a flow. One that is not valid YAML counts if a line starts with `steps:`.
+pub fn is_flow(text: &str) -> bool {
+    match (text.len() <= MOST_BYTES).then(|| yaml::parse(text)) {
+        Some(Ok(root)) => root.get("steps").is_some(),
+        _ => text.trim_start_matches('\u{feff}').lines().any(|line| line.starts_with("steps:")),
+    }
+}
+
+/// The JSON Schema of flow files.
+pub fn schema() -> serde_json::Value {
+    schemars::schema_for!(written::FlowFile).to_value()
+}

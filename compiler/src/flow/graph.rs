@@ -1,0 +1,153 @@
+//! Which steps read which, and an order in which each comes after its inputs.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use itertools::Itertools;
+use petgraph::Direction::{Incoming, Outgoing};
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use super::{Flow, Reference, StepKind};
+use crate::bind::query::relation_names;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::name::{Miss, Name, TableName};
+
+impl Flow {
+    /// What a `from`, a lookup's `table` or a name in SQL means. A table need not exist.
+    pub fn resolve(&self, name: &[Name], span: Span) -> Result<Reference, Diagnostic> {
+        let mistake = |message: String| Diagnostic::new(span, message);
+        let (first, rest) = name.split_first().ok_or_else(|| mistake("a name is missing".into()))?;
+        let steps = || self.steps.iter().map(|step| step.name.as_str());
+        let is_datastore = self.datastores.iter().any(|datastore| first.matches(datastore));
+        match (first.find(steps()), rest) {
+            (Ok(position), []) => self.output(position, None, span),
+            (Ok(position), [output]) if !is_datastore || self.has_output(position, output) => {
+                self.output(position, Some(output), span)
+            }
+            (Err(Miss::Ambiguous), []) => {
+                Err(mistake(format!("several steps are named `{first}`")).help("spell it in the step's own case"))
+            }
+            (Err(Miss::Unknown), []) => Err(mistake(format!("there is no step `{first}`"))
+                .suggest(&first.text, steps())
+                .help(format!("a table is named with its datastore, as in `DATASTORE.{first}`"))),
+            _ => TableName::from_parts(name).map(Reference::Table).ok_or_else(|| {
+                mistake(format!("`{}` has too many parts", name.iter().format(".")))
+                    .help("a table is datastore.table or datastore.schema.table")
+            }),
+        }
+    }
+
+    fn has_output(&self, position: usize, output: &Name) -> bool {
+        output.find(self.steps[position].kind.outputs()).is_ok()
+    }
+
+    fn output(&self, position: usize, output: Option<&Name>, span: Span) -> Result<Reference, Diagnostic> {
+        let step = &self.steps[position];
+        let (name, outputs) = (&step.name, step.kind.outputs());
+        let mistake = |message: String| Diagnostic::new(span, message);
+        let output = match (&step.kind, output) {
+            (StepKind::Broken, _) => None,
+            (StepKind::TableTarget(_) | StepKind::FileTarget(_), _) => {
+                let help = "read the step that feeds it: no step sees what its own run writes";
+                return Err(mistake(format!("`{name}` is a target, which has no output")).help(help));
+            }
+            (StepKind::Case(_) | StepKind::Validation(_), None) => {
+                let choices = outputs.iter().map(|output| format!("{name}.{output}")).join(", ");
+                return Err(mistake(format!("`{name}` has several outputs")).help(format!("choose from: {choices}")));
+            }
+            (_, None) => None,
+            (kind, Some(output)) => match output.find(outputs.iter().copied()) {
+                Ok(found) => Some(outputs[found].to_owned()),
+                Err(_) => {
+                    let unknown = mistake(format!("the step `{name}` has no output `{output}`"));
+                    return Err(match kind {
+                        StepKind::FileSource(_) if outputs.is_empty() => {
+                            unknown.help(format!("`on_error: reject` gives it the output `{name}.fail`"))
+                        }
+                        _ => unknown.suggest(&output.text, outputs),
+                    });
+                }
+            },
+        };
+        Ok(Reference::Step { position, output })
+    }
+
+    /// Finds each step's inputs and the tables that it reads, and puts the steps in order.
+    pub(super) fn connect(&mut self) {
+        let mut graph = DiGraph::new();
+        self.steps.iter().for_each(|_| _ = graph.add_node(()));
+        for reader in 0..self.steps.len() {
+            for (reference, span) in self.references(reader) {
+                match reference {
+                    Reference::Table(table) => self.tables_named.push(table),
+                    Reference::Step { position, .. } => {
+                        graph.update_edge(NodeIndex::new(position), NodeIndex::new(reader), span);
+                    }
+                }
+            }
+        }
+        for component in kosaraju_scc(&graph) {
+            self.break_cycle(&mut graph, component);
+        }
+        self.reorder(&graph);
+    }
+
+    /// Mistakes in the names inside SQL are left to binding, which finds that SQL's other mistakes too.
+    fn references(&mut self, position: usize) -> Vec<(Reference, Span)> {
+        let kind = &self.steps[position].kind;
+        let looked_up = if let StepKind::Lookup(lookup) = kind { Some(&lookup.table) } else { None };
+        let resolved = kind.from().into_iter().chain(looked_up).map(|name| Ok((self.resolve(name, name.span)?, name.span)));
+        let (mut references, mistakes): (Vec<_>, Vec<Diagnostic>) = resolved.partition_result();
+        for (name, span) in kind.portable_sql().into_iter().flat_map(relation_names) {
+            references.extend(self.resolve(&name, span).ok().map(|reference| (reference, span)));
+        }
+        if !mistakes.is_empty() {
+            self.mistakes.extend(mistakes);
+            self.steps[position].kind = StepKind::Broken;
+        }
+        references
+    }
+
+    fn break_cycle(&mut self, graph: &mut DiGraph<(), Span>, mut members: Vec<NodeIndex>) {
+        members.sort();
+        let is_member = |node: &NodeIndex| members.binary_search(node).is_ok();
+        let input_of = |node: NodeIndex| graph.neighbors_directed(node, Incoming).filter(is_member).min();
+        let Some(edge) = input_of(members[0]).and_then(|input| graph.find_edge(input, members[0])) else { return };
+        let mut path = vec![members[0]];
+        while let Some(input) = path.last().and_then(|node| input_of(*node)) {
+            let closes = path.contains(&input);
+            path.push(input);
+            if closes {
+                break;
+            }
+        }
+        let path = path.iter().map(|node| format!("`{}`", self.steps[node.index()].name)).join(" reads ");
+        self.mistakes.push(Diagnostic::new(graph[edge], format!("the steps form a cycle: {path}")));
+        graph.retain_edges(|graph, edge| graph.edge_endpoints(edge).is_some_and(|(_, reader)| !is_member(&reader)));
+        for member in &members {
+            self.steps[member.index()].kind = StepKind::Broken;
+        }
+    }
+
+    /// Keeps the order of the file wherever the graph allows it.
+    fn reorder(&mut self, graph: &DiGraph<(), Span>) {
+        let inputs = |node| graph.neighbors_directed(node, Incoming);
+        let mut waiting: Vec<_> = graph.node_indices().map(|node| inputs(node).count()).collect();
+        let mut ready: BinaryHeap<_> = graph.externals(Incoming).map(Reverse).collect();
+        let mut written: Vec<_> = std::mem::take(&mut self.steps).into_iter().map(Some).collect();
+        let mut positions = vec![0; written.len()];
+        while let Some(Reverse(node)) = ready.pop() {
+            let mut step = written[node.index()].take().expect("a step becomes ready once");
+            step.inputs = inputs(node).map(|input| positions[input.index()]).sorted().collect();
+            positions[node.index()] = self.steps.len();
+            self.steps.push(step);
+            for reader in graph.neighbors_directed(node, Outgoing) {
+                waiting[reader.index()] -= 1;
+                if waiting[reader.index()] == 0 {
+                    ready.push(Reverse(reader));
+                }
+            }
+        }
+    }
+}

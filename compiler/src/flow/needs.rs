@@ -1,0 +1,75 @@
+//! The tables and files that a flow reads and writes.
+
+use itertools::Itertools;
+
+use super::{Flow, NativeSql, StepKind, TransferObject};
+use crate::bind::query::relation_names;
+use crate::catalog::{FileSpec, FileTarget, NativeQuery, Needs};
+use crate::name::TableName;
+
+impl Flow {
+    /// What must be described before the flow can be compiled.
+    pub fn needs(&self) -> Needs {
+        let mut needs = Needs { tables: self.tables_read(), ..Needs::default() };
+        needs.tables.extend(self.tables_written().cloned());
+        for step in &self.steps {
+            match &step.kind {
+                StepKind::FileSource(source) => needs.files.push((step.name.clone(), source.file.value.clone())),
+                StepKind::Sql(NativeSql { datastore, text, columns: None }) => needs.queries.push(NativeQuery {
+                    step: step.name.clone(),
+                    datastore: datastore.value.clone(),
+                    text: text.text.clone(),
+                }),
+                StepKind::DataTransfer(transfer) => {
+                    if let TransferObject::Table { table: Some(table), .. } = &transfer.object {
+                        needs.tables.push(table.value.clone());
+                    }
+                }
+                _ => {}
+            }
+        }
+        needs.tables = needs.tables.into_iter().unique().collect();
+        needs
+    }
+
+    /// With the tables inside `sql` steps, as far as those can be parsed.
+    pub fn tables_read(&self) -> Vec<TableName> {
+        let of_steps = self.steps.iter().flat_map(|step| match &step.kind {
+            StepKind::TableSource(source) => vec![source.table.value.clone()],
+            StepKind::TableComparison(comparison) => vec![comparison.table.value.clone()],
+            StepKind::KeyGeneration(generation) => vec![generation.table.value.clone()],
+            StepKind::Sql(sql) => native_tables(sql),
+            _ => Vec::new(),
+        });
+        of_steps.chain(self.tables_named.iter().cloned()).unique().collect()
+    }
+
+    pub fn tables_written(&self) -> impl Iterator<Item = &TableName> {
+        self.steps.iter().filter_map(|step| match &step.kind {
+            StepKind::TableTarget(target) => Some(&target.table.value),
+            _ => None,
+        })
+    }
+
+    pub fn files_read(&self) -> impl Iterator<Item = &FileSpec> {
+        self.steps.iter().filter_map(|step| match &step.kind {
+            StepKind::FileSource(source) => Some(&*source.file.value),
+            _ => None,
+        })
+    }
+
+    pub fn files_written(&self) -> impl Iterator<Item = &FileTarget> {
+        self.steps.iter().filter_map(|step| match &step.kind {
+            StepKind::FileTarget(export) => Some(&export.file.value),
+            _ => None,
+        })
+    }
+}
+
+fn native_tables(sql: &NativeSql) -> Vec<TableName> {
+    let in_datastore = |(mut parts, _): (Vec<_>, _)| {
+        parts.insert(0, sql.datastore.value.clone());
+        TableName::from_parts(&parts)
+    };
+    relation_names(&sql.text).into_iter().filter_map(in_datastore).collect()
+}

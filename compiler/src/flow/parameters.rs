@@ -1,0 +1,139 @@
+//! The values of a flow's parameters, and the paths that use them.
+
+use std::path::Path;
+
+use chrono::{NaiveDateTime, NaiveTime};
+use downdraft_dialects::{Type, Value};
+use indexmap::IndexMap;
+
+use super::written::Declaration;
+use super::{Context, Spanned};
+use crate::diagnostic::Diagnostic;
+use crate::placeholder;
+use crate::yaml::{self, Node};
+
+pub(super) const CLOCK: &str = "as_of";
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub ty: Type,
+    pub value: Value,
+    /// False if it has neither a value nor a default, so that `value` is a stand-in.
+    pub is_set: bool,
+}
+
+pub(super) fn read(params: &Node, context: &Context, mistakes: &mut Vec<Diagnostic>) -> IndexMap<String, Parameter> {
+    let mut parameters = IndexMap::new();
+    for (key, node) in params.entries() {
+        let name = key.text().unwrap_or_default();
+        let declared = yaml::decode::<Declaration>(node).map_err(|found| mistakes.extend(found)).ok();
+        let ty = declared.as_ref().and_then(|declared| declared.ty.clone()).map_or(Type::Text, |ty| ty.0);
+        let value = declared.and_then(|declared| {
+            value(key, &declared, &ty, context).map_err(|mistake| mistakes.push(mistake)).ok().flatten()
+        });
+        let is_set = value.is_some();
+        let value = value.unwrap_or_else(|| stand_in(&ty));
+        parameters.insert(name.to_owned(), Parameter { ty, value, is_set });
+    }
+    parameters
+}
+
+fn value(key: &Node, declared: &Declaration, ty: &Type, context: &Context) -> Result<Option<Value>, Diagnostic> {
+    let name = key.text().unwrap_or_default();
+    if name.is_empty() || !name.chars().all(|character| character.is_alphanumeric() || character == '_') {
+        return Err(Diagnostic::new(key.span, "a parameter's name has only letters, digits and `_`"));
+    }
+    let parse = |text: &str, span| {
+        let message = || format!("the parameter `{name}` is of type {ty}, and `{text}` is not");
+        Value::parse(text, ty).ok_or_else(|| Diagnostic::new(span, message()))
+    };
+    let default = match &declared.default {
+        Some(Some(text)) => Some(parse(text, text.span)?),
+        Some(None) => Some(Value::Null),
+        None => None,
+    };
+    let given = context.parameters.iter().rev().find(|(given, _)| given.eq_ignore_ascii_case(name));
+    match (given, default) {
+        (Some((_, text)), _) => parse(text, key.span).map(Some),
+        (None, None) if !context.stand_ins => {
+            let mut mistake = Diagnostic::new(key.span, format!("the parameter `{name}` has no value"));
+            mistake.help.extend(declared.description.clone());
+            Err(mistake.help(format!("pass `--param {name}=VALUE`, or give it a `default`")))
+        }
+        (None, default) => Ok(default),
+    }
+}
+
+/// Not NULL where that can be helped, since conditions on NULL are optimized away.
+fn stand_in(ty: &Type) -> Value {
+    let samples = ["1", "0", "2000-01-01", "00:00:00", "00000000-0000-0000-0000-000000000000"];
+    samples.iter().find_map(|text| Value::parse(text, ty)).unwrap_or(Value::Null)
+}
+
+/// What file paths are filled in from.
+pub(super) struct Paths<'a> {
+    pub folder: &'a Path,
+    pub parameters: &'a IndexMap<String, Parameter>,
+    pub as_of: NaiveDateTime,
+}
+
+impl Paths<'_> {
+    pub fn fill(&self, path: &Spanned<String>) -> Result<String, Diagnostic> {
+        let mistake = |message: String| Diagnostic::new(path.span, message);
+        if path.is_empty() {
+            return Err(mistake("a path cannot be empty".into()));
+        }
+        placeholder::fill(path, |inside| {
+            let (name, pattern) = inside.split_once(':').map_or((inside, None), |(name, rest)| (name, Some(rest)));
+            let parameter = self.parameters.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
+            let value = match parameter {
+                Some((_, parameter)) if parameter.is_set && !parameter.value.is_null() => parameter.value.clone(),
+                Some(_) => {
+                    let unset = mistake(format!("this path needs a value for the parameter `{name}`"));
+                    return Err(unset.help(format!("pass `--param {name}=VALUE`")));
+                }
+                None if name == CLOCK && pattern.is_none() => Value::Date(self.as_of.date()),
+                None if name == CLOCK => Value::Timestamp(self.as_of),
+                None => {
+                    let known = self.parameters.keys().map(String::as_str).chain([CLOCK]);
+                    return Err(mistake(format!("there is no parameter `{name}`")).suggest(name, known));
+                }
+            };
+            match (value, pattern) {
+                (value, None) => Ok(value.to_string()),
+                (Value::Date(date), Some(pattern)) => spell(date.and_time(NaiveTime::MIN), pattern).map_err(mistake),
+                (Value::Timestamp(moment), Some(pattern)) => spell(moment, pattern).map_err(mistake),
+                _ => Err(mistake(format!("`{name}` is not a date, so it takes no pattern"))),
+            }
+        })
+    }
+}
+
+/// Spells a moment by a pattern such as `YYYYMMDD_HHMISS`. `MM` after the hour is the minute.
+fn spell(moment: NaiveDateTime, pattern: &str) -> Result<String, String> {
+    const FIELDS: [(&str, &str); 8] = [
+        ("YYYY", "%Y"),
+        ("YY", "%y"),
+        ("MM", "%m"),
+        ("DD", "%d"),
+        ("HH24", "%H"),
+        ("HH", "%H"),
+        ("MI", "%M"),
+        ("SS", "%S"),
+    ];
+    let starts_with = |text: &str, field: &str| text.get(..field.len()).is_some_and(|head| head.eq_ignore_ascii_case(field));
+    let (mut spelled, mut rest, mut previous) = (String::new(), pattern, "");
+    while let Some(next) = rest.chars().next() {
+        if let Some((field, format)) = FIELDS.iter().find(|(field, _)| starts_with(rest, field)) {
+            previous = if (previous, *format) == ("%H", "%m") { "%M" } else { format };
+            spelled += &moment.format(previous).to_string();
+            rest = &rest[field.len()..];
+        } else if next == '%' || (next.is_alphabetic() && next != 'T') {
+            return Err(format!("`{pattern}` is not a date pattern; use YYYY, YY, MM, DD, HH, MI and SS"));
+        } else {
+            spelled.push(next);
+            rest = &rest[next.len_utf8()..];
+        }
+    }
+    Ok(spelled)
+}
