@@ -7,6 +7,7 @@ pub mod flow;
 pub mod ir;
 pub mod name;
 pub mod options;
+pub mod passes;
 mod placeholder;
 pub mod plan;
 pub mod yaml;

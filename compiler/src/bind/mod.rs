@@ -1,19 +1,59 @@
 //! Steps and catalog to typed IR.
 
+mod convert;
+pub(crate) mod guards;
+mod merge;
+pub mod query;
+mod show;
+mod steps;
+mod stream;
+mod tables;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use downdraft_dialects::{Function, Type, Value};
 use indexmap::IndexMap;
 
-use crate::catalog::Catalog;
+use self::stream::{KeptStream, Operation, Stream};
+use crate::catalog::{Catalog, Table};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{Expr, Field, Program, Rel, SortKey, StepId};
+use crate::flow::{Flow, Reference, RelationName, Spanned};
+use crate::ir::{Expr, Field, Program, Rel, Sink, SortKey, Step, StepId};
 use crate::name::Name;
-use crate::options::{Clock, Options};
+use crate::options::{Clock, Goal, Options};
+
+/// Lowers a flow to IR, or gives all of its mistakes in the order of the file.
+pub fn bind(flow: &Flow, catalog: &Catalog, options: &Options) -> Result<Program, Vec<Diagnostic>> {
+    let mut binder = Binder::new(flow, catalog, options);
+    for (position, step) in flow.steps.iter().enumerate() {
+        binder.step = StepId(position);
+        // A step with a mistake has no outputs, which silences its readers.
+        let _ = steps::lower(&mut binder, &step.kind);
+    }
+    // Nothing orders independent targets, so they apply as they are written: a parent table can come before its child.
+    binder.program.sinks.sort_by_key(|sink: &Sink| flow.steps[sink.step().0].span);
+    if binder.mistakes.is_empty() {
+        let _ = match &options.goal {
+            Goal::Run => binder.require_target(),
+            Goal::Diff => binder.require_target().map(|()| show::diff(&mut binder)),
+            Goal::Preview { output, limit } => show::preview(&mut binder, output, *limit),
+        };
+    }
+    binder.mistakes.sort_by_key(|mistake| mistake.span);
+    if binder.mistakes.is_empty() { Ok(binder.program) } else { Err(binder.mistakes) }
+}
 
 /// Proof that a mistake has been recorded.
 #[derive(Clone, Copy, Debug)]
 pub struct Reported(());
 
 pub type Bound<T> = Result<T, Reported>;
+
+/// Like `collect`, but goes on after a mistake so that the later ones are reported too.
+fn all<T>(results: impl IntoIterator<Item = Bound<T>>) -> Bound<Vec<T>> {
+    results.into_iter().collect::<Vec<_>>().into_iter().collect()
+}
 
 /// Normal rows, as a query sees and makes them.
 #[derive(Clone, Debug)]
@@ -33,24 +73,139 @@ pub struct Binder<'a> {
     pub options: &'a Options,
     pub parameters: IndexMap<String, Expr>,
     pub mistakes: Vec<Diagnostic>,
+    flow: &'a Flow,
+    outputs: HashMap<(StepId, Option<String>), KeptStream>,
+    /// The missing tables that this flow creates.
+    created: Vec<Arc<Table>>,
+    /// The largest key that earlier steps may have issued, for each table and column.
+    issued_keys: Vec<(Arc<Table>, usize, Expr)>,
+    script_clock: HashMap<String, Expr>,
 }
 
-impl Binder<'_> {
+impl<'a> Binder<'a> {
+    fn new(flow: &'a Flow, catalog: &'a Catalog, options: &'a Options) -> Self {
+        let steps = flow.steps.iter().map(|step| Step {
+            name: step.name.clone(),
+            kind: step.key,
+            span: step.span,
+            inputs: step.inputs.iter().copied().map(StepId).collect(),
+            datastores: Vec::new(),
+            fields: Vec::new(),
+        });
+        let parameters = flow
+            .parameters
+            .iter()
+            .map(|(name, given)| (name.clone(), Expr::literal(given.value.clone(), given.ty.clone())));
+        Self {
+            program: Program { steps: steps.collect(), ..Program::default() },
+            step: StepId(0),
+            catalog,
+            options,
+            parameters: parameters.collect(),
+            mistakes: flow.mistakes.clone(),
+            flow,
+            outputs: HashMap::new(),
+            created: Vec::new(),
+            issued_keys: Vec::new(),
+            script_clock: HashMap::new(),
+        }
+    }
+
     pub fn report(&mut self, mistake: Diagnostic) -> Reported {
-        self.mistakes.push(mistake);
+        // An expression is bound once for each operation code, and would repeat its mistakes.
+        if !self.mistakes.contains(&mistake) {
+            self.mistakes.push(mistake);
+        }
         Reported(())
     }
 
     /// The normal rows of a step, a step's output or a table, in new columns.
     pub fn relation(&mut self, name: &[Name], span: Span) -> Bound<Relation> {
-        Err(self.report(Diagnostic::new(span, format!("there is no step or table {name:?}"))))
+        let stream = self.stream(name, span)?;
+        self.require_operations(&stream, &[Operation::Normal], "normal rows")?;
+        Ok(stream.into_relation(&self.program.ids))
     }
 
     /// The run's clock reading, as a `timestamp` in the project's zone.
     pub fn clock(&mut self) -> Expr {
         match &self.options.clock {
             Clock::Fixed { local, .. } => Expr::literal(Value::Timestamp(*local), Type::Timestamp(6)),
-            Clock::ReadByScript { zone } => Expr::call(Function::Now, vec![Expr::text(zone)], Type::Timestamp(6)),
+            Clock::ReadByScript { zone } => self.script_clock(zone),
         }
+    }
+
+    /// The run's clock reading as a value of a date or timestamp type. A `timestamptz` gets the instant.
+    fn clock_as(&mut self, ty: &Type) -> Expr {
+        let reading = match (&self.options.clock, ty) {
+            (Clock::Fixed { utc, .. }, Type::TimestampTz(_)) => {
+                Expr::literal(Value::Timestamp(*utc), Type::Timestamp(6))
+            }
+            (Clock::ReadByScript { .. }, Type::TimestampTz(_)) => self.script_clock("UTC"),
+            _ => self.clock(),
+        };
+        query::coerce::cast(reading, ty)
+    }
+
+    fn script_clock(&mut self, zone: &str) -> Expr {
+        let reading = self.script_clock.entry(zone.into()).or_insert_with(|| {
+            let now = Expr::call(Function::Now, vec![Expr::text(zone)], Type::Timestamp(6));
+            let column = self.program.ids.column("as_of", now.ty.clone());
+            self.program.scalar("run_clock", Rel::unit(self.step).project(vec![(column, now)]))
+        });
+        reading.clone()
+    }
+
+    fn input(&mut self, from: &Spanned<RelationName>) -> Bound<Stream> {
+        self.stream(from, from.span)
+    }
+
+    fn normal_input(&mut self, from: &Spanned<RelationName>) -> Bound<Relation> {
+        self.relation(from, from.span)
+    }
+
+    fn stream(&mut self, name: &[Name], span: Span) -> Bound<Stream> {
+        match self.flow.resolve(name, span).map_err(|mistake| self.report(mistake))? {
+            Reference::Step { position, output } => {
+                Ok(self.outputs.get(&(StepId(position), output)).ok_or(Reported(()))?.read(self))
+            }
+            Reference::Table(name) => {
+                let table = self.table(&name, span)?;
+                Ok(self.scan(&table, 0).into())
+            }
+        }
+    }
+
+    fn require_operations(&mut self, stream: &Stream, allowed: &[Operation], wording: &str) -> Bound<()> {
+        let mut codes = stream.parts.iter().map(|part| part.layout.op);
+        let Some(refused) = codes.find(|code| !allowed.contains(code)) else { return Ok(()) };
+        let step = self.current_step();
+        let message = format!("step `{}` takes only {wording}, but its input has {refused} rows", step.name);
+        let help = format!("put a `map_operation` step before it, with `{refused}: normal` or `{refused}: discard`");
+        Err(self.report(Diagnostic::new(step.span, message).help(help)))
+    }
+
+    fn require_target(&mut self) -> Bound<()> {
+        if !self.program.sinks.is_empty() {
+            return Ok(());
+        }
+        let span = self.flow.steps.last().map(|step| step.span).unwrap_or_default();
+        let mistake = Diagnostic::new(span, "the flow has no target, so it would do nothing");
+        Err(self.report(mistake.help("add a `target` step, or look at a step's rows with `downdraft preview`")))
+    }
+
+    fn current_step(&self) -> &'a crate::flow::Step {
+        &self.flow.steps[self.step.0]
+    }
+
+    /// Makes a stream readable by later steps, as `STEP` or `STEP.output`.
+    fn publish(&mut self, output: Option<&str>, stream: Stream) {
+        let fields = stream.parts[0].layout.fields(&stream.heading.names);
+        let step = &mut self.program.steps[self.step.0];
+        if output.is_none() || step.fields.is_empty() {
+            step.fields = fields;
+        }
+        let name = output.map_or_else(|| step.name.clone(), |output| format!("{}_{output}", step.name));
+        let kept = stream.keep(self, &name);
+        self.outputs.insert((self.step, output.map(String::from)), kept);
     }
 }

@@ -7,7 +7,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use downdraft_dialects::{DialectKind, Type};
-pub use file::{DateOrder, DecimalMark, FileFormat, FileInfo, FileSpec, FileTarget, FoundFile, Header, OnError, Spelling, TypeOrigin};
+pub use file::{
+    DateOrder, DecimalMark, FileFormat, FileInfo, FileSpec, FileTarget, FoundFile, Header, OnError, Spelling,
+    TypeOrigin,
+};
 use indexmap::IndexMap;
 pub use table::{Filled, Index, Table, TableColumn};
 

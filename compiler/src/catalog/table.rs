@@ -49,6 +49,12 @@ pub enum Filled {
     Computed,
 }
 
+impl Filled {
+    pub fn is_identity(self) -> bool {
+        matches!(self, Self::Identity | Self::IdentityAlways)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Index {
     pub columns: Vec<usize>,

@@ -32,7 +32,8 @@ const HISTORY_KEYS: &[&str] = &[
 /// A step that has a mistake is [`StepKind::Broken`].
 pub(super) fn step(name: &Node, node: &Node, paths: &Paths, mistakes: &mut Vec<Diagnostic>) -> Step {
     let text = name.text().unwrap_or_default();
-    let mut step = Step { name: text.to_owned(), span: name.span, key: "step", inputs: Vec::new(), kind: StepKind::Broken };
+    let mut step =
+        Step { name: text.to_owned(), span: name.span, key: "step", inputs: Vec::new(), kind: StepKind::Broken };
     let known = |(key, body)| Some((*STEP_KEYS.iter().find(|known| Node::text(key) == Some(known))?, key, body));
     let kind = node.entries().iter().find_map(|(key, body)| known((key, body)));
     match (kind, node.entries()) {

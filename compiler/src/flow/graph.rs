@@ -97,7 +97,8 @@ impl Flow {
     fn references(&mut self, position: usize) -> Vec<(Reference, Span)> {
         let kind = &self.steps[position].kind;
         let looked_up = if let StepKind::Lookup(lookup) = kind { Some(&lookup.table) } else { None };
-        let resolved = kind.from().into_iter().chain(looked_up).map(|name| Ok((self.resolve(name, name.span)?, name.span)));
+        let resolved =
+            kind.from().into_iter().chain(looked_up).map(|name| Ok((self.resolve(name, name.span)?, name.span)));
         let (mut references, mistakes): (Vec<_>, Vec<Diagnostic>) = resolved.partition_result();
         for (name, span) in kind.portable_sql().into_iter().flat_map(relation_names) {
             references.extend(self.resolve(&name, span).ok().map(|reference| (reference, span)));

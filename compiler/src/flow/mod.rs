@@ -48,7 +48,10 @@ pub struct Flow {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reference {
     /// `output` is spelled as [`StepKind::outputs`] spells it. The step may be [`StepKind::Broken`].
-    Step { position: usize, output: Option<String> },
+    Step {
+        position: usize,
+        output: Option<String>,
+    },
     Table(TableName),
 }
 

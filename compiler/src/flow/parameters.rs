@@ -121,7 +121,8 @@ fn spell(moment: NaiveDateTime, pattern: &str) -> Result<String, String> {
         ("MI", "%M"),
         ("SS", "%S"),
     ];
-    let starts_with = |text: &str, field: &str| text.get(..field.len()).is_some_and(|head| head.eq_ignore_ascii_case(field));
+    let starts_with =
+        |text: &str, field: &str| text.get(..field.len()).is_some_and(|head| head.eq_ignore_ascii_case(field));
     let (mut spelled, mut rest, mut previous) = (String::new(), pattern, "");
     while let Some(next) = rest.chars().next() {
         if let Some((field, format)) = FIELDS.iter().find(|(field, _)| starts_with(rest, field)) {

@@ -304,9 +304,16 @@ pub struct DataTransfer {
 #[derive(Clone, Debug)]
 pub enum TransferObject {
     /// With `table`, `datastore` is that table's.
-    Table { datastore: Spanned<Name>, table: Option<Spanned<TableName>>, fetch_size: Option<u64> },
+    Table {
+        datastore: Spanned<Name>,
+        table: Option<Spanned<TableName>>,
+        fetch_size: Option<u64>,
+    },
     /// `directory` is joined to the flow's folder already.
-    File { directory: Option<PathBuf>, name: Option<String> },
+    File {
+        directory: Option<PathBuf>,
+        name: Option<String>,
+    },
     Automatic,
 }
 

@@ -7,8 +7,8 @@ mod tree;
 
 pub(crate) use decode::{decode, from_text, or_first_key};
 pub(crate) use origin::Origin;
-pub(crate) use spanned::located_text;
 pub use spanned::Spanned;
+pub(crate) use spanned::located_text;
 pub(crate) use tree::{Content, Node, Scalar, parse};
 
 use crate::diagnostic::Diagnostic;

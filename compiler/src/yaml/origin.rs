@@ -53,13 +53,13 @@ fn is_blank(character: char) -> bool {
 
 /// The offset in `raw` of each character or escape that gives something other than a blank.
 fn visible_offsets(raw: &str, style: ScalarStyle) -> impl Iterator<Item = usize> {
-    let mut offset = usize::from(matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted));
+    let mut offset = usize::from(matches!(style, ScalarStyle::SingleQuoted { .. } | ScalarStyle::DoubleQuoted { .. }));
     std::iter::from_fn(move || {
         loop {
             let rest = raw.get(offset..)?;
             let (length, visible) = match (style, rest.chars().next()?) {
-                (ScalarStyle::SingleQuoted, '\'') => (2, true),
-                (ScalarStyle::DoubleQuoted, '\\') => escape(rest),
+                (ScalarStyle::SingleQuoted { .. }, '\'') => (2, true),
+                (ScalarStyle::DoubleQuoted { .. }, '\\') => escape(rest),
                 (_, character) => (character.len_utf8(), !is_blank(character)),
             };
             offset += length;

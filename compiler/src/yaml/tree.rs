@@ -125,9 +125,10 @@ impl Builder<'_> {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 refuse_tag(tag.as_deref(), span)?;
                 let raw = self.source.get(span.start..span.end).unwrap_or_default();
-                let quoted = style != ScalarStyle::Plain || tag.is_some_and(|tag| tag.to_string().ends_with("str"));
+                let plain = matches!(style, ScalarStyle::Plain { .. });
+                let quoted = !plain || tag.is_some_and(|tag| tag.to_string().ends_with("str"));
                 // The parser spells a value that was left out as `~`.
-                let text = if style == ScalarStyle::Plain && !raw.starts_with(|first| value.starts_with(first)) {
+                let text = if plain && !raw.starts_with(|first| value.starts_with(first)) {
                     String::new()
                 } else {
                     value.into_owned()

@@ -1,0 +1,149 @@
+//! Converting values to the type of a table column. Nothing is cut, and a value that does not fit names its column.
+//!
+//! It has two halves, so that a comparison can convert all of its input and check only the rows that changed: a value
+//! that does not fit a column cannot be equal to what the column holds.
+
+use downdraft_dialects::{Decimal, Dialect, Function, MAX_PRECISION, TrimSide, Type, Value};
+
+use super::guards::{concat, spelled};
+use super::query::coerce::{can_cast, cast};
+use super::stream::Additions;
+use super::{Binder, Bound, all};
+use crate::catalog::Table;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::{Column, Expr, Rel};
+
+/// A column that values go into.
+pub struct Slot {
+    /// As messages name it.
+    pub label: String,
+    pub ty: Type,
+    /// Where the column is, if it is in a table.
+    pub dialect: Option<&'static Dialect>,
+}
+
+impl Binder<'_> {
+    pub(super) fn slot(&self, table: &Table, position: usize) -> Slot {
+        let column = &table.columns[position];
+        Slot { label: format!("{table}.{}", column.name), ty: column.ty.clone(), dialect: Some(self.dialect_of(table)) }
+    }
+
+    /// Makes a value alike a slot's type, rounding it. It may still be too long or too large.
+    pub(super) fn convert(&mut self, value: Expr, slot: &Slot, span: Span) -> Bound<Expr> {
+        if !can_cast(&value.ty, &slot.ty) && !value.as_literal().is_some_and(Value::is_null) {
+            let message = format!("{} is {}, and cannot take a value of the type {}", slot.label, slot.ty, value.ty);
+            return Err(self.report(Diagnostic::new(span, message).help("convert the value in a query first")));
+        }
+        Ok(slot.convert(value))
+    }
+
+    /// Replaces each column with one that is alike its table column.
+    pub(super) fn convert_all(
+        &mut self,
+        rel: Rel,
+        table: &Table,
+        values: &mut [(usize, Column)],
+        span: Span,
+    ) -> Bound<Rel> {
+        let mut added = Additions::new(&self.program.ids);
+        all(values.iter_mut().map(|(position, column)| {
+            let slot = self.slot(table, *position);
+            *column = added.add(&table.columns[*position].name, self.convert(column.expr(), &slot, span)?);
+            Ok(())
+        }))?;
+        Ok(added.onto(rel))
+    }
+
+    /// Replaces each converted column with one that has its table column's very type.
+    pub(super) fn check_all(&self, rel: Rel, table: &Table, values: &mut [(usize, Column)]) -> Rel {
+        let mut added = Additions::new(&self.program.ids);
+        for (position, column) in values {
+            *column = added.add(&table.columns[*position].name, self.slot(table, *position).check(column.expr()));
+        }
+        added.onto(rel)
+    }
+}
+
+impl Slot {
+    fn convert(&self, value: Expr) -> Expr {
+        match (&value.ty, &self.ty) {
+            (from, to) if from == to => value,
+            _ if value.as_literal().is_some_and(Value::is_null) => Expr::null(self.ty.clone()),
+            (Type::Char(_), Type::Char(_)) => value,
+            // The column would give the value back without its trailing spaces, and it would seem changed in every run.
+            (Type::Text | Type::Varchar(_), Type::Char(_)) => {
+                let ty = value.ty.max_length().map_or(Type::Text, Type::Varchar);
+                Expr::call(Function::Trim(TrimSide::Trailing), vec![value], ty)
+            }
+            (from, to) if from.is_like(to) && !to.is_timestamp() => value,
+            (_, to) if to.is_text() => cast(value, &Type::Text),
+            (Type::Numeric, Type::Decimal { scale, .. }) => cast(value, &Type::decimal(MAX_PRECISION, *scale)),
+            (Type::Numeric, to) if to.is_integer() => self.convert(cast(value, &Type::decimal(MAX_PRECISION, 0))),
+            (Type::Real, to) if to.digits().is_some() => self.convert(cast(value, &Type::Double)),
+            (_, to) => self.refusing(self.out_of_range(&value), &value, cast(value.clone(), to)),
+        }
+    }
+
+    fn check(&self, value: Expr) -> Expr {
+        if value.ty == self.ty {
+            return value;
+        }
+        let misfit = match self.ty.max_length() {
+            Some(most) if value.ty.max_length().is_none_or(|length| length > most) => {
+                let length = Expr::call(Function::Length, vec![value.clone()], Type::Int);
+                Some(length.compare(Function::Gt, Expr::integer(most.into())))
+            }
+            _ => self.out_of_range(&value),
+        };
+        let fitted = match misfit {
+            Some(_) => Expr::call(Function::Relabel, vec![value.clone()], self.ty.clone()),
+            None => cast(value.clone(), &self.ty),
+        };
+        self.refusing(misfit, &value, fitted)
+    }
+
+    fn refusing(&self, misfit: Option<Expr>, value: &Expr, otherwise: Expr) -> Expr {
+        let problem = if self.ty.is_text() { "too long" } else { "out of range" };
+        let message =
+            concat([Expr::text(&format!("{problem} for {}, a {}: ", self.label, self.ty)), spelled(value.clone())]);
+        Expr::case(misfit.map(|misfit| (misfit, Expr::fail(message, self.ty.clone()))), otherwise, self.ty.clone())
+    }
+
+    /// True of a number that will not fit once it is rounded. `None` if every one fits, or if the cast must find out.
+    fn out_of_range(&self, value: &Expr) -> Option<Expr> {
+        let (precision, scale) = self.ty.digits()?;
+        let largest = 10i128.pow(precision.into()) - 1;
+        let (low, high) = self.ty.integer_range().map_or((-largest, largest), |(low, high)| (low.into(), high.into()));
+        if value.ty == Type::Double {
+            let bound = |units: i128| {
+                let beyond = (units as f64 + 0.5 * units.signum() as f64) / 10f64.powi(scale.into());
+                Expr::literal(Value::Float(beyond), Type::Double)
+            };
+            let within =
+                [value.clone().compare(Function::Gt, bound(low)), value.clone().compare(Function::Lt, bound(high))];
+            return Some(Expr::all(within).negated());
+        }
+        let (own_precision, own_scale) = value.ty.digits()?;
+        let own_largest =
+            value.ty.integer_range().map_or(10i128.pow(own_precision.into()) - 1, |(_, high)| high.into());
+        // The last value, in the number's own scale, that rounds to the bound.
+        let bound = |units: i128| {
+            let factor = 10i128.pow(own_scale.abs_diff(scale).into());
+            match own_scale > scale {
+                true => units.checked_mul(factor)?.checked_add(units.signum() * (factor / 2 - 1)),
+                false => Some(units / factor),
+            }
+        };
+        let (low, high) = (bound(low)?, bound(high).filter(|high| *high < own_largest)?);
+        let beyond = |function, units: i128| {
+            let literal = match value.ty.is_integer() {
+                true => Value::Integer(units.try_into().ok()?),
+                false => Value::Decimal(Decimal { units, scale: own_scale }),
+            };
+            // A database that cannot write the bound fails on its own before a value reaches it.
+            let writable = self.dialect.is_none_or(|dialect| dialect.literal(&literal, &value.ty).is_ok());
+            writable.then(|| value.clone().compare(function, Expr::literal(literal, value.ty.clone())))
+        };
+        Some(Expr::any([beyond(Function::Lt, low)?, beyond(Function::Gt, high)?]))
+    }
+}

@@ -1,0 +1,438 @@
+//! The scalar functions: what each takes, and the operations that it comes down to.
+
+use downdraft_dialects::{DatePart, Function as F, TrimSide, Type, Value};
+use itertools::Itertools;
+
+use super::coerce::cast;
+use super::operand::{self, constant_integer, constant_text, integer_literal, spelled, text_literal};
+use super::pattern::regex_flags;
+use super::{Typed, arithmetic, interval, misfit, predicate, unsupported};
+use crate::ir::Expr;
+
+type Check = fn(Expr) -> Typed;
+
+const ANY: Check = Ok;
+const CONDITION: Check = operand::boolean;
+const DOUBLE: Check = operand::double;
+const INSTANT: Check = operand::date_or_timestamp;
+const INTEGER: Check = operand::integer;
+const NUMBER: Check = operand::number;
+const TEXT: Check = operand::text;
+
+pub(super) struct Signature {
+    names: &'static [&'static str],
+    parameters: &'static [Check],
+    /// How many of the last parameters may be left out, or `None` if the last may be repeated.
+    optional: Option<usize>,
+    build: fn(Vec<Expr>) -> Typed,
+}
+
+const fn takes(names: &'static [&str], parameters: &'static [Check], build: fn(Vec<Expr>) -> Typed) -> Signature {
+    Signature { names, parameters, optional: Some(0), build }
+}
+
+impl Signature {
+    const fn last_optional(self) -> Self {
+        Self { optional: Some(1), ..self }
+    }
+
+    const fn last_repeats(self) -> Self {
+        Self { optional: None, ..self }
+    }
+
+    pub fn check(&self, position: usize, argument: Expr) -> Typed {
+        self.parameters[position.min(self.parameters.len() - 1)](argument)
+    }
+
+    pub fn apply(&self, arguments: Vec<Expr>) -> Typed {
+        (self.build)(arguments)
+    }
+}
+
+const SIGNATURES: &[Signature] = &[
+    takes(&["coalesce"], &[ANY], |args| alike(F::Coalesce, args)).last_repeats(),
+    takes(&["nvl", "ifnull"], &[ANY, ANY], |args| alike(F::Coalesce, args)),
+    takes(&["nvl2"], &[ANY, ANY, ANY], |mut args| choose(vec![args.remove(0).is_null().negated()], args)),
+    takes(&["nullif"], &[ANY, ANY], nullif),
+    takes(&["greatest"], &[ANY], |args| alike(F::Greatest, args)).last_repeats(),
+    takes(&["least"], &[ANY], |args| alike(F::Least, args)).last_repeats(),
+    takes(&["ifthenelse"], &[CONDITION, ANY, ANY], |mut args| choose(vec![args.remove(0)], args)),
+    takes(&["decode"], &[ANY, ANY, ANY], decode).last_repeats(),
+    // Numbers
+    takes(&["abs"], &[NUMBER], |args| keeping_kind(F::Abs, args)),
+    takes(&["sign"], &[NUMBER], sign),
+    takes(&["round"], &[NUMBER, INTEGER], |args| round(F::Round, args)).last_optional(),
+    takes(&["trunc"], &[NUMBER, INTEGER], |args| round(F::Trunc, args)).last_optional(),
+    takes(&["floor"], &[NUMBER], |mut args| arithmetic::whole(F::Floor, args.remove(0))),
+    takes(&["ceil", "ceiling"], &[NUMBER], |mut args| arithmetic::whole(F::Ceil, args.remove(0))),
+    takes(&["mod"], &[NUMBER, NUMBER], |mut args| arithmetic::binary(F::Modulo, args.remove(0), args.remove(0))),
+    takes(&["div"], &[NUMBER, NUMBER], div),
+    takes(&["power", "pow"], &[DOUBLE, DOUBLE], |args| double(F::Power, args)),
+    takes(&["sqrt"], &[DOUBLE], |args| double(F::Sqrt, args)),
+    takes(&["exp"], &[DOUBLE], |args| double(F::Exp, args)),
+    takes(&["ln"], &[DOUBLE], |args| double(F::Ln, args)),
+    takes(&["log10"], &[DOUBLE], |args| double(F::Log10, args)),
+    takes(&["log"], &[DOUBLE, DOUBLE], log).last_optional(),
+    takes(&["pi"], &[], |_| Ok(Expr::literal(Value::Float(std::f64::consts::PI), Type::Double))),
+    // Text
+    takes(&["concat"], &[ANY], |args| concatenate(args.into_iter().map(|arg| or_empty(output(arg))).collect()))
+        .last_repeats(),
+    takes(&["concat_ws"], &[TEXT, ANY], concat_ws).last_repeats(),
+    takes(&["length", "char_length", "character_length"], &[TEXT], |args| integer(F::Length, args)),
+    takes(&["upper"], &[TEXT], |args| no_longer(F::Upper, args)),
+    takes(&["lower"], &[TEXT], |args| no_longer(F::Lower, args)),
+    takes(&["initcap"], &[TEXT], |args| no_longer(F::Initcap, args)),
+    takes(&["btrim", "trim"], &[TEXT, TEXT], |args| no_longer(F::Trim(TrimSide::Both), args)).last_optional(),
+    takes(&["ltrim"], &[TEXT, TEXT], |args| no_longer(F::Trim(TrimSide::Leading), args)).last_optional(),
+    takes(&["rtrim"], &[TEXT, TEXT], |args| no_longer(F::Trim(TrimSide::Trailing), args)).last_optional(),
+    takes(&["substr"], &[TEXT, INTEGER, INTEGER], |args| no_longer(F::Substr, args)).last_optional(),
+    takes(&["substring"], &[TEXT, ANY, INTEGER], substring).last_optional(),
+    takes(&["left"], &[TEXT, INTEGER], |args| no_longer(F::Left, args)),
+    takes(&["right"], &[TEXT, INTEGER], |args| no_longer(F::Right, args)),
+    takes(&["lpad"], &[TEXT, INTEGER, TEXT], |args| pad(F::Lpad, args)).last_optional(),
+    takes(&["rpad"], &[TEXT, INTEGER, TEXT], |args| pad(F::Rpad, args)).last_optional(),
+    takes(&["replace"], &[TEXT, TEXT, TEXT], |args| text(F::Replace, args)),
+    takes(&["translate"], &[TEXT, TEXT, TEXT], |args| no_longer(F::Translate, args)),
+    takes(&["overlay"], &[TEXT, TEXT, INTEGER, INTEGER], overlay).last_optional(),
+    takes(&["strpos"], &[TEXT, TEXT], |args| integer(F::Position, args)),
+    takes(&["starts_with"], &[TEXT, TEXT], starts_with),
+    takes(&["split_part"], &[TEXT, TEXT, INTEGER], |args| no_longer(F::SplitPart, args)),
+    takes(&["repeat"], &[TEXT, INTEGER], |args| text(F::Repeat, args)),
+    takes(&["reverse"], &[TEXT], |args| no_longer(F::Reverse, args)),
+    takes(&["ascii"], &[TEXT], |args| integer(F::Ascii, args)),
+    takes(&["chr"], &[INTEGER], |args| text(F::Chr, args)),
+    takes(&["md5"], &[TEXT], |args| Ok(Expr::call(F::Md5, args, Type::Varchar(32)))),
+    takes(&["regexp_like"], &[TEXT, TEXT, TEXT], |args| regex(F::RegexMatch, args, 2, "i", Type::Boolean))
+        .last_optional(),
+    takes(&["regexp_replace"], &[TEXT, TEXT, TEXT, TEXT], |args| regex(F::RegexReplace, args, 3, "gi", Type::Text))
+        .last_optional(),
+    takes(&["regexp_substr"], &[TEXT, TEXT], |args| regex(F::RegexSubstr, args, 2, "", Type::Text)),
+    // Dates and times
+    takes(&["date"], &[ANY], date),
+    takes(&["date_part"], &[TEXT, ANY], |mut args| {
+        extract(constant_text(&args.remove(0), "the part")?, args.remove(0))
+    }),
+    takes(&["date_trunc"], &[TEXT, operand::timestamp], date_trunc),
+    takes(&["make_date"], &[INTEGER, INTEGER, INTEGER], |args| Ok(Expr::call(F::MakeDate, args, Type::Date))),
+    takes(&["add_months"], &[INSTANT, INTEGER], add_months),
+    takes(&["last_day"], &[operand::timestamp], last_day),
+    takes(&["to_char"], &[ANY, TEXT], to_char),
+    takes(&["to_date"], &[TEXT, TEXT], |args| formatted(F::ToDate, args, Type::Date)),
+    takes(&["to_timestamp"], &[ANY, TEXT], to_timestamp).last_optional(),
+    takes(&["timezone"], &[TEXT, operand::timestamp], timezone),
+];
+
+pub(super) fn names<'n>() -> impl Iterator<Item = &'n str> {
+    SIGNATURES.iter().flat_map(|signature| signature.names).copied()
+}
+
+pub(super) fn exists(name: &str) -> bool {
+    names().contains(&name)
+}
+
+pub(super) fn signature(name: &str, given: usize) -> Typed<&'static Signature> {
+    let signature = SIGNATURES.iter().find(|signature| signature.names.contains(&name));
+    let signature = signature.ok_or_else(|| unsupported(format!("`{name}`")))?;
+    let most = signature.parameters.len();
+    require_count(name, given, most - signature.optional.unwrap_or(0), signature.optional.map(|_| most))?;
+    Ok(signature)
+}
+
+pub(super) fn require_count(name: &str, given: usize, least: usize, most: Option<usize>) -> Typed<()> {
+    let wanted = match most {
+        _ if given >= least && most.is_none_or(|most| given <= most) => return Ok(()),
+        None => format!("at least {least}"),
+        Some(most) if most == least => least.to_string(),
+        Some(most) => format!("{least} to {most}"),
+    };
+    let plural = if most.unwrap_or(least) == 1 { "" } else { "s" };
+    Err(misfit(format!("`{name}` takes {wanted} argument{plural}, not {given}")))
+}
+
+fn text(function: F, args: Vec<Expr>) -> Typed {
+    Ok(Expr::call(function, args, Type::Text))
+}
+
+fn integer(function: F, args: Vec<Expr>) -> Typed {
+    Ok(Expr::call(function, args, Type::Int))
+}
+
+fn double(function: F, args: Vec<Expr>) -> Typed {
+    Ok(Expr::call(function, args, Type::Double))
+}
+
+/// Text that is no longer than the first argument. Knowing so saves the guard on a column that is wide enough.
+fn no_longer(function: F, args: Vec<Expr>) -> Typed {
+    let asked = match (function, &args[..]) {
+        (F::Left | F::Right, [_, length]) | (F::Substr, [_, _, length]) => literal_length(length),
+        _ => None,
+    };
+    let longest = args[0].ty.max_length().into_iter().chain(asked).min();
+    Ok(Expr::call(function, args, longest.map_or(Type::Text, Type::Varchar)))
+}
+
+fn literal_length(length: &Expr) -> Option<u32> {
+    integer_literal(length).and_then(|length| u32::try_from(length).ok()).filter(|length| (1..=4000).contains(length))
+}
+
+fn alike(function: F, args: Vec<Expr>) -> Typed {
+    let (mut args, ty) = operand::unify(args)?;
+    if function != F::Coalesce {
+        operand::require_order(&ty)?;
+    }
+    Ok(if args.len() == 1 { args.remove(0) } else { Expr::call(function, args, ty) })
+}
+
+fn nullif(args: Vec<Expr>) -> Typed {
+    let args = operand::comparable(args)?;
+    let ty = args[0].ty.clone();
+    Ok(Expr::call(F::NullIf, args, ty))
+}
+
+/// A CASE. A result beyond those of the conditions is its ELSE.
+pub(super) fn choose(conditions: Vec<Expr>, results: Vec<Expr>) -> Typed {
+    let (mut results, ty) = operand::unify(results)?;
+    let otherwise = results.split_off(conditions.len()).pop().unwrap_or_else(|| Expr::null(ty.clone()));
+    Ok(cast(Expr::case(conditions.into_iter().zip(results), otherwise, ty.clone()), &ty))
+}
+
+/// Data Services has `decode(condition, result, ..., default)`, and Oracle `decode(value, sought, result, ...)`.
+fn decode(mut args: Vec<Expr>) -> Typed {
+    let of_conditions = args.len() % 2 == 1 && args.chunks_exact(2).all(|pair| pair[0].ty == Type::Boolean);
+    let subject = (!of_conditions).then(|| args.remove(0));
+    let otherwise = if args.len() % 2 == 1 { args.pop() } else { None };
+    let (tests, results): (Vec<_>, Vec<_>) = args.into_iter().tuples().unzip();
+    let conditions = tests.into_iter().map(|test| match &subject {
+        Some(subject) => predicate::compare(subject.clone(), F::NotDistinct, test),
+        None => Ok(test),
+    });
+    choose(conditions.try_collect()?, results.into_iter().chain(otherwise).collect())
+}
+
+fn keeping_kind(function: F, mut args: Vec<Expr>) -> Typed {
+    let (number, ty) = arithmetic::computable(args.remove(0))?;
+    Ok(Expr::call(function, vec![number], ty))
+}
+
+fn sign(args: Vec<Expr>) -> Typed {
+    let sign = keeping_kind(F::Sign, args)?;
+    Ok(if matches!(sign.ty, Type::Decimal { .. }) { Expr { ty: Type::decimal(1, 0), ..sign } } else { sign })
+}
+
+fn round(function: F, mut args: Vec<Expr>) -> Typed {
+    let number = args.remove(0);
+    arithmetic::round(
+        function,
+        number,
+        args.pop().map(|places| constant_integer(places, "the number of places")).transpose()?,
+    )
+}
+
+/// Taking the remainder off first keeps the quotient exact.
+fn div(mut args: Vec<Expr>) -> Typed {
+    let (dividend, divisor) = (args.remove(0), args.remove(0));
+    if dividend.ty.is_integer() && divisor.ty.is_integer() {
+        return arithmetic::binary(F::Divide, dividend, divisor);
+    }
+    let remainder = arithmetic::binary(F::Modulo, dividend.clone(), divisor.clone())?;
+    let multiple = arithmetic::binary(F::Subtract, dividend, remainder)?;
+    arithmetic::round(F::Round, arithmetic::binary(F::Divide, multiple, divisor)?, None)
+}
+
+fn log(mut args: Vec<Expr>) -> Typed {
+    let number = double(F::Log10, args.split_off(args.len() - 1))?;
+    if args.is_empty() { Ok(number) } else { double(F::Divide, vec![number, double(F::Log10, args)?]) }
+}
+
+/// `||`.
+pub(super) fn concatenate(operands: Vec<Expr>) -> Typed {
+    if operands.iter().any(|operand| operand.ty == Type::Binary) {
+        return Err(unsupported("concatenating binary values"));
+    }
+    let mut operands: Vec<_> = operands.into_iter().map(spelled).collect();
+    if operands.len() == 1 { Ok(operands.remove(0)) } else { text(F::Concat, operands) }
+}
+
+/// A value as `concat` spells it, which differs from CAST for booleans.
+fn output(value: Expr) -> Expr {
+    if value.ty != Type::Boolean {
+        return spelled(value);
+    }
+    let branches = [(value.clone(), Expr::text("t")), (value.negated(), Expr::text("f"))];
+    Expr::case(branches, Expr::null(Type::Text), Type::Text)
+}
+
+fn or_empty(value: Expr) -> Expr {
+    if text_literal(&value).is_some() {
+        value
+    } else {
+        Expr::call(F::Coalesce, vec![value, Expr::text("")], Type::Text)
+    }
+}
+
+/// Puts the separator before each value that is not NULL, and cuts off the first.
+fn concat_ws(mut args: Vec<Expr>) -> Typed {
+    let separator = args.remove(0);
+    let parts = args.into_iter().map(|value| Ok(or_empty(concatenate(vec![separator.clone(), output(value)])?)));
+    let joined = concatenate(parts.try_collect()?)?;
+    text(F::Substr, vec![joined, arithmetic::binary(F::Add, length(&separator), Expr::integer(1))?])
+}
+
+fn length(value: &Expr) -> Expr {
+    match text_literal(value) {
+        Some(text) => Expr::integer(text.chars().count() as i64),
+        None => Expr::call(F::Length, vec![value.clone()], Type::Int),
+    }
+}
+
+fn substring(mut args: Vec<Expr>) -> Typed {
+    if args.len() == 3 || !args[1].ty.is_text() {
+        args[1] = operand::integer(args[1].clone())?;
+        return no_longer(F::Substr, args);
+    }
+    let pattern =
+        constant_text(&args[1], "the pattern of `substring`")?.replace("\\\\", "").replace("\\(", "").replace("(?", "");
+    let is_one_group = pattern.rfind('(') == Some(0) && pattern.find(')') == Some(pattern.len() - 1);
+    if pattern.contains('(') && !is_one_group {
+        return Err(
+            unsupported("`substring` with a group in its pattern").help("`regexp_replace` can pick out a group")
+        );
+    }
+    regex(F::RegexSubstr, args, 2, "", Type::Text)
+}
+
+fn pad(function: F, mut args: Vec<Expr>) -> Typed {
+    let ty = literal_length(&args[1]).map_or(Type::Text, Type::Varchar);
+    args.resize(3, Expr::text(" "));
+    Ok(Expr::call(function, args, ty))
+}
+
+fn overlay(mut args: Vec<Expr>) -> Typed {
+    let (whole, new, start) = (args.remove(0), args.remove(0), args.remove(0));
+    let end = arithmetic::binary(F::Add, start.clone(), args.pop().unwrap_or_else(|| length(&new)))?;
+    let kept = arithmetic::binary(F::Subtract, start, Expr::integer(1))?;
+    concatenate(vec![
+        text(F::Substr, vec![whole.clone(), Expr::integer(1), kept])?,
+        new,
+        text(F::Substr, vec![whole, end])?,
+    ])
+}
+
+fn starts_with(mut args: Vec<Expr>) -> Typed {
+    let (whole, prefix) = (args.remove(0), args.remove(0));
+    Ok(text(F::Substr, vec![whole, Expr::integer(1), length(&prefix)])?.compare(F::Eq, prefix))
+}
+
+fn regex(function: F, mut args: Vec<Expr>, flags_position: usize, allowed_flags: &str, ty: Type) -> Typed {
+    let flags = regex_flags(args.split_off(flags_position).first(), allowed_flags)?;
+    args.push(flags);
+    Ok(Expr::call(function, args, ty))
+}
+
+const DATE_PARTS: [(&str, DatePart); 13] = [
+    ("year", DatePart::Year),
+    ("quarter", DatePart::Quarter),
+    ("month", DatePart::Month),
+    ("week", DatePart::Week),
+    ("day", DatePart::Day),
+    ("hour", DatePart::Hour),
+    ("minute", DatePart::Minute),
+    ("second", DatePart::Second),
+    ("isoyear", DatePart::IsoYear),
+    ("dow", DatePart::DayOfWeek),
+    ("isodow", DatePart::IsoDayOfWeek),
+    ("doy", DatePart::DayOfYear),
+    ("epoch", DatePart::Epoch),
+];
+const TRUNCATED_PARTS: usize = 8;
+
+fn part_among(written: &str, parts: &[(&str, DatePart)]) -> Typed<DatePart> {
+    let name = written.to_lowercase();
+    let found = parts.iter().find(|(known, _)| *known == name || Some(*known) == name.strip_suffix('s'));
+    found.map(|(_, part)| *part).ok_or_else(|| {
+        misfit(format!("`{name}` is not a part of a date here"))
+            .help(format!("choose from: {}", parts.iter().map(|(name, _)| name).join(", ")))
+    })
+}
+
+pub(super) fn date_part(written: &str) -> Typed<DatePart> {
+    part_among(written, &DATE_PARTS)
+}
+
+pub(super) fn extract(written: &str, instant: Expr) -> Typed {
+    let of_seconds = |factor: i64, places: i64| {
+        let seconds = interval::extract(DatePart::Second, instant.clone())?;
+        arithmetic::round(F::Round, arithmetic::binary(F::Multiply, seconds, Expr::integer(factor))?, Some(places))
+    };
+    match written.to_lowercase().trim_end_matches('s') {
+        "millisecond" => of_seconds(1000, 3),
+        "microsecond" => of_seconds(1_000_000, 0),
+        _ => interval::extract(date_part(written)?, instant),
+    }
+}
+
+fn date(mut args: Vec<Expr>) -> Typed {
+    let value = args.remove(0);
+    Ok(cast(if value.ty.is_text() { value } else { operand::date_or_timestamp(value)? }, &Type::Date))
+}
+
+fn date_trunc(mut args: Vec<Expr>) -> Typed {
+    let part = part_among(constant_text(&args.remove(0), "the part")?, &DATE_PARTS[..TRUNCATED_PARTS])?;
+    let ty = args[0].ty.clone();
+    Ok(Expr::call(F::DateTrunc(part), args, ty))
+}
+
+fn add_months(mut args: Vec<Expr>) -> Typed {
+    let (instant, months) = (args.remove(0), args.remove(0));
+    let ty = instant.ty.clone();
+    Ok(cast(interval::later(instant, [(months, "month")])?, &ty))
+}
+
+fn last_day(args: Vec<Expr>) -> Typed {
+    let month = date_trunc([vec![Expr::text("month")], args].concat())?;
+    let next = cast(interval::later(month, [(Expr::integer(1), "month")])?, &Type::Date);
+    Ok(interval::add_days(next, Expr::integer(-1)))
+}
+
+fn formatted(function: F, args: Vec<Expr>, ty: Type) -> Typed {
+    constant_text(&args[1], "the format")?;
+    Ok(Expr::call(function, args, ty))
+}
+
+fn to_char(mut args: Vec<Expr>) -> Typed {
+    if args[0].ty.is_number() {
+        return Err(unsupported("`to_char` of a number").help("use CAST, with `round` and `lpad`"));
+    }
+    args[0] = match args[0].clone() {
+        time if time.ty == Type::Time => {
+            interval::later(epoch(), [(interval::extract(DatePart::Epoch, time)?, "second")])?
+        }
+        instant => operand::date_or_timestamp(instant)?,
+    };
+    formatted(F::ToChar, args, Type::Text)
+}
+
+pub(super) fn epoch() -> Expr {
+    Expr::literal(Value::Timestamp(chrono::NaiveDateTime::default()), Type::Timestamp(6))
+}
+
+fn to_timestamp(mut args: Vec<Expr>) -> Typed {
+    if args.len() == 1 {
+        return interval::later(epoch(), [(args.remove(0), "second")]);
+    }
+    args[0] = operand::text(args[0].clone())?;
+    formatted(F::ToTimestamp, args, Type::Timestamp(6))
+}
+
+/// `AT TIME ZONE`.
+fn timezone(mut args: Vec<Expr>) -> Typed {
+    let (zone, instant) = (args.remove(0), args.remove(0));
+    if !constant_text(&zone, "the time zone")?.eq_ignore_ascii_case("utc") {
+        return Err(unsupported("a time zone other than 'UTC'"));
+    }
+    let ty = match instant.ty {
+        Type::TimestampTz(digits) => Type::Timestamp(digits),
+        _ => Type::TimestampTz(6),
+    };
+    Ok(cast(instant, &ty))
+}

@@ -1,0 +1,84 @@
+//! The steps and tables that SQL names, which must be known before it can be bound.
+
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{self, Spanned, Visit, VisitMut, Visitor};
+use sqlparser::parser::{Parser, ParserError};
+
+use super::source::{self, Source};
+use crate::diagnostic::Span;
+use crate::flow::SqlText;
+use crate::name::Name;
+
+/// Each name after FROM or JOIN, less those that WITH defines. Empty if the query does not parse.
+pub fn relation_names(sql: &SqlText) -> Vec<(Vec<Name>, Span)> {
+    collect(sql, source::query)
+}
+
+/// The same, for the subqueries of an expression or a sort key.
+pub fn relation_names_in_expression(sql: &SqlText) -> Vec<(Vec<Name>, Span)> {
+    collect(sql, source::sort_key)
+}
+
+pub(super) fn name(ident: &ast::Ident) -> Name {
+    Name { text: ident.value.clone(), quoted: ident.quote_style.is_some() }
+}
+
+pub(super) fn parts(object: &ast::ObjectName) -> Vec<Name> {
+    object.0.iter().filter_map(ast::ObjectNamePart::as_ident).map(name).collect()
+}
+
+fn collect<Node: Visit + VisitMut>(
+    sql: &SqlText,
+    parse: fn(&mut Parser) -> Result<Node, ParserError>,
+) -> Vec<(Vec<Name>, Span)> {
+    source::with_stack_for(sql, || {
+        let Ok((source, node)) = Source::parse(sql, parse) else { return Vec::new() };
+        let mut collector = Collector { source, queries: Vec::new(), found: Vec::new() };
+        let _ = Visit::visit(&node, &mut collector);
+        collector.found
+    })
+}
+
+struct Collector<'s> {
+    source: Source<'s>,
+    queries: Vec<WithNames>,
+    found: Vec<(Vec<Name>, Span)>,
+}
+
+struct WithNames {
+    names: Vec<String>,
+    /// A name is visible once its own query has been visited, and those are visited first.
+    visible: usize,
+}
+
+impl Visitor for Collector<'_> {
+    type Break = ();
+
+    fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<()> {
+        let tables = query.with.iter().flat_map(|with| &with.cte_tables);
+        let names: Vec<_> = tables.map(|table| table.alias.name.value.clone()).collect();
+        let visible = if query.with.as_ref().is_some_and(|with| with.recursive) { names.len() } else { 0 };
+        self.queries.push(WithNames { names, visible });
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_query(&mut self, _: &ast::Query) -> ControlFlow<()> {
+        self.queries.pop();
+        if let Some(outer) = self.queries.last_mut() {
+            outer.visible += 1;
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, factor: &ast::TableFactor) -> ControlFlow<()> {
+        if let ast::TableFactor::Table { name, args: None, .. } = factor {
+            let written = parts(name);
+            let mut defined = self.queries.iter().flat_map(|query| query.names.iter().take(query.visible));
+            if !matches!(&written[..], [single] if defined.any(|name| single.matches(name))) {
+                self.found.push((written, self.source.locate(name.span())));
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}

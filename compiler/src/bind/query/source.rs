@@ -1,0 +1,243 @@
+//! Parsing, and the way back from syntax to the characters in the file.
+
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{self, BinaryOperator, Spanned, VisitMut, VisitorMut};
+use sqlparser::dialect::PostgreSqlDialect;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Location, Span as SqlSpan, Token, TokenWithSpan, Tokenizer};
+
+use super::misfit;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::flow::SqlText;
+
+/// How deep expressions and subqueries may nest. Every later stage recurses over them, and so do databases.
+const MAX_DEPTH: usize = 200;
+
+pub(super) fn query(parser: &mut Parser) -> Result<ast::Query, ParserError> {
+    parser.parse_query().map(|query| *query)
+}
+
+pub(super) fn expression(parser: &mut Parser) -> Result<ast::Expr, ParserError> {
+    parser.parse_expr()
+}
+
+pub(super) fn sort_key(parser: &mut Parser) -> Result<ast::OrderByExpr, ParserError> {
+    parser.parse_order_by_expr()
+}
+
+/// A chain of operators parses to a tree as deep as it is long, and even dropping that recurses.
+pub(super) fn with_stack_for<T>(sql: &SqlText, work: impl FnOnce() -> T) -> T {
+    let length = sql.text.len();
+    let size = (512 << 10) + length.min(4096) * (8 << 10) + length * 256;
+    stacker::maybe_grow(size, size, work)
+}
+
+pub(super) struct Source<'s> {
+    sql: &'s SqlText,
+    line_starts: Vec<usize>,
+    /// Without white space and comments.
+    tokens: Vec<TokenWithSpan>,
+}
+
+impl<'s> Source<'s> {
+    pub fn parse<Node: VisitMut>(
+        sql: &'s SqlText,
+        parse: fn(&mut Parser) -> Result<Node, ParserError>,
+    ) -> Result<(Self, Node), Diagnostic> {
+        let dialect = PostgreSqlDialect {};
+        let line_starts = std::iter::once(0).chain(sql.text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let mut source = Self { sql, line_starts, tokens: Vec::new() };
+        let tokens = Tokenizer::new(&dialect, &sql.text).tokenize_with_location().map_err(|error| {
+            let end = Location::new(error.location.line, error.location.column + 1);
+            Diagnostic::new(source.exactly(SqlSpan::new(error.location, end)), lower_first(&error.message))
+        })?;
+        source.tokens = tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_))).cloned().collect();
+
+        let mut parser = Parser::new(&dialect).with_recursion_limit(2 * MAX_DEPTH).with_tokens_with_locations(tokens);
+        let mut node = parse(&mut parser).map_err(|error| source.syntax_mistake(error))?;
+        while parser.consume_token(&Token::SemiColon) {}
+        let rest = parser.peek_token();
+        if rest.token != Token::EOF {
+            let mistake = Diagnostic::new(source.exactly(rest.span), format!("`{rest}` is not expected here"));
+            return Err(mistake.help("look for a missing comma, operator or parenthesis before it"));
+        }
+        match node.visit(&mut Balancer { depth: 0 }) {
+            ControlFlow::Continue(()) => Ok((source, node)),
+            ControlFlow::Break(span) => Err(Diagnostic { span: source.locate(span), ..too_deep() }),
+        }
+    }
+
+    fn syntax_mistake(&self, error: ParserError) -> Diagnostic {
+        let (ParserError::ParserError(text) | ParserError::TokenizerError(text)) = error else {
+            return Diagnostic { span: self.sql.span, ..too_deep() };
+        };
+        let (message, place) = text.rsplit_once(" at Line: ").unwrap_or((&text, ""));
+        let location = place
+            .split_once(", Column: ")
+            .and_then(|(line, column)| Some(Location::new(line.parse().ok()?, column.parse().ok()?)));
+        let token = location.and_then(|at| self.tokens.get(self.token_from(at))).or(self.tokens.last());
+        let message = match message.strip_prefix("Expected: ").and_then(|rest| rest.rsplit_once(", found: ")) {
+            Some((expected, "EOF")) => format!("the SQL ends where {expected} is expected"),
+            Some((expected, found)) => format!("expected {expected}, but found `{found}`"),
+            None => lower_first(message),
+        };
+        Diagnostic::new(token.map_or(self.sql.span, |token| self.exactly(token.span)), message)
+    }
+
+    /// The parser's spans leave out parentheses and what stands before them, so these are added.
+    pub fn locate(&self, span: SqlSpan) -> Span {
+        let (mut first, mut end) = (self.token_from(span.start), self.token_from(span.end));
+        if span == SqlSpan::empty() || first >= end {
+            return self.sql.span;
+        }
+        let nesting = |at: usize| match self.tokens[at].token {
+            Token::LParen => 1,
+            Token::RParen => -1,
+            _ => 0,
+        };
+        let is_call = |open: usize| {
+            let (name, parenthesis) = (&self.tokens[open - 1], &self.tokens[open]);
+            matches!(name.token, Token::Word(_)) && nesting(open) == 1 && name.span.end == parenthesis.span.start
+        };
+        end += usize::from(end < self.tokens.len() && is_call(end));
+        let (mut open, mut lowest) = (0, 0);
+        for at in first..end {
+            open += nesting(at);
+            lowest = lowest.min(open);
+        }
+        open -= lowest;
+        while lowest < 0 && first > 0 {
+            first -= 1;
+            lowest += nesting(first);
+        }
+        first -= usize::from(first > 0 && is_call(first));
+        while open > 0 && end < self.tokens.len() {
+            open += nesting(end);
+            end += 1;
+        }
+        self.exactly(self.tokens[first].span.union(&self.tokens[end - 1].span))
+    }
+
+    /// The first token from `near` on that is spelled `word`, for syntax that has no span of its own.
+    pub fn find(&self, near: SqlSpan, word: &str) -> SqlSpan {
+        let mut later = self.tokens[self.token_from(near.start)..].iter();
+        later.find(|token| token.to_string().eq_ignore_ascii_case(word)).map_or(near, |token| token.span)
+    }
+
+    /// The name of the type in a cast of the syntax at `operand`.
+    pub fn type_after(&self, operand: SqlSpan) -> SqlSpan {
+        let mut later = self.tokens[self.token_from(operand.end)..].iter();
+        later.find(|token| token.token == Token::DoubleColon || token.to_string().eq_ignore_ascii_case("as"));
+        later.next().map_or(operand, |token| token.span)
+    }
+
+    fn token_from(&self, location: Location) -> usize {
+        self.tokens.partition_point(|token| token.span.start < location)
+    }
+
+    fn exactly(&self, span: SqlSpan) -> Span {
+        self.sql.locate(self.offset(span.start)..self.offset(span.end))
+    }
+
+    fn offset(&self, location: Location) -> usize {
+        let text = &self.sql.text;
+        let line = self.line_starts.get((location.line as usize).saturating_sub(1)).copied().unwrap_or(text.len());
+        let column = text[line..].char_indices().nth((location.column as usize).saturating_sub(1));
+        column.map_or(text.len(), |(at, _)| line + at)
+    }
+}
+
+fn too_deep() -> Diagnostic {
+    misfit(format!("expressions and subqueries nest at most {MAX_DEPTH} deep"))
+        .help("compute a part in an earlier step, or group a long sum with parentheses")
+}
+
+fn lower_first(message: &str) -> String {
+    let mut characters = message.chars();
+    characters.next().into_iter().flat_map(char::to_lowercase).chain(characters).collect()
+}
+
+/// Rebuilds long chains of AND, OR and `||` as balanced trees, and stops at anything else that is too deep.
+struct Balancer {
+    depth: usize,
+}
+
+impl Balancer {
+    /// No balanced tree has so long an edge, so none is rebuilt twice.
+    const LONG_CHAIN: usize = 32;
+
+    fn descend(&mut self, node: &impl Spanned) -> ControlFlow<SqlSpan> {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH { ControlFlow::Break(start_of(node)) } else { ControlFlow::Continue(()) }
+    }
+
+    fn ascend(&mut self) -> ControlFlow<SqlSpan> {
+        self.depth -= 1;
+        ControlFlow::Continue(())
+    }
+}
+
+fn start_of(node: &impl Spanned) -> SqlSpan {
+    let start = node.span().start;
+    SqlSpan::new(start, Location::new(start.line, start.column + 1))
+}
+
+impl VisitorMut for Balancer {
+    type Break = SqlSpan;
+
+    fn pre_visit_expr(&mut self, node: &mut ast::Expr) -> ControlFlow<SqlSpan> {
+        use BinaryOperator::{And, Or, StringConcat};
+        if let ast::Expr::BinaryOp { op: op @ (And | Or | StringConcat), .. } = node {
+            let op = op.clone();
+            let mut edge = std::iter::successors(Some(&*node), |node| match node {
+                ast::Expr::BinaryOp { left, op: inner, .. } if *inner == op => Some(left),
+                _ => None,
+            });
+            if edge.nth(Self::LONG_CHAIN).is_some() {
+                let chain = std::mem::replace(node, ast::Expr::Tuple(Vec::new()));
+                *node = balanced(unchained(chain, &op), &op);
+            }
+        }
+        if self.depth == MAX_DEPTH
+            && let ast::Expr::BinaryOp { right, .. } = node
+        {
+            // The span of the left side would recurse down all of the chain.
+            return self.descend(&**right);
+        }
+        self.descend(node)
+    }
+
+    fn post_visit_expr(&mut self, _: &mut ast::Expr) -> ControlFlow<SqlSpan> {
+        self.ascend()
+    }
+
+    fn pre_visit_query(&mut self, node: &mut ast::Query) -> ControlFlow<SqlSpan> {
+        self.descend(node)
+    }
+
+    fn post_visit_query(&mut self, _: &mut ast::Query) -> ControlFlow<SqlSpan> {
+        self.ascend()
+    }
+}
+
+fn unchained(mut chain: ast::Expr, operator: &BinaryOperator) -> Vec<ast::Expr> {
+    let mut operands = Vec::new();
+    loop {
+        match chain {
+            ast::Expr::BinaryOp { left, op, right } if op == *operator => {
+                operands.push(*right);
+                chain = *left;
+            }
+            first => return std::iter::once(first).chain(operands.into_iter().rev()).collect(),
+        }
+    }
+}
+
+fn balanced(mut operands: Vec<ast::Expr>, op: &BinaryOperator) -> ast::Expr {
+    if operands.len() == 1 {
+        return operands.remove(0);
+    }
+    let right = Box::new(balanced(operands.split_off(operands.len() / 2), op));
+    ast::Expr::BinaryOp { left: Box::new(balanced(operands, op)), op: op.clone(), right }
+}

@@ -1,0 +1,386 @@
+//! `table_comparison`: a [`Compare`] node, whose pairs are sorted into inserts, updates and deletes.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use downdraft_dialects::{Function, Type, WindowFunction};
+use itertools::Itertools;
+
+use super::versioning::Versioning;
+use super::{Windows, bind_order, create, is_first, row};
+use crate::bind::guards::{about_key, differs, key_text, limit_text};
+use crate::bind::query::{bind_condition, bind_sort_key};
+use crate::bind::stream::{
+    Additions, Basis, Cell, Comparison, Heading, Kept, Layout, Link, Operation, Stream, break_ties,
+};
+use crate::bind::{Binder, Bound, Relation, all};
+use crate::catalog::{Filled, Table};
+use crate::diagnostic::Diagnostic;
+use crate::flow::{ComparisonMethod, Deletes, Duplicates, HistoryPreserving, LoadMode, StepKind, TableComparison};
+use crate::ir::{Column, Compare, CompareGuards, Expr, Method, Op, Rel, SortKey, Unmatched};
+
+/// The `history_preserving` step that the current step's changes reach, if any.
+pub fn history_after<'a>(binder: &Binder<'a>) -> Option<&'a HistoryPreserving> {
+    let mut carriers = vec![binder.step.0];
+    for (position, step) in binder.flow.steps.iter().enumerate().skip(binder.step.0 + 1) {
+        let Some(from) = step.kind.from() else { continue };
+        let source = binder.flow.resolve(from, from.span);
+        if !matches!(source, Ok(crate::flow::Reference::Step { position, .. }) if carriers.contains(&position)) {
+            continue;
+        }
+        match &step.kind {
+            StepKind::HistoryPreserving(history) => return Some(history),
+            StepKind::TableComparison(_) | StepKind::Validation(_) => {}
+            StepKind::TableTarget(target) if !matches!(target.mode, LoadMode::Apply { .. }) => {}
+            _ => carriers.push(position),
+        }
+    }
+    None
+}
+
+pub fn compare(binder: &mut Binder, spec: &TableComparison, history: Option<&HistoryPreserving>) -> Bound<Stream> {
+    let input = binder.normal_input(&spec.from);
+    let table = match (binder.find_table(&spec.table, spec.table.span)?, &input) {
+        (Some(table), _) => table,
+        (None, _) if binder.flow_creates(&spec.table) => {
+            create::compared(binder, spec, history, &input.clone()?.fields)?
+        }
+        (None, _) => binder.table(&spec.table, spec.table.span)?,
+    };
+    let versioning = history.map(|history| Versioning::new(binder, history, &table)).transpose();
+    let visible = visible_rows(binder, spec, &table, versioning.as_ref().ok().and_then(Option::as_ref));
+    let keys = binder.table_positions(&table, &spec.keys);
+    let generated_key = spec.generated_key.as_ref().map(|name| binder.table_position(&table, name)).transpose();
+    let input = Input::new(binder, spec, input?, &table);
+
+    let (input, (visible, visibility), keys, generated_key) = (input?, visible?, keys?, generated_key?);
+    let supplied: Vec<_> = input.values.iter().map(|(position, _)| *position).collect();
+    all(keys.iter().zip(spec.keys.iter()).map(|(key, name)| require_supplied(binder, &supplied, *key, name)))?;
+    let keys: Vec<_> = keys.into_iter().unique().collect();
+    let mut comparison = Comparison {
+        table,
+        keys,
+        generated_key,
+        compared: Vec::new(),
+        supplied,
+        filter: spec.filter.clone(),
+        visibility,
+    };
+    comparison.compared = compared_columns(binder, spec, &comparison, versioning?.as_ref())?;
+
+    let pairs = Pairs::new(binder, spec, &comparison, input, visible);
+    let parts = pairs.into_changes(binder, spec, &comparison);
+    let names = comparison.table.columns.iter().map(|column| column.name.clone()).collect();
+    Ok(Stream { heading: Heading { names, comparison: Some(Rc::new(comparison)), order_is_total: true }, parts })
+}
+
+/// The rows that the comparison sees, and the positions of the columns that decide this.
+fn visible_rows(
+    binder: &mut Binder,
+    spec: &TableComparison,
+    table: &Arc<Table>,
+    versioning: Option<&Versioning>,
+) -> Bound<(Relation, Vec<usize>)> {
+    let Relation { rel, fields, order } = binder.scan(table, 0);
+    let columns = rel.columns();
+    let filter = spec.filter.as_ref().map(|filter| bind_condition(binder, filter, &row(&fields))).transpose()?;
+    let conditions = filter
+        .into_iter()
+        .flat_map(Expr::conjuncts)
+        .chain(versioning.map(|versioning| versioning.is_current(&columns)));
+    let condition = Expr::all(conditions.fold(Vec::new(), |mut distinct, condition| {
+        if !distinct.contains(&condition) {
+            distinct.push(condition);
+        }
+        distinct
+    }));
+    let deciding = columns.iter().positions(|column| condition.columns().contains(&column)).collect();
+    Ok((Relation { rel: rel.filter(condition), fields, order }, deciding))
+}
+
+fn require_supplied(
+    binder: &mut Binder,
+    supplied: &[usize],
+    position: usize,
+    name: &crate::flow::ColumnName,
+) -> Bound<()> {
+    if supplied.contains(&position) {
+        return Ok(());
+    }
+    let mistake = Diagnostic::new(name.span, format!("the table has a column `{name}`, but the input does not"));
+    Err(binder.report(mistake.help(format!("add it to the input, or rename a column with `AS {name}`"))))
+}
+
+fn compared_columns(
+    binder: &mut Binder,
+    spec: &TableComparison,
+    comparison: &Comparison,
+    versioning: Option<&Versioning>,
+) -> Bound<Vec<usize>> {
+    let table = &comparison.table;
+    let ignored = binder.table_positions(table, &spec.ignore);
+    let listed = spec.compare.as_ref().map(|names| {
+        all(names.iter().map(|name| {
+            let position = binder.table_position(table, name)?;
+            require_supplied(binder, &comparison.supplied, position, name).map(|()| position)
+        }))
+    });
+    let (listed, ignored) = (listed.transpose()?, ignored?);
+    let counts = |position: &usize| {
+        Some(*position) != comparison.generated_key
+            && table.columns[*position].filled != Filled::Computed
+            && !versioning.is_some_and(|versioning| versioning.owns(*position))
+    };
+    let chosen = listed.unwrap_or_else(|| comparison.supplied.iter().copied().filter(counts).collect());
+    // A value that is written to all versions must be noticed, whatever else is compared.
+    let overwritten = versioning
+        .iter()
+        .flat_map(|versioning| &versioning.overwritten)
+        .filter(|position| comparison.supplied.contains(position));
+    let chosen = chosen.into_iter().chain(overwritten.copied()).unique();
+    Ok(chosen.filter(|position| !comparison.keys.contains(position) && !ignored.contains(position)).collect())
+}
+
+/// The input, converted to the table's types.
+struct Input {
+    rel: Rel,
+    /// Each with its position in the table.
+    values: Vec<(usize, Column)>,
+    /// Orders the rows of one key.
+    order: Vec<SortKey>,
+}
+
+impl Input {
+    fn new(binder: &mut Binder, spec: &TableComparison, input: Relation, table: &Table) -> Bound<Self> {
+        let sort_keys = all(spec.order_by.iter().map(|text| bind_sort_key(binder, text, &row(&input.fields))))?;
+        let orders =
+            |field: &crate::ir::Field| sort_keys.iter().any(|(key, ..)| key.columns().contains(&&field.column));
+        let positions = binder.match_columns(&input.fields, table, spec.table.span, orders)?;
+        let matched = positions.into_iter().zip(&input.fields);
+        let mut values: Vec<_> =
+            matched.filter_map(|(position, field)| Some((position?, field.column.clone()))).collect();
+        let (rel, order) = bind_order(binder, &spec.order_by, &input.fields, input.rel)?;
+        let rel = binder.convert_all(rel, table, &mut values, spec.table.span)?;
+        let order = break_ties([order, input.order].concat(), values.iter().map(|(_, value)| value));
+        Ok(Self { rel, values, order })
+    }
+}
+
+fn value_at(values: &[(usize, Column)], position: usize) -> Option<&Column> {
+    values.iter().find(|(own, _)| *own == position).map(|(_, value)| value)
+}
+
+fn values_at(values: &[(usize, Column)], positions: &[usize]) -> Vec<Column> {
+    positions.iter().filter_map(|position| value_at(values, *position)).cloned().collect()
+}
+
+/// Input rows beside the table rows that they differ from.
+struct Pairs {
+    rel: Rel,
+    values: Vec<(usize, Column)>,
+    stored: Vec<Column>,
+    in_input: Column,
+    in_table: Column,
+    /// A row's place among those of its key, where keys may repeat.
+    place: Option<Column>,
+}
+
+impl Pairs {
+    fn new(binder: &Binder, spec: &TableComparison, comparison: &Comparison, input: Input, visible: Relation) -> Self {
+        let ids = &binder.program.ids;
+        let Input { mut rel, mut values, order } = input;
+        let stored = visible.rel.columns();
+        let beside_stored = |positions: &[usize]| -> Vec<_> {
+            values_at(&values, positions)
+                .into_iter()
+                .zip(positions.iter().map(|position| stored[*position].clone()))
+                .collect()
+        };
+        let (keys, compared) = (beside_stored(&comparison.keys), beside_stored(&comparison.compared));
+
+        let place = (spec.duplicates != Duplicates::Error).then(|| {
+            let mut windows = Windows::new(ids, values_at(&values, &comparison.keys), order);
+            let place = windows.row_number("place");
+            let mut counts = Expr::boolean(true);
+            if spec.duplicates == Duplicates::Sequence {
+                // Whether or not a row changed anything, it leaves its own values in the compared columns.
+                let changes =
+                    compared.iter().map(|(value, _)| differs(value, &windows.peek(WindowFunction::Lag, value)));
+                counts = Expr::any([is_first(&place), Expr::any(changes)]);
+            }
+            rel = windows.onto(rel.take()).filter(counts);
+            place
+        });
+
+        let (in_input, in_table) = (ids.column("in_input", Type::Boolean), ids.column("in_table", Type::Boolean));
+        let compare = Compare {
+            input: rel,
+            table: visible.rel,
+            guards: guards(spec, comparison, &keys),
+            keys,
+            differing: place.is_none().then(|| compared.clone()),
+            latest_by: comparison.generated_key.map(|position| stored[position].clone()),
+            unmatched: match spec.deletes {
+                Deletes::None => Unmatched::None,
+                Deletes::Latest if comparison.generated_key.is_some() => Unmatched::Latest,
+                Deletes::All | Deletes::Latest => Unmatched::All,
+            },
+            in_input: in_input.clone(),
+            in_table: in_table.clone(),
+            method: match spec.method {
+                ComparisonMethod::Auto => Method::Auto,
+                ComparisonMethod::RowByRow => Method::RowByRow,
+                ComparisonMethod::Cached => Method::Cached,
+                ComparisonMethod::Sorted => Method::Sorted,
+            },
+            lookup: None,
+        };
+        let mut rel = Rel::new(Op::Compare(compare), binder.step);
+        if let Some(place) = &place {
+            let one_sided = [in_input.expr().is_null(), in_table.expr().is_null(), is_first(place).negated()];
+            rel = rel.filter(Expr::any(
+                one_sided.into_iter().chain(compared.iter().map(|(value, stored)| differs(value, stored))),
+            ));
+        }
+        let rel = binder.check_all(rel, &comparison.table, &mut values);
+        Self { rel, values, stored, in_input, in_table, place }
+    }
+
+    /// One row for each change, with its code, shared by a part for each code.
+    fn into_changes(
+        mut self,
+        binder: &mut Binder,
+        spec: &TableComparison,
+        comparison: &Comparison,
+    ) -> Vec<crate::bind::stream::Part> {
+        let ids = binder.program.ids.clone();
+        let before = if spec.duplicates == Duplicates::Sequence {
+            self.left_by_previous(binder, comparison)
+        } else {
+            self.stored.iter().map(Column::expr).collect()
+        };
+        let code = ids.column("op", Type::Text);
+        let mut columns = vec![(code.clone(), self.code(spec))];
+        let mut column = |name: String, value: Expr| {
+            columns.push((ids.column(name, value.ty.clone()), value));
+            columns[columns.len() - 1].0.clone()
+        };
+        let cells = comparison.table.columns.iter().zip(before).enumerate().map(|(position, (own, before))| {
+            match value_at(&self.values, position) {
+                None => Cell::stored(column(own.name.clone(), before)),
+                Some(value) if !comparison.keys.contains(&position) => Cell {
+                    before: Some(column(format!("old_{}", own.name), before)),
+                    ..Cell::new(column(own.name.clone(), value.expr()))
+                },
+                Some(key) if spec.deletes == Deletes::None => Cell::stored(column(own.name.clone(), key.expr())),
+                Some(key) => Cell::stored(column(
+                    own.name.clone(),
+                    Expr::call(Function::Coalesce, vec![key.expr(), before], own.ty.clone()),
+                )),
+            }
+        });
+        let cells: Vec<_> = cells.collect();
+        let place = self.place.map(|place| column("place".into(), place.expr()));
+        let order = comparison.keys.iter().map(|key| &cells[*key].value).chain(&place).map(Column::ascending).collect();
+        let layout = Layout { basis: Basis::Compared, ..Layout::new(Operation::Update, cells, order) };
+        let shared = binder.program.share(changes_name(binder), self.rel.project(columns));
+        let changes = Kept { shared, layout };
+
+        let codes = [Operation::Insert, Operation::Update]
+            .into_iter()
+            .chain((spec.deletes != Deletes::None).then_some(Operation::Delete));
+        let part = |op: Operation| {
+            let mut added = Additions::new(&ids);
+            let cells = changes.layout.cells.iter().enumerate().map(|(position, cell)| match op {
+                Operation::Update => cell.clone(),
+                Operation::Delete => Cell::stored(cell.found_by().clone()),
+                _ if comparison.supplied.contains(&position) => Cell::new(cell.value.clone()),
+                _ => added.unset_cell(&cell.value.name, &cell.value.ty),
+            });
+            let link = match (spec.duplicates, op) {
+                (Duplicates::Sequence, Operation::Insert) => Link::Head,
+                (Duplicates::Sequence, Operation::Update) => Link::Tail,
+                _ => Link::Alone,
+            };
+            let layout = Layout { op, cells: cells.collect(), link, ..changes.layout.clone() };
+            changes.select(binder, code.expr().compare(Function::Eq, op.literal()), added, layout)
+        };
+        codes.map(part).collect()
+    }
+
+    fn code(&self, spec: &TableComparison) -> Expr {
+        let new_key = self.in_table.expr().is_null();
+        let inserted = match (&self.place, spec.duplicates) {
+            (Some(place), Duplicates::Sequence) => Expr::all([new_key, is_first(place)]),
+            (Some(place), _) => Expr::any([new_key, is_first(place).negated()]),
+            (None, _) => new_key,
+        };
+        let deleted =
+            (spec.deletes != Deletes::None).then(|| (self.in_input.expr().is_null(), Operation::Delete.literal()));
+        Expr::case(
+            deleted.into_iter().chain([(inserted, Operation::Insert.literal())]),
+            Operation::Update.literal(),
+            Type::Text,
+        )
+    }
+
+    /// Each table column as the change before this one left it.
+    fn left_by_previous(&mut self, binder: &Binder, comparison: &Comparison) -> Vec<Expr> {
+        let partition = [values_at(&self.values, &comparison.keys), vec![self.in_input.clone()]].concat();
+        let mut windows =
+            Windows::new(&binder.program.ids, partition, self.place.iter().map(Column::ascending).collect());
+        let follows = windows.peek(WindowFunction::Lag, &self.in_input).expr().is_null().negated();
+        let before = self.stored.iter().enumerate().map(|(position, stored)| {
+            let value = value_at(&self.values, position).filter(|_| !comparison.keys.contains(&position));
+            let previous = value.map(|value| (follows.clone(), windows.peek(WindowFunction::Lag, value).expr()));
+            Expr::case(previous, stored.expr(), stored.ty.clone())
+        });
+        let before = before.collect();
+        self.rel = windows.onto(self.rel.take());
+        before
+    }
+}
+
+/// A short form's changes are not its output, so they take a name of their own.
+fn changes_name(binder: &Binder) -> String {
+    let step = binder.current_step();
+    if matches!(step.kind, StepKind::TableComparison(_)) { step.name.clone() } else { format!("{}_changes", step.name) }
+}
+
+fn guards(spec: &TableComparison, comparison: &Comparison, keys: &[(Column, Column)]) -> CompareGuards {
+    let table = &comparison.table;
+    let names = || comparison.keys.iter().map(|key| table.columns[*key].name.as_str());
+    let deletes = spec.deletes != Deletes::None;
+    CompareGuards {
+        repeated_key: (spec.duplicates == Duplicates::Error).then(|| {
+            let advice = Expr::text("; remove the duplicates, or set duplicates and order_by");
+            about_key(
+                "the input has several rows with ",
+                key_text(names().zip(keys.iter().map(|(input, _)| input))),
+                [advice],
+            )
+        }),
+        ambiguous: comparison.generated_key.is_none().then(|| {
+            let advice = Expr::text("; set generated_key to compare the latest, or hide the others with filter");
+            about_key(
+                &format!("{table} has several rows with "),
+                key_text(names().zip(keys.iter().map(|(_, stored)| stored))),
+                [advice],
+            )
+        }),
+        empty_input: (deletes && !spec.allow_empty).then(|| {
+            format!(
+                "the input is empty, so every key of {table} would count as deleted; if that is right, set allow_empty"
+            )
+        }),
+        max_unmatched: spec.max_deletes.as_ref().filter(|_| deletes).map(|limit| {
+            (
+                **limit,
+                format!(
+                    "more rows of {table} would count as deleted than max_deletes allows ({})",
+                    limit_text(**limit)
+                ),
+            )
+        }),
+    }
+}

@@ -1,0 +1,88 @@
+//! `create: true`: the layout of a table that does not exist yet.
+
+use std::sync::Arc;
+
+use downdraft_dialects::Type;
+use itertools::Itertools;
+
+use crate::bind::tables::blank_table;
+use crate::bind::{Binder, Bound};
+use crate::catalog::{Index, Table, TableColumn};
+use crate::diagnostic::Diagnostic;
+use crate::flow::{ColumnName, Duplicates, HistoryPreserving, Spanned, TableComparison};
+use crate::ir::Field;
+use crate::name::TableName;
+
+/// A table with the input's columns.
+pub fn plain(binder: &mut Binder, name: &Spanned<TableName>, fields: &[Field]) -> Bound<Arc<Table>> {
+    let table = from_fields(binder, name, fields)?;
+    Ok(register(binder, table))
+}
+
+/// A table with the input's columns, those that the comparison and its history name, and an index on the keys.
+pub fn compared(
+    binder: &mut Binder,
+    spec: &TableComparison,
+    history: Option<&HistoryPreserving>,
+    fields: &[Field],
+) -> Bound<Arc<Table>> {
+    let mut table = from_fields(binder, &spec.table, fields)?;
+    if let Some(name) = spec.generated_key.as_ref().filter(|name| position(&table, name).is_none()) {
+        table.columns.insert(0, TableColumn { nullable: false, ..TableColumn::new(&name.text, Type::BigInt) });
+        table.primary_key = vec![0];
+    }
+    if let Some(history) = history {
+        let own_start = history.valid_from.as_ref().and_then(|name| position(&table, name));
+        let moment = own_start.map_or(Type::Timestamp(6), |position| table.columns[position].ty.clone());
+        let flag = history
+            .current_flag
+            .iter()
+            .map(|flag| (&flag.column, flag_type(flag.set.as_deref(), flag.reset.as_deref())));
+        let period = history.valid_from.iter().chain(&history.valid_to).map(|name| (name, moment.clone()));
+        for (name, ty) in period.chain(flag) {
+            if position(&table, name).is_none() {
+                table.columns.push(TableColumn::new(&name.text, ty));
+            }
+        }
+    }
+    let columns = binder.table_positions(&table, &spec.keys)?.into_iter().unique().collect();
+    let unique = history.is_none()
+        && spec.generated_key.is_none()
+        && spec.filter.is_none()
+        && spec.duplicates != Duplicates::Insert;
+    table.indexes.push(Index { columns, unique, partial: false });
+    Ok(register(binder, table))
+}
+
+/// Boolean, unless the flag's own values say otherwise.
+fn flag_type(set: Option<&String>, reset: Option<&String>) -> Type {
+    let values = || set.into_iter().chain(reset);
+    if values().all(|value| ["true", "false"].contains(&value.to_lowercase().as_str())) {
+        Type::Boolean
+    } else if values().all(|value| value.parse::<i16>().is_ok()) {
+        Type::SmallInt
+    } else {
+        Type::Varchar(values().map(|value| value.chars().count() as u32).fold(1, u32::max))
+    }
+}
+
+fn position(table: &Table, name: &ColumnName) -> Option<usize> {
+    name.find(table.columns.iter().map(|column| column.name.as_str())).ok()
+}
+
+fn from_fields(binder: &mut Binder, name: &Spanned<TableName>, fields: &[Field]) -> Bound<Table> {
+    let mut table = blank_table(binder.datastore(&name.datastore, name.span)?, name);
+    if let Some(field) = fields.iter().duplicates_by(|field| field.name.to_lowercase()).next() {
+        let mistake =
+            Diagnostic::new(name.span, format!("{table} cannot be created with two columns named `{}`", field.name));
+        return Err(binder.report(mistake.help("drop or rename one of them in a query")));
+    }
+    table.columns = fields.iter().map(|field| TableColumn::new(&field.name, field.column.ty.clone())).collect();
+    Ok(table)
+}
+
+fn register(binder: &mut Binder, table: Table) -> Arc<Table> {
+    let table = Arc::new(table);
+    binder.created.push(table.clone());
+    table
+}

@@ -1,0 +1,132 @@
+//! History where one run has several changes of a key. The table ends as if they had come in one run each, but a
+//! version that the run opens and closes is a single insert.
+
+use downdraft_dialects::{AggregateFunction, Frame, FrameBound, FrameUnit, Function, Type, WindowFunction};
+
+use super::history::History;
+use super::or_if_null;
+use super::sequence::{Timeline, over_each_row};
+use crate::bind::Binder;
+use crate::bind::stream::{Additions, Cell, Kept, Part};
+use crate::ir::{Column, Expr, Ids};
+
+const EARLIER_ROWS: Frame =
+    Frame { unit: FrameUnit::Rows, start: FrameBound::Unbounded, end: FrameBound::Preceding(1) };
+
+/// Takes inserts and updates whose `valid_from` is the time at which they take effect.
+pub fn versions(binder: &mut Binder, history: &History, head: Option<Kept>, tail: Kept) -> Vec<Part> {
+    let ids = binder.program.ids.clone();
+    // Whether a change is tracked travels through the merge as one more cell.
+    let marked = |changes: &Kept, tracked: Expr| {
+        let (mut added, mut layout) = (Additions::new(&ids), changes.layout.clone());
+        layout.cells.push(Cell::new(added.add_new("tracked", tracked)));
+        changes.select(binder, Expr::boolean(true), added, layout)
+    };
+    let head = head.map(|head| marked(&head, Expr::boolean(true)));
+    let timeline = Timeline::new(head, marked(&tail, history.is_tracked(&tail.layout)), &ids);
+    let (new_rows, is_new) = (timeline.new_rows(), timeline.is_new.expr());
+    let mut part = timeline.part;
+    let tracked = part.layout.cells.remove(tail.layout.cells.len()).value;
+
+    let marks = Marks::new(history, &mut part, &tracked, &timeline.is_insert, &ids);
+    let changes = part.keep(binder, &binder.current_step().name);
+    let period = history.versioning.period.as_ref();
+    let start = period.map(|period| changes.layout.cells[period.from].value.expr());
+    if let Some((start, current_start)) = start.as_ref().zip(marks.current_start.as_ref()) {
+        history.guard_backdated(binder, &changes, tracked.expr(), (start, current_start), "changes");
+    }
+
+    // A version has the values of its last change.
+    let ends_version = or_if_null(marks.next_opens.expr(), true);
+    let end = |cells: &mut [Cell], added: &mut Additions| {
+        history.versioning.end(cells, added, marks.next_opens.expr(), marks.next_start.as_ref().map(Column::expr));
+    };
+    let replaces_stored =
+        Expr::all([marks.opens.expr(), marks.previous_opens.expr().is_null(), is_new.clone().negated()]);
+    let mut parts = vec![history.close_replaced(binder, &changes, replaces_stored, start.clone())];
+
+    let (mut added, mut layout) = (Additions::new(&ids), history.in_place(&changes.layout));
+    end(&mut layout.cells, &mut added);
+    parts.push(changes.select(binder, Expr::all([marks.opened.expr().negated(), ends_version.clone()]), added, layout));
+
+    let carried_over = (is_new.negated(), vec![false; changes.layout.cells.len()]);
+    for (condition, unset) in new_rows.into_iter().chain([carried_over]) {
+        let mut added = Additions::new(&ids);
+        let mut layout = history.new_version(&changes.layout, &mut added);
+        layout.cells.iter_mut().zip(unset).for_each(|(cell, unset)| cell.unset |= unset);
+        if let (Some(period), Some(start), Some(current_start)) = (period, &start, &marks.current_start) {
+            let began = Expr::case([(tracked.expr(), start.clone())], current_start.expr(), start.ty.clone());
+            added.set(&mut layout.cells[period.from], began);
+        }
+        end(&mut layout.cells, &mut added);
+        parts.push(changes.select(
+            binder,
+            Expr::all([condition, marks.opened.expr(), ends_version.clone()]),
+            added,
+            layout,
+        ));
+    }
+    parts
+}
+
+/// Where each change stands among the versions of its key.
+struct Marks {
+    /// Where the version that the change meets began. `None` without a period, as is `next_start`.
+    current_start: Option<Column>,
+    /// It begins a version.
+    opens: Column,
+    /// It, or a change before it, begins a version.
+    opened: Column,
+    /// NULL in the first change.
+    previous_opens: Column,
+    /// NULL in the last change.
+    next_opens: Column,
+    next_start: Option<Column>,
+}
+
+impl Marks {
+    /// Also gives each change the last value of the `overwrite` columns.
+    fn new(history: &History, part: &mut Part, tracked: &Column, is_insert: &Column, ids: &Ids) -> Self {
+        let period = history.versioning.period.as_ref();
+        let mut opens = tracked.expr();
+        let current_start = period.map(|period| {
+            let cell = &part.layout.cells[period.from];
+            let ty = &cell.value.ty;
+            // The guard refuses a tracked change that is earlier than one before it, so the latest is the last.
+            let tracked_start = Expr::case([(tracked.expr(), cell.value.expr())], Expr::null(ty.clone()), ty.clone());
+            let mut windows = over_each_row(&part.layout, ids);
+            let latest = WindowFunction::Aggregate(AggregateFunction::Max);
+            let earlier = windows.call("earlier_start", ty.clone(), latest, vec![tracked_start], EARLIER_ROWS);
+            let mut added = Additions::new(ids);
+            let current_start = added.add(
+                "current_start",
+                Expr::call(Function::Coalesce, vec![earlier.expr(), cell.found_by().expr()], ty.clone()),
+            );
+            let moves = period.begins_at(current_start.expr(), cell.value.expr()).negated();
+            opens = Expr::any([is_insert.expr(), Expr::all([tracked.expr(), moves])]);
+            part.rel = added.onto(windows.onto(part.rel.take()));
+            current_start
+        });
+        let mut added = Additions::new(ids);
+        let opens = added.add_new("opens", opens);
+
+        let mut windows = over_each_row(&part.layout, ids);
+        let any = WindowFunction::Aggregate(AggregateFunction::BoolOr);
+        let marks = Self {
+            current_start,
+            opened: windows.call("opened", Type::Boolean, any, vec![opens.expr()], Frame::DEFAULT),
+            previous_opens: windows.peek(WindowFunction::Lag, &opens),
+            next_opens: windows.peek(WindowFunction::Lead, &opens),
+            next_start: period.map(|period| windows.peek(WindowFunction::Lead, &part.layout.cells[period.from].value)),
+            opens,
+        };
+        for position in &history.versioning.overwritten {
+            let cell = &mut part.layout.cells[*position];
+            if !cell.is_unchanged() {
+                cell.value = windows.peek(WindowFunction::LastValue, &cell.value);
+            }
+        }
+        part.rel = windows.onto(added.onto(part.rel.take()));
+        marks
+    }
+}

@@ -1,0 +1,202 @@
+//! `target`, and the steps that its short forms stand for.
+
+use std::sync::Arc;
+
+use super::{apply, comparison, create, history, key_generation, or_if_null, row};
+use crate::bind::guards::while_empty;
+use crate::bind::query::bind_condition;
+use crate::bind::stream::{Operation, Stream};
+use crate::bind::tables::scan_fields;
+use crate::bind::{Binder, Bound, Relation};
+use crate::catalog::{Filled, Table};
+use crate::diagnostic::Diagnostic;
+use crate::flow::{FileExport, KeyGeneration, LoadMode, SqlText, TableComparison, TableTarget};
+use crate::ir::{Export, Expr, Field, Load, Sink, Write};
+
+const NEW_ROWS: &[Operation] = &[Operation::Normal, Operation::Insert];
+
+/// A target's own output is what it applies, which `preview` shows.
+fn publish_and_read(binder: &mut Binder, stream: Stream) -> Stream {
+    binder.publish(None, stream);
+    own_output(binder)
+}
+
+fn own_output(binder: &Binder) -> Stream {
+    binder.outputs[&(binder.step, None)].read(binder)
+}
+
+pub fn file(binder: &mut Binder, spec: &FileExport) -> Bound<()> {
+    let stream = binder.input(&spec.from)?;
+    binder.require_operations(&stream, NEW_ROWS, "normal and insert rows")?;
+    let taken = |sink: &Sink| matches!(sink, Sink::Export(other) if other.file.path == spec.file.path);
+    if binder.program.sinks.iter().any(taken) {
+        let mistake = Diagnostic::new(spec.file.span, format!("another target writes {} too", spec.file.path));
+        return Err(binder.report(mistake.help("join the two inputs with UNION ALL in a query")));
+    }
+    let Relation { rel, fields, order } = publish_and_read(binder, stream).into_relation(&binder.program.ids);
+    let columns = fields.iter().map(|field| (binder.program.ids.like(&field.column), field.column.expr())).collect();
+    let names = fields.into_iter().map(|field| field.name).collect();
+    let rows = rel.sort(order, None).project(columns);
+    binder.program.sinks.push(Sink::Export(Export { step: binder.step, file: spec.file.value.clone(), names, rows }));
+    Ok(())
+}
+
+pub fn table(binder: &mut Binder, spec: &TableTarget) -> Bound<()> {
+    let stream = match &spec.mode {
+        LoadMode::Apply { .. } | LoadMode::Replace { .. } => binder.input(&spec.from),
+        LoadMode::Compare(comparison) => upsert(binder, comparison),
+        LoadMode::History { comparison, history, key_generation } => {
+            comparison::compare(binder, comparison, Some(history))
+                .and_then(|changes| history::preserve(binder, history, changes))
+                .and_then(|versions| match key_generation {
+                    Some(keys) if !generated_key(&versions).is_some_and(|(filled, _)| filled.is_identity()) => {
+                        key_generation::number(binder, keys, versions)
+                    }
+                    _ => Ok(versions),
+                })
+        }
+    };
+    let table = match binder.find_table(&spec.table, spec.table.span)? {
+        Some(table) => table,
+        None if spec.create => {
+            create::plain(binder, &spec.table, &created_fields(stream.as_ref().map_err(|reported| *reported)?))?
+        }
+        None => binder.table(&spec.table, spec.table.span)?,
+    };
+    if !table.transactional {
+        let mistake = Diagnostic::new(
+            spec.table.span,
+            format!("{table} has no transactions, so a failed run could leave it half loaded"),
+        );
+        return Err(binder.report(mistake.help("convert it with ALTER TABLE ... ENGINE = InnoDB")));
+    }
+    let stream = publish_and_read(binder, stream?);
+    let writes = match &spec.mode {
+        LoadMode::Apply { keys } => apply::writes(binder, stream, &table, keys.as_ref(), spec.table.span)?,
+        LoadMode::Replace { filter, allow_empty } => {
+            binder.require_operations(&stream, NEW_ROWS, "normal and insert rows")?;
+            let inserts = apply::writes(binder, stream, &table, None, spec.table.span);
+            let clear = clear(binder, spec, &table, filter.as_ref(), *allow_empty);
+            [vec![clear?], inserts?].concat()
+        }
+        LoadMode::Compare(_) | LoadMode::History { .. } => {
+            apply::writes(binder, stream, &table, None, spec.table.span)?
+        }
+    };
+    load(binder, table, writes);
+    Ok(())
+}
+
+fn created_fields(stream: &Stream) -> Vec<Field> {
+    let mut fields = stream.parts[0].layout.fields(&stream.heading.names);
+    for part in &stream.parts[1..] {
+        for (field, cell) in fields.iter_mut().zip(&part.layout.cells) {
+            if let Some(wider) = crate::bind::query::coerce::common_type(&field.column.ty, &cell.value.ty) {
+                field.column.ty = wider;
+            }
+        }
+    }
+    fields
+}
+
+/// How the compared table fills its generated key, and whether that may be NULL. `None` if the input gives it.
+fn generated_key(changes: &Stream) -> Option<(Filled, bool)> {
+    let comparison = changes.heading.comparison.as_ref()?;
+    let column =
+        &comparison.table.columns[comparison.generated_key.filter(|key| !comparison.supplied.contains(key))?];
+    Some((column.filled, column.nullable))
+}
+
+fn upsert(binder: &mut Binder, spec: &TableComparison) -> Bound<Stream> {
+    let changes = comparison::compare(binder, spec, None)?;
+    match (&spec.generated_key, generated_key(&changes)) {
+        // Nothing else could give a new row its key.
+        (Some(column), Some((Filled::Null, false))) => {
+            let (from, table, column) = (spec.from.clone(), spec.table.clone(), column.clone());
+            key_generation::number(
+                binder,
+                &KeyGeneration { from, table, column, increment: None, order_by: Vec::new() },
+                changes,
+            )
+        }
+        _ => Ok(changes),
+    }
+}
+
+/// The delete with which `replace` begins, and its guards.
+fn clear(
+    binder: &mut Binder,
+    spec: &TableTarget,
+    table: &Arc<Table>,
+    filter: Option<&SqlText>,
+    allow_empty: bool,
+) -> Bound<Write> {
+    let in_slice = |binder: &mut Binder, fields: &[Field]| {
+        filter.map_or(Ok(Expr::boolean(true)), |filter| bind_condition(binder, filter, &row(fields)))
+    };
+    let scan = binder.scan_of(table, 0);
+    let condition = in_slice(binder, &scan_fields(&scan))?;
+    let mut has_subquery = false;
+    condition.walk(&mut |expr| has_subquery |= matches!(expr.kind, crate::ir::ExprKind::Subquery(_)));
+    if let Some(filter) = filter.filter(|_| has_subquery) {
+        let mistake = Diagnostic::new(filter.span, "the filter of `replace` cannot have a subquery");
+        return Err(binder.report(mistake.help("use a parameter, or `mode: sync` with this filter")));
+    }
+    if !allow_empty && !binder.creates(table) {
+        let stored = binder.scan(table, 0);
+        let slice = stored.rel.filter(in_slice(binder, &stored.fields)?);
+        let input = own_output(binder).into_relation(&binder.program.ids);
+        let message =
+            format!("the input is empty, and would replace rows of {table}; if that is right, set allow_empty");
+        binder.guard(
+            format!("an empty input does not empty {table}"),
+            while_empty(slice, input.rel),
+            Expr::text(&message),
+        );
+    }
+    if filter.is_some() {
+        // A row outside the slice would survive the next run, and be loaded again.
+        let input = own_output(binder).into_relation(&binder.program.ids);
+        let positions = binder.match_columns(&input.fields, table, spec.table.span, |_| false)?;
+        let mut values: Vec<_> =
+            positions.into_iter().flatten().zip(input.fields.into_iter().map(|field| field.column)).collect();
+        let rel = binder.convert_all(input.rel, table, &mut values, spec.table.span)?;
+        let given = |column: &crate::ir::Column| {
+            let (_, position) = scan.columns.iter().find(|(own, _)| own == column)?;
+            values.iter().find(|(own, _)| own == position).map(|(_, value)| value.expr())
+        };
+        let mut inside = Expr::all(
+            condition
+                .clone()
+                .conjuncts()
+                .into_iter()
+                .filter(|part| part.columns().into_iter().all(|column| given(column).is_some())),
+        );
+        inside.substitute(&given);
+        let message = format!(
+            "the input has a row outside the slice of {table} that filter selects, which a second run would load again"
+        );
+        binder.guard(
+            "every input row is in the slice",
+            rel.filter(or_if_null(inside, false).negated()),
+            Expr::text(&message),
+        );
+    }
+    Ok(Write::Clear { scan, condition })
+}
+
+/// Targets on one table share a load: first all deletes, then the updates, then the inserts. So none of them sees a
+/// row that another adds, whatever their order.
+fn load(binder: &mut Binder, table: Arc<Table>, mut writes: Vec<Write>) {
+    let earlier =
+        binder.program.sinks.iter().position(|sink| matches!(sink, Sink::Load(load) if load.table.is(&table)));
+    if let Some(Sink::Load(earlier)) = earlier.map(|position| binder.program.sinks.remove(position)) {
+        writes.splice(..0, earlier.writes);
+    }
+    writes.sort_by_key(|write| match write {
+        Write::Clear { .. } | Write::Delete { .. } => 0,
+        Write::Update { .. } => 1,
+        Write::Insert { .. } => 2,
+    });
+    binder.program.sinks.push(Sink::Load(Load { step: binder.step, create: binder.creates(&table), table, writes }));
+}

@@ -1,0 +1,161 @@
+//! The columns in which a table keeps its history, and what they hold in current and in closed versions.
+
+use chrono::{NaiveDate, NaiveDateTime};
+use downdraft_dialects::{Function, Type, Value};
+
+use crate::bind::query::coerce::cast;
+use crate::bind::stream::{Additions, Cell};
+use crate::bind::{Binder, Bound};
+use crate::catalog::Table;
+use crate::diagnostic::Diagnostic;
+use crate::flow::{Close, ColumnName, CurrentFlag, HistoryPreserving, OpenEnd, Spanned};
+use crate::ir::{Column, Expr};
+
+const DEFAULT_OPEN_END: NaiveDateTime = NaiveDate::from_ymd_opt(9999, 12, 31).unwrap().and_hms_opt(0, 0, 0).unwrap();
+
+/// Each `usize` is a position in the table.
+pub struct Versioning {
+    pub period: Option<Period>,
+    flag: Option<Flag>,
+    pub overwritten: Vec<usize>,
+}
+
+pub struct Period {
+    pub from: usize,
+    pub to: usize,
+    open_end: Expr,
+    close: Close,
+    from_is_nullable: bool,
+    to_is_nullable: bool,
+}
+
+struct Flag {
+    position: usize,
+    set: Expr,
+    reset: Expr,
+}
+
+impl Versioning {
+    pub fn new(binder: &mut Binder, spec: &HistoryPreserving, table: &Table) -> Bound<Self> {
+        let period = spec
+            .valid_from
+            .as_ref()
+            .zip(spec.valid_to.as_ref())
+            .map(|(from, to)| Period::new(binder, spec, table, from, to));
+        let flag = spec.current_flag.as_ref().map(|flag| Flag::new(binder, flag, table));
+        let overwritten = binder.table_positions(table, &spec.overwrite);
+        Ok(Self { period: period.transpose()?, flag: flag.transpose()?, overwritten: overwritten? })
+    }
+
+    pub fn owns(&self, position: usize) -> bool {
+        self.period.as_ref().is_some_and(|period| [period.from, period.to].contains(&position))
+            || self.flag.as_ref().is_some_and(|flag| flag.position == position)
+    }
+
+    /// Of a table row: by its flag, else its open end.
+    pub fn is_current(&self, row: &[Column]) -> Expr {
+        match (&self.flag, &self.period) {
+            (Some(Flag { position, set, .. }), _) if *set == Expr::boolean(true) => row[*position].expr(),
+            (Some(flag), _) => row[flag.position].expr().compare(Function::Eq, flag.set.clone()),
+            (None, Some(period)) => period.is_open(&row[period.to]),
+            (None, None) => Expr::boolean(true),
+        }
+    }
+
+    /// Makes a version end where the next one begins, in the rows for which `closed` is true, and current in the others.
+    pub fn end(&self, cells: &mut [Cell], added: &mut Additions, closed: Expr, next_start: Option<Expr>) {
+        if let Some(period) = &self.period {
+            let end = next_start.map(|start| (closed.clone(), period.end_before(start)));
+            added.set(&mut cells[period.to], Expr::case(end, period.open_end.clone(), period.open_end.ty.clone()));
+        }
+        if let Some(flag) = &self.flag {
+            added.set(
+                &mut cells[flag.position],
+                Expr::case([(closed, flag.reset.clone())], flag.set.clone(), flag.set.ty.clone()),
+            );
+        }
+    }
+}
+
+impl Period {
+    fn new(
+        binder: &mut Binder,
+        spec: &HistoryPreserving,
+        table: &Table,
+        from: &ColumnName,
+        to: &ColumnName,
+    ) -> Bound<Self> {
+        let mut moment_column = |name: &ColumnName| {
+            let position = binder.table_position(table, name)?;
+            let ty = &table.columns[position].ty;
+            if *ty == Type::Date || ty.is_timestamp() {
+                return Ok(position);
+            }
+            let message =
+                format!("`{name}` of {table} is {ty}, but a version begins and ends at a date or a timestamp");
+            Err(binder.report(Diagnostic::new(name.span, message)))
+        };
+        let (from, to) = (moment_column(from), moment_column(to));
+        let (from, to) = (from?, to?);
+        let ty = &table.columns[to].ty;
+        let open_end = match &spec.open_end {
+            OpenEnd::Default => moment(DEFAULT_OPEN_END, ty),
+            OpenEnd::At(end) => moment(end.0, ty),
+            OpenEnd::Null => Expr::null(ty.clone()),
+        };
+        let (from_is_nullable, to_is_nullable) = (table.columns[from].nullable, table.columns[to].nullable);
+        Ok(Self { from, to, open_end, close: spec.close, from_is_nullable, to_is_nullable })
+    }
+
+    /// NULL, and any time from the open end on, count as open: tables from other tools have both.
+    pub fn is_open(&self, end: &Column) -> Expr {
+        if self.open_end.as_literal().is_some_and(Value::is_null) {
+            return end.expr().is_null();
+        }
+        let reaches = end.expr().compare(Function::GtEq, self.open_end.clone());
+        Expr::any([reaches].into_iter().chain(self.to_is_nullable.then(|| end.expr().is_null())))
+    }
+
+    /// Where a version ends if the next begins at `start`.
+    pub fn end_before(&self, start: Expr) -> Expr {
+        let start = cast(start, &self.open_end.ty);
+        match self.close {
+            Close::Same => start,
+            Close::DayBefore => Expr::call(Function::AddDays, vec![start, Expr::integer(-1)], self.open_end.ty.clone()),
+        }
+    }
+
+    /// Whether a change at `start` falls on the very beginning of a version. Never NULL.
+    pub fn begins_at(&self, version_start: Expr, start: Expr) -> Expr {
+        version_start.compare(if self.from_is_nullable { Function::NotDistinct } else { Function::Eq }, start)
+    }
+}
+
+pub fn moment(value: NaiveDateTime, ty: &Type) -> Expr {
+    cast(Expr::literal(Value::Timestamp(value), Type::Timestamp(6)), ty)
+}
+
+impl Flag {
+    fn new(binder: &mut Binder, spec: &CurrentFlag, table: &Table) -> Bound<Self> {
+        let position = binder.table_position(table, &spec.column)?;
+        let ty = &table.columns[position].ty;
+        let (set, reset) = if ty.is_text() { ("Y", "N") } else { ("1", "0") };
+        let mut value = |given: &Option<Spanned<String>>, default| {
+            let (text, span) = given.as_ref().map_or((default, spec.column.span), |given| (given.as_str(), given.span));
+            let parsed = Value::parse(text, ty).map(|value| Expr::literal(value, ty.clone()));
+            parsed.ok_or_else(|| {
+                let mistake =
+                    Diagnostic::new(span, format!("`{}` of {table} is {ty}, and cannot hold `{text}`", spec.column));
+                binder.report(mistake.help("give `set` and `reset` values of that type"))
+            })
+        };
+        let (set, reset) = (value(&spec.set, set), value(&spec.reset, reset));
+        let (set, reset) = (set?, reset?);
+        if set == reset {
+            return Err(
+                binder.report(Diagnostic::new(spec.column.span, "the flag's `set` and `reset` values are the same"))
+            );
+        }
+        Ok(Self { position, set, reset })
+    }
+}

@@ -1,0 +1,3 @@
+//! The optimizer.
+
+pub mod expand_comparisons;
