@@ -1,0 +1,186 @@
+//! What a run needs of a database, and the databases that provide it.
+
+mod builder;
+mod cell;
+mod convert;
+mod mysql;
+mod postgres;
+mod shape;
+mod sqlite;
+mod url;
+mod wanted;
+
+use std::any::Any;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+use async_trait::async_trait;
+use downdraft_compiler::catalog::Table;
+use downdraft_dialects::{DialectKind, Type};
+use futures::stream::BoxStream;
+pub use postgres::{Side, pipe};
+pub use shape::Shape;
+use tokio::sync::mpsc;
+pub use wanted::Wanted;
+
+use crate::error::Error;
+
+/// Why a connector failed. The run adds the datastore and the step.
+#[derive(Clone, Debug)]
+pub enum Fault {
+    /// The database's own words, which may carry a guard's message.
+    Refused(String),
+    NameTaken(String),
+    LockTimeout,
+    /// The connection is gone, so the statement may or may not have taken effect.
+    Lost(String),
+    /// The rows to load failed before they reached the connector.
+    Upstream(Error),
+}
+
+pub type Attempt<T> = Result<T, Fault>;
+
+pub type Rows<'a> = BoxStream<'a, Result<RecordBatch, Error>>;
+
+/// Takes the rows of a read, or the fault of a value that does not fit its type.
+pub type RowSender = mpsc::Sender<Attempt<RecordBatch>>;
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Upstream(error)
+    }
+}
+
+/// One database, not yet connected.
+#[async_trait]
+pub trait Connector: Send + Sync {
+    /// Equal for two URLs of one database and user. It holds no password.
+    fn identity(&self) -> String;
+
+    /// As far as the URL tells.
+    fn dialect(&self) -> DialectKind;
+
+    async fn connect(&self, access: Access) -> Attempt<Box<dyn Connection>>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// An embedded database that does not exist counts as empty, and is not created.
+    Existing,
+    Create,
+}
+
+/// No call may be dropped half way, unless the connection is dropped with it. [`Monitor::interrupt`] ends one early.
+#[async_trait]
+pub trait Connection: Any + Send {
+    fn dialect(&self) -> DialectKind;
+
+    /// False for the stand-in of a database that does not exist.
+    fn is_durable(&self) -> bool {
+        true
+    }
+
+    fn monitor(&self) -> Arc<dyn Monitor>;
+
+    /// At least the tables that match. `in_default_schema` says whether this connection finds one by its name alone.
+    async fn describe(&mut self, wanted: &[Wanted]) -> Attempt<Vec<Table>>;
+
+    /// The names of the tables in a schema, or of those that need none.
+    async fn list_tables(&mut self, schema: Option<&str>) -> Attempt<Vec<String>>;
+
+    async fn describe_query(&mut self, sql: &str) -> Attempt<Vec<(String, Type)>>;
+
+    async fn set_lock_timeout(&mut self, timeout: Duration) -> Attempt<()>;
+
+    /// Gives the rows that the statement found to change.
+    async fn execute(&mut self, sql: &str) -> Attempt<u64>;
+
+    async fn execute_all(&mut self, statements: &[String]) -> Attempt<()> {
+        if !statements.is_empty() {
+            self.execute(&statements.join(";\n")).await?;
+        }
+        Ok(())
+    }
+
+    /// Stops sending, but leaves the connection fit for use, if the receiver goes away.
+    async fn read(&mut self, query: &Query, out: RowSender) -> Attempt<()>;
+
+    /// `table` is quoted already.
+    async fn load(&mut self, table: &str, shape: &Shape, rows: Rows<'_>) -> Attempt<u64>;
+
+    /// Keeps the tables from being emptied or rewritten under the open transaction's snapshot. Gives the position of one
+    /// to which that has happened already.
+    async fn pin(&mut self, _tables: &[Table]) -> Attempt<Option<usize>> {
+        Ok(None)
+    }
+
+    /// Statements that make another connection read what this one's transaction does, where the database can do that.
+    async fn share_snapshot(&mut self) -> Attempt<Option<Vec<String>>> {
+        Ok(None)
+    }
+
+    async fn close(self: Box<Self>);
+}
+
+/// Reaches a connection that is busy.
+#[async_trait]
+pub trait Monitor: Send + Sync {
+    /// Makes the running statement fail, if there is one and the server can be reached.
+    async fn interrupt(&self);
+
+    async fn activity(&self) -> Activity;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Activity {
+    /// Or nothing is known but that the server answers.
+    Working,
+    /// It waits for a lock that is held by the one named.
+    Blocked(String),
+    /// The server does not answer, as the text says.
+    Silent(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub sql: String,
+    pub parameters: Parameters,
+    /// What arrives is converted to these types.
+    pub shape: Shape,
+    pub batch_rows: usize,
+}
+
+/// The batches have a column for each of the types.
+#[derive(Clone, Debug)]
+pub enum Parameters {
+    None,
+    /// The query runs once, with all of the keys in the form that [`downdraft_compiler::plan::NarrowedFetch`] gives.
+    AllKeys(Vec<Type>, RecordBatch),
+    /// The query runs once for each row.
+    EachRow(Vec<Type>, RecordBatch),
+}
+
+/// Connects to nothing yet. Paths are relative to `folder`. `links` are the prefixes and URLs of linked datastores.
+pub fn connector(url: &str, folder: &Path, links: &[(&str, &str)]) -> Result<Arc<dyn Connector>, String> {
+    let scheme = url.split_once(':').map(|(scheme, _)| scheme.to_ascii_lowercase());
+    Ok(match scheme.as_deref() {
+        Some("sqlite") => Arc::new(sqlite::File::new(url, folder, links)?),
+        Some("postgres" | "postgresql") => Arc::new(postgres::Server::new(url, folder)?),
+        Some("mysql") => Arc::new(mysql::Server::new(url, folder, DialectKind::Mysql)?),
+        Some("mariadb") => Arc::new(mysql::Server::new(url, folder, DialectKind::Mariadb)?),
+        _ => return Err("its URL must begin with sqlite:, postgres://, mysql:// or mariadb://".into()),
+    })
+}
+
+/// An error of sqlx that did not come from the server.
+fn driver_fault(error: sqlx::Error) -> Fault {
+    match error {
+        sqlx::Error::Io(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => {
+            Fault::Lost("the server closed the connection".into())
+        }
+        sqlx::Error::Io(error) => Fault::Lost(error.to_string()),
+        error => Fault::Lost(error.to_string()),
+    }
+}

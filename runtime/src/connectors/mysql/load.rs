@@ -1,0 +1,111 @@
+//! Loading by prepared inserts of many rows, so that no value is ever part of SQL text.
+//!
+//! `LOAD DATA LOCAL` is no alternative: it turns errors into warnings, and cuts or skips what does not fit.
+
+use arrow::array::RecordBatch;
+use downdraft_dialects::Type;
+use futures::TryStreamExt;
+use itertools::Itertools;
+use sqlx::mysql::MySqlArguments;
+use sqlx::{Arguments, AssertSqlSafe};
+
+use super::{Mysql, fault};
+use crate::connectors::cell::{Cell, Cells, Unfit};
+use crate::connectors::{Attempt, Fault, Rows, Shape, convert};
+
+const MOST_PARAMETERS: usize = 65_535;
+const MOST_ROWS: usize = 1024;
+const STATEMENT_BYTES: usize = 1 << 20;
+/// The most that a value takes beside its text: its type, its length, or the digits of a number.
+const VALUE_BYTES: usize = 48;
+
+pub async fn load(mysql: &mut Mysql, table: &str, shape: &Shape, mut batches: Rows<'_>) -> Attempt<u64> {
+    let names = shape.names.iter().map(|name| mysql.dialect.dialect().quote(name)).join(", ");
+    let places = format!("({})", shape.names.iter().map(|_| "?").join(", "));
+    let mut count = 0;
+    while let Some(mut rest) = batches.try_next().await? {
+        while rest.num_rows() > 0 {
+            let rows = rows_that_fit(&rest, shape, mysql.largest_packet)?;
+            let batch = rest.slice(0, rows);
+            let sql = format!("INSERT INTO {table} ({names}) VALUES {}", vec![places.as_str(); rows].join(", "));
+            let inserted = sqlx::query_with(AssertSqlSafe(sql), arguments(&batch, shape)?).execute(&mut mysql.connection);
+            count += inserted.await.map_err(|error| name_row(fault(error), &batch, shape))?.rows_affected();
+            rest = rest.slice(rows, rest.num_rows() - rows);
+        }
+    }
+    Ok(count)
+}
+
+/// A power of two, so that few statements are prepared.
+fn rows_that_fit(batch: &RecordBatch, shape: &Shape, largest_packet: usize) -> Attempt<usize> {
+    let columns = Cells::of(batch);
+    let size = |cells: &Cells, row| match cells.get(row) {
+        Cell::Text(bytes) | Cell::Binary(bytes) => bytes.len() + VALUE_BYTES,
+        _ => VALUE_BYTES,
+    };
+    let row_size = |row| columns.iter().map(|cells| size(cells, row)).sum::<usize>();
+    if row_size(0) > largest_packet {
+        let column = columns.iter().position_max_by_key(|cells| size(cells, 0)).unwrap_or(0);
+        let why = format_args!("makes its row larger than the server's max_allowed_packet, {largest_packet} bytes");
+        return Err(shape.unfit(batch, 0, column, &Unfit::new("the value", why)));
+    }
+    let most = batch.num_rows().min(MOST_ROWS).min(MOST_PARAMETERS / columns.len().max(1));
+    let mut room = STATEMENT_BYTES.min(largest_packet);
+    let fitting = (0..most).map_while(|row| room.checked_sub(row_size(row)).map(|left| room = left)).count();
+    Ok(1 << fitting.max(1).ilog2())
+}
+
+fn arguments(batch: &RecordBatch, shape: &Shape) -> Attempt<MySqlArguments> {
+    let (mut arguments, columns, mut scratch) = (MySqlArguments::default(), Cells::of(batch), Vec::new());
+    for row in 0..batch.num_rows() {
+        bind(&mut arguments, &columns, &shape.types, row, &mut scratch)
+            .map_err(|(column, unfit)| shape.unfit(batch, row, column, &unfit))?;
+    }
+    Ok(arguments)
+}
+
+/// The server counts rows within the statement, which means nothing to a user.
+fn name_row(fault: Fault, batch: &RecordBatch, shape: &Shape) -> Fault {
+    let Fault::Refused(message) = &fault else { return fault };
+    let numbered = message.rsplit_once(" at row ").and_then(|(cause, row)| Some((cause, row.parse::<usize>().ok()?)));
+    match numbered {
+        Some((cause, row)) if (1..=batch.num_rows()).contains(&row) => {
+            Fault::Refused(format!("{cause}{}", shape.locate(batch, row - 1, None)))
+        }
+        _ => fault,
+    }
+}
+
+pub fn bind(
+    arguments: &mut MySqlArguments,
+    columns: &[Cells],
+    types: &[Type],
+    row: usize,
+    scratch: &mut Vec<u8>,
+) -> Result<(), (usize, Unfit)> {
+    let mut columns = columns.iter().zip(types).enumerate();
+    columns.try_for_each(|(column, (cells, ty))| add(arguments, cells.get(row), ty, scratch).map_err(|why| (column, why)))
+}
+
+fn add(arguments: &mut MySqlArguments, cell: Cell, ty: &Type, scratch: &mut Vec<u8>) -> Result<(), Unfit> {
+    let not_a_number = || Unfit::new(cell, "is not a number that MySQL or MariaDB holds");
+    let added = match cell {
+        Cell::Null => arguments.add(None::<&str>),
+        Cell::Boolean(value) => arguments.add(i64::from(value)),
+        Cell::Integer(value) => arguments.add(value),
+        Cell::Real(_) | Cell::Double(_) => {
+            arguments.add(convert::double(cell).filter(|value| value.is_finite()).ok_or_else(not_a_number)?)
+        }
+        Cell::Text(text) if *ty == Type::Numeric && !text.last().is_some_and(u8::is_ascii_digit) => {
+            return Err(not_a_number());
+        }
+        Cell::Text(text) => arguments.add(&*String::from_utf8_lossy(text)),
+        Cell::Binary(bytes) => arguments.add(bytes),
+        Cell::Decimal(_) | Cell::Date(_) | Cell::Time(_) | Cell::Timestamp(_) => {
+            scratch.clear();
+            cell.within_calendar("MySQL or MariaDB")?.write_text(scratch);
+            arguments.add(&*String::from_utf8_lossy(scratch))
+        }
+    };
+    added.map_err(|error| Unfit::new("the value:", error))
+}

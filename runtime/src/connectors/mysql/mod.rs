@@ -1,0 +1,174 @@
+//! MySQL and MariaDB.
+
+mod catalog;
+mod load;
+mod read;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use downdraft_compiler::catalog::Table;
+use downdraft_dialects::{DialectKind, Type};
+use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlRow};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection as _, Executor, Row};
+
+use super::url::{self, Patience};
+use super::{Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted};
+
+/// A reader may stall for as long as the slowest part of the flow does, and a writer may idle for as long.
+const SETUP: &str = "SET NAMES utf8mb4, time_zone = '+00:00', net_write_timeout = 2147483, wait_timeout = 2147483;
+    SELECT connection_id(), version(), @@max_allowed_packet";
+
+#[derive(Clone)]
+pub struct Server {
+    options: MySqlConnectOptions,
+    patience: Patience,
+    named: DialectKind,
+}
+
+impl Server {
+    pub fn new(text: &str, folder: &Path, named: DialectKind) -> Result<Self, String> {
+        let (url, patience) = url::parse(text, folder)?;
+        let options = MySqlConnectOptions::from_url(&url).map_err(|error| error.to_string())?;
+        let options = options.pipes_as_concat(false).no_engine_substitution(false).timezone(None).set_names(false);
+        Ok(Self { options: options.found_rows(true).disable_statement_logging(), patience, named })
+    }
+
+    fn place(&self) -> String {
+        match self.options.get_socket() {
+            Some(path) => path.display().to_string(),
+            None => format!("{}:{}", self.options.get_host(), self.options.get_port()),
+        }
+    }
+
+    /// Asks on a connection of its own.
+    async fn ask(&self, sql: String) -> Attempt<Option<String>> {
+        let mut connection = self.options.connect().await.map_err(fault)?;
+        let answer = texts(&mut connection, sql).await;
+        connection.close().await.ok();
+        Ok(answer?.pop().and_then(|mut row| row.pop()))
+    }
+}
+
+#[async_trait]
+impl Connector for Server {
+    fn identity(&self) -> String {
+        format!("mysql {} {:?} {:?}", self.place(), self.options.get_database(), self.options.get_username())
+    }
+
+    fn dialect(&self) -> DialectKind {
+        self.named
+    }
+
+    async fn connect(&self, _: Access) -> Attempt<Box<dyn Connection>> {
+        let connecting = async {
+            let mut connection = self.options.connect().await.map_err(fault)?;
+            let answer = texts(&mut connection, SETUP.into()).await?.concat();
+            let [id, version, packet] = &answer[..] else {
+                return Err(Fault::Refused("the server did not tell its version".into()));
+            };
+            Ok(Mysql {
+                connection,
+                dialect: if version.contains("MariaDB") { DialectKind::Mariadb } else { DialectKind::Mysql },
+                largest_packet: packet.parse().unwrap_or(usize::MAX),
+                thread: Arc::new(Thread { server: self.clone(), id: id.parse().unwrap_or_default() }),
+            })
+        };
+        Ok(Box::new(self.patience.connect(&self.place(), connecting).await?))
+    }
+}
+
+struct Mysql {
+    connection: MySqlConnection,
+    dialect: DialectKind,
+    largest_packet: usize,
+    thread: Arc<Thread>,
+}
+
+#[async_trait]
+impl Connection for Mysql {
+    fn dialect(&self) -> DialectKind {
+        self.dialect
+    }
+
+    fn monitor(&self) -> Arc<dyn Monitor> {
+        self.thread.clone()
+    }
+
+    async fn describe(&mut self, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
+        catalog::describe(self, wanted).await
+    }
+
+    async fn list_tables(&mut self, schema: Option<&str>) -> Attempt<Vec<String>> {
+        catalog::list_tables(&mut self.connection, schema).await
+    }
+
+    async fn describe_query(&mut self, sql: &str) -> Attempt<Vec<(String, Type)>> {
+        catalog::describe_query(&mut self.connection, sql).await
+    }
+
+    async fn set_lock_timeout(&mut self, timeout: Duration) -> Attempt<()> {
+        let seconds = timeout.as_millis().div_ceil(1000).clamp(1, 31_536_000);
+        self.execute(&format!("SET lock_wait_timeout = {seconds}, innodb_lock_wait_timeout = {seconds}")).await.map(drop)
+    }
+
+    async fn execute(&mut self, sql: &str) -> Attempt<u64> {
+        Ok(self.connection.execute(AssertSqlSafe(sql)).await.map_err(fault)?.rows_affected())
+    }
+
+    async fn read(&mut self, query: &Query, out: RowSender) -> Attempt<()> {
+        read::read(&mut self.connection, query, out).await
+    }
+
+    async fn load(&mut self, table: &str, shape: &Shape, rows: Rows<'_>) -> Attempt<u64> {
+        load::load(self, table, shape, rows).await
+    }
+
+    async fn close(self: Box<Self>) {
+        self.connection.close().await.ok();
+    }
+}
+
+struct Thread {
+    server: Server,
+    id: u64,
+}
+
+#[async_trait]
+impl Monitor for Thread {
+    async fn interrupt(&self) {
+        self.server.ask(format!("KILL QUERY {}", self.id)).await.ok();
+    }
+
+    async fn activity(&self) -> Activity {
+        let sql = format!(
+            "SELECT 'another connection' FROM information_schema.processlist \
+             WHERE id = {} AND (state = 'User lock' OR state LIKE 'Waiting for %lock')",
+            self.id
+        );
+        self.server.patience.probe(&self.server.place(), self.server.ask(sql)).await
+    }
+}
+
+/// The rows of one or more statements, in one round trip. NULL is the empty string.
+async fn texts(connection: &mut MySqlConnection, sql: String) -> Attempt<Vec<Vec<String>>> {
+    let rows = connection.fetch_all(AssertSqlSafe(sql)).await.map_err(fault)?;
+    let text = |row: &MySqlRow, column| row.try_get_unchecked(column).unwrap_or_default();
+    Ok(rows.iter().map(|row| (0..row.len()).map(|column| text(row, column)).collect()).collect())
+}
+
+fn fault(error: sqlx::Error) -> Fault {
+    let Some(error) = error.as_database_error().and_then(|error| error.try_downcast_ref::<MySqlDatabaseError>()) else {
+        return super::driver_fault(error);
+    };
+    let message = error.message().to_owned();
+    match error.number() {
+        1050 => Fault::NameTaken(message),
+        1205 => Fault::LockTimeout,
+        // The server is shutting down, or has ended the connection.
+        1053 | 1927 | 4031 => Fault::Lost(message),
+        _ => Fault::Refused(message),
+    }
+}

@@ -1,0 +1,208 @@
+//! Tables and queries as PostgreSQL describes them. Describing a table waits for no lock.
+
+use downdraft_compiler::catalog::{Filled, Index, Table, TableColumn};
+use downdraft_dialects::{MAX_PRECISION, Type};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use sqlx::postgres::PgConnection;
+
+use super::wire::{VARCHAR, Wire};
+use super::{Postgres, quote, texts};
+use crate::connectors::wanted::{blank_table, pattern};
+use crate::connectors::{Attempt, Wanted};
+
+const RELATIONS: &str = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')";
+
+/// The size takes a lock, so it is left out while another session holds the table.
+const TABLES: &str = "
+    SELECT c.oid, n.nspname, c.relname, pg_table_is_visible(c.oid), c.relkind, c.reltuples::float8, c.relpages,
+      CASE WHEN c.relkind = 'p' THEN (
+          SELECT sum(greatest(p.reltuples, pg_stat_get_live_tuples(p.oid)))
+          FROM pg_inherits i JOIN pg_class p ON p.oid = i.inhrelid WHERE i.inhparent = c.oid)
+        ELSE pg_stat_get_live_tuples(c.oid) END,
+      CASE WHEN c.relkind IN ('r', 'm') AND NOT EXISTS (
+          SELECT FROM pg_lock_status() l WHERE l.relation = c.oid AND l.mode = 'AccessExclusiveLock')
+        THEN pg_relation_size(c.oid) / current_setting('block_size')::int END,
+      c.relkind = 'r' AND c.relhassubclass";
+
+const COLUMNS: &str = "
+    SELECT a.attrelid, a.attnum, a.attname, format_type(a.atttypid, a.atttypmod),
+      CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END,
+      CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END,
+      CASE WHEN a.attcollation NOT IN (0, 100) THEN (SELECT collname FROM pg_collation WHERE oid = a.attcollation) END,
+      a.attnotnull,
+      CASE WHEN a.attgenerated <> '' THEN 'computed'
+        WHEN a.attidentity = 'a' THEN 'always'
+        WHEN a.attidentity = 'd' THEN 'identity'
+        WHEN a.atthasdef THEN (
+          SELECT CASE WHEN d.adbin::text LIKE '%:funcid 1574 %' THEN 'identity' ELSE 'default' END
+          FROM pg_attrdef d WHERE d.adrelid = a.attrelid AND d.adnum = a.attnum)
+        WHEN t.typdefault IS NOT NULL THEN 'default' END
+    FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+    WHERE a.attnum > 0 AND NOT a.attisdropped AND a.attrelid = ANY ({tables}) ORDER BY 1, 2";
+
+/// B-tree and hash indexes on plain columns.
+const INDEXES: &str = "
+    SELECT i.indrelid, i.indkey, i.indnkeyatts, i.indisprimary, i.indisunique, i.indpred IS NOT NULL
+    FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+    WHERE i.indisvalid AND i.indexprs IS NULL AND c.relam IN (403, 405) AND i.indrelid = ANY ({tables})
+    ORDER BY c.relname";
+
+/// A table, with what it takes to read the rows that describe its parts.
+struct Found {
+    table: Table,
+    attribute_numbers: Vec<String>,
+    /// The keys of a table do not hold across those that inherit from it.
+    has_heirs: bool,
+    unmeasured_pages: Option<f64>,
+}
+
+pub async fn describe(connection: &mut PgConnection, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
+    let patterns = wanted.iter().map(|wanted| format!("'{}'", pattern(&wanted.table.text))).join(", ");
+    let sql = format!("{TABLES} FROM {RELATIONS} AND lower(c.relname COLLATE \"C\") LIKE ANY (ARRAY[{patterns}])");
+    let mut found: IndexMap<_, _> = texts(connection, sql).await?.iter().filter_map(|row| read_table(row)).collect();
+    found.retain(|_, found| wanted.iter().any(|wanted| wanted.matches(&found.table)));
+    if !found.is_empty() {
+        let oids = format!("'{{{}}}'::oid[]", found.keys().join(","));
+        for row in texts(connection, format!("{COLUMNS}; {INDEXES}").replace("{tables}", &oids)).await? {
+            found[&row[0]].read_part(&row[1..]);
+        }
+    }
+    Ok(found.into_values().map(Found::finish).collect())
+}
+
+fn read_table(row: &[String]) -> Option<(String, Found)> {
+    let [oid, schema, name, visible, kind, counted, counted_pages, live, pages, has_heirs] = row else { return None };
+    let positive = |text: &str| text.parse::<f64>().ok().filter(|number| *number > 0.0);
+    let pages: Option<f64> = pages.parse().ok();
+    let scaled = || Some(positive(counted)? / positive(counted_pages)? * pages?);
+    let rows = scaled().or(positive(live)).or(positive(counted));
+    let table = Table {
+        rows: rows.map(|rows| rows.round() as u64),
+        is_view: kind == "v" || kind == "m",
+        ..blank_table(schema, name, visible == "t")
+    };
+    let unmeasured_pages = pages.filter(|pages| rows.is_none() || *pages == 0.0);
+    Some((oid.clone(), Found { table, attribute_numbers: Vec::new(), has_heirs: has_heirs == "t", unmeasured_pages }))
+}
+
+impl Found {
+    fn read_part(&mut self, row: &[String]) {
+        match row {
+            [number, name, native, oid, modifier, collation, not_null, filled] => {
+                self.attribute_numbers.push(number.clone());
+                self.table.columns.push(TableColumn {
+                    name: name.clone(),
+                    ty: read_type(oid.parse().unwrap_or(0), modifier.parse().unwrap_or(-1), native),
+                    native_type: Some(match collation.as_str() {
+                        "" => native.clone(),
+                        collation => format!("{native} COLLATE {}", quote(collation)),
+                    }),
+                    nullable: not_null != "t",
+                    filled: match filled.as_str() {
+                        "computed" => Filled::Computed,
+                        "always" => Filled::IdentityAlways,
+                        "identity" => Filled::Identity,
+                        "default" => Filled::Default,
+                        _ => Filled::Null,
+                    },
+                });
+            }
+            [numbers, key_length, primary, unique, partial] => {
+                let numbers = numbers.split(' ').take(key_length.parse().unwrap_or(0));
+                let position = |number| self.attribute_numbers.iter().position(|own| own == number);
+                let Some(columns) = numbers.map(position).collect() else { return };
+                if primary == "t" && !self.has_heirs {
+                    self.table.primary_key = columns;
+                } else {
+                    let partial = partial == "t" || self.has_heirs;
+                    self.table.indexes.push(Index { columns, unique: unique == "t", partial });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn finish(mut self) -> Table {
+        if let Some(pages) = self.unmeasured_pages {
+            let row_bytes = 28 + 10 * self.table.columns.len();
+            self.table.rows = Some((pages * 8192.0) as u64 / row_bytes as u64);
+        }
+        self.table
+    }
+}
+
+/// `modifier` is -1 where the type has none.
+fn read_type(oid: u32, modifier: i32, name: &str) -> Type {
+    let length = u32::try_from(modifier - 4).ok();
+    let digits = u8::try_from(modifier).unwrap_or(6);
+    match Wire::of_oid(oid) {
+        None => Type::Other(name.into()),
+        Some(Wire::Bool) => Type::Boolean,
+        Some(Wire::Bytea) => Type::Binary,
+        Some(Wire::Int2) => Type::SmallInt,
+        Some(Wire::Int4) => Type::Int,
+        Some(Wire::Int8) => Type::BigInt,
+        Some(Wire::Float4) => Type::Real,
+        Some(Wire::Float8) => Type::Double,
+        Some(Wire::Numeric) => match length.map(|packed| (packed >> 16, packed & 0xFFFF)) {
+            Some((precision, scale)) if precision <= MAX_PRECISION.into() && scale <= precision => {
+                Type::decimal(precision as u8, scale as u8)
+            }
+            _ => Type::Numeric,
+        },
+        Some(Wire::Text) => length.filter(|_| oid == VARCHAR).map_or(Type::Text, Type::Varchar),
+        Some(Wire::Bpchar) => length.map_or(Type::Text, Type::Char),
+        Some(Wire::Json | Wire::Jsonb) => Type::Json,
+        Some(Wire::Uuid) => Type::Uuid,
+        Some(Wire::Date) => Type::Date,
+        Some(Wire::Time) => Type::Time,
+        Some(Wire::Timestamp) => Type::Timestamp(digits),
+        Some(Wire::TimestampTz) => Type::TimestampTz(digits),
+    }
+}
+
+pub async fn list_tables(connection: &mut PgConnection, schema: Option<&str>) -> Attempt<Vec<String>> {
+    let place = match schema {
+        Some(schema) => format!("lower(n.nspname COLLATE \"C\") LIKE '{}'", pattern(schema)),
+        None => "pg_table_is_visible(c.oid) AND n.nspname <> 'pg_catalog'".into(),
+    };
+    Ok(texts(connection, format!("SELECT c.relname FROM {RELATIONS} AND {place} ORDER BY 1")).await?.concat())
+}
+
+/// The driver drops the types' modifiers, so they are taken from the table columns that the query passes on.
+pub async fn describe_query(postgres: &mut Postgres, sql: &str) -> Attempt<Vec<(String, Type)>> {
+    let columns = postgres.prepare(sql, &[]).await?;
+    let question = |column: &sqlx::postgres::PgColumn| {
+        let (table, number) = (column.relation_id().map_or(0, |oid| oid.0), column.relation_attribute_no().unwrap_or(0));
+        let oid = super::oid_of(column);
+        format!(
+            "SELECT format_type({oid}, NULL), (SELECT atttypmod FROM pg_attribute \
+             WHERE attrelid = {table} AND attnum = {number} AND atttypid = {oid})"
+        )
+    };
+    let answers = texts(&mut postgres.connection, columns.iter().map(question).join(";\n")).await?;
+    let described = columns.iter().zip(answers).map(|(column, answer)| {
+        let ty = read_type(super::oid_of(column), answer[1].parse().unwrap_or(-1), &answer[0]);
+        (sqlx::Column::name(column).to_owned(), ty)
+    });
+    Ok(described.collect())
+}
+
+/// A table that is truncated or rewritten after a snapshot was taken looks empty in it. Reading one locks it against
+/// that, and a new file that the snapshot does not know shows that it happened just before.
+pub async fn pin(connection: &mut PgConnection, tables: &[Table]) -> Attempt<Option<usize>> {
+    let name = |table: &Table| table.schema.iter().chain([&table.name]).map(|part| quote(part)).join(".");
+    let check = |(position, table): (usize, &Table)| {
+        let name = name(table);
+        // Preparing takes the lock, and unlike running it needs no right to select.
+        let row_type = format!("SELECT typrelid FROM pg_type WHERE oid = pg_typeof(NULL::{name})");
+        format!(
+            "PREPARE pin AS SELECT FROM {name}; DEALLOCATE pin; SELECT {position} FROM pg_class \
+             WHERE oid = ({row_type}) AND relfilenode NOT IN (0, pg_relation_filenode(oid))"
+        )
+    };
+    let rows = texts(connection, tables.iter().enumerate().map(check).join(";\n")).await?;
+    Ok(rows.first().and_then(|row| row[0].parse().ok()))
+}

@@ -1,0 +1,127 @@
+//! Loading by COPY: in binary, or as text where only the server knows a column's binary form.
+
+use arrow::array::RecordBatch;
+use futures::TryStreamExt;
+use itertools::Itertools;
+use sqlx::postgres::{PgConnection, PgCopyIn};
+
+use super::read::{COPY_HEADER, COPY_TRAILER};
+use super::wire::Wire;
+use super::{Postgres, fault, quote};
+use crate::connectors::cell::{Cell, Cells, Unfit};
+use crate::connectors::{Attempt, Connection, Fault, Rows, Shape};
+
+/// The server takes a message in whole before it looks at it, so larger ones only fall out of its cache.
+pub const MESSAGE_BYTES: usize = 128 << 10;
+
+pub type Copying<'a> = PgCopyIn<&'a mut PgConnection>;
+
+pub async fn load(postgres: &mut Postgres, table: &str, shape: &Shape, mut rows: Rows<'_>) -> Attempt<u64> {
+    if shape.names.is_empty() {
+        let count = rows.try_fold(0, |count, batch| async move { Ok(count + batch.num_rows()) }).await?;
+        return postgres.execute(&format!("INSERT INTO {table} SELECT FROM generate_series(1, {count})")).await;
+    }
+    let oids = column_oids(postgres, table, shape).await?;
+    let wire = |(oid, ty)| Wire::of_oid(oid).filter(|wire| wire.takes(ty));
+    let wires: Option<Vec<_>> = oids.into_iter().zip(&shape.types).map(wire).collect();
+    let mut copying = begin(postgres, table, shape, if wires.is_some() { "binary" } else { "text" }).await?;
+    let sent = async {
+        let mut buffer = if wires.is_some() { COPY_HEADER.to_vec() } else { Vec::new() };
+        while let Some(batch) = rows.try_next().await? {
+            send_batch(&mut copying, &batch, shape, wires.as_deref(), &mut buffer).await?;
+        }
+        if wires.is_some() {
+            buffer.extend_from_slice(COPY_TRAILER);
+        }
+        copying.send(buffer).await.map(drop).map_err(fault)
+    };
+    let sent = sent.await;
+    end(copying, sent).await
+}
+
+pub async fn column_oids(postgres: &mut Postgres, table: &str, shape: &Shape) -> Attempt<Vec<u32>> {
+    // Preparing needs no right to select.
+    postgres.oids(&format!("SELECT {} FROM {table}", column_list(shape)), &[]).await
+}
+
+fn column_list(shape: &Shape) -> String {
+    shape.names.iter().map(|name| quote(name)).join(", ")
+}
+
+pub async fn begin<'a>(postgres: &'a mut Postgres, table: &str, shape: &Shape, format: &str) -> Attempt<Copying<'a>> {
+    let sql = format!("COPY {table} ({}) FROM STDIN (FORMAT {format})", column_list(shape));
+    postgres.connection.copy_in_raw(&sql).await.map_err(fault)
+}
+
+pub async fn end(copying: Copying<'_>, sent: Attempt<()>) -> Attempt<u64> {
+    match sent {
+        Ok(()) => copying.finish().await.map_err(fault),
+        Err(failure) => {
+            copying.abort("the run failed").await.ok();
+            Err(failure)
+        }
+    }
+}
+
+async fn send_batch(
+    copying: &mut Copying<'_>,
+    batch: &RecordBatch,
+    shape: &Shape,
+    wires: Option<&[Wire]>,
+    buffer: &mut Vec<u8>,
+) -> Attempt<()> {
+    let columns = Cells::of(batch);
+    let unfit = |row, (column, reason): (usize, Unfit)| -> Fault { shape.unfit(batch, row, column, &reason) };
+    if let Some((row, column)) = find_nul(&columns, batch.num_rows()) {
+        let reason = Unfit::new(columns[column].get(row), "has a NUL character, which PostgreSQL cannot hold in text");
+        return Err(unfit(row, (column, reason)));
+    }
+    for row in 0..batch.num_rows() {
+        match wires {
+            Some(wires) => binary_row(&columns, row, wires, buffer).map_err(|failure| unfit(row, failure))?,
+            None => text_row(&columns, row, buffer),
+        }
+        if buffer.len() >= MESSAGE_BYTES {
+            copying.send(&buffer[..]).await.map_err(fault)?;
+            buffer.clear();
+        }
+    }
+    Ok(())
+}
+
+fn find_nul(columns: &[Cells], rows: usize) -> Option<(usize, usize)> {
+    let has_nul = |bytes: &[u8]| memchr::memchr(0, bytes).is_some();
+    let mut suspects = columns.iter().enumerate().filter(|(_, cells)| has_nul(cells.all_text()));
+    suspects.find_map(|(column, cells)| {
+        Some(((0..rows).find(|row| matches!(cells.get(*row), Cell::Text(text) if has_nul(text)))?, column))
+    })
+}
+
+fn binary_row(columns: &[Cells], row: usize, wires: &[Wire], out: &mut Vec<u8>) -> Result<(), (usize, Unfit)> {
+    out.extend_from_slice(&(columns.len() as i16).to_be_bytes());
+    for (column, (cells, wire)) in columns.iter().zip(wires).enumerate() {
+        wire.encode_field(cells.get(row), out).map_err(|unfit| (column, unfit))?;
+    }
+    Ok(())
+}
+
+fn text_row(columns: &[Cells], row: usize, out: &mut Vec<u8>) {
+    for (column, cells) in columns.iter().enumerate() {
+        match cells.get(row) {
+            Cell::Null => out.extend(b"\\N"),
+            Cell::Text(text) => text.iter().for_each(|byte| match byte {
+                b'\\' => out.extend(b"\\\\"),
+                b'\t' => out.extend(b"\\t"),
+                b'\n' => out.extend(b"\\n"),
+                b'\r' => out.extend(b"\\r"),
+                _ => out.push(*byte),
+            }),
+            cell @ Cell::Binary(_) => {
+                out.push(b'\\');
+                cell.write_text(out);
+            }
+            cell => cell.write_text(out),
+        }
+        out.push(if column + 1 < columns.len() { b'\t' } else { b'\n' });
+    }
+}

@@ -1,0 +1,215 @@
+//! PostgreSQL.
+
+mod catalog;
+mod load;
+mod numeric;
+mod pipe;
+mod read;
+mod wire;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use downdraft_compiler::catalog::Table;
+use downdraft_dialects::{DialectKind, Type};
+pub use pipe::{Side, pipe};
+use sqlx::postgres::{PgColumn, PgConnectOptions, PgConnection, PgDatabaseError, PgSeverity, PgTypeInfo};
+use sqlx::{AssertSqlSafe, Column, ConnectOptions, Connection as _, Executor, Row, SqlSafeStr, Statement};
+
+use super::url::{self, Patience};
+use super::{Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted};
+
+#[derive(Clone)]
+pub struct Server {
+    options: PgConnectOptions,
+    patience: Patience,
+}
+
+impl Server {
+    pub fn new(text: &str, folder: &Path) -> Result<Self, String> {
+        let (url, patience) = url::parse(text, folder)?;
+        let mut options = PgConnectOptions::from_url(&url).map_err(|error| error.to_string())?;
+        if options.get_application_name().is_none() {
+            options = options.application_name("downdraft");
+        }
+        Ok(Self { options: options.disable_statement_logging(), patience })
+    }
+
+    fn place(&self) -> String {
+        let host = self.options.get_socket().map_or(self.options.get_host().into(), |path| path.to_string_lossy());
+        format!("{host}:{}", self.options.get_port())
+    }
+
+    /// Asks on a connection of its own.
+    async fn ask(&self, sql: String) -> Attempt<Option<String>> {
+        let mut connection = self.options.connect().await.map_err(fault)?;
+        let answer = texts(&mut connection, sql).await;
+        connection.close().await.ok();
+        Ok(answer?.pop().and_then(|mut row| row.pop()))
+    }
+}
+
+#[async_trait]
+impl Connector for Server {
+    fn identity(&self) -> String {
+        let options = &self.options;
+        let database = options.get_database().unwrap_or(options.get_username());
+        format!("postgres {} {database:?} {:?} {:?}", self.place(), options.get_username(), options.get_options())
+    }
+
+    fn dialect(&self) -> DialectKind {
+        DialectKind::Postgres
+    }
+
+    async fn connect(&self, _: Access) -> Attempt<Box<dyn Connection>> {
+        let connecting = async {
+            let mut connection = self.options.connect().await.map_err(fault)?;
+            // Without the check, the statement of a killed run keeps its locks until it ends. Not every server has it.
+            let watchful = "SELECT set_config('client_connection_check_interval', '500', false), pg_backend_pid()";
+            let rows = match texts(&mut connection, watchful.into()).await {
+                Err(Fault::Refused(_)) => texts(&mut connection, "SELECT pg_backend_pid()".into()).await?,
+                rows => rows?,
+            };
+            let process = rows.first().and_then(|row| row.last()?.parse().ok()).unwrap_or_default();
+            Ok(Postgres { connection, backend: Arc::new(Backend { server: self.clone(), process }) })
+        };
+        Ok(Box::new(self.patience.connect(&self.place(), connecting).await?))
+    }
+}
+
+struct Postgres {
+    connection: PgConnection,
+    backend: Arc<Backend>,
+}
+
+impl Postgres {
+    async fn prepare(&mut self, sql: &str, parameters: &[PgTypeInfo]) -> Attempt<Vec<PgColumn>> {
+        let sql = AssertSqlSafe(sql).into_sql_str();
+        Ok(self.connection.prepare_with(sql, parameters).await.map_err(fault)?.columns().to_vec())
+    }
+
+    /// The types of a query's columns.
+    async fn oids(&mut self, sql: &str, parameters: &[PgTypeInfo]) -> Attempt<Vec<u32>> {
+        Ok(self.prepare(sql, parameters).await?.iter().map(oid_of).collect())
+    }
+}
+
+/// A domain counts as its base type.
+fn oid_of(column: &PgColumn) -> u32 {
+    column.type_info().oid().map_or(0, |oid| oid.0)
+}
+
+#[async_trait]
+impl Connection for Postgres {
+    fn dialect(&self) -> DialectKind {
+        DialectKind::Postgres
+    }
+
+    fn monitor(&self) -> Arc<dyn Monitor> {
+        self.backend.clone()
+    }
+
+    async fn describe(&mut self, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
+        catalog::describe(&mut self.connection, wanted).await
+    }
+
+    async fn list_tables(&mut self, schema: Option<&str>) -> Attempt<Vec<String>> {
+        catalog::list_tables(&mut self.connection, schema).await
+    }
+
+    async fn describe_query(&mut self, sql: &str) -> Attempt<Vec<(String, Type)>> {
+        catalog::describe_query(self, sql).await
+    }
+
+    async fn set_lock_timeout(&mut self, timeout: Duration) -> Attempt<()> {
+        let millis = timeout.as_millis().clamp(1, i32::MAX as u128);
+        self.execute(&format!("SET lock_timeout = {millis}")).await.map(drop)
+    }
+
+    async fn execute(&mut self, sql: &str) -> Attempt<u64> {
+        Ok(self.connection.execute(AssertSqlSafe(sql)).await.map_err(fault)?.rows_affected())
+    }
+
+    async fn read(&mut self, query: &Query, out: RowSender) -> Attempt<()> {
+        read::read(self, query, out).await
+    }
+
+    async fn load(&mut self, table: &str, shape: &Shape, rows: Rows<'_>) -> Attempt<u64> {
+        load::load(self, table, shape, rows).await
+    }
+
+    async fn pin(&mut self, tables: &[Table]) -> Attempt<Option<usize>> {
+        catalog::pin(&mut self.connection, tables).await
+    }
+
+    async fn share_snapshot(&mut self) -> Attempt<Option<Vec<String>>> {
+        let rows = texts(&mut self.connection, "SELECT pg_export_snapshot()".into()).await?;
+        Ok(rows.first().and_then(|row| row.first()).map(|snapshot| {
+            vec![
+                "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY".into(),
+                format!("SET TRANSACTION SNAPSHOT '{snapshot}'"),
+                // The server cannot see that this connection and the first wait for each other through us.
+                "SET LOCAL lock_timeout = 1000".into(),
+            ]
+        }))
+    }
+
+    async fn close(self: Box<Self>) {
+        self.connection.close().await.ok();
+    }
+}
+
+struct Backend {
+    server: Server,
+    process: u32,
+}
+
+#[async_trait]
+impl Monitor for Backend {
+    async fn interrupt(&self) {
+        self.server.ask(format!("SELECT pg_cancel_backend({})", self.process)).await.ok();
+    }
+
+    async fn activity(&self) -> Activity {
+        let sql = format!(
+            "SELECT concat('process ', pid, ' (' || nullif(application_name, '') || ')') FROM pg_stat_activity \
+             WHERE pid = ANY (pg_blocking_pids({})) ORDER BY xact_start DESC",
+            self.process
+        );
+        self.server.patience.probe(&self.server.place(), self.server.ask(sql)).await
+    }
+}
+
+/// The rows of one or more statements, in one round trip. NULL is the empty string.
+async fn texts(connection: &mut PgConnection, sql: String) -> Attempt<Vec<Vec<String>>> {
+    let rows = connection.fetch_all(AssertSqlSafe(sql)).await.map_err(fault)?;
+    let text = |row: &sqlx::postgres::PgRow, column| row.try_get_unchecked(column).unwrap_or_default();
+    Ok(rows.iter().map(|row| (0..row.len()).map(|column| text(row, column)).collect()).collect())
+}
+
+fn quote(name: &str) -> String {
+    DialectKind::Postgres.dialect().quote(name)
+}
+
+fn fault(error: sqlx::Error) -> Fault {
+    let Some(error) = error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>()) else {
+        return super::driver_fault(error);
+    };
+    let mut message = error.message().to_owned();
+    // A guard's message is whole as it is. The context of other errors names the column of a COPY.
+    if DialectKind::Postgres.dialect().failure_message(&message).is_none() {
+        let context = error.r#where().filter(|context| context.starts_with("COPY "));
+        for remark in [error.detail(), context, error.hint()].into_iter().flatten() {
+            message = format!("{message}\n  {remark}");
+        }
+    }
+    match error.code() {
+        _ if matches!(error.severity(), PgSeverity::Fatal | PgSeverity::Panic) => Fault::Lost(message),
+        "55P03" => Fault::LockTimeout,
+        "42P07" => Fault::NameTaken(message),
+        "23505" if error.schema() == Some("pg_catalog") => Fault::NameTaken(message),
+        _ => Fault::Refused(message),
+    }
+}

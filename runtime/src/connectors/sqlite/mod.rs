@@ -1,0 +1,236 @@
+//! SQLite, embedded. Its calls block, so each runs on a thread for blocking work.
+
+mod catalog;
+mod rows;
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use downdraft_compiler::catalog::Table;
+use downdraft_dialects::{DialectKind, Type};
+use futures::TryStreamExt;
+use rusqlite::fallible_iterator::FallibleIterator;
+use rusqlite::{ErrorCode, InterruptHandle, OpenFlags};
+
+use super::{Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted};
+
+const BUSY_PAUSE: Duration = Duration::from_millis(10);
+
+pub struct File {
+    path: PathBuf,
+    /// Linked files, by their prefixes.
+    attached: Vec<(String, PathBuf)>,
+}
+
+impl File {
+    pub fn new(url: &str, folder: &Path, links: &[(&str, &str)]) -> Result<Self, String> {
+        let path = path_of(url, folder).ok_or("its URL needs the path of a file, as in sqlite:dwh.db")?;
+        let attached = links.iter().filter_map(|(prefix, url)| Some((prefix.to_string(), path_of(url, folder)?)));
+        Ok(Self { attached: attached.filter(|(prefix, _)| !prefix.eq_ignore_ascii_case("main")).collect(), path })
+    }
+
+    fn open(&self, access: Access) -> rusqlite::Result<rusqlite::Connection> {
+        let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | OpenFlags::SQLITE_OPEN_URI;
+        flags.set(OpenFlags::SQLITE_OPEN_CREATE, access == Access::Create);
+        match access == Access::Create || self.path.exists() {
+            true => rusqlite::Connection::open_with_flags(&self.path, flags),
+            false => rusqlite::Connection::open_in_memory(),
+        }
+    }
+}
+
+/// The same for every spelling of one file, whether it exists or not.
+fn path_of(url: &str, folder: &Path) -> Option<PathBuf> {
+    let (_, path) = url.split_once(':').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("sqlite"))?;
+    let path = path.strip_prefix("//").unwrap_or(path);
+    let path = std::path::absolute(folder.join(Some(path).filter(|path| !path.is_empty())?)).ok()?;
+    let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    Some(path.canonicalize().ok().or_else(in_real_folder).unwrap_or(path))
+}
+
+#[async_trait]
+impl Connector for File {
+    fn identity(&self) -> String {
+        format!("sqlite {}", self.path.display())
+    }
+
+    fn dialect(&self) -> DialectKind {
+        DialectKind::Sqlite
+    }
+
+    async fn connect(&self, access: Access) -> Attempt<Box<dyn Connection>> {
+        let unopened = |error| Fault::Refused(format!("cannot open {}: {}", self.path.display(), words(&error)));
+        let mut connection = self.open(access).map_err(unopened)?;
+        let watch = Arc::new(Watch::new(connection.get_interrupt_handle()));
+        watch.handle_busy(&mut connection, None).map_err(unopened)?;
+        for (prefix, path) in self.attached.iter().filter(|(_, path)| path.exists()) {
+            let Ok(url) = url::Url::from_file_path(path) else { continue };
+            connection.execute("ATTACH ?1 AS ?2", (format!("{url}?mode=ro"), prefix)).map_err(unopened)?;
+        }
+        let durable = connection.path().is_some_and(|path| !path.is_empty());
+        Ok(Box::new(Sqlite { connection: Arc::new(Mutex::new(connection)), watch, durable }))
+    }
+}
+
+struct Sqlite {
+    connection: Arc<Mutex<rusqlite::Connection>>,
+    watch: Arc<Watch>,
+    durable: bool,
+}
+
+impl Sqlite {
+    async fn call<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut rusqlite::Connection) -> Attempt<T> + Send + 'static,
+    ) -> Attempt<T> {
+        let connection = self.connection.clone();
+        self.watch.interrupted.store(false, Ordering::Relaxed);
+        let work = move || work(&mut connection.lock().unwrap_or_else(PoisonError::into_inner));
+        tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(Fault::Lost(error.to_string())))
+    }
+}
+
+/// A call that was dropped must not keep its thread, and with it the process, alive.
+impl Drop for Sqlite {
+    fn drop(&mut self) {
+        self.watch.stop();
+    }
+}
+
+#[async_trait]
+impl Connection for Sqlite {
+    fn dialect(&self) -> DialectKind {
+        DialectKind::Sqlite
+    }
+
+    fn is_durable(&self) -> bool {
+        self.durable
+    }
+
+    fn monitor(&self) -> Arc<dyn Monitor> {
+        self.watch.clone()
+    }
+
+    async fn describe(&mut self, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
+        let wanted = wanted.to_vec();
+        self.call(move |connection| Ok(catalog::describe(connection, &wanted)?)).await
+    }
+
+    async fn list_tables(&mut self, _: Option<&str>) -> Attempt<Vec<String>> {
+        self.call(|connection| Ok(catalog::list(connection)?.into_iter().map(|table| table.name).collect())).await
+    }
+
+    async fn describe_query(&mut self, sql: &str) -> Attempt<Vec<(String, Type)>> {
+        let sql = sql.to_owned();
+        self.call(move |connection| Ok(catalog::describe_query(connection, &sql)?)).await
+    }
+
+    async fn set_lock_timeout(&mut self, timeout: Duration) -> Attempt<()> {
+        let watch = self.watch.clone();
+        self.call(move |connection| Ok(watch.handle_busy(connection, Some(timeout))?)).await
+    }
+
+    async fn execute(&mut self, sql: &str) -> Attempt<u64> {
+        let sql = sql.to_owned();
+        self.call(move |connection| {
+            let before = connection.total_changes();
+            let mut statements = rusqlite::Batch::new(connection, &sql);
+            while let Some(mut statement) = statements.next()? {
+                let mut rows = statement.raw_query();
+                while rows.next()?.is_some() {}
+            }
+            // The total counts the work of triggers too, and the other count outlives its statement.
+            Ok(if connection.total_changes() == before { 0 } else { connection.changes() })
+        })
+        .await
+    }
+
+    async fn read(&mut self, query: &Query, out: RowSender) -> Attempt<()> {
+        let query = query.clone();
+        self.call(move |connection| rows::read(connection, &query, &out)).await
+    }
+
+    async fn load(&mut self, table: &str, shape: &Shape, mut batches: Rows<'_>) -> Attempt<u64> {
+        let loader = Arc::new(rows::Loader::new(table, shape));
+        let mut count = 0;
+        while let Some(batch) = batches.try_next().await? {
+            let loader = loader.clone();
+            count += self.call(move |connection| loader.insert(connection, &batch)).await?;
+        }
+        Ok(count)
+    }
+
+    async fn close(self: Box<Self>) {}
+}
+
+struct Watch {
+    handle: InterruptHandle,
+    /// SQLite's own interrupt does not end a wait for a lock.
+    interrupted: AtomicBool,
+    last_blocked: Mutex<Option<Instant>>,
+}
+
+impl Watch {
+    fn new(handle: InterruptHandle) -> Self {
+        Self { handle, interrupted: AtomicBool::new(false), last_blocked: Mutex::new(None) }
+    }
+
+    fn handle_busy(
+        self: &Arc<Self>,
+        connection: &mut rusqlite::Connection,
+        timeout: Option<Duration>,
+    ) -> rusqlite::Result<()> {
+        let watch = self.clone();
+        connection.busy_handler(Some(move |tries: i32| {
+            *watch.last_blocked.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+            std::thread::sleep(BUSY_PAUSE);
+            let waited = BUSY_PAUSE * tries.unsigned_abs();
+            !watch.interrupted.load(Ordering::Relaxed) && timeout.is_none_or(|timeout| waited < timeout)
+        }))
+    }
+
+    fn stop(&self) {
+        self.interrupted.store(true, Ordering::Relaxed);
+        self.handle.interrupt();
+    }
+}
+
+#[async_trait]
+impl Monitor for Watch {
+    async fn interrupt(&self) {
+        self.stop();
+    }
+
+    async fn activity(&self) -> Activity {
+        match *self.last_blocked.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(last) if last.elapsed() < BUSY_PAUSE * 10 => Activity::Blocked("another connection".into()),
+            _ => Activity::Working,
+        }
+    }
+}
+
+/// Without the statement, which the driver appends to some errors.
+fn words(error: &rusqlite::Error) -> String {
+    match error {
+        rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
+        error => error.to_string(),
+    }
+}
+
+impl From<rusqlite::Error> for Fault {
+    fn from(error: rusqlite::Error) -> Self {
+        let message = words(&error);
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy) => Self::LockTimeout,
+            _ if message.ends_with(" already exists") && !message.contains("downdraft: ") => Self::NameTaken(message),
+            _ => Self::Refused(message),
+        }
+    }
+}
+
+fn quote(name: &str) -> String {
+    DialectKind::Sqlite.dialect().quote(name)
+}

@@ -1,0 +1,150 @@
+//! Finds out what the tables, files and `sql` steps of a flow look like, asking all databases at once.
+
+use std::sync::Arc;
+
+use downdraft_compiler::catalog::{Catalog, Datastore, FileInfo, FileSpec, Needs, Table};
+use downdraft_compiler::name::{Name, TableName};
+use downdraft_dialects::Type;
+use futures::future::{try_join, try_join_all};
+use itertools::Itertools;
+
+use super::line::{Line, call};
+use super::{RunOptions, Session};
+use crate::connectors::{Access, Fault, Wanted};
+use crate::error::{Error, Result};
+use crate::files::{self, Extent};
+
+/// What is asked of one datastore.
+struct Question<'a> {
+    datastore: Datastore,
+    tables: Vec<&'a TableName>,
+    /// The steps and their texts.
+    queries: Vec<(&'a str, &'a str)>,
+}
+
+type Answer = (Datastore, Vec<(String, Vec<(String, Type)>)>);
+
+pub async fn describe(session: &Session, needs: &Needs, whole_files: bool, options: &RunOptions) -> Result<Catalog> {
+    let mut catalog = session.datastores();
+    let questions = catalog.datastores.values().map(|datastore| Question::new(datastore, needs, &catalog));
+    let questions = questions.filter(|question| {
+        session.is_reachable(question.datastore.database) && !(question.tables.is_empty() && question.queries.is_empty())
+    });
+    let by_database = questions.into_group_map_by(|question| question.datastore.database);
+    let databases = by_database.into_values().map(|questions| ask_database(session, questions, options));
+    let extent = if whole_files { Extent::Whole } else { Extent::Sample };
+    let files = needs.files.iter().map(|(step, spec)| describe_file(step, spec, extent, options));
+
+    let (answers, files) = try_join(try_join_all(databases), try_join_all(files)).await?;
+    catalog.files.extend(files);
+    for (datastore, queries) in answers.into_iter().flatten() {
+        // Only the server tells MySQL from MariaDB.
+        for sibling in catalog.datastores.values_mut().filter(|sibling| sibling.database == datastore.database) {
+            sibling.dialect = datastore.dialect;
+        }
+        catalog.datastores.insert(datastore.name.clone(), datastore);
+        catalog.queries.extend(queries);
+    }
+    Ok(catalog)
+}
+
+async fn describe_file(
+    step: &str,
+    spec: &Arc<FileSpec>,
+    extent: Extent,
+    options: &RunOptions,
+) -> Result<(String, Arc<FileInfo>)> {
+    let spec = spec.clone();
+    let describing = tokio::task::spawn_blocking(move || files::describe(&spec, extent));
+    let described = options.cancellation.run_until_cancelled(describing).await.ok_or(Error::Interrupted)?;
+    Ok((step.into(), Arc::new(described.map_err(|error| Error::Engine(error.to_string()))??)))
+}
+
+/// The questions are for datastores of one database.
+async fn ask_database(session: &Session, questions: Vec<Question<'_>>, options: &RunOptions) -> Result<Vec<Answer>> {
+    let Datastore { database, name, .. } = questions[0].datastore.clone();
+    let line = session.open((database, &name), Access::Existing, &[], options).await?;
+    let wanted: Vec<_> = questions.iter().flat_map(Question::wanted).collect();
+    let tables = match wanted.is_empty() {
+        true => Vec::new(),
+        false => call!(line, |connection| connection.describe(&wanted)).await.map_err(|fault| line.error(fault))?,
+    };
+    let mut answers = Vec::new();
+    for question in questions {
+        answers.push(question.answer(&line, &tables).await?);
+    }
+    session.keep(database, &line);
+    Ok(answers)
+}
+
+impl<'a> Question<'a> {
+    fn new(datastore: &Datastore, needs: &'a Needs, catalog: &Catalog) -> Self {
+        let is_own = |name: &Name| catalog.datastore(name).is_ok_and(|found| found.name == datastore.name);
+        let queries = needs.queries.iter().filter(|query| is_own(&query.datastore));
+        Self {
+            datastore: datastore.clone(),
+            tables: needs.tables.iter().filter(|table| is_own(&table.datastore)).collect(),
+            queries: queries.map(|query| (query.step.as_str(), query.text.as_str())).collect(),
+        }
+    }
+
+    fn default_schema(&self) -> Option<Name> {
+        self.datastore.schema.clone().map(Name::bare)
+    }
+
+    fn wanted(&self) -> Vec<Wanted> {
+        let wanted = |name: &&TableName| Wanted {
+            schema: name.schema.clone().or_else(|| self.default_schema()),
+            table: name.table.clone(),
+        };
+        self.tables.iter().map(wanted).collect()
+    }
+
+    async fn answer(mut self, line: &Line, tables: &[Table]) -> Result<Answer> {
+        let wanted = self.wanted();
+        let own = tables.iter().filter(|table| wanted.iter().any(|wanted| wanted.matches(table)));
+        self.datastore.tables = own.map(|table| Arc::new(self.claim(table, tables))).collect();
+        self.datastore.dialect = line.dialect;
+
+        let missing = wanted.iter().filter(|wanted| !tables.iter().any(|table| wanted.matches(table)));
+        let schemas: Vec<_> = missing.map(|wanted| wanted.schema.as_ref().map(|name| name.text.as_str())).unique().collect();
+        for schema in schemas {
+            let names = call!(line, |connection| connection.list_tables(schema)).await;
+            self.datastore.other_tables.extend(names.map_err(|fault| line.error(fault))?);
+        }
+
+        let mut queries = Vec::new();
+        for (step, text) in self.queries {
+            queries.push((step.into(), describe_query(line, step, text).await?));
+        }
+        Ok((self.datastore, queries))
+    }
+
+    /// The table as this datastore sees it.
+    fn claim(&self, table: &Table, all: &[Table]) -> Table {
+        let schemas: Vec<_> = all.iter().filter_map(|table| table.schema.as_deref()).unique().collect();
+        let is_default = |name: Name| name.find(schemas.iter().copied()).ok().map(|found| schemas[found]);
+        Table {
+            datastore: self.datastore.name.clone(),
+            database: self.datastore.database,
+            in_default_schema: match self.default_schema() {
+                Some(name) => is_default(name) == table.schema.as_deref(),
+                None => table.in_default_schema,
+            },
+            ..table.clone()
+        }
+    }
+}
+
+async fn describe_query(line: &Line, step: &str, text: &str) -> Result<Vec<(String, Type)>> {
+    // The text is read as it will be in the run.
+    let settings: Vec<_> = line.dialect.dialect().session().iter().map(ToString::to_string).collect();
+    let described = call!(line, |connection| async {
+        connection.execute_all(&settings).await?;
+        connection.describe_query(text.trim_end().trim_end_matches(';')).await
+    });
+    described.await.map_err(|fault| match fault {
+        Fault::Refused(message) => Error::Step { step: step.into(), datastore: line.endpoint.datastore.clone(), message },
+        fault => line.error(fault),
+    })
+}

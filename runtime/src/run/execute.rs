@@ -1,0 +1,284 @@
+//! Does a plan's tasks in order, and undoes them if one fails.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+use downdraft_compiler::catalog::{DatabaseId, Table};
+use downdraft_compiler::ir::{Op, SharedId};
+use downdraft_compiler::plan::{Action, Change, Destination, Phase, Plan, Sql, Tally, Task};
+use futures::future::{join_all, try_join_all};
+use itertools::Itertools;
+
+use super::line::Line;
+use super::sources::fetches;
+use super::{Counts, Outcome, Progress, RunOptions, Session, TaskOutcome, verify};
+use crate::connectors::{Access, Fault};
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::files::PendingFile;
+
+/// What the tasks of a run share with the reads that they spawn.
+pub struct Shared {
+    pub engine: Engine,
+    pub databases: HashMap<DatabaseId, Database>,
+    rows_read: AtomicU64,
+}
+
+pub struct Database {
+    /// The connection that has the transaction and the work tables.
+    pub line: Arc<Line>,
+    pub settings: Vec<String>,
+    tables: Vec<Arc<Table>>,
+}
+
+pub struct Run<'a> {
+    plan: &'a Plan,
+    pub options: &'a RunOptions,
+    pub shared: Arc<Shared>,
+    pub outcome: Outcome,
+    /// With their positions among the targets.
+    pub files: Vec<(usize, PendingFile)>,
+    /// The tables that a rollback would leave: where each is, its name, and what drops it.
+    created: Vec<(DatabaseId, &'a str, &'a str)>,
+    /// Positions among the targets.
+    committed: Vec<usize>,
+    /// Relations that are worth freeing early.
+    held: Vec<SharedId>,
+}
+
+pub async fn run(session: &Session, plan: &Plan, options: &RunOptions) -> Result<Outcome> {
+    let engine = Engine::new(options.memory_limit, options.spill_dir.clone())?;
+    let databases = try_join_all(plan.databases.iter().map(|database| open(session, plan, database, options))).await?;
+    let shared = Arc::new(Shared { engine, databases: databases.into_iter().collect(), rows_read: AtomicU64::new(0) });
+    let outcome = Outcome { targets: vec![Counts::default(); plan.targets.len()], ..Outcome::default() };
+    let (files, created, committed, held) = Default::default();
+    let mut run = Run { plan, options, shared, outcome, files, created, committed, held };
+
+    let result = match run.work().await {
+        Ok(()) => Ok(()),
+        Err(error) => Err(run.undo(error).await),
+    };
+    join_all(run.shared.databases.values().map(|database| database.line.close())).await;
+    run.shared.engine.close();
+    result.map(|()| Outcome { rows_read: run.shared.rows_read.load(Ordering::Relaxed), ..run.outcome })
+}
+
+async fn open(
+    session: &Session,
+    plan: &Plan,
+    planned: &downdraft_compiler::plan::Database,
+    options: &RunOptions,
+) -> Result<(DatabaseId, Database)> {
+    let (mut access, mut tables) = (Access::Existing, Vec::new());
+    for task in &plan.tasks {
+        match &task.action {
+            Action::Commit { database, targets, .. } if *database == planned.id && !targets.is_empty() => {
+                access = Access::Create;
+            }
+            Action::Snapshot { database, verify } if *database == planned.id => tables.extend_from_slice(verify),
+            _ => {}
+        }
+    }
+    let line = session.open((planned.id, &planned.datastore), access, &planned.settings, options).await?;
+    Ok((planned.id, Database { line, settings: planned.settings.clone(), tables }))
+}
+
+impl<'a> Run<'a> {
+    async fn work(&mut self) -> Result<()> {
+        for (position, task) in self.plan.tasks.iter().enumerate() {
+            // Once one target has changed, it is best that all do.
+            if self.committed.is_empty() && task.phase != Phase::Cleanup && self.options.cancellation.is_cancelled() {
+                return Err(Error::Interrupted);
+            }
+            self.options.report(Progress::Started { task: position });
+            let start = Instant::now();
+            let rows = match self.perform(position, task).await {
+                Err(error) if task.phase == Phase::Cleanup => {
+                    self.outcome.warnings.push(format!("cleaning up failed, after all was committed: {error}"));
+                    0
+                }
+                result => result.map_err(|error| self.in_step(task, error))?,
+            };
+            self.outcome.tasks.push(TaskOutcome { rows, time: start.elapsed() });
+            self.record(&task.action, rows);
+            self.release_held(position);
+        }
+        for (target, file) in std::mem::take(&mut self.files) {
+            file.publish()?;
+            self.committed.push(target);
+        }
+        Ok(())
+    }
+
+    /// Gives the rows that the task moved or affected.
+    async fn perform(&mut self, position: usize, task: &'a Task) -> Result<u64> {
+        let id = match &task.action {
+            Action::Stream { rows, into } => return self.stream(position, rows, into).await,
+            Action::Execute { database, .. }
+            | Action::Lock { database, .. }
+            | Action::Create { database, .. }
+            | Action::Snapshot { database, .. }
+            | Action::Commit { database, .. } => *database,
+        };
+        let line = self.shared.databases[&id].line.clone();
+        let done = match &task.action {
+            // Nothing is to be kept, and a read whose rows nobody wanted may still be running.
+            _ if task.phase >= Phase::Commit && self.plan.database(id).read_only => {
+                line.close().await;
+                Ok(0)
+            }
+            Action::Execute { sql, .. } if task.phase >= Phase::Commit => {
+                line.execute_to_end(&self.shared.spell(id, sql)?).await.map(|()| 0)
+            }
+            Action::Execute { sql, .. } => line.execute(&self.shared.spell(id, sql)?).await,
+            Action::Lock { sql, tables, .. } => line.lock(sql, &tables.join(", ")).await.map(|()| 0),
+            Action::Create { sql, table, is_target, undo, .. } => {
+                create(&line, sql, table, *is_target).await?;
+                self.created.extend(undo.as_deref().map(|undo| (id, table.as_str(), undo)));
+                Ok(0)
+            }
+            Action::Snapshot { verify, .. } => return verify::verify(&line, verify).await.map(|()| 0),
+            Action::Commit { sql, targets, .. } => return self.commit(id, sql, targets).await.map(|()| 0),
+            Action::Stream { .. } => unreachable!("it names no one database"),
+        };
+        done.map_err(|fault| line.error(fault))
+    }
+
+    async fn commit(&mut self, id: DatabaseId, sql: &str, targets: &[usize]) -> Result<()> {
+        let line = &self.shared.databases[&id].line;
+        let result = line.execute_to_end(sql).await;
+        let in_doubt = matches!(result, Err(Fault::Lost(_))) && !targets.is_empty();
+        if result.is_ok() || in_doubt {
+            self.created.retain(|(database, ..)| *database != id);
+        }
+        match result.map_err(|fault| line.error(fault)) {
+            Ok(()) => self.committed.extend(targets),
+            Err(error) if in_doubt => {
+                let names = targets.iter().map(|target| &self.plan.targets[*target]).join(", ");
+                let committed = if self.committed.is_empty() { String::new() } else { self.name_committed() + "; " };
+                self.committed.clear();
+                let remark = format!("{committed}the changes to {names} are either all committed or not at all");
+                return Err(Error::Unfinished { cause: error.into(), remark });
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    fn name_committed(&self) -> String {
+        format!("committed: {}", self.committed.iter().map(|target| &self.plan.targets[*target]).join(", "))
+    }
+
+    fn record(&mut self, action: &Action, rows: u64) {
+        let tally = match action {
+            Action::Execute { tally, .. } | Action::Stream { into: Destination::Table { tally, .. }, .. } => *tally,
+            Action::Stream { into: Destination::File { tally, .. }, .. } => Some(*tally),
+            // A relation of one row may be read as a scalar, anywhere.
+            Action::Stream { into: Destination::Hold { shared, .. }, .. } if rows > 1 => return self.held.push(*shared),
+            _ => None,
+        };
+        if let Some(Tally { target, change }) = tally {
+            let counts = &mut self.outcome.targets[target];
+            *match change {
+                Change::Inserted => &mut counts.inserted,
+                Change::Updated => &mut counts.updated,
+                Change::Deleted => &mut counts.deleted,
+            } += rows;
+        }
+    }
+
+    fn release_held(&mut self, done: usize) {
+        let later = &self.plan.tasks[done + 1..];
+        for id in self.held.extract_if(.., |id| !later.iter().any(|task| reads(task, *id))) {
+            self.shared.engine.release(id);
+        }
+    }
+
+    fn in_step(&self, task: &Task, error: Error) -> Error {
+        match (error, task.steps.last()) {
+            (error @ Error::Unfinished { .. }, _) => error,
+            _ if self.options.cancellation.is_cancelled() && task.phase < Phase::Commit => Error::Interrupted,
+            (Error::Database { datastore, message }, Some(step)) => {
+                Error::Step { step: self.plan.steps[step.0].name.clone(), datastore, message }
+            }
+            (error, _) => error,
+        }
+    }
+
+    /// Rolls back, drops what was created, and adds to the error whatever is not as it was before the run.
+    async fn undo(&mut self, error: Error) -> Error {
+        self.files.clear();
+        let roll_back = async |(id, database): (&DatabaseId, &Database)| {
+            let is_connected = database.line.roll_back().await;
+            let mut left = Vec::new();
+            for (_, table, undo) in self.created.iter().rev().filter(|(own, ..)| own == id) {
+                // With the connection went the lock, so another run may be using the table by now.
+                if !is_connected || database.line.execute_to_end(undo).await.is_err() {
+                    left.push(*table);
+                }
+            }
+            left
+        };
+        let left = join_all(self.shared.databases.iter().map(|entry| roll_back(entry))).await.concat();
+        let mut remarks = Vec::new();
+        if !self.committed.is_empty() {
+            let unchanged = self.plan.targets.iter().enumerate().filter(|(target, _)| !self.committed.contains(target));
+            let unchanged = unchanged.map(|(_, name)| name).join(", ");
+            remarks.push(format!("{}; not committed: {unchanged}", self.name_committed()));
+        }
+        if !left.is_empty() {
+            remarks.push(format!("the run created {}, and could not drop it again", left.join(", ")));
+        }
+        if remarks.is_empty() { error } else { Error::Unfinished { cause: error.into(), remark: remarks.join("; ") } }
+    }
+}
+
+async fn create(line: &Line, sql: &str, table: &str, is_target: bool) -> Result<()> {
+    line.execute(sql).await.map(drop).map_err(|fault| match fault {
+        Fault::NameTaken(cause) if is_target => {
+            Error::TablesChanged(format!("{table} cannot be created, though it was missing a moment ago: {cause}"))
+        }
+        Fault::NameTaken(_) => line.error(Fault::Refused(format!(
+            "{table} exists already, and a transfer never overwrites a table; drop it, or give the transfer another name"
+        ))),
+        fault => line.error(fault),
+    })
+}
+
+fn reads(task: &Task, id: SharedId) -> bool {
+    let Action::Stream { rows, .. } = &task.action else { return false };
+    let mut found = fetches(rows).iter().any(|fetch| fetch.narrowed.as_ref().is_some_and(|narrowed| narrowed.keys == id));
+    rows.walk(&mut |rel| found |= matches!(&*rel.op, Op::Get { shared, .. } if *shared == id));
+    found
+}
+
+impl Shared {
+    pub fn count_read(&self, rows: u64) {
+        self.rows_read.fetch_add(rows, Ordering::Relaxed);
+    }
+
+    /// The statement with the values of its scalars filled in.
+    pub fn spell(&self, database: DatabaseId, sql: &Sql) -> Result<String> {
+        let line = &self.databases[&database].line;
+        let mut failure = None;
+        let text = sql.text(|shared, ty| {
+            let literal = self.engine.scalar(shared).and_then(|value| {
+                let literal = line.dialect.dialect().literal_text(&value, ty);
+                literal.map_err(|reason| line.error(Fault::Refused(format!("it cannot take {value}: {reason}"))))
+            });
+            literal.map_err(|error| failure = Some(error)).unwrap_or_default()
+        });
+        failure.map_or(Ok(text), Err)
+    }
+
+    /// The positions of a table's primary key among the names of fetched columns. It serves messages only.
+    pub fn likely_key(&self, database: DatabaseId, names: &[String]) -> Vec<usize> {
+        let key_of = |table: &Arc<Table>| {
+            let position = |column: &usize| names.iter().position(|name| *name == table.columns[*column].name);
+            table.primary_key.iter().map(position).collect::<Option<Vec<_>>>().filter(|key| !key.is_empty())
+        };
+        self.databases[&database].tables.iter().find_map(key_of).unwrap_or_default()
+    }
+}

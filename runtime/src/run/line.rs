@@ -1,0 +1,298 @@
+//! One connection, as the tasks of a run share it. Each call on it is watched, and can be stopped.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use downdraft_dialects::DialectKind;
+use tokio::sync::{Mutex, MutexGuard, watch};
+use tokio::time::{sleep, timeout};
+
+use super::{CancellationToken, Progress, RunOptions};
+use crate::connectors::{Access, Activity, Attempt, Connection, Connector, Fault, Monitor};
+use crate::error::{Error, Result};
+
+/// How long an interrupted statement may take to end before its connection is dropped.
+const GRACE: Duration = Duration::from_secs(5);
+const FIRST_PROBE: Duration = Duration::from_secs(3);
+const LATER_PROBES: Duration = Duration::from_secs(10);
+/// A lock that comes sooner than this was free.
+const UNCONTENDED: Duration = Duration::from_millis(500);
+
+/// Makes one watched call on a line's connection, and gives its `Attempt`.
+macro_rules! call {
+    ($line:expr, |$connection:ident| $call:expr) => {
+        async {
+            let mut lease = $line.lease().await?;
+            let $connection = &mut *lease.connection;
+            let result = $line.watch($call).await;
+            lease.end(result)
+        }
+    };
+}
+pub(super) use call;
+
+/// All that it takes to open lines to one database.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub connector: Arc<dyn Connector>,
+    pub datastore: String,
+    pub options: RunOptions,
+}
+
+impl Endpoint {
+    pub async fn open(&self, access: Access, statements: &[String]) -> Result<Arc<Line>> {
+        let connecting = self.options.cancellation.run_until_cancelled(self.connector.connect(access));
+        let connection = connecting.await.ok_or(Error::Interrupted)?.map_err(|fault| self.error(fault))?;
+        self.adopt(connection, statements).await
+    }
+
+    pub async fn adopt(&self, connection: Box<dyn Connection>, statements: &[String]) -> Result<Arc<Line>> {
+        let line = Arc::new(Line {
+            endpoint: self.clone(),
+            dialect: connection.dialect(),
+            monitor: connection.monitor(),
+            slot: Mutex::new(Slot { connection: Some(connection), failure: None }),
+            waiting: watch::Sender::new(0),
+            stop: self.options.cancellation.child_token(),
+        });
+        let prepared = call!(line, |connection| async {
+            if let Some(timeout) = self.options.lock_timeout {
+                connection.set_lock_timeout(timeout).await?;
+            }
+            connection.execute_all(statements).await
+        });
+        prepared.await.map_err(|fault| line.error(fault))?;
+        Ok(line)
+    }
+
+    fn error(&self, fault: Fault) -> Error {
+        let message = match fault {
+            Fault::Upstream(error) => return error,
+            Fault::Refused(message) | Fault::NameTaken(message) => message,
+            Fault::Lost(cause) => format!("the connection was lost: {cause}"),
+            Fault::LockTimeout => {
+                "timed out waiting for a lock that another run or transaction holds; see --lock-timeout".into()
+            }
+        };
+        Error::Database { datastore: self.datastore.clone(), message }
+    }
+}
+
+pub struct Line {
+    pub endpoint: Endpoint,
+    pub dialect: DialectKind,
+    monitor: Arc<dyn Monitor>,
+    slot: Mutex<Slot>,
+    /// How many calls wait for the connection.
+    waiting: watch::Sender<usize>,
+    stop: CancellationToken,
+}
+
+struct Slot {
+    connection: Option<Box<dyn Connection>>,
+    /// After a failure the transaction may be void, and PostgreSQL would answer COMMIT with a silent rollback.
+    failure: Option<Fault>,
+}
+
+/// The connection, for one call. If the call is dropped half way, so is the connection.
+pub struct Lease<'a> {
+    slot: MutexGuard<'a, Slot>,
+    pub connection: Box<dyn Connection>,
+}
+
+impl Lease<'_> {
+    pub fn end<T>(mut self, result: Attempt<T>) -> Attempt<T> {
+        if let Err(fault) = &result {
+            self.slot.failure = Some(fault.clone());
+        }
+        if !matches!(result, Err(Fault::Lost(_))) {
+            self.give_back();
+        }
+        result
+    }
+
+    pub fn give_back(mut self) {
+        self.slot.connection = Some(self.connection);
+    }
+}
+
+struct Waiter<'a>(&'a watch::Sender<usize>);
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        self.0.send_modify(|count| *count -= 1);
+    }
+}
+
+impl Line {
+    pub fn error(&self, fault: Fault) -> Error {
+        match &fault {
+            Fault::Refused(text) if let Some(message) = self.dialect.dialect().failure_message(text) => {
+                Error::Data(message)
+            }
+            _ => self.endpoint.error(fault),
+        }
+    }
+
+    pub async fn lease(&self) -> Attempt<Lease<'_>> {
+        let mut slot = match self.slot.try_lock() {
+            Ok(slot) => slot,
+            Err(_) => {
+                self.waiting.send_modify(|count| *count += 1);
+                let _waiter = Waiter(&self.waiting);
+                self.slot.lock().await
+            }
+        };
+        if let Some(fault) = &slot.failure {
+            return Err(fault.clone());
+        }
+        if self.stop.is_cancelled() {
+            return Err(Error::Interrupted.into());
+        }
+        let connection = slot.connection.take().ok_or_else(|| Fault::Lost("it was closed".into()))?;
+        Ok(Lease { slot, connection })
+    }
+
+    /// Ends when a call waits for the connection.
+    pub async fn contended(&self) {
+        self.waiting.subscribe().wait_for(|count| *count > 0).await.ok();
+    }
+
+    pub async fn execute(&self, sql: &str) -> Attempt<u64> {
+        call!(self, |connection| connection.execute(sql)).await
+    }
+
+    /// Runs a statement that waits until no other run writes `tables`.
+    pub async fn lock(&self, sql: &str, tables: &str) -> Attempt<()> {
+        let Endpoint { datastore, options, .. } = &self.endpoint;
+        let announce = async {
+            sleep(UNCONTENDED).await;
+            let holder = match self.monitor.activity().await {
+                Activity::Blocked(holder) => holder,
+                _ => "another run or transaction".into(),
+            };
+            options.report(Progress::Waiting(format!("waiting for the lock on {tables}, which {holder} holds")));
+            self.supervise(LATER_PROBES, true).await
+        };
+        // Not every kind of lock heeds the server's own limit.
+        let expire = async {
+            match options.lock_timeout {
+                Some(limit) => sleep(limit.max(UNCONTENDED)).await,
+                None => std::future::pending().await,
+            }
+        };
+        let supervisor = async {
+            tokio::select! { fault = announce => fault, () = expire => Fault::LockTimeout }
+        };
+        let mut lease = self.lease().await?;
+        let result = self.watch_by(lease.connection.execute(sql), supervisor).await;
+        lease.end(result).map(drop).map_err(|fault| match fault {
+            Fault::LockTimeout => Fault::Upstream(Error::Database {
+                datastore: datastore.clone(),
+                message: format!(
+                    "timed out waiting for the lock on {tables}, which another run or transaction holds; \
+                     run again later, or with a longer --lock-timeout"
+                ),
+            }),
+            fault => fault,
+        })
+    }
+
+    pub async fn watch<T>(&self, call: impl Future<Output = Attempt<T>>) -> Attempt<T> {
+        self.watch_by(call, self.supervise(FIRST_PROBE, false)).await
+    }
+
+    async fn watch_by<T>(
+        &self,
+        call: impl Future<Output = Attempt<T>>,
+        supervisor: impl Future<Output = Fault>,
+    ) -> Attempt<T> {
+        let mut call = pin!(call);
+        let fault = tokio::select! {
+            biased;
+            result = &mut call => return result,
+            () = self.stop.cancelled() => Error::Interrupted.into(),
+            fault = supervisor => fault,
+        };
+        if matches!(fault, Fault::Lost(_)) {
+            return Err(fault);
+        }
+        let interrupting = async {
+            loop {
+                sleep(Duration::from_millis(20)).await;
+                self.monitor.interrupt().await;
+                sleep(Duration::from_millis(200)).await;
+            }
+        };
+        let ended = async {
+            tokio::select! { result = call => result, never = interrupting => never }
+        };
+        match (timeout(GRACE, ended).await, fault) {
+            (Err(_), _) => Err(Fault::Lost("the server did not stop the statement".into())),
+            // What has been done must be known, to be undone. The next call finds the line stopped.
+            (Ok(Ok(done)), Fault::Upstream(_)) => Ok(done),
+            (Ok(_), fault) => Err(fault),
+        }
+    }
+
+    /// Says what a slow call waits for, and ends if the server falls silent.
+    async fn supervise(&self, first_probe: Duration, mut announced: bool) -> Fault {
+        let (mut pause, mut was_silent) = (first_probe, false);
+        loop {
+            sleep(pause).await;
+            let activity = self.monitor.activity().await;
+            match &activity {
+                Activity::Silent(cause) if was_silent => return Fault::Lost(cause.clone()),
+                Activity::Blocked(holder) if !std::mem::replace(&mut announced, true) => {
+                    let Endpoint { datastore, options, .. } = &self.endpoint;
+                    options.report(Progress::Waiting(format!("waiting for a lock in {datastore}, which {holder} holds")));
+                }
+                _ => {}
+            }
+            was_silent = matches!(activity, Activity::Silent(_));
+            pause = if was_silent { Duration::ZERO } else { LATER_PROBES };
+        }
+    }
+
+    /// Runs a statement that no Ctrl-C may stop, since then nobody would know whether it took effect.
+    pub async fn execute_to_end(&self, sql: &str) -> Attempt<()> {
+        let mut slot = self.slot.lock().await;
+        let mut lease = match (slot.failure.clone(), slot.connection.take()) {
+            (None, Some(connection)) => Lease { slot, connection },
+            (failure, connection) => {
+                slot.connection = connection;
+                let cause = failure.map_or(Error::Interrupted, |fault| self.error(fault));
+                return Err(cause.into());
+            }
+        };
+        let result = tokio::select! {
+            result = lease.connection.execute(sql) => result.map(drop),
+            fault = self.supervise(FIRST_PROBE, false) => Err(fault),
+        };
+        lease.end(result)
+    }
+
+    /// Interrupts any call that is running, refuses further ones, and rolls back. Tells whether the connection is left.
+    pub async fn roll_back(&self) -> bool {
+        self.stop.cancel();
+        self.slot.lock().await.failure = None;
+        // SQLite refuses to roll back outside a transaction, which is as good.
+        let rolled_back = timeout(GRACE, self.execute_to_end("ROLLBACK")).await;
+        let mut slot = self.slot.lock().await;
+        slot.failure = None;
+        rolled_back.is_ok() && slot.connection.is_some()
+    }
+
+    /// Interrupts any call that is running. The server rolls back what is not committed.
+    pub async fn close(&self) {
+        self.stop.cancel();
+        if let Some(connection) = self.slot.lock().await.connection.take() {
+            timeout(GRACE, connection.close()).await.ok();
+        }
+    }
+
+    pub fn take_connection(&self) -> Option<Box<dyn Connection>> {
+        self.slot.try_lock().ok()?.connection.take()
+    }
+}

@@ -1,0 +1,14 @@
+//! Describes what a flow names, and runs its plan.
+
+mod describe;
+mod execute;
+mod line;
+mod options;
+mod relay;
+mod session;
+mod sources;
+mod stream;
+mod verify;
+
+pub use options::{CancellationToken, Counts, Outcome, Progress, RunOptions, ShownRows, TaskOutcome};
+pub use session::{DatastoreSettings, Session};

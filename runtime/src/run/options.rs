@@ -1,0 +1,77 @@
+//! What a run is told, and what it tells.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use downdraft_compiler::ir::Shown;
+use downdraft_dialects::{Type, Value};
+pub use tokio_util::sync::CancellationToken;
+
+#[derive(Clone, Default)]
+pub struct RunOptions {
+    /// In bytes.
+    pub memory_limit: Option<u64>,
+    /// Defaults to the system's folder for temporary files.
+    pub spill_dir: Option<PathBuf>,
+    /// How long to wait for another run or transaction. `None` waits without end.
+    pub lock_timeout: Option<Duration>,
+    /// Cancelling it stops the statements on the servers, rolls back and cleans up.
+    pub cancellation: CancellationToken,
+    pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+}
+
+impl RunOptions {
+    pub(super) fn report(&self, progress: Progress) {
+        if let Some(report) = &self.progress {
+            report(progress);
+        }
+    }
+}
+
+/// Each `task` is a position in the plan's tasks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Started { task: usize },
+    /// The rows that the task has delivered so far. Sent for each batch.
+    Moved { task: usize, rows: u64 },
+    /// A whole sentence that says what the run is waiting for.
+    Waiting(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    /// One for each of the plan's targets.
+    pub targets: Vec<Counts>,
+    /// Rows that came into the engine, from databases and files.
+    pub rows_read: u64,
+    /// One for each of the plan's tasks.
+    pub tasks: Vec<TaskOutcome>,
+    /// What `preview` and `diff` show, in the plan's order.
+    pub shown: Vec<ShownRows>,
+    /// What went wrong in cleaning up, after all was committed.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub inserted: u64,
+    pub updated: u64,
+    pub deleted: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TaskOutcome {
+    /// The rows that it moved or affected.
+    pub rows: u64,
+    pub time: Duration,
+}
+
+/// Each row has the operation code, a value for each name, and then the before-image of each.
+#[derive(Clone, Debug)]
+pub struct ShownRows {
+    pub shown: Shown,
+    /// One for each value of a row.
+    pub types: Vec<Type>,
+    pub rows: Vec<Vec<Value>>,
+}

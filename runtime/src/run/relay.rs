@@ -1,0 +1,98 @@
+//! Rows on their way to and from a line.
+//!
+//! A connection does one thing at a time, and what it does may depend on what waits for it: a load on the read that
+//! feeds it, or one side of a join on the other. So whoever holds a line and cannot go on gives way. A read spools the
+//! rest of its rows, and a load ends its statement and later begins another.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use tokio::sync::mpsc;
+use tokio::task::JoinError;
+
+use super::line::{Line, call};
+use crate::batch::Batches;
+use crate::connectors::{Attempt, Fault, Query, Shape};
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+
+/// The batches that may wait between two stages.
+const DEPTH: usize = 2;
+/// A reader whose rows are not taken for this long is not going to get on by itself.
+const STALL: Duration = Duration::from_millis(5);
+
+/// What a spawned task sends, and then its failure. A task that panics must not look like the end of the rows.
+fn spawned<E, F>(work: impl FnOnce(mpsc::Sender<Sent<E>>) -> F) -> impl Stream<Item = Sent<E>> + Send + 'static
+where
+    E: From<Error> + Send + 'static,
+    F: Future<Output = std::result::Result<(), E>> + Send + 'static,
+{
+    let (sender, mut receiver) = mpsc::channel(DEPTH);
+    let task = tokio::spawn(work(sender));
+    let failure = async {
+        let crashed = |error: JoinError| Err(Error::Engine(error.to_string()).into());
+        task.await.unwrap_or_else(crashed).err().map(Err)
+    };
+    stream::poll_fn(move |context| receiver.poll_recv(context))
+        .chain(stream::once(failure).filter_map(std::future::ready))
+}
+
+type Sent<E> = std::result::Result<RecordBatch, E>;
+
+async fn forward(mut rows: Batches, out: &mpsc::Sender<Result<RecordBatch>>) -> Result<()> {
+    let forwarding = async {
+        while let Some(batch) = rows.try_next().await? {
+            out.send(Ok(batch)).await.ok();
+        }
+        Ok(())
+    };
+    tokio::select! { biased; () = out.closed() => Ok(()), result = forwarding => result }
+}
+
+/// Computes the next batches while the reader is busy with the last.
+pub fn read_ahead(rows: Batches) -> Batches {
+    spawned(|out| async move { forward(rows, &out).await }).boxed()
+}
+
+/// Reads on a line that nobody else uses.
+pub fn read(line: Arc<Line>, query: Query) -> impl Stream<Item = Attempt<RecordBatch>> + Send + 'static {
+    spawned(|out| async move { call!(line, |connection| connection.read(&query, out)).await })
+}
+
+/// Reads on a line that others may need meanwhile.
+pub fn read_giving_way(line: Arc<Line>, query: Query, engine: Engine) -> Batches {
+    let describer = line.clone();
+    let mut rows = read(line.clone(), query).map_err(move |fault| describer.error(fault)).boxed();
+    let relay = |out: mpsc::Sender<_>| async move {
+        let stalled = || async {
+            line.contended().await;
+            tokio::time::sleep(STALL).await;
+        };
+        loop {
+            let batch = tokio::select! { () = out.closed() => None, batch = rows.try_next() => batch? };
+            let Some(batch) = batch else { return Ok(()) };
+            tokio::select! {
+                biased;
+                room = out.reserve() => room.map(|room| room.send(Ok(batch))).ok(),
+                () = stalled() => {
+                    let rest = stream::iter([Ok(batch)]).chain(rows).boxed();
+                    let spooled = tokio::select! { () = out.closed() => return Ok(()), rest = engine.spool(rest) => rest? };
+                    return forward(spooled, &out).await;
+                }
+            };
+        }
+    };
+    spawned(relay).boxed()
+}
+
+pub async fn load_giving_way(line: &Line, table: &str, shape: &Shape, rows: Batches) -> Result<u64> {
+    let (mut rows, mut count) = (rows.fuse(), 0);
+    while let Some(first) = rows.try_next().await? {
+        let part = stream::iter([Ok(first)]).chain(rows.by_ref().take_until(line.contended())).boxed();
+        let loaded: Attempt<u64> = call!(line, |connection| connection.load(table, shape, part)).await;
+        count += loaded.map_err(|fault: Fault| line.error(fault))?;
+    }
+    Ok(count)
+}

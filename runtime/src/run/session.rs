@@ -1,0 +1,139 @@
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use downdraft_compiler::catalog::{Catalog, DatabaseId, Datastore, Needs};
+use downdraft_compiler::plan::Plan;
+use downdraft_dialects::DialectKind;
+use indexmap::IndexMap;
+
+use super::line::{Endpoint, Line};
+use super::{Outcome, RunOptions, describe, execute};
+use crate::connectors::{Access, Connection, Connector, connector};
+use crate::error::{Error, Result};
+
+/// A datastore as the project file gives it. It has no `Debug`, since its URL may hold a password.
+#[derive(Clone, Default)]
+pub struct DatastoreSettings {
+    pub name: String,
+    /// With its variables filled in. `None` for a datastore that is for scripts only.
+    pub url: Option<String>,
+    /// Only counts where there is no URL.
+    pub dialect: Option<DialectKind>,
+    pub schema: Option<String>,
+    pub auto_transfer: Option<bool>,
+    pub links: IndexMap<String, String>,
+}
+
+/// The datastores of a project. Its calls need a multi-thread tokio runtime.
+///
+/// The connection that describes a database goes on to serve the next run there. A run closes its connections, so
+/// none inherits another's locks, settings or work tables.
+pub struct Session {
+    datastores: Catalog,
+    /// By [`DatabaseId`]. `None` where there is no URL.
+    databases: Vec<Option<Database>>,
+}
+
+struct Database {
+    connector: Arc<dyn Connector>,
+    idle: Mutex<Option<Box<dyn Connection>>>,
+}
+
+impl Session {
+    /// Connects to nothing yet. Paths in URLs are relative to `folder`.
+    pub fn new(datastores: Vec<DatastoreSettings>, folder: &Path) -> Result<Self> {
+        let connector_of = |settings: &DatastoreSettings| {
+            let url_of = |name: &str| datastores.iter().find(|other| other.name == name)?.url.as_deref();
+            let links = settings.links.iter().filter_map(|(name, prefix)| Some((prefix.as_str(), url_of(name)?)));
+            let links: Vec<_> = links.collect();
+            let made = settings.url.as_ref().map(|url| connector(url, folder, &links)).transpose();
+            made.map_err(|message| Error::Database { datastore: settings.name.clone(), message })
+        };
+        let connectors: Vec<_> = datastores.iter().map(connector_of).collect::<Result<_>>()?;
+
+        // Runs lock their databases in the order of these ids, which is thus the same for all projects.
+        let by_identity = connectors.iter().flatten().map(|connector| (connector.identity(), connector.clone()));
+        let mut by_identity: IndexMap<_, _> = by_identity.rev().collect();
+        by_identity.sort_keys();
+        let database = |connector: &Arc<_>| Some(Database { connector: Arc::clone(connector), idle: Mutex::new(None) });
+        let mut session = Self { datastores: Catalog::default(), databases: by_identity.values().map(database).collect() };
+
+        for (settings, connector) in datastores.into_iter().zip(connectors) {
+            let DatastoreSettings { name, dialect, schema, auto_transfer, links, .. } = settings;
+            let Some(dialect) = connector.as_ref().map(|connector| connector.dialect()).or(dialect) else {
+                return Err(Error::Database { datastore: name, message: "it needs a url or a dialect".into() });
+            };
+            let known = connector.and_then(|connector| by_identity.get_index_of(&connector.identity()));
+            let database = DatabaseId(known.unwrap_or_else(|| {
+                session.databases.push(None);
+                session.databases.len() - 1
+            }));
+            let (tables, other_tables) = Default::default();
+            let datastore = Datastore { name, database, dialect, schema, auto_transfer, links, tables, other_tables };
+            session.datastores.datastores.insert(datastore.name.clone(), datastore);
+        }
+        Ok(session)
+    }
+
+    /// Every datastore, with no tables. It is what a catalog for offline use starts from.
+    pub fn datastores(&self) -> Catalog {
+        self.datastores.clone()
+    }
+
+    /// Connects only to the datastores that `needs` names and that have a URL. A table or datastore that does not exist
+    /// is left for the compiler to report.
+    pub async fn describe(&self, needs: &Needs, whole_files: bool, options: &RunOptions) -> Result<Catalog> {
+        describe::describe(self, needs, whole_files, options).await
+    }
+
+    /// If it fails, no target has changed, unless the error says which has.
+    pub async fn run(&self, plan: &Plan, options: &RunOptions) -> Result<Outcome> {
+        execute::run(self, plan, options).await
+    }
+
+    /// Says goodbye to the servers that were described but not used.
+    pub async fn close(self) {
+        let idle = self.databases.iter().flatten().filter_map(Database::take_idle);
+        futures::future::join_all(idle.map(Connection::close)).await;
+    }
+
+    pub(super) fn is_reachable(&self, id: DatabaseId) -> bool {
+        self.databases[id.0].is_some()
+    }
+
+    /// `statements` are the first that the connection runs.
+    pub(super) async fn open(
+        &self,
+        (id, datastore): (DatabaseId, &str),
+        access: Access,
+        statements: &[String],
+        options: &RunOptions,
+    ) -> Result<Arc<Line>> {
+        let Some(database) = self.databases.get(id.0).and_then(Option::as_ref) else {
+            let message = "it has no url, so its flows can be printed as scripts but not run".into();
+            return Err(Error::Database { datastore: datastore.into(), message });
+        };
+        let endpoint =
+            Endpoint { connector: database.connector.clone(), datastore: datastore.into(), options: options.clone() };
+        // The server may have ended a connection while it was idle.
+        if let Some(connection) = database.take_idle()
+            && let Ok(line) = endpoint.adopt(connection, statements).await
+        {
+            return Ok(line);
+        }
+        endpoint.open(access, statements).await
+    }
+
+    pub(super) fn keep(&self, id: DatabaseId, line: &Line) {
+        if let Some(database) = &self.databases[id.0] {
+            *database.idle.lock().unwrap_or_else(PoisonError::into_inner) =
+                line.take_connection().filter(|connection| connection.is_durable());
+        }
+    }
+}
+
+impl Database {
+    fn take_idle(&self) -> Option<Box<dyn Connection>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+}

@@ -1,0 +1,170 @@
+//! Gives the engine the rows of databases and files, for one task.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::RecordBatch;
+use downdraft_compiler::catalog::DatabaseId;
+use downdraft_compiler::ir::{Compare, FileScan, Op, Rel};
+use downdraft_compiler::plan::Fetch;
+use downdraft_dialects::Type;
+use futures::future::join_all;
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+
+use super::execute::Shared;
+use super::line::{Line, call};
+use super::relay;
+use crate::batch::{BATCH_ROWS, Batches};
+use crate::connectors::{Access, Fault, Parameters, Query, Shape};
+use crate::engine::Sources;
+use crate::error::Result;
+use crate::files;
+
+/// The most connections to one database beside its own. Further reads take turns on that.
+const MOST_READERS: usize = 4;
+const MOST_BATCH_ROWS: u64 = 65_536;
+
+#[derive(Clone)]
+pub struct TaskSources {
+    shared: Arc<Shared>,
+    /// For the databases that the task uses more than once, and that can share a snapshot.
+    readers: Arc<HashMap<DatabaseId, Readers>>,
+    /// Each lookup, with the types of its parameters.
+    lookups: Arc<Vec<(Fetch, Vec<Type>)>>,
+}
+
+/// Further connections that see what the database's own connection saw when it began.
+struct Readers {
+    /// Settings, and what joins the snapshot.
+    statements: Vec<String>,
+    own_line_taken: AtomicBool,
+    /// Each is free while this holds its only reference.
+    lines: Mutex<Vec<Arc<Line>>>,
+    opened: AtomicUsize,
+}
+
+/// The fetches and lookups of a fragment.
+pub fn fetches(rows: &Rel) -> Vec<&Fetch> {
+    let mut found = Vec::new();
+    rows.walk(&mut |rel| match &*rel.op {
+        Op::Fetch(fetch) => found.push(fetch),
+        Op::Compare(compare) => found.extend(&compare.lookup),
+        _ => {}
+    });
+    found
+}
+
+impl TaskSources {
+    /// `loaded` is the database that takes the task's rows.
+    pub async fn new(shared: &Arc<Shared>, rows: &Rel, loaded: Option<DatabaseId>) -> Result<Self> {
+        let mut readers = HashMap::new();
+        for (id, fetches) in fetches(rows).into_iter().into_group_map_by(|fetch| fetch.database) {
+            let movable = fetches.iter().filter(|fetch| !fetch.needs_own_connection).count();
+            let own_line_taken = loaded == Some(id) || movable < fetches.len();
+            if movable + usize::from(own_line_taken) < 2 {
+                continue;
+            }
+            let database = &shared.databases[&id];
+            let joining = call!(database.line, |connection| connection.share_snapshot()).await;
+            if let Some(joining) = joining.map_err(|fault| database.line.error(fault))? {
+                let statements = [database.settings.clone(), joining].concat();
+                let (lines, opened) = Default::default();
+                readers.insert(id, Readers { statements, own_line_taken: own_line_taken.into(), lines, opened });
+            }
+        }
+        let mut lookups = Vec::new();
+        rows.walk(&mut |rel| {
+            if let Op::Compare(Compare { lookup: Some(lookup), keys, .. }) = &*rel.op {
+                lookups.push((lookup.clone(), keys.iter().map(|(_, column)| column.ty.clone()).collect()));
+            }
+        });
+        Ok(Self { shared: shared.clone(), readers: Arc::new(readers), lookups: Arc::new(lookups) })
+    }
+
+    pub async fn close(&self) {
+        let lines = |readers: &Readers| readers.lines.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let lines: Vec<_> = self.readers.values().flat_map(lines).collect();
+        join_all(lines.iter().map(|line| line.close())).await;
+    }
+
+    fn lookup_types(&self, lookup: &Fetch) -> Vec<Type> {
+        let (_, types) = self.lookups.iter().find(|(own, _)| own == lookup).expect("the lookup is the fragment's own");
+        types.clone()
+    }
+
+    async fn query(&self, fetch: &Fetch, lookup_keys: Option<RecordBatch>) -> Result<Query> {
+        let (sql, parameters) = match (lookup_keys, &fetch.narrowed) {
+            (Some(keys), _) => (&fetch.sql, Parameters::EachRow(self.lookup_types(fetch), keys)),
+            (None, Some(narrowed)) if let Some(keys) = self.shared.engine.keys(narrowed).await? => {
+                let types = narrowed.key_columns.iter().map(|column| column.ty.clone()).collect();
+                (&narrowed.sql, Parameters::AllKeys(types, keys))
+            }
+            (None, _) => (&fetch.sql, Parameters::None),
+        };
+        let names: Vec<_> = fetch.columns.iter().map(|column| column.name.to_string()).collect();
+        let key = self.shared.likely_key(fetch.database, &names);
+        Ok(Query {
+            sql: self.shared.spell(fetch.database, sql)?,
+            parameters,
+            shape: Shape { names, types: fetch.columns.iter().map(|column| column.ty.clone()).collect(), key },
+            batch_rows: fetch.fetch_size.map_or(BATCH_ROWS, |rows| rows.clamp(1, MOST_BATCH_ROWS) as usize),
+        })
+    }
+
+    async fn start(self, fetch: Fetch, lookup_keys: Option<RecordBatch>) -> Result<Batches> {
+        let query = self.query(&fetch, lookup_keys).await?;
+        let own_line = self.shared.databases[&fetch.database].line.clone();
+        let readers = self.readers.get(&fetch.database).filter(|_| !fetch.needs_own_connection);
+        if let Some(readers) = readers.filter(|readers| readers.own_line_taken.swap(true, Ordering::Relaxed))
+            && let Some(line) = readers.free_line(&own_line).await
+        {
+            let mut rows = relay::read(line, query.clone()).boxed();
+            match rows.next().await {
+                // The database's own connection has the lock already.
+                Some(Err(Fault::LockTimeout)) => {}
+                None => return Ok(stream::empty().boxed()),
+                first => return Ok(stream::iter(first).chain(rows).map_err(move |fault| own_line.error(fault)).boxed()),
+            }
+        }
+        Ok(relay::read_giving_way(own_line, query, self.shared.engine.clone()))
+    }
+
+    fn read(&self, fetch: &Fetch, lookup_keys: Option<RecordBatch>) -> Batches {
+        self.counted(stream::once(self.clone().start(fetch.clone(), lookup_keys)).try_flatten().boxed())
+    }
+
+    fn counted(&self, rows: Batches) -> Batches {
+        let shared = self.shared.clone();
+        rows.inspect_ok(move |batch| shared.count_read(batch.num_rows() as u64)).boxed()
+    }
+}
+
+impl Readers {
+    /// `None` if the server has no connection to spare.
+    async fn free_line(&self, own_line: &Line) -> Option<Arc<Line>> {
+        let lines = || self.lines.lock().unwrap_or_else(PoisonError::into_inner);
+        let free = lines().iter().find(|line| Arc::strong_count(line) == 1).cloned();
+        if free.is_some() || self.opened.fetch_add(1, Ordering::Relaxed) >= MOST_READERS {
+            return free;
+        }
+        let line = own_line.endpoint.open(Access::Existing, &self.statements).await.ok()?;
+        lines().push(line.clone());
+        Some(line)
+    }
+}
+
+impl Sources for TaskSources {
+    fn fetch(&self, fetch: &Fetch) -> Batches {
+        self.read(fetch, None)
+    }
+
+    fn file(&self, scan: &FileScan) -> Batches {
+        self.counted(files::read(scan))
+    }
+
+    fn lookup(&self, lookup: &Fetch, keys: RecordBatch) -> Batches {
+        self.read(lookup, Some(keys))
+    }
+}

@@ -1,0 +1,141 @@
+//! The tasks whose rows pass through the engine.
+
+use std::sync::Arc;
+
+use downdraft_compiler::ir::{Op, Rel};
+use downdraft_compiler::plan::{Destination, Fetch};
+use downdraft_dialects::Type;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::execute::Run;
+use super::line::Line;
+use super::sources::TaskSources;
+use super::{Progress, ShownRows, relay};
+use crate::batch::{Batches, value_at};
+use crate::connectors::{Fault, Shape, Side, pipe};
+use crate::error::{Error, Result};
+use crate::files;
+
+impl Run<'_> {
+    /// Gives the rows that the destination took.
+    pub(super) async fn stream(&mut self, task: usize, rows: &Rel, into: &Destination) -> Result<u64> {
+        let types: Vec<_> = rows.columns().into_iter().map(|column| column.ty).collect();
+        let mut loaded = None;
+        if let Destination::Table { database, name, columns, key, .. } = into {
+            let names = columns.iter().map(|column| column.name.clone()).collect();
+            let table = LoadedTable {
+                line: self.shared.databases[database].line.clone(),
+                name: name.clone(),
+                shape: Shape { names, types: types.clone(), key: key.clone() },
+            };
+            if let Some(fetch) = bare_fetch(rows).filter(|fetch| fetch.database != *database)
+                && let Some(count) = self.pipe(task, fetch, &table).await?
+            {
+                return Ok(count);
+            }
+            loaded = Some((*database, table));
+        }
+        let sources = TaskSources::new(&self.shared, rows, loaded.as_ref().map(|(id, _)| *id)).await?;
+        let batches = self.observed(task, self.shared.engine.stream(rows, Arc::new(sources.clone())));
+        let result = match loaded {
+            Some((_, table)) => relay::load_giving_way(&table.line, &table.name, &table.shape, batches).await,
+            None => self.keep(rows, types, batches, into).await,
+        };
+        sources.close().await;
+        result
+    }
+
+    /// Takes rows that go to no database.
+    async fn keep(&mut self, rows: &Rel, types: Vec<Type>, mut batches: Batches, into: &Destination) -> Result<u64> {
+        match into {
+            Destination::Table { .. } => unreachable!("a table takes its rows by a load"),
+            Destination::Hold { shared, transfer } => {
+                self.shared.engine.hold(*shared, rows.columns(), batches, transfer.as_ref()).await
+            }
+            Destination::Guard => {
+                while let Some(batch) = batches.try_next().await? {
+                    if batch.num_rows() > 0 {
+                        return Err(Error::Data(value_at(batch.column(0), 0).to_string()));
+                    }
+                }
+                Ok(0)
+            }
+            Destination::File { file, names, tally } => {
+                let pending = files::write(file, names, &types, batches).await?;
+                let count = pending.rows();
+                self.files.push((tally.target, pending));
+                Ok(count)
+            }
+            Destination::Show(shown) => {
+                let mut rows = Vec::new();
+                while let Some(batch) = batches.try_next().await? {
+                    let values = |row| batch.columns().iter().map(|column| value_at(column, row)).collect::<Vec<_>>();
+                    rows.extend((0..batch.num_rows()).map(values));
+                }
+                let count = rows.len() as u64;
+                self.outcome.shown.push(ShownRows { shown: shown.clone(), types, rows });
+                Ok(count)
+            }
+        }
+    }
+
+    /// Reports the rows' progress, and fails them when the run is cancelled.
+    fn observed(&self, task: usize, batches: Batches) -> Batches {
+        let (options, cancellation, mut rows) = (self.options.clone(), self.options.cancellation.clone(), 0);
+        let reported = relay::read_ahead(batches).inspect_ok(move |batch| {
+            rows += batch.num_rows() as u64;
+            options.report(Progress::Moved { task, rows });
+        });
+        let until_cancelled = reported.take_until(cancellation.clone().cancelled_owned());
+        let ending = async move { cancellation.is_cancelled().then_some(Err(Error::Interrupted)) };
+        until_cancelled.chain(stream::once(ending).filter_map(std::future::ready)).boxed()
+    }
+
+    /// Copies a fetch without decoding its rows, if both ends can.
+    async fn pipe(&self, task: usize, fetch: &Fetch, table: &LoadedTable) -> Result<Option<u64>> {
+        let (source, destination) = (&self.shared.databases[&fetch.database].line, &table.line);
+        let sql = self.shared.spell(fetch.database, &fetch.sql)?;
+        let mut reading = source.lease().await.map_err(|fault| source.error(fault))?;
+        let mut writing = destination.lease().await.map_err(|fault| destination.error(fault))?;
+        let moved = |rows| {
+            self.options.report(Progress::Moved { task, rows });
+            if self.options.cancellation.is_cancelled() { Err(Error::Interrupted.into()) } else { Ok(()) }
+        };
+        let piping = async {
+            let piped =
+                pipe((&mut *reading.connection, &sql), (&mut *writing.connection, &table.name, &table.shape), &moved);
+            piped.await.map_err(|(side, fault)| match side {
+                Side::Source => source.error(fault).into(),
+                Side::Destination => destination.error(fault).into(),
+            })
+        };
+        let watched_at_source = async { source.watch(piping).await.map_err(|fault| Fault::from(source.error(fault))) };
+        // A failure drops both connections, since either may be in the middle of its COPY.
+        let counts = destination.watch(watched_at_source).await.map_err(|fault| destination.error(fault))?;
+        for lease in [reading, writing] {
+            lease.give_back();
+        }
+        Ok(counts.map(|(read, loaded)| {
+            self.shared.count_read(read);
+            loaded
+        }))
+    }
+}
+
+struct LoadedTable {
+    line: Arc<Line>,
+    name: String,
+    shape: Shape,
+}
+
+/// The fetch that gives a fragment's rows as they are.
+fn bare_fetch(rows: &Rel) -> Option<&Fetch> {
+    match &*rows.op {
+        Op::Fetch(fetch) => fetch.narrowed.is_none().then_some(fetch),
+        Op::Project { input, columns } => {
+            let passed_on = columns.iter().map(|(_, expr)| expr.clone()).eq(input.columns().iter().map(|own| own.expr()));
+            bare_fetch(input).filter(|_| passed_on)
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,69 @@
+//! Checks that the tables are what the plan took them for, now that they are locked.
+
+use std::sync::Arc;
+
+use downdraft_compiler::catalog::Table;
+use downdraft_compiler::name::Name;
+use itertools::Itertools;
+
+use super::line::{Line, call};
+use crate::connectors::Wanted;
+use crate::error::{Error, Result};
+
+pub async fn verify(line: &Line, planned: &[Arc<Table>]) -> Result<()> {
+    if planned.is_empty() {
+        return Ok(());
+    }
+    let wanted: Vec<_> = planned.iter().map(|table| wanted(table)).collect();
+    let found = call!(line, |connection| connection.describe(&wanted)).await.map_err(|fault| line.error(fault))?;
+    let changed = |table: &Table, how: &str| {
+        Error::TablesChanged(format!(
+            "{table} is not as it was when the flow was planned: {how}; nothing was loaded \
+             (a saved catalog is renewed by `downdraft catalog`)"
+        ))
+    };
+    for (table, wanted) in planned.iter().zip(&wanted) {
+        let candidates = found.iter().filter(|found| wanted.matches(found));
+        let actual = candidates.max_by_key(|found| (found.name == table.name, found.schema == table.schema));
+        let how = actual.map_or(Some("it does not exist".into()), |actual| difference(table, actual));
+        how.map_or(Ok(()), |how| Err(changed(table, &how)))?;
+    }
+    match call!(line, |connection| connection.pin(&found)).await.map_err(|fault| line.error(fault))? {
+        Some(position) => Err(Error::TablesChanged(format!(
+            "{}.{} was truncated or rewritten just as the run began; nothing was loaded",
+            line.endpoint.datastore, found[position].name
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn wanted(table: &Table) -> Wanted {
+    Wanted { schema: table.schema.clone().map(Name::bare), table: Name::bare(&table.name) }
+}
+
+/// What the plan may have relied on, and is not so. A saved catalog need not know every key and constraint.
+fn difference(planned: &Table, actual: &Table) -> Option<String> {
+    let position_in = |table: &Table, name: &str| Name::bare(name).find(table.columns.iter().map(|own| own.name.as_str()));
+    if let Some(added) = actual.columns.iter().find(|column| position_in(planned, &column.name).is_err()) {
+        return Some(format!("it has a new column {}", added.name));
+    }
+    let mut positions = Vec::new();
+    for column in &planned.columns {
+        let name = &column.name;
+        let Ok(position) = position_in(actual, name) else { return Some(format!("it has no column {name}")) };
+        let now = &actual.columns[position];
+        if now.ty != column.ty {
+            return Some(format!("its column {name} is {}, not {}", now.ty, column.ty));
+        }
+        if now.nullable && !column.nullable {
+            return Some(format!("its column {name} allows NULL"));
+        }
+        if column.native_type.is_some() && (&now.native_type, now.filled) != (&column.native_type, column.filled) {
+            return Some(format!("its column {name} was altered"));
+        }
+        positions.push(position);
+    }
+    let is_within = |narrow: &[usize], key: &[usize]| narrow.iter().all(|part| key.iter().any(|own| positions[*own] == *part));
+    let lost = planned.keys().find(|key| !actual.keys().any(|narrow| is_within(narrow, key)))?;
+    Some(format!("({}) is not a key of it", lost.iter().map(|column| &planned.columns[*column].name).format(", ")))
+}
