@@ -6,6 +6,14 @@ pub enum Error {
     Data(String),
     #[error("datastore {datastore}: {message}")]
     Database { datastore: String, message: String },
+    #[error("step {step}, in datastore {datastore}: {message}")]
+    Step { step: String, datastore: String, message: String },
+    /// The tables are not what the plan took them for. Nothing has changed, and the flow may be planned again.
+    #[error("{0}")]
+    TablesChanged(String),
+    /// The run failed and yet left something changed, as the remark says.
+    #[error("{cause}\n{remark}")]
+    Unfinished { cause: Box<Error>, remark: String },
     /// The text names the file, the line, the cause and what to do.
     #[error("{0}")]
     File(String),

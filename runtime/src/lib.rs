@@ -1,4 +1,6 @@
 //! Plans to effects: connectors, files, the engine and transactions.
 
 pub mod batch;
+mod connectors;
 pub mod error;
+pub mod run;
