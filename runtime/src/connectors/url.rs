@@ -35,7 +35,7 @@ pub fn parse(text: &str, folder: &Path) -> Result<(Url, Patience), String> {
     url.set_query(None);
     for (key, value) in options {
         if key == "connect_timeout" {
-            let seconds = value.parse().ok().filter(|seconds| *seconds > 0u32);
+            let seconds = value.parse::<u32>().ok().filter(|seconds| *seconds > 0);
             let seconds = seconds.ok_or("connect_timeout in its URL must be a whole number of seconds, 1 or more")?;
             patience = Patience(Duration::from_secs(seconds.into()));
         } else if PATH_OPTIONS.contains(&key.as_str()) {
