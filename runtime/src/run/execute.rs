@@ -15,7 +15,7 @@ use super::line::Line;
 use super::sources::fetches;
 use super::{Counts, Outcome, Progress, RunOptions, Session, TaskOutcome, verify};
 use crate::connectors::{Access, Fault};
-use crate::engine::Engine;
+use super::unwired::Engine;
 use crate::error::{Error, Result};
 use crate::files::PendingFile;
 

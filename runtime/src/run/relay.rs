@@ -15,7 +15,7 @@ use tokio::task::JoinError;
 use super::line::{Line, call};
 use crate::batch::Batches;
 use crate::connectors::{Attempt, Fault, Query, Shape};
-use crate::engine::Engine;
+use super::unwired::Engine;
 use crate::error::{Error, Result};
 
 /// The batches that may wait between two stages.

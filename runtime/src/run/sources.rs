@@ -18,7 +18,7 @@ use super::line::{Line, call};
 use super::relay;
 use crate::batch::{BATCH_ROWS, Batches};
 use crate::connectors::{Access, Fault, Parameters, Query, Shape};
-use crate::engine::Sources;
+use super::unwired::Sources;
 use crate::error::Result;
 use crate::files;
 
