@@ -9,10 +9,10 @@ use futures::future::{try_join, try_join_all};
 use itertools::Itertools;
 
 use super::line::{Line, call};
+use super::unwired::files::{self, Extent};
 use super::{RunOptions, Session};
 use crate::connectors::{Access, Fault, Wanted};
 use crate::error::{Error, Result};
-use crate::files::{self, Extent};
 
 /// What is asked of one datastore.
 struct Question<'a> {
@@ -28,7 +28,8 @@ pub async fn describe(session: &Session, needs: &Needs, whole_files: bool, optio
     let mut catalog = session.datastores();
     let questions = catalog.datastores.values().map(|datastore| Question::new(datastore, needs, &catalog));
     let questions = questions.filter(|question| {
-        session.is_reachable(question.datastore.database) && !(question.tables.is_empty() && question.queries.is_empty())
+        session.is_reachable(question.datastore.database)
+            && !(question.tables.is_empty() && question.queries.is_empty())
     });
     let by_database = questions.into_group_map_by(|question| question.datastore.database);
     let databases = by_database.into_values().map(|questions| ask_database(session, questions, options));
@@ -107,7 +108,8 @@ impl<'a> Question<'a> {
         self.datastore.dialect = line.dialect;
 
         let missing = wanted.iter().filter(|wanted| !tables.iter().any(|table| wanted.matches(table)));
-        let schemas: Vec<_> = missing.map(|wanted| wanted.schema.as_ref().map(|name| name.text.as_str())).unique().collect();
+        let schemas: Vec<_> =
+            missing.map(|wanted| wanted.schema.as_ref().map(|name| name.text.as_str())).unique().collect();
         for schema in schemas {
             let names = call!(line, |connection| connection.list_tables(schema)).await;
             self.datastore.other_tables.extend(names.map_err(|fault| line.error(fault))?);
@@ -144,7 +146,9 @@ async fn describe_query(line: &Line, step: &str, text: &str) -> Result<Vec<(Stri
         connection.describe_query(text.trim_end().trim_end_matches(';')).await
     });
     described.await.map_err(|fault| match fault {
-        Fault::Refused(message) => Error::Step { step: step.into(), datastore: line.endpoint.datastore.clone(), message },
+        Fault::Refused(message) => {
+            Error::Step { step: step.into(), datastore: line.endpoint.datastore.clone(), message }
+        }
         fault => line.error(fault),
     })
 }

@@ -13,11 +13,11 @@ use itertools::Itertools;
 
 use super::line::Line;
 use super::sources::fetches;
+use super::unwired::Engine;
+use super::unwired::files::PendingFile;
 use super::{Counts, Outcome, Progress, RunOptions, Session, TaskOutcome, verify};
 use crate::connectors::{Access, Fault};
-use super::unwired::Engine;
 use crate::error::{Error, Result};
-use crate::files::PendingFile;
 
 /// What the tasks of a run share with the reads that they spawn.
 pub struct Shared {
@@ -176,7 +176,9 @@ impl<'a> Run<'a> {
             Action::Execute { tally, .. } | Action::Stream { into: Destination::Table { tally, .. }, .. } => *tally,
             Action::Stream { into: Destination::File { tally, .. }, .. } => Some(*tally),
             // A relation of one row may be read as a scalar, anywhere.
-            Action::Stream { into: Destination::Hold { shared, .. }, .. } if rows > 1 => return self.held.push(*shared),
+            Action::Stream { into: Destination::Hold { shared, .. }, .. } if rows > 1 => {
+                return self.held.push(*shared);
+            }
             _ => None,
         };
         if let Some(Tally { target, change }) = tally {
@@ -249,7 +251,8 @@ async fn create(line: &Line, sql: &str, table: &str, is_target: bool) -> Result<
 
 fn reads(task: &Task, id: SharedId) -> bool {
     let Action::Stream { rows, .. } = &task.action else { return false };
-    let mut found = fetches(rows).iter().any(|fetch| fetch.narrowed.as_ref().is_some_and(|narrowed| narrowed.keys == id));
+    let mut found =
+        fetches(rows).iter().any(|fetch| fetch.narrowed.as_ref().is_some_and(|narrowed| narrowed.keys == id));
     rows.walk(&mut |rel| found |= matches!(&*rel.op, Op::Get { shared, .. } if *shared == id));
     found
 }

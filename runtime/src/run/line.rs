@@ -246,7 +246,8 @@ impl Line {
                 Activity::Silent(cause) if was_silent => return Fault::Lost(cause.clone()),
                 Activity::Blocked(holder) if !std::mem::replace(&mut announced, true) => {
                     let Endpoint { datastore, options, .. } = &self.endpoint;
-                    options.report(Progress::Waiting(format!("waiting for a lock in {datastore}, which {holder} holds")));
+                    options
+                        .report(Progress::Waiting(format!("waiting for a lock in {datastore}, which {holder} holds")));
                 }
                 _ => {}
             }

@@ -32,9 +32,14 @@ impl RunOptions {
 /// Each `task` is a position in the plan's tasks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Progress {
-    Started { task: usize },
+    Started {
+        task: usize,
+    },
     /// The rows that the task has delivered so far. Sent for each batch.
-    Moved { task: usize, rows: u64 },
+    Moved {
+        task: usize,
+        rows: u64,
+    },
     /// A whole sentence that says what the run is waiting for.
     Waiting(String),
 }

@@ -56,7 +56,8 @@ impl Session {
         let mut by_identity: IndexMap<_, _> = by_identity.rev().collect();
         by_identity.sort_keys();
         let database = |connector: &Arc<_>| Some(Database { connector: Arc::clone(connector), idle: Mutex::new(None) });
-        let mut session = Self { datastores: Catalog::default(), databases: by_identity.values().map(database).collect() };
+        let mut session =
+            Self { datastores: Catalog::default(), databases: by_identity.values().map(database).collect() };
 
         for (settings, connector) in datastores.into_iter().zip(connectors) {
             let DatastoreSettings { name, dialect, schema, auto_transfer, links, .. } = settings;

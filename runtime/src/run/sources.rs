@@ -16,11 +16,11 @@ use itertools::Itertools;
 use super::execute::Shared;
 use super::line::{Line, call};
 use super::relay;
+use super::unwired::Sources;
+use super::unwired::files;
 use crate::batch::{BATCH_ROWS, Batches};
 use crate::connectors::{Access, Fault, Parameters, Query, Shape};
-use super::unwired::Sources;
 use crate::error::Result;
-use crate::files;
 
 /// The most connections to one database beside its own. Further reads take turns on that.
 const MOST_READERS: usize = 4;
@@ -125,7 +125,9 @@ impl TaskSources {
                 // The database's own connection has the lock already.
                 Some(Err(Fault::LockTimeout)) => {}
                 None => return Ok(stream::empty().boxed()),
-                first => return Ok(stream::iter(first).chain(rows).map_err(move |fault| own_line.error(fault)).boxed()),
+                first => {
+                    return Ok(stream::iter(first).chain(rows).map_err(move |fault| own_line.error(fault)).boxed());
+                }
             }
         }
         Ok(relay::read_giving_way(own_line, query, self.shared.engine.clone()))

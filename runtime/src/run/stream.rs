@@ -10,11 +10,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::execute::Run;
 use super::line::Line;
 use super::sources::TaskSources;
+use super::unwired::files;
 use super::{Progress, ShownRows, relay};
 use crate::batch::{Batches, value_at};
 use crate::connectors::{Fault, Shape, Side, pipe};
 use crate::error::{Error, Result};
-use crate::files;
 
 impl Run<'_> {
     /// Gives the rows that the destination took.
@@ -133,7 +133,8 @@ fn bare_fetch(rows: &Rel) -> Option<&Fetch> {
     match &*rows.op {
         Op::Fetch(fetch) => fetch.narrowed.is_none().then_some(fetch),
         Op::Project { input, columns } => {
-            let passed_on = columns.iter().map(|(_, expr)| expr.clone()).eq(input.columns().iter().map(|own| own.expr()));
+            let passed_on =
+                columns.iter().map(|(_, expr)| expr.clone()).eq(input.columns().iter().map(|own| own.expr()));
             bare_fetch(input).filter(|_| passed_on)
         }
         _ => None,

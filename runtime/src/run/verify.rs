@@ -43,7 +43,8 @@ fn wanted(table: &Table) -> Wanted {
 
 /// What the plan may have relied on, and is not so. A saved catalog need not know every key and constraint.
 fn difference(planned: &Table, actual: &Table) -> Option<String> {
-    let position_in = |table: &Table, name: &str| Name::bare(name).find(table.columns.iter().map(|own| own.name.as_str()));
+    let position_in =
+        |table: &Table, name: &str| Name::bare(name).find(table.columns.iter().map(|own| own.name.as_str()));
     if let Some(added) = actual.columns.iter().find(|column| position_in(planned, &column.name).is_err()) {
         return Some(format!("it has a new column {}", added.name));
     }
@@ -63,7 +64,8 @@ fn difference(planned: &Table, actual: &Table) -> Option<String> {
         }
         positions.push(position);
     }
-    let is_within = |narrow: &[usize], key: &[usize]| narrow.iter().all(|part| key.iter().any(|own| positions[*own] == *part));
+    let is_within =
+        |narrow: &[usize], key: &[usize]| narrow.iter().all(|part| key.iter().any(|own| positions[*own] == *part));
     let lost = planned.keys().find(|key| !actual.keys().any(|narrow| is_within(narrow, key)))?;
     Some(format!("({}) is not a key of it", lost.iter().map(|column| &planned.columns[*column].name).format(", ")))
 }

@@ -118,7 +118,9 @@ fn read_type(native: &str) -> Type {
         ("double", _) => Type::Double,
         ("char", &[length @ (1..)]) => Type::Char(length),
         ("varchar", &[length @ (1..)]) => Type::Varchar(length),
-        ("char" | "varchar" | "tinytext" | "text" | "mediumtext" | "longtext" | "enum" | "set" | "null", _) => Type::Text,
+        ("char" | "varchar" | "tinytext" | "text" | "mediumtext" | "longtext" | "enum" | "set" | "null", _) => {
+            Type::Text
+        }
         ("date", _) => Type::Date,
         ("time", _) => Type::Time,
         ("datetime", _) => Type::Timestamp(digits),
@@ -133,7 +135,9 @@ fn read_type(native: &str) -> Type {
 
 pub async fn list_tables(connection: &mut MySqlConnection, schema: Option<&str>) -> Attempt<Vec<String>> {
     let place = in_schema("table_schema", schema);
-    Ok(texts(connection, format!("SELECT table_name FROM information_schema.tables WHERE {place} ORDER BY 1")).await?.concat())
+    Ok(texts(connection, format!("SELECT table_name FROM information_schema.tables WHERE {place} ORDER BY 1"))
+        .await?
+        .concat())
 }
 
 /// The driver tells the types' names but not their sizes, so each is taken at its widest.

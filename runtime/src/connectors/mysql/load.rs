@@ -28,7 +28,8 @@ pub async fn load(mysql: &mut Mysql, table: &str, shape: &Shape, mut batches: Ro
             let rows = rows_that_fit(&rest, shape, mysql.largest_packet)?;
             let batch = rest.slice(0, rows);
             let sql = format!("INSERT INTO {table} ({names}) VALUES {}", vec![places.as_str(); rows].join(", "));
-            let inserted = sqlx::query_with(AssertSqlSafe(sql), arguments(&batch, shape)?).execute(&mut mysql.connection);
+            let inserted =
+                sqlx::query_with(AssertSqlSafe(sql), arguments(&batch, shape)?).execute(&mut mysql.connection);
             count += inserted.await.map_err(|error| name_row(fault(error), &batch, shape))?.rows_affected();
             rest = rest.slice(rows, rest.num_rows() - rows);
         }
@@ -84,7 +85,8 @@ pub fn bind(
     scratch: &mut Vec<u8>,
 ) -> Result<(), (usize, Unfit)> {
     let mut columns = columns.iter().zip(types).enumerate();
-    columns.try_for_each(|(column, (cells, ty))| add(arguments, cells.get(row), ty, scratch).map_err(|why| (column, why)))
+    columns
+        .try_for_each(|(column, (cells, ty))| add(arguments, cells.get(row), ty, scratch).map_err(|why| (column, why)))
 }
 
 fn add(arguments: &mut MySqlArguments, cell: Cell, ty: &Type, scratch: &mut Vec<u8>) -> Result<(), Unfit> {

@@ -111,7 +111,9 @@ impl Connection for Mysql {
 
     async fn set_lock_timeout(&mut self, timeout: Duration) -> Attempt<()> {
         let seconds = timeout.as_millis().div_ceil(1000).clamp(1, 31_536_000);
-        self.execute(&format!("SET lock_wait_timeout = {seconds}, innodb_lock_wait_timeout = {seconds}")).await.map(drop)
+        self.execute(&format!("SET lock_wait_timeout = {seconds}, innodb_lock_wait_timeout = {seconds}"))
+            .await
+            .map(drop)
     }
 
     async fn execute(&mut self, sql: &str) -> Attempt<u64> {

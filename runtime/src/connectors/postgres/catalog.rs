@@ -175,7 +175,8 @@ pub async fn list_tables(connection: &mut PgConnection, schema: Option<&str>) ->
 pub async fn describe_query(postgres: &mut Postgres, sql: &str) -> Attempt<Vec<(String, Type)>> {
     let columns = postgres.prepare(sql, &[]).await?;
     let question = |column: &sqlx::postgres::PgColumn| {
-        let (table, number) = (column.relation_id().map_or(0, |oid| oid.0), column.relation_attribute_no().unwrap_or(0));
+        let (table, number) =
+            (column.relation_id().map_or(0, |oid| oid.0), column.relation_attribute_no().unwrap_or(0));
         let oid = super::oid_of(column);
         format!(
             "SELECT format_type({oid}, NULL), (SELECT atttypmod FROM pg_attribute \

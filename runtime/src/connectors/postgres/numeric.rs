@@ -107,6 +107,8 @@ pub fn write_spelled(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
     write_header(whole_groups + fraction_groups, weight, sign, fraction.len() as u16, out);
     let value = |digits: &[u8]| digits.iter().fold(0u16, |value, digit| value * 10 + u16::from(digit - b'0'));
     out.extend(whole.rchunks(4).rev().flat_map(|digits| value(digits).to_be_bytes()));
-    out.extend(fraction.chunks(4).flat_map(|digits| (value(digits) * 10u16.pow(4 - digits.len() as u32)).to_be_bytes()));
+    out.extend(
+        fraction.chunks(4).flat_map(|digits| (value(digits) * 10u16.pow(4 - digits.len() as u32)).to_be_bytes()),
+    );
     Some(())
 }

@@ -47,7 +47,8 @@ async fn decodable(postgres: &mut Postgres, sql: &str, parameters: &[PgTypeInfo]
     let mut sql = sql.to_owned();
     if wires.contains(&None) {
         let cast = |(position, wire): (usize, &Option<Wire>)| format!("c{position}{}", wire.map_or("::text", |_| ""));
-        let (items, names) = (wires.iter().enumerate().map(cast), (0..wires.len()).map(|position| format!("c{position}")));
+        let (items, names) =
+            (wires.iter().enumerate().map(cast), (0..wires.len()).map(|position| format!("c{position}")));
         sql = format!("SELECT {} FROM ({sql}\n) AS fetched ({})", items.format(", "), names.format(", "));
     }
     Ok((sql, wires.into_iter().map(|wire| wire.unwrap_or(Wire::Text)).collect()))

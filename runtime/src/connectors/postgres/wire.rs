@@ -188,7 +188,9 @@ impl Wire {
             }
             (Self::Timestamp | Self::TimestampTz, Cell::Timestamp(micros)) => {
                 let infinite = matches!(micros, i64::MIN | i64::MAX);
-                out.extend_from_slice(&if infinite { micros } else { micros.checked_sub(MICROS_TO_2000)? }.to_be_bytes());
+                out.extend_from_slice(
+                    &if infinite { micros } else { micros.checked_sub(MICROS_TO_2000)? }.to_be_bytes(),
+                );
             }
             _ => return None,
         }

@@ -17,7 +17,9 @@ const COUNTED_ROWS: i64 = 10_000;
 pub fn list(connection: &Connection) -> Result<Vec<Table>> {
     let sql = r"SELECT name, type = 'view' FROM main.sqlite_master
         WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name";
-    let table = |row: &rusqlite::Row| Ok(Table { is_view: row.get(1)?, ..blank_table("main", row.get_ref(0)?.as_str()?, true) });
+    let table = |row: &rusqlite::Row| {
+        Ok(Table { is_view: row.get(1)?, ..blank_table("main", row.get_ref(0)?.as_str()?, true) })
+    };
     connection.prepare(sql)?.query_map([], table)?.collect()
 }
 
@@ -98,7 +100,8 @@ fn estimate_rows(connection: &Connection, table: &Table) -> Option<u64> {
     let statistics = "SELECT max(CAST(stat AS integer)) FROM main.sqlite_stat1 WHERE tbl = ?1";
     let analyzed = connection.query_row(statistics, [&table.name], |row| row.get::<_, i64>(0)).ok();
     let span = number(&format!("SELECT (SELECT max(_rowid_) FROM {name}) - (SELECT min(_rowid_) FROM {name}) + 1"));
-    let room = number("PRAGMA main.page_count")? * number("PRAGMA main.page_size")? / (6 + 3 * table.columns.len() as i64);
+    let room =
+        number("PRAGMA main.page_count")? * number("PRAGMA main.page_size")? / (6 + 3 * table.columns.len() as i64);
     let estimate = analyzed.filter(|rows| *rows >= counted).or(span).unwrap_or(room);
     Some(estimate.min(room).max(counted) as u64)
 }

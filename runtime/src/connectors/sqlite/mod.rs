@@ -33,7 +33,8 @@ impl File {
     }
 
     fn open(&self, access: Access) -> rusqlite::Result<rusqlite::Connection> {
-        let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | OpenFlags::SQLITE_OPEN_URI;
+        let mut flags =
+            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | OpenFlags::SQLITE_OPEN_URI;
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, access == Access::Create);
         match access == Access::Create || self.path.exists() {
             true => rusqlite::Connection::open_with_flags(&self.path, flags),
