@@ -11,7 +11,7 @@ use std::sync::Arc;
 use downdraft_dialects::{DialectKind, Type};
 
 use crate::catalog::{DatabaseId, FileTarget, Table, TableColumn};
-use crate::ir::{Column, Rel, SharedId, Shown, Step, StepId, Transfer};
+use crate::ir::{Column, Op, Rel, SharedId, Shown, Step, StepId, Transfer};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -113,6 +113,31 @@ pub enum Action {
     },
     /// Rows that pass through the engine. The leaves of `rows` are fetches, files, values and held relations.
     Stream { rows: Rel, into: Destination },
+}
+
+impl Action {
+    /// The databases that it reads or writes, which may repeat.
+    pub fn databases(&self) -> Vec<DatabaseId> {
+        match self {
+            Self::Execute { database, .. }
+            | Self::Lock { database, .. }
+            | Self::Create { database, .. }
+            | Self::Snapshot { database, .. }
+            | Self::Commit { database, .. } => vec![*database],
+            Self::Stream { rows, into } => {
+                let mut databases = Vec::new();
+                rows.walk(&mut |rel| {
+                    if let Op::Fetch(fetch) = &*rel.op {
+                        databases.push(fetch.database);
+                    }
+                });
+                if let Destination::Table { database, .. } = into {
+                    databases.push(*database);
+                }
+                databases
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,15 +1,172 @@
 //! A plan as the text that `downdraft sql` prints.
 
-use super::{Action, Plan, Sql};
+use std::collections::HashSet;
 
-pub(super) fn write(plan: &Plan, subflow: Option<usize>) -> String {
-    let tasks = plan.tasks.iter().filter(|task| subflow.is_none_or(|number| task.subflow == number));
-    let statements = tasks.filter_map(|task| match &task.action {
-        Action::Execute { sql, .. } => Some(sql.clone()),
-        Action::Lock { sql, .. } | Action::Create { sql, .. } | Action::Commit { sql, .. } => {
-            Some(Sql::from(sql.clone()))
+use downdraft_dialects::{Dialect, DialectKind};
+use itertools::Itertools;
+
+use super::{Action, Fetch, Plan, Sql, Task};
+use crate::catalog::DatabaseId;
+use crate::ir::{Op, Rel};
+
+/// The whole script, or the part of one sub-flow.
+pub(super) fn write(plan: &Plan, only: Option<usize>) -> String {
+    let runs_alone = plan.databases.len() == 1 && !plan.tasks.iter().any(|task| matches!(task.action, Action::Stream { .. }));
+    let dialect = plan.databases.first().map_or(DialectKind::Postgres, |database| database.dialect).dialect();
+    let mut script = Script { plan, dialect, runs_alone, text: String::new(), place: None, opened: HashSet::new() };
+    let names = plan.subflows();
+    let mut parts = Vec::new();
+    for (name, number) in names.iter().zip(1..) {
+        if number == 1 {
+            script.head();
         }
-        Action::Snapshot { .. } | Action::Stream { .. } => None,
-    });
-    statements.map(|sql| sql.text(|shared, _| format!(":value_{}", shared.0)) + ";\n").collect()
+        if names.len() > 1 {
+            script.paragraph(&format!("#### Sub-flow {name}"));
+            script.place = None;
+        }
+        plan.tasks.iter().filter(|task| task.subflow == number).for_each(|task| script.task(task));
+        if number == names.len() && runs_alone {
+            script.lines(dialect.script().epilogue);
+        }
+        parts.push(std::mem::take(&mut script.text));
+    }
+    only.map_or_else(|| parts.join("\n"), |number| parts[number - 1].clone())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Database(DatabaseId),
+    Engine,
+}
+
+struct Script<'a> {
+    plan: &'a Plan,
+    /// Of the first database. It spells the comments.
+    dialect: &'static Dialect,
+    /// The database's own client can run it.
+    runs_alone: bool,
+    text: String,
+    place: Option<Place>,
+    /// The databases whose settings have been written.
+    opened: HashSet<DatabaseId>,
+}
+
+impl Script<'_> {
+    fn head(&mut self) {
+        let flow = &self.plan.flow;
+        if self.runs_alone {
+            let database = &self.plan.databases[0];
+            self.comment(&format!("Flow {flow}, compiled by Downdraft for {} ({}).", database.datastore, database.dialect));
+            self.lines(self.dialect.script().prelude);
+        } else {
+            self.comment(&format!("Flow {flow}, compiled by Downdraft."));
+            self.comment("It needs `downdraft run`: each part runs where its heading says.");
+        }
+    }
+
+    fn task(&mut self, task: &Task) {
+        let (database, sql) = match &task.action {
+            Action::Execute { database, sql, .. } => (*database, spelled(sql)),
+            Action::Lock { database, sql, .. } | Action::Create { database, sql, .. } => (*database, sql.clone()),
+            Action::Commit { database, sql, .. } => {
+                self.blank_line();
+                (*database, sql.clone())
+            }
+            Action::Snapshot { .. } => return,
+            Action::Stream { rows, .. } => return self.stream(task, rows),
+        };
+        self.enter(Place::Database(database));
+        if !task.comment.is_empty() {
+            self.paragraph(&task.comment);
+        }
+        self.statement(&sql);
+    }
+
+    fn stream(&mut self, task: &Task, rows: &Rel) {
+        let step_name = |rel: &Rel| &self.plan.steps[rel.step.0].name;
+        let (mut fetches, mut files, mut computed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut looked_up = Vec::<&Rel>::new();
+        rows.walk(&mut |rel| match &*rel.op {
+            Op::Fetch(_) if looked_up.iter().any(|table| std::ptr::eq(*table, rel)) => {}
+            Op::Fetch(fetch) => fetches.push((format!("{}: read", step_name(rel)), fetch)),
+            Op::File(file) => files.push(&file.spec.path),
+            Op::Get { .. } => {}
+            op => {
+                if let Op::Compare(compare) = op
+                    && let Some(lookup) = &compare.lookup
+                {
+                    fetches.push((format!("{}: look up each input row", step_name(rel)), lookup));
+                    looked_up.push(&compare.table);
+                }
+                computed.push(rel.step);
+            }
+        });
+        fetches.into_iter().for_each(|(comment, fetch)| self.fetch(&comment, fetch));
+        self.enter(Place::Engine);
+        self.blank_line();
+        files.into_iter().unique().for_each(|path| self.comment(&format!("Read {path}")));
+        if !computed.is_empty() {
+            let names = computed.into_iter().sorted().dedup().map(|step| &self.plan.steps[step.0].name).join(", ");
+            self.comment(&format!("Compute {names}"));
+        }
+        self.comment(&task.comment);
+    }
+
+    fn fetch(&mut self, comment: &str, fetch: &Fetch) {
+        self.enter(Place::Database(fetch.database));
+        if let Some(narrowed) = &fetch.narrowed {
+            self.paragraph(&format!("{comment} by key, if there are at most {} keys", narrowed.most_keys));
+            self.statement(&spelled(&narrowed.sql));
+            self.paragraph("Otherwise");
+        } else {
+            self.paragraph(comment);
+        }
+        self.statement(&spelled(&fetch.sql));
+    }
+
+    fn enter(&mut self, place: Place) {
+        if self.place.replace(place) == Some(place) {
+            return;
+        }
+        let Place::Database(id) = place else { return self.paragraph("==== In the engine") };
+        let database = self.plan.database(id);
+        if !self.runs_alone {
+            self.paragraph(&format!("==== In {} ({})", database.datastore, database.dialect));
+        }
+        if self.opened.insert(id) {
+            database.settings.iter().for_each(|setting| self.statement(setting));
+        }
+    }
+
+    fn statement(&mut self, sql: &str) {
+        let terminator = if self.runs_alone { self.dialect.script().terminator } else { ";" };
+        self.lines(&format!("{sql}{terminator}"));
+    }
+
+    fn paragraph(&mut self, comment: &str) {
+        self.blank_line();
+        self.comment(comment);
+    }
+
+    fn comment(&mut self, text: &str) {
+        self.lines(&self.dialect.comment(text));
+    }
+
+    fn blank_line(&mut self) {
+        if !self.text.is_empty() && !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
+    }
+
+    fn lines(&mut self, text: &str) {
+        self.text.push_str(text);
+        if !text.is_empty() && !text.ends_with('\n') {
+            self.text.push('\n');
+        }
+    }
+}
+
+/// A scalar that is read first stands as a parameter.
+fn spelled(sql: &Sql) -> String {
+    sql.text(|shared, _| format!(":value_{}", shared.0))
 }

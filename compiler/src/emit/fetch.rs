@@ -1,0 +1,134 @@
+//! Cuts an engine's tree where it reads from a database, and writes the queries that it reads.
+
+use downdraft_dialects::sql::{self, Item, Query, Select, Source, Statement};
+use downdraft_dialects::{Arg, DialectKind, Function, Type};
+
+use super::keep::Kept;
+use super::reads::{self, Read};
+use super::select::{Block, Writer, Written};
+use super::tasks::{Planned, Planner};
+use crate::catalog::DatabaseId;
+use crate::ir::{Column, Method, Narrow, Op, Rel, SharedId, StepId, Transfer};
+use crate::plan::{Fetch, NarrowedFetch};
+
+impl Planner<'_> {
+    /// Puts a fetch in the place of each part that a database runs, and notes the steps of all parts.
+    pub fn cut(&mut self, rel: &mut Rel, steps: &mut Vec<StepId>) -> Planned<()> {
+        let is_held = matches!(&*rel.op, Op::Get { shared, .. } if self.context.kept[shared] == Kept::Held);
+        let database = match &*rel.op {
+            Op::Narrow(narrow) => narrow.input.site.database(),
+            _ => rel.site.database().filter(|_| !is_held),
+        };
+        if let Some(database) = database {
+            *rel.op = Op::Fetch(self.fetch(rel, database, steps)?);
+            return Ok(());
+        }
+        steps.push(rel.step);
+        for (shared, read) in reads::of_node(rel) {
+            if read != Read::Keys {
+                self.hold(shared)?;
+            }
+        }
+        if let Op::Compare(compare) = &mut *rel.op
+            && compare.method == Method::RowByRow
+            && let Some(database) = compare.table.site.database()
+        {
+            let (table, keys) = (&compare.table, compare.keys.iter().map(|(_, own)| own.clone()).collect::<Vec<_>>());
+            compare.lookup = Some(self.fetch_with(table, database, steps, |writer| writer.lookup(table, &keys))?);
+        }
+        rel.inputs_mut().into_iter().try_for_each(|input| self.cut(input, steps))
+    }
+
+    fn fetch(&mut self, rel: &Rel, database: DatabaseId, steps: &mut Vec<StepId>) -> Planned<Fetch> {
+        let mut fetch = self.fetch_with(rel, database, steps, |writer| {
+            let block = writer.open(rel, &rel.columns())?;
+            writer.output(block, &rel.columns())
+        })?;
+        if let Op::Narrow(narrow) = &*rel.op {
+            self.hold(narrow.keys)?;
+            fetch.narrowed = Some(NarrowedFetch {
+                sql: self.fetch_with(rel, database, steps, |writer| writer.narrowed(narrow))?.sql,
+                keys: narrow.keys,
+                key_columns: narrow.key_columns.clone(),
+                nulls_match: narrow.nulls_match,
+                most_keys: narrow.most_keys,
+            });
+        }
+        Ok(fetch)
+    }
+
+    fn fetch_with(
+        &mut self,
+        rel: &Rel,
+        database: DatabaseId,
+        steps: &mut Vec<StepId>,
+        write: impl FnOnce(&mut Writer) -> Written<Statement>,
+    ) -> Planned<Fetch> {
+        let (mut statements, uses) = self.write(database, rel.step, |writer| Ok(vec![write(writer)?]))?;
+        steps.extend(uses.steps);
+        let fetch_size = |shared: &SharedId| match self.context.program.shared[shared].transfer {
+            Some(Transfer::Table { fetch_size, .. }) => fetch_size,
+            _ => None,
+        };
+        Ok(Fetch {
+            database,
+            sql: statements.remove(0).into(),
+            columns: rel.columns(),
+            needs_own_connection: uses.reads_new_table || !uses.work_tables.is_empty(),
+            fetch_size: uses.work_tables.iter().filter_map(fetch_size).min(),
+            narrowed: None,
+        })
+    }
+}
+
+impl Writer<'_> {
+    fn output(&mut self, block: Block, columns: &[Column]) -> Written<Statement> {
+        let item = |column: &Column| Item::from(self.dialect.output(block.terms[column].arg.sql.clone(), &column.ty));
+        let items = columns.iter().map(item).collect();
+        let query = self.finish(block, items)?;
+        Ok(self.dialect.select(&query))
+    }
+
+    fn narrowed(&mut self, narrow: &Narrow) -> Written<Statement> {
+        let columns = narrow.input.columns();
+        let mut block = self.open_for_condition(&narrow.input, &columns, &narrow.columns)?;
+        let keys: Vec<_> = narrow.columns.iter().map(|column| block.terms[column].arg.clone()).collect();
+        block.filter.push(self.dialect.shipped_keys(&keys)?);
+        self.output(block, &columns)
+    }
+
+    /// The rows that have one key, in a form that an index serves.
+    fn lookup(&mut self, table: &Rel, keys: &[Column]) -> Written<Statement> {
+        let columns = table.columns();
+        let mut block = self.open_for_condition(table, &columns, keys)?;
+        for (key, wanted) in keys.iter().zip(self.parameters(&mut block, keys)) {
+            let own = block.terms[key].arg.clone();
+            let equal = self.dialect.join_key(&own, &wanted, false)?;
+            let is_null = |arg: Arg| self.dialect.call(Function::IsNull, &[arg], &Type::Boolean);
+            block.filter.push(match own.nullable {
+                true => sql::Expr::any([equal, sql::Expr::all([is_null(own)?, is_null(wanted)?])]),
+                false => equal,
+            });
+        }
+        self.output(block, &columns)
+    }
+
+    /// A parameter for each key. Where parameters have no numbers, each can be written only once, so they form a row
+    /// that the SELECT joins.
+    fn parameters(&mut self, block: &mut Block, keys: &[Column]) -> Vec<Arg> {
+        let dialect = self.dialect;
+        let parameters = keys.iter().zip(1..).map(|(key, number)| Arg::new(dialect.parameter(number, &key.ty), key.ty.clone()));
+        if !matches!(dialect.kind, DialectKind::Mysql | DialectKind::Mariadb) || keys.is_empty() {
+            return parameters.collect();
+        }
+        let (alias, mut items, mut args) = (self.alias("key"), Vec::new(), Vec::new());
+        for (parameter, number) in parameters.zip(1..) {
+            let name = format!("key_{number}");
+            args.push(Arg::new(sql::Expr::column(Some(&alias), &name), parameter.ty));
+            items.push(Item::named(parameter.sql, name));
+        }
+        let row = Source::query(Query::from(Select { items, ..Select::default() }), alias);
+        block.from = block.from.take().map(|from| from.join(sql::JoinKind::Inner, row, Vec::new()));
+        args
+    }
+}

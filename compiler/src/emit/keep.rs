@@ -1,0 +1,176 @@
+//! Decides where each shared relation is kept: in a table, in the statements that read it, or in the engine.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use downdraft_dialects::Function;
+
+use super::reads::{self, Read};
+use super::stage::{reads_any, unsafe_for};
+use crate::catalog::{Catalog, DatabaseId, Table};
+use crate::ir::{ExprKind, Op, Program, Rel, Shared, SharedId, Sink, Write};
+
+/// Some databases copy a WITH query to each place that names it. Past this many copies it is a table.
+const MOST_COPIES: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kept {
+    Table(DatabaseId),
+    /// Written into each statement that reads it: in place if it is read `once`, else as a WITH query.
+    Inline { database: DatabaseId, once: bool },
+    Held,
+}
+
+impl Kept {
+    pub fn database(self) -> Option<DatabaseId> {
+        match self {
+            Self::Table(database) | Self::Inline { database, .. } => Some(database),
+            Self::Held => None,
+        }
+    }
+}
+
+/// For each statement that contains something, how many times it does.
+type Statements = BTreeMap<usize, usize>;
+
+#[derive(Default)]
+struct Readers {
+    statements: Statements,
+    count: usize,
+    /// SQL reads it, beyond just fetching it.
+    in_sql: bool,
+    as_rows: bool,
+}
+
+struct Census<'a> {
+    program: &'a Program,
+    readers: HashMap<SharedId, Readers>,
+    /// For each statement, the tables that it must not read.
+    unsafe_tables: Vec<Vec<Arc<Table>>>,
+}
+
+/// Covers the shared relations that something reads.
+pub(super) fn decide(program: &Program, catalog: &Catalog, forced: &HashSet<SharedId>) -> HashMap<SharedId, Kept> {
+    let mut census = Census { program, readers: HashMap::new(), unsafe_tables: Vec::new() };
+    let mut forced = forced.clone();
+    census.visit_results(catalog, &mut forced);
+
+    let writable = writable(program, catalog);
+    let all: Vec<_> = program.shared.keys().copied().collect();
+    let mut kept = HashMap::new();
+    for id in reads::closure(program, &all, |_| false).into_iter().rev() {
+        let (shared, Some(readers)) = (&program.shared[&id], census.readers.remove(&id)) else { continue };
+        let choice = match shared.site.database() {
+            None => Kept::Held,
+            Some(database) if forced.contains(&id) || is_moved(shared) => Kept::Table(database),
+            Some(database) => census.choose(shared, &readers, database, writable.contains(&database), catalog),
+        };
+        match choice {
+            Kept::Inline { .. } => census.visit(&shared.rel, Some(&readers.statements), &[]),
+            Kept::Table(_) => census.visit_root(&shared.rel, shared.site.database(), &[]),
+            Kept::Held => census.visit(&shared.rel, None, &[]),
+        }
+        kept.insert(id, choice);
+    }
+    kept
+}
+
+fn is_moved(shared: &Shared) -> bool {
+    shared.transfer.is_some() || shared.rel.site.database() != shared.site.database()
+}
+
+/// The databases in which work tables may be created.
+fn writable(program: &Program, catalog: &Catalog) -> HashSet<DatabaseId> {
+    let loaded = super::loads(program).map(|load| load.table.database);
+    let allowed = catalog.datastores.values().filter(|own| own.auto_transfer == Some(true)).map(|own| own.database);
+    let receiving = program.shared.values().filter(|shared| is_moved(shared));
+    loaded.chain(allowed).chain(receiving.filter_map(|shared| shared.site.database())).collect()
+}
+
+fn reads_clock(tree: &Rel) -> bool {
+    let mut found = false;
+    tree.walk(&mut |rel| {
+        for expr in rel.expressions() {
+            expr.walk(&mut |expr| found |= matches!(expr.kind, ExprKind::Call(Function::Now, _)));
+        }
+    });
+    found
+}
+
+impl Census<'_> {
+    fn choose(&self, shared: &Shared, readers: &Readers, database: DatabaseId, writable: bool, catalog: &Catalog) -> Kept {
+        let inline = Kept::Inline { database, once: readers.count == 1 };
+        let several = readers.statements.len() > 1;
+        let too_late = readers.statements.keys().any(|number| reads_any(&shared.rel, &self.unsafe_tables[*number]));
+        let most_copies = if super::dialect(catalog, database).capabilities.rereads_work_tables { MOST_COPIES } else { 1 };
+        let copies = readers.statements.values().copied().max().unwrap_or(0);
+        if !readers.in_sql && (several || too_late) {
+            Kept::Held
+        } else if writable && (several || too_late || copies > most_copies) {
+            Kept::Table(database)
+        } else if several && !readers.as_rows && reads_clock(&shared.rel) {
+            Kept::Held
+        } else {
+            inline
+        }
+    }
+
+    fn visit_results(&mut self, catalog: &Catalog, forced: &mut HashSet<SharedId>) {
+        for guard in &self.program.guards {
+            self.visit_root(&guard.rel, guard.rel.site.database(), &[]);
+        }
+        let mut written = Vec::new();
+        for sink in &self.program.sinks {
+            let Sink::Load(load) = sink else {
+                sink.trees().into_iter().for_each(|tree| self.visit(tree, None, &[]));
+                continue;
+            };
+            let database = Some(load.table.database);
+            for write in &load.writes {
+                if let Some(rows) = write.rows() {
+                    self.visit_root(rows, database, &unsafe_for(write, &load.table, &written, catalog));
+                } else if let Write::Clear { condition, .. } = write {
+                    // A DELETE has no place for WITH queries.
+                    for shared in reads::scalars(condition) {
+                        forced.insert(shared);
+                        self.readers.entry(shared).or_default();
+                    }
+                }
+                written.push(load.table.clone());
+            }
+        }
+    }
+
+    fn statement(&mut self, unsafe_tables: &[Arc<Table>]) -> Statements {
+        self.unsafe_tables.push(unsafe_tables.to_vec());
+        Statements::from([(self.unsafe_tables.len() - 1, 1)])
+    }
+
+    /// Visits a tree whose rows are wanted in a database, or else in the engine.
+    fn visit_root(&mut self, tree: &Rel, wanted_in: Option<DatabaseId>, unsafe_tables: &[Arc<Table>]) {
+        let is_one_statement = wanted_in.is_some() && tree.site.database() == wanted_in;
+        let statement = is_one_statement.then(|| self.statement(unsafe_tables));
+        self.visit(tree, statement.as_ref(), unsafe_tables);
+    }
+
+    /// `within` has the statements that the node's reader is part of, unless that is the engine.
+    fn visit(&mut self, rel: &Rel, within: Option<&Statements>, unsafe_tables: &[Arc<Table>]) {
+        let database = rel.site.database();
+        let fetch = (database.is_some() && within.is_none()).then(|| self.statement(unsafe_tables));
+        let statements = within.or(fetch.as_ref());
+        for (shared, read) in reads::of_node(rel) {
+            let is_local = read != Read::Keys && self.program.shared[&shared].site.database() == database;
+            let is_only_fetched = within.is_none() && matches!(*rel.op, Op::Get { .. });
+            let own = if is_local { statements.cloned() } else { None }.unwrap_or_else(|| self.statement(&[]));
+            let readers = self.readers.entry(shared).or_default();
+            readers.count += 1;
+            readers.in_sql |= is_local && !is_only_fetched;
+            readers.as_rows |= read == Read::Rows;
+            for (statement, times) in own {
+                let total = readers.statements.entry(statement).or_default();
+                *total = total.saturating_add(times);
+            }
+        }
+        rel.inputs().into_iter().for_each(|input| self.visit(input, statements, unsafe_tables));
+    }
+}

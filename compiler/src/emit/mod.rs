@@ -1,0 +1,118 @@
+//! Turns a placed program into a plan.
+//!
+//! [`stage`] gives each move into a database a shared relation, [`keep`] decides where shared relations are kept,
+//! [`tasks`] orders the work, [`select`] writes its queries, and [`transactions`] puts locks and commits around it.
+
+mod fetch;
+mod full_joins;
+mod keep;
+mod names;
+mod operands;
+mod reads;
+mod select;
+mod stage;
+mod tasks;
+mod transactions;
+mod work;
+mod writes;
+
+use std::collections::HashMap;
+
+use downdraft_dialects::sql::{self, TableName};
+use downdraft_dialects::{Dialect, Unsupported};
+
+use crate::catalog::{Catalog, DatabaseId, Datastore, Table};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Load, Program, SharedId, Sink, StepId};
+use crate::options::Options;
+use crate::plan::{Piece, Plan, Sql};
+
+pub fn emit(flow: &str, program: &Program, catalog: &Catalog, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
+    let mut program = program.clone();
+    let forced = stage::stage(&mut program, catalog);
+    full_joins::expand(&mut program, catalog);
+    operands::name_repeated(&mut program, catalog);
+    let kept = keep::decide(&program, catalog, &forced);
+    let context = Context { program: &program, catalog, options, kept };
+    let work = tasks::order(&context).map_err(|mistake| vec![mistake])?;
+    let (databases, tasks) = transactions::surround(&context, work);
+    Ok(Plan { flow: flow.into(), steps: program.steps.clone(), databases, targets: context.targets(), tasks })
+}
+
+struct Context<'a> {
+    program: &'a Program,
+    catalog: &'a Catalog,
+    options: &'a Options,
+    kept: HashMap<SharedId, keep::Kept>,
+}
+
+impl Context<'_> {
+    fn dialect(&self, database: DatabaseId) -> &'static Dialect {
+        dialect(self.catalog, database)
+    }
+
+    fn loads(&self) -> impl Iterator<Item = &Load> {
+        loads(self.program)
+    }
+
+    /// The tables and files that the flow writes, each once.
+    fn targets(&self) -> Vec<String> {
+        use itertools::Itertools;
+        self.program.sinks.iter().filter_map(|sink| self.target_name(sink)).unique().collect()
+    }
+
+    fn target_name(&self, sink: &Sink) -> Option<String> {
+        match sink {
+            // Two datastores may name one table.
+            Sink::Load(load) => self.loads().find(|first| first.table.is(&load.table)).map(|first| first.table.to_string()),
+            Sink::Export(export) => Some(export.file.path.clone()),
+            Sink::Show(_) => None,
+        }
+    }
+
+    /// A table's name in its own database.
+    fn own_name(&self, table: &Table) -> TableName {
+        let sets_schema = self.catalog.datastores.get(&table.datastore).is_some_and(|own| own.schema.is_some());
+        TableName::new(table.schema.as_deref().filter(|_| sets_schema || !table.in_default_schema), &table.name)
+    }
+
+    /// A table's name in a database that has it, or a link to it.
+    fn table_name(&self, table: &Table, database: DatabaseId) -> Result<TableName, Unsupported> {
+        if table.database == database {
+            return Ok(self.own_name(table));
+        }
+        let mut links = datastores(self.catalog, database).flat_map(|datastore| &datastore.links);
+        let (_, prefix) = links
+            .find(|(other, _)| other.eq_ignore_ascii_case(&table.datastore))
+            .ok_or_else(|| Unsupported(format!("there is no link to {table}").into()))?;
+        Ok(TableName { prefix: prefix.split('.').map(str::to_owned).collect(), name: table.name.clone() })
+    }
+
+    fn refusal(&self, step: StepId, database: DatabaseId, reason: &Unsupported) -> Diagnostic {
+        let (step, kind) = (&self.program.steps[step.0], self.dialect(database).kind);
+        Diagnostic::new(step.span, format!("`{}` cannot be written in SQL for {kind}: {reason}", step.name))
+            .help("`--pushdown off` runs it in the engine")
+    }
+}
+
+fn datastores(catalog: &Catalog, database: DatabaseId) -> impl Iterator<Item = &Datastore> {
+    catalog.datastores.values().filter(move |datastore| datastore.database == database)
+}
+
+fn dialect(catalog: &Catalog, database: DatabaseId) -> &'static Dialect {
+    datastores(catalog, database).next().expect("each database has a datastore").dialect.dialect()
+}
+
+fn loads(program: &Program) -> impl Iterator<Item = &Load> {
+    program.sinks.iter().filter_map(|sink| if let Sink::Load(load) = sink { Some(load) } else { None })
+}
+
+impl From<sql::Statement> for Sql {
+    fn from(statement: sql::Statement) -> Self {
+        let piece = |piece| match piece {
+            sql::Piece::Text(text) => Piece::Text(text),
+            sql::Piece::Slot(shared, ty) => Piece::Scalar(SharedId(shared), ty),
+        };
+        Self(statement.0.into_iter().map(piece).collect())
+    }
+}

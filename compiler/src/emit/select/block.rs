@@ -1,0 +1,193 @@
+//! One SELECT while it is being built, and the values that it has.
+
+use std::collections::HashSet;
+
+use downdraft_dialects::Arg;
+use downdraft_dialects::sql::{self, Source};
+use indexmap::IndexMap;
+
+use crate::ir::{Column, SortKey, StepId};
+
+/// The columns that the nodes above read.
+pub(in crate::emit) type Needed = HashSet<Column>;
+
+pub(in crate::emit) type Terms = IndexMap<Column, Term>;
+
+/// A column's value, as the clauses of one SELECT write it.
+#[derive(Clone)]
+pub(in crate::emit) struct Term {
+    pub arg: Arg,
+    /// If the value is a table's column, that column. It passes through subqueries as it is, so that indexes serve.
+    pub stored: Option<Stored>,
+    pub traits: Traits,
+}
+
+#[derive(Clone)]
+pub(in crate::emit) struct Stored {
+    pub column: sql::Expr,
+    pub native_type: Option<String>,
+}
+
+/// What decides whether a value may be written into another expression, or needs a subquery first.
+#[derive(Clone, Copy, Default)]
+pub(in crate::emit) struct Traits {
+    /// It reads a column. GROUP BY and ORDER BY take a constant for a position, or refuse it.
+    pub varies: bool,
+    pub has_subquery: bool,
+    pub windowed: bool,
+    /// A computed key of GROUP BY, which databases recognize only when it is selected as it is.
+    pub select_only: bool,
+    /// It comes from rows that a condition has chosen.
+    pub filtered: bool,
+    /// The first step whose inner join chose its rows.
+    pub joined_in: Option<StepId>,
+    pub can_fail: bool,
+    /// It could fail on a row that was dropped below, so the database must not test it early.
+    pub needs_protection: bool,
+    /// A bound on how much it grows when the database merges the subqueries below into this one.
+    pub growth: usize,
+}
+
+impl Traits {
+    pub fn merge(self, other: Self) -> Self {
+        Self {
+            varies: self.varies || other.varies,
+            has_subquery: self.has_subquery || other.has_subquery,
+            windowed: self.windowed || other.windowed,
+            select_only: self.select_only || other.select_only,
+            filtered: self.filtered || other.filtered,
+            joined_in: self.joined_in.into_iter().chain(other.joined_in).min(),
+            can_fail: self.can_fail || other.can_fail,
+            needs_protection: self.needs_protection || other.needs_protection,
+            growth: self.growth.max(other.growth),
+        }
+    }
+
+    /// Those of a column that is read from a table.
+    pub fn column() -> Self {
+        Self { varies: true, ..Self::default() }
+    }
+}
+
+impl Term {
+    pub fn computed(arg: Arg, traits: Traits) -> Self {
+        Self { arg, stored: None, traits }
+    }
+
+    /// Whether it is a column of the FROM clause, and so is NULL where an outer join finds no row.
+    pub fn is_column(&self) -> bool {
+        self.stored.is_some() || self.arg.sql.as_column().is_some()
+    }
+
+    /// The size of what computes it.
+    pub fn size(&self) -> usize {
+        if self.is_column() || self.arg.literal.is_some() { 1 } else { self.arg.sql.size() }
+    }
+}
+
+pub(in crate::emit) struct Block {
+    pub from: Option<Source>,
+    pub terms: Terms,
+    pub filter: Vec<sql::Expr>,
+    pub grouping: Option<Grouping>,
+    pub windowed: bool,
+    pub order: Vec<SortKey>,
+    pub limit: Option<u64>,
+    pub offset: u64,
+    /// The step of the last node that it took in.
+    pub step: StepId,
+    /// What its first table or subquery is called.
+    pub label: String,
+    pub aliases: Vec<String>,
+    /// How many tables it joins once the database has merged its subqueries.
+    pub tables: usize,
+    /// It reads one table, and all that drops rows stands in `filter`.
+    pub direct: bool,
+    /// A subquery in it names its columns.
+    pub correlated: bool,
+}
+
+#[derive(Default)]
+pub(in crate::emit) struct Grouping {
+    pub keys: Vec<sql::Expr>,
+    pub having: Vec<sql::Expr>,
+}
+
+impl Block {
+    /// One row with no columns.
+    pub fn unit(step: StepId) -> Self {
+        Self {
+            from: None,
+            terms: Terms::new(),
+            filter: Vec::new(),
+            grouping: None,
+            windowed: false,
+            order: Vec::new(),
+            limit: None,
+            offset: 0,
+            step,
+            label: "row".into(),
+            aliases: Vec::new(),
+            tables: 0,
+            direct: false,
+            correlated: false,
+        }
+    }
+
+    pub fn reading(source: Source, alias: String, label: &str, step: StepId) -> Self {
+        Self { from: Some(source), aliases: vec![alias], label: label.into(), tables: 1, ..Self::unit(step) }
+    }
+
+    pub fn is_limited(&self) -> bool {
+        self.limit.is_some() || self.offset > 0
+    }
+
+    /// Whether it has no clause that applies after WHERE.
+    pub fn is_plain(&self) -> bool {
+        self.grouping.is_none() && !self.windowed && !self.is_limited()
+    }
+
+    pub fn is_join(&self) -> bool {
+        matches!(self.from, Some(Source::Join(_)))
+    }
+
+    /// Its one row exists only as long as an aggregate is selected.
+    pub fn is_total(&self) -> bool {
+        self.grouping.as_ref().is_some_and(|grouping| grouping.keys.is_empty())
+    }
+
+    /// Drops an order that decides nothing but the order of the rows.
+    pub fn unordered(mut self) -> Self {
+        if !self.is_limited() {
+            self.order.clear();
+        }
+        self
+    }
+
+    /// Keeps the needed terms, and those of the order.
+    pub fn prune(&mut self, needed: &Needed) {
+        let order = &self.order;
+        self.terms.retain(|column, _| needed.contains(column) || order.iter().any(|key| key.column == *column));
+    }
+
+    pub fn traits<'c>(&self, columns: impl IntoIterator<Item = &'c Column>) -> Traits {
+        let terms = columns.into_iter().filter_map(|column| self.terms.get(column));
+        terms.fold(Traits::default(), |traits, term| traits.merge(term.traits))
+    }
+
+    pub fn mark_filtered(&mut self) {
+        self.terms.values_mut().for_each(|term| term.traits.filtered = true);
+    }
+
+    /// A word for what it does, to tell it from the other subqueries of its step.
+    pub fn role(&self) -> &str {
+        match &self.grouping {
+            _ if self.is_limited() => "top",
+            _ if self.windowed => "ranked",
+            Some(_) if self.is_total() => "total",
+            Some(_) => "grouped",
+            None if self.is_join() => "joined",
+            None => &self.label,
+        }
+    }
+}

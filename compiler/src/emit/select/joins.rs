@@ -1,0 +1,249 @@
+//! Joins, each in the form that its database runs well.
+
+use downdraft_dialects::sql::{self, Item, Select};
+use downdraft_dialects::{AntiJoin, Arg, Function, SemiJoin, Type, Value};
+
+use super::block::{Block, Needed, Term, Terms, Traits};
+use super::close::Merging;
+use super::{Writer, Written, also, columns_of};
+use crate::ir::{Column, Expr, ExprKind, Join, JoinKind};
+
+/// A condition that holds an expression of each side equal.
+pub(in crate::emit) struct Equality<'e> {
+    pub left: &'e Expr,
+    pub right: &'e Expr,
+    pub nulls_match: bool,
+}
+
+pub(in crate::emit) fn equality(condition: &Expr, is_left: impl Fn(&Column) -> bool) -> Option<Equality<'_>> {
+    let ExprKind::Call(function @ (Function::Eq | Function::NotDistinct), operands) = &condition.kind else {
+        return None;
+    };
+    let side = |expr: &Expr| {
+        let mut sides = expr.columns().into_iter().map(&is_left);
+        sides.next().filter(|first| sides.all(|side| side == *first))
+    };
+    let (left, right) = match (side(&operands[0])?, side(&operands[1])?) {
+        (true, false) => (&operands[0], &operands[1]),
+        (false, true) => (&operands[1], &operands[0]),
+        _ => return None,
+    };
+    Some(Equality { left, right, nulls_match: *function == Function::NotDistinct })
+}
+
+impl Writer<'_> {
+    pub(super) fn join(&mut self, join: &Join, needed: &Needed) -> Written<Block> {
+        let tested = also(&Needed::new(), columns_of(&join.on));
+        let read = also(needed, &tested);
+        let left = self.block(&join.left, &read)?;
+        let left = self.joinable(left, &join.on)?;
+        let gives_right = matches!(join.kind, JoinKind::Inner | JoinKind::Left | JoinKind::Full);
+        let right = self.block(&join.right, if gives_right { &read } else { &tested })?;
+        let right = self.joinable(right, &join.on)?;
+        let (left, right) = self.within_limits(left, right, &join.on)?;
+        match &join.kind {
+            JoinKind::Inner => self.inner_join(left, right, &join.on),
+            JoinKind::Left => self.left_join(left, right, &join.on),
+            JoinKind::Full => self.full_join(left, right, &join.on),
+            JoinKind::Semi => self.semi_join(left, right, &join.on),
+            JoinKind::Anti => self.anti_join(left, right, &join.on),
+            JoinKind::Mark(mark) => self.mark_join(left, right, &join.on, mark),
+        }
+    }
+
+    /// A plain SELECT with a FROM clause.
+    fn joinable(&mut self, block: Block, on: &[Expr]) -> Written<Block> {
+        let wrap = !block.is_plain() || block.from.is_none() || block.is_better_named(on);
+        Ok(self.wrap_if(block.unordered(), wrap)?.unordered())
+    }
+
+    /// Fences a side whose dropped rows the conditions could fail on, or that would make the join too wide.
+    fn within_limits(&mut self, left: Block, right: Block, on: &[Expr]) -> Written<(Block, Block)> {
+        let terms = both(&left, &right);
+        let at_risk = on.iter().filter(|condition| self.traits(condition, &terms).needs_protection);
+        let at_risk = columns_of(at_risk);
+        let most = self.dialect.capabilities.most_joined_tables;
+        let too_wide = left.tables + right.tables > most;
+        let mut fence = |block: Block| {
+            let traits = block.traits(at_risk.iter().copied());
+            let drops_rows = traits.filtered || traits.joined_in.is_some() || traits.needs_protection;
+            if drops_rows || (too_wide && block.tables >= most / 2) { self.wrap(block, Merging::Fenced) } else { Ok(block) }
+        };
+        Ok((fence(left)?, fence(right)?))
+    }
+
+    fn conditions(&mut self, left: &Block, right: &Block, on: &[Expr]) -> Written<Vec<sql::Expr>> {
+        let terms = both(left, right);
+        let condition = |condition: &Expr| match equality(condition, |column| left.terms.contains_key(column)) {
+            Some(key) => {
+                let (left, right) = (self.arg(key.left, &terms)?, self.arg(key.right, &terms)?);
+                self.dialect.join_key(&right, &left, key.nulls_match)
+            }
+            None => Ok(self.arg(condition, &terms)?.sql),
+        };
+        on.iter().map(condition).collect()
+    }
+
+    fn inner_join(&mut self, left: Block, right: Block, on: &[Expr]) -> Written<Block> {
+        let nested = right.is_join();
+        let right = self.wrap_if(right, nested)?;
+        let on = self.conditions(&left, &right, on)?;
+        let mut block = combine(sql::JoinKind::Inner, left, right, on);
+        for term in block.terms.values_mut() {
+            term.traits.joined_in.get_or_insert(self.step);
+        }
+        Ok(block)
+    }
+
+    fn left_join(&mut self, left: Block, right: Block, on: &[Expr]) -> Written<Block> {
+        let wrap = right.is_join() || right.correlated || !has_only_columns(&right);
+        let mut right = self.wrap_if(right, wrap)?;
+        let mut on = self.conditions(&left, &right, on)?;
+        on.append(&mut right.filter);
+        Ok(combine(sql::JoinKind::Left, left, optional(right), on))
+    }
+
+    fn full_join(&mut self, left: Block, right: Block, on: &[Expr]) -> Written<Block> {
+        let is_bare = |block: &Block| block.filter.is_empty() && has_only_columns(block);
+        let wraps = (!is_bare(&left), !is_bare(&right) || right.is_join());
+        let (left, right) = (self.wrap_if(left, wraps.0)?, self.wrap_if(right, wraps.1)?);
+        let on = self.conditions(&left, &right, on)?;
+        Ok(combine(sql::JoinKind::Full, optional(left), optional(right), on))
+    }
+
+    fn semi_join(&mut self, mut left: Block, right: Block, on: &[Expr]) -> Written<Block> {
+        let keys = keys_only(&left, on).filter(|_| matches!(self.dialect.capabilities.semi_join, SemiJoin::In));
+        let mut block = match keys {
+            Some(keys) if keys.iter().any(|key| key.nulls_match) => {
+                let (right, on) = self.distinct_keys(right, &keys)?;
+                self.inner_join(left, right, &on)?
+            }
+            Some(keys) => {
+                let (mut values, mut items) = (Vec::new(), Vec::new());
+                for key in keys {
+                    values.push(self.dialect.group_key(&self.arg(key.left, &left.terms)?)?);
+                    items.push(Item::from(self.dialect.group_key(&self.arg(key.right, &right.terms)?)?));
+                }
+                left.filter.push(sql::Expr::in_query(values, self.close(right, items)?));
+                left
+            }
+            None => {
+                let exists = self.exists(&mut left, right, on)?;
+                left.filter.push(exists);
+                left
+            }
+        };
+        block.direct = false;
+        block.mark_filtered();
+        Ok(block)
+    }
+
+    fn anti_join(&mut self, mut left: Block, right: Block, on: &[Expr]) -> Written<Block> {
+        let keys: Vec<_> = on.iter().filter_map(|on| equality(on, |column| left.terms.contains_key(column))).collect();
+        let mut block = if matches!(self.dialect.capabilities.anti_join, AntiJoin::LeftJoin) && !keys.is_empty() {
+            let (mut block, matched) = self.marked_left_join(left, right, on)?;
+            block.filter.push(matched.negated());
+            block
+        } else {
+            let exists = self.exists(&mut left, right, on)?;
+            left.filter.push(exists.negated());
+            left
+        };
+        block.direct = false;
+        block.mark_filtered();
+        Ok(block)
+    }
+
+    /// Databases run an EXISTS in a select list once for each row, so it is a join wherever it can be.
+    fn mark_join(&mut self, mut left: Block, right: Block, on: &[Expr], mark: &Column) -> Written<Block> {
+        let (mut block, matched) = match keys_only(&left, on) {
+            Some(keys) => {
+                let (right, on) = self.distinct_keys(right, &keys)?;
+                self.marked_left_join(left, right, &on)?
+            }
+            None => {
+                let exists = self.exists(&mut left, right, on)?;
+                (left, exists)
+            }
+        };
+        let arg = Arg { nullable: false, ..Arg::new(matched, Type::Boolean) };
+        block.terms.insert(mark.clone(), Term::computed(arg, Traits { has_subquery: true, ..Traits::column() }));
+        Ok(block)
+    }
+
+    /// A left join, and a condition that is true where it found a row.
+    fn marked_left_join(&mut self, left: Block, mut right: Block, on: &[Expr]) -> Written<(Block, sql::Expr)> {
+        let keys = on.iter().filter_map(|on| equality(on, |column| left.terms.contains_key(column)));
+        let mut present = keys.filter(|key| !key.nulls_match).filter_map(|key| key.right.as_column());
+        let never_null = right.terms.iter().find(|(_, term)| !term.arg.nullable).map(|(column, _)| column);
+        let marker = match present.next().or(never_null) {
+            Some(column) => column.clone(),
+            None => {
+                let marker = self.context.program.ids.column("found", Type::Int);
+                let one = self.dialect.literal_arg(&Value::Integer(1), &Type::Int)?;
+                right.terms.insert(marker.clone(), Term::computed(one, Traits::default()));
+                marker
+            }
+        };
+        let block = self.left_join(left, right, on)?;
+        let matched = block.terms[&marker].arg.sql.clone().is_null().negated();
+        Ok((block, matched))
+    }
+
+    /// The right side's keys, each once, and the conditions that join to those.
+    fn distinct_keys(&mut self, mut right: Block, keys: &[Equality]) -> Written<(Block, Vec<Expr>)> {
+        let (mut terms, mut on) = (Terms::new(), Vec::new());
+        for key in keys {
+            let name = key.right.as_column().map_or("key".into(), |column| column.name.clone());
+            let column = self.context.program.ids.column(name, key.right.ty.clone());
+            let function = if key.nulls_match { Function::NotDistinct } else { Function::Eq };
+            on.push(key.left.clone().compare(function, column.expr()));
+            terms.insert(column, self.term(key.right, &right.terms)?);
+        }
+        let columns: Vec<_> = terms.keys().cloned().collect();
+        right.terms = terms;
+        let traits = right.traits(&columns);
+        let wrap = traits.has_subquery || right.terms.values().any(|term| !term.traits.varies);
+        let right = self.wrap_if(right, wrap)?;
+        let grouped = self.group(right, &columns)?;
+        Ok((self.wrap(grouped, Merging::Allowed)?, on))
+    }
+
+    fn exists(&mut self, left: &mut Block, right: Block, on: &[Expr]) -> Written<sql::Expr> {
+        let mut filter = self.conditions(left, &right, on)?;
+        filter.extend(right.filter);
+        left.correlated = true;
+        left.aliases.extend(right.aliases);
+        Ok(sql::Expr::exists(Select { from: right.from, filter, ..Select::default() }))
+    }
+}
+
+/// The conditions as equalities, if there are some and no others.
+fn keys_only<'e>(left: &Block, on: &'e [Expr]) -> Option<Vec<Equality<'e>>> {
+    let keys = on.iter().map(|condition| equality(condition, |column| left.terms.contains_key(column)));
+    keys.collect::<Option<Vec<_>>>().filter(|keys| !keys.is_empty())
+}
+
+fn both(left: &Block, right: &Block) -> Terms {
+    left.terms.iter().chain(&right.terms).map(|(column, term)| (column.clone(), term.clone())).collect()
+}
+
+fn has_only_columns(block: &Block) -> bool {
+    block.terms.values().all(Term::is_column)
+}
+
+fn optional(mut block: Block) -> Block {
+    block.terms.values_mut().for_each(|term| term.arg.nullable = true);
+    block
+}
+
+fn combine(kind: sql::JoinKind, mut left: Block, right: Block, on: Vec<sql::Expr>) -> Block {
+    left.from = left.from.zip(right.from).map(|(left, right)| left.join(kind, right, on));
+    left.terms.extend(right.terms);
+    left.filter.extend(right.filter);
+    left.aliases.extend(right.aliases);
+    left.tables += right.tables;
+    left.correlated |= right.correlated;
+    left.direct = false;
+    left
+}

@@ -1,0 +1,120 @@
+//! Where a SELECT begins: tables, `sql` steps, values and shared relations.
+
+use downdraft_dialects::sql::{self, Body, ColumnDef, Item, Query};
+use downdraft_dialects::{Type, Value};
+
+use super::block::{Block, Term, Traits};
+use super::close::{Form, Merging, Named, NamedColumn};
+use super::{Writer, Written};
+use crate::emit::keep::Kept;
+use crate::emit::names::Names;
+use crate::ir::{Column, Native, Scan, SharedId};
+
+impl Writer<'_> {
+    pub fn scan(&mut self, scan: &Scan) -> Written<Block> {
+        let table = &scan.table;
+        let columns = scan.columns.iter().map(|(column, position)| {
+            let own = &table.columns[*position];
+            let form = Form::Stored(own.ty.clone(), own.native_type.clone());
+            NamedColumn { nullable: own.nullable, ..NamedColumn::new(column, &own.name, form) }
+        });
+        let name = self.context.table_name(table, self.database)?;
+        self.uses.reads_new_table |= self.context.loads().any(|load| load.create && load.table.is(table));
+        let named = Named { name, label: table.name.clone(), columns: columns.collect(), tables: 1 };
+        Ok(Block { direct: !table.is_view, ..self.read(&named) })
+    }
+
+    pub(super) fn native(&mut self, native: &Native) -> Block {
+        let columns = native.columns.iter().map(|(column, name)| {
+            let own = NamedColumn::new(column, name, Form::Stored(column.ty.clone(), None));
+            // Its own WHERE protects what reads it.
+            NamedColumn { traits: Traits { filtered: true, ..own.traits }, ..own }
+        });
+        let hint = &self.context.program.steps[self.step.0].name;
+        let named = self.push(Body::Native(native.text.clone()).into(), hint, self.step, false, columns.collect());
+        self.read(&named)
+    }
+
+    pub(super) fn values(&mut self, columns: &[Column], rows: &[Vec<Value>]) -> Written<Block> {
+        if let [row] = rows {
+            let mut block = Block::unit(self.step);
+            for (column, value) in columns.iter().zip(row) {
+                let literal = self.dialect.literal_arg(value, &column.ty)?;
+                block.terms.insert(column.clone(), Term::computed(literal, Traits::default()));
+            }
+            return Ok(block);
+        }
+        let (alias, mut names) = (self.alias("values"), Names::new(self.dialect));
+        let defs: Vec<_> = columns.iter().map(|own| ColumnDef::new(names.fresh(&own.name), own.ty.clone())).collect();
+        let source = self.dialect.values(&alias, &defs, rows)?;
+        let terms = columns.iter().zip(&defs).enumerate().map(|(position, (column, def))| {
+            let nullable = rows.iter().any(|row| row[position].is_null());
+            let own = NamedColumn { nullable, ..NamedColumn::new(column, &def.name, Form::Computed) };
+            (column.clone(), self.column(&alias, &own))
+        });
+        Ok(Block { terms: terms.collect(), ..Block::reading(source, alias, "values", self.step) })
+    }
+
+    pub fn get(&mut self, shared: SharedId, columns: &[(Column, Column)]) -> Written<Block> {
+        let mut block = match self.context.kept[&shared] {
+            Kept::Table(_) => {
+                let named = self.work_table(shared);
+                Block { direct: true, ..self.read(&named) }
+            }
+            Kept::Inline { once: true, .. } => {
+                let own: Vec<_> = columns.iter().map(|(_, own)| own.clone()).collect();
+                self.open(&self.context.program.shared[&shared].rel, &own)?.unordered()
+            }
+            Kept::Inline { once: false, .. } => {
+                let named = self.inline(shared)?;
+                self.read(&named)
+            }
+            Kept::Held => unreachable!("rows that the engine holds are staged before a database reads them"),
+        };
+        let order = block.order.iter().map(|key| (&key.column, &key.column));
+        let columns = columns.iter().map(|(column, own)| (column, own)).chain(order);
+        block.terms = columns.map(|(column, own)| (column.clone(), block.terms[own].clone())).collect();
+        Ok(block)
+    }
+
+    pub(super) fn scalar(&mut self, shared: SharedId, ty: &Type) -> Written<sql::Expr> {
+        if self.context.kept[&shared].database() != Some(self.database) {
+            return Ok(sql::Expr::slot(shared.0, ty.clone()));
+        }
+        let column = self.context.program.shared[&shared].rel.columns().remove(0);
+        let block = self.get(shared, &[(column.clone(), column.clone())])?;
+        let item = Item::from(block.terms[&column].arg.sql.clone());
+        let query: Query = self.close(block, vec![item])?;
+        Ok(sql::Expr::subquery(query))
+    }
+
+    fn inline(&mut self, id: SharedId) -> Written<Named> {
+        if let Some(named) = self.inlined.get(&id) {
+            return Ok(named.clone());
+        }
+        let shared = &self.context.program.shared[&id];
+        let block = self.open(&shared.rel, &shared.rel.columns())?;
+        let named = self.name(block, &shared.name, Merging::Allowed)?;
+        self.inlined.insert(id, named.clone());
+        Ok(named)
+    }
+
+    fn work_table(&mut self, shared: SharedId) -> Named {
+        let earlier = self.uses.work_tables.iter().filter(|used| **used == shared).count();
+        self.uses.work_tables.push(shared);
+        let name = self.work.naming(self.context, shared, earlier);
+        self.cte_names.reserve(&name.name);
+        let work = self.work.get(shared);
+        let columns = work.columns.iter().zip(&work.table.columns).map(|(column, def)| {
+            let form = if work.holds_stored_forms { Form::Stored(def.ty.clone(), None) } else { Form::Computed };
+            NamedColumn { nullable: !work.not_null.contains(column), ..NamedColumn::new(column, &def.name, form) }
+        });
+        Named { name, label: self.context.program.shared[&shared].name.clone(), columns: columns.collect(), tables: 1 }
+    }
+}
+
+impl NamedColumn {
+    pub fn new(column: &Column, name: &str, form: Form) -> Self {
+        Self { column: column.clone(), name: name.into(), form, nullable: true, traits: Traits::column() }
+    }
+}

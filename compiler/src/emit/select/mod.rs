@@ -1,0 +1,131 @@
+//! Writes trees as SELECTs.
+//!
+//! Each node goes into the SELECT of its input if SQL's order of clauses allows that. If not, that SELECT becomes a WITH
+//! query, named after its step, and a new one reads it.
+
+mod block;
+mod close;
+mod joins;
+mod leaves;
+mod operators;
+mod terms;
+
+use std::collections::HashMap;
+
+pub(super) use block::{Block, Needed};
+use close::{Merging, Named};
+use downdraft_dialects::sql::Cte;
+use downdraft_dialects::{Dialect, Unsupported};
+pub(super) use joins::equality;
+
+use super::Context;
+use super::names::Names;
+use super::work::WorkTables;
+use crate::catalog::DatabaseId;
+use crate::ir::{Column, Expr, Op, Rel, SharedId, StepId};
+
+pub(super) type Written<T> = Result<T, Unsupported>;
+
+/// Writes the queries of one statement.
+pub(super) struct Writer<'a> {
+    context: &'a Context<'a>,
+    work: &'a mut WorkTables,
+    database: DatabaseId,
+    pub dialect: &'static Dialect,
+    ctes: Vec<Cte>,
+    /// The shared relations that are among `ctes`.
+    inlined: HashMap<SharedId, Named>,
+    cte_names: Names,
+    /// Those of the SELECTs that are still open.
+    aliases: Names,
+    /// The step whose node is being written.
+    pub step: StepId,
+    pub uses: Uses,
+}
+
+/// What a statement turned out to involve.
+#[derive(Default)]
+pub(super) struct Uses {
+    pub steps: Vec<StepId>,
+    /// Each naming of a work table.
+    pub work_tables: Vec<SharedId>,
+    pub reads_new_table: bool,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(context: &'a Context<'a>, work: &'a mut WorkTables, database: DatabaseId, step: StepId) -> Self {
+        let dialect = context.dialect(database);
+        let cte_names = work.names(context, database).clone();
+        Self {
+            context,
+            work,
+            database,
+            dialect,
+            ctes: Vec::new(),
+            inlined: HashMap::new(),
+            cte_names,
+            aliases: Names::new(dialect),
+            step,
+            uses: Uses::default(),
+        }
+    }
+
+    /// The open SELECT that has the given columns of a tree, in the tree's order if it has one.
+    pub fn open(&mut self, rel: &Rel, columns: &[Column]) -> Written<Block> {
+        self.block(rel, &columns.iter().cloned().collect())
+    }
+
+    /// The same, such that a condition on `tested` can be added to its WHERE.
+    pub fn open_for_condition(&mut self, rel: &Rel, columns: &[Column], tested: &[Column]) -> Written<Block> {
+        let block = self.open(rel, columns)?;
+        if block.traits(tested).needs_protection {
+            return self.wrap(block, Merging::Fenced);
+        }
+        let wrap = !block.is_plain() || block.from.is_none();
+        self.wrap_if(block, wrap)
+    }
+
+    fn block(&mut self, rel: &Rel, needed: &Needed) -> Written<Block> {
+        let reader = std::mem::replace(&mut self.step, rel.step);
+        let mut block = match &*rel.op {
+            Op::Scan(scan) => self.scan(scan)?,
+            Op::Native(native) => self.native(native),
+            Op::Values { columns, rows } => self.values(columns, rows)?,
+            Op::Get { shared, columns } => self.get(*shared, columns)?,
+            Op::Project { input, columns } => self.project(input, columns, needed)?,
+            Op::Filter { input, condition } => self.filter(input, condition, needed)?,
+            Op::Join(join) => self.join(join, needed)?,
+            Op::Aggregate { input, groups, calls } => self.aggregate(input, groups, calls, needed)?,
+            Op::Window { input, calls } => self.window(input, calls, needed)?,
+            Op::Sort { input, keys, offset, limit } => self.sort(input, keys, *offset, *limit, needed)?,
+            Op::Union { columns, inputs } => self.union(columns, inputs, needed)?,
+            Op::Narrow(narrow) => self.block(&narrow.input, needed)?,
+            Op::File(_) | Op::Compare(_) | Op::Fetch(_) => {
+                return Err(Unsupported("only the engine can do this".into()));
+            }
+        };
+        block.prune(needed);
+        block.step = rel.step;
+        if !self.uses.steps.contains(&rel.step) {
+            self.uses.steps.push(rel.step);
+        }
+        self.step = reader;
+        Ok(block)
+    }
+
+    pub fn has_ctes(&self) -> bool {
+        !self.ctes.is_empty()
+    }
+
+    pub fn alias(&mut self, label: &str) -> String {
+        self.aliases.alias(label)
+    }
+}
+
+fn also<'c>(needed: &Needed, more: impl IntoIterator<Item = &'c Column>) -> Needed {
+    needed.iter().cloned().chain(more.into_iter().cloned()).collect()
+}
+
+fn columns_of<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<&'e Column> {
+    exprs.into_iter().flat_map(Expr::columns).collect()
+}

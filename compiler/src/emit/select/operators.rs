@@ -1,0 +1,210 @@
+//! The nodes other than joins and leaves.
+
+use downdraft_dialects::sql::{self, Body, Item};
+use downdraft_dialects::{AggregateFunction, Arg, Over, Type, Value, WindowFunction};
+
+use super::block::{Block, Grouping, Needed, Term, Terms, Traits};
+use super::close::{Form, Merging, NamedColumn};
+use super::{Writer, Written, also, columns_of};
+use crate::emit::names::Names;
+use crate::ir::{AggregateCall, Column, Expr, Rel, SortKey, WindowCall};
+
+impl Writer<'_> {
+    pub(super) fn project(&mut self, input: &Rel, columns: &[(Column, Expr)], needed: &Needed) -> Written<Block> {
+        let columns: Vec<_> = columns.iter().filter(|(column, _)| needed.contains(column)).collect();
+        let exprs = || columns.iter().map(|(_, expr)| expr);
+        let block = self.block(input, &also(&Needed::new(), columns_of(exprs())))?;
+        // A select list may be computed for rows that LIMIT then drops.
+        let fails_early = block.is_limited() && exprs().any(crate::properties::can_fail);
+        let wrap = fails_early || block.is_better_named(exprs());
+        let mut block = self.wrap_if(block, wrap)?;
+        let mut terms = Terms::new();
+        for (column, expr) in columns {
+            terms.insert(column.clone(), self.term(expr, &block.terms)?);
+        }
+        for key in &block.order {
+            terms.entry(key.column.clone()).or_insert_with(|| block.terms[&key.column].clone());
+        }
+        block.terms = terms;
+        Ok(block)
+    }
+
+    pub(super) fn filter(&mut self, input: &Rel, condition: &Expr, needed: &Needed) -> Written<Block> {
+        let block = self.block(input, &also(needed, condition.columns()))?.unordered();
+        let at_risk = |writer: &Self, block: &Block| writer.traits(condition, &block.terms).needs_protection;
+        let wrap = block.windowed
+            || block.is_limited()
+            || block.is_total()
+            || block.from.is_none()
+            || block.traits(condition.columns()).select_only
+            || block.is_better_named([condition]);
+        let fence = at_risk(self, &block) && (wrap || !block.direct || !block.is_plain());
+        let block = if fence { self.wrap(block, Merging::Fenced)? } else { self.wrap_if(block, wrap)? };
+        let mut block = block.unordered();
+
+        let mut written = Vec::new();
+        for conjunct in condition.clone().conjuncts() {
+            written.push(self.arg(&conjunct, &block.terms)?.sql);
+        }
+        if at_risk(self, &block) && !block.filter.is_empty() {
+            // Databases test the parts of a WHERE in any order, but those of a CASE in turn.
+            let checked = Arg::new(sql::Expr::all(written), Type::Boolean);
+            let otherwise = self.dialect.literal_arg(&Value::Boolean(false), &Type::Boolean)?;
+            let branch = (sql::Expr::all(block.filter.clone()), checked);
+            written = vec![self.dialect.case(vec![branch], otherwise, &Type::Boolean)];
+        }
+        match &mut block.grouping {
+            Some(grouping) => grouping.having.extend(written),
+            None => block.filter.extend(written),
+        }
+        block.mark_filtered();
+        Ok(block)
+    }
+
+    pub(super) fn aggregate(
+        &mut self,
+        input: &Rel,
+        groups: &[Column],
+        calls: &[(Column, AggregateCall)],
+        needed: &Needed,
+    ) -> Written<Block> {
+        let calls: Vec<_> = calls.iter().filter(|(column, _)| needed.contains(column)).collect();
+        if groups.is_empty() && calls.is_empty() {
+            return Ok(Block::unit(self.step));
+        }
+        let args = || calls.iter().flat_map(|(_, call)| &call.args);
+        let ordered_by = calls.iter().flat_map(|(_, call)| &call.order).map(|key| &key.column);
+        let read = also(&Needed::new(), groups.iter().chain(columns_of(args())).chain(ordered_by));
+        let block = self.block(input, &read)?.unordered();
+        let is_unfit_key = |column: &Column| {
+            let term = &block.terms[column];
+            !term.traits.varies || term.traits.has_subquery || term.size() > 12
+        };
+        let wrap = !block.is_plain() || groups.iter().any(is_unfit_key) || block.is_better_named(args());
+        let block = self.wrap_if(block, wrap)?.unordered();
+        let mut values = Vec::new();
+        for (column, call) in calls {
+            let (args, order) = (self.args(&call.args, &block.terms)?, self.sort_keys(&block, &call.order));
+            let sql = self.dialect.aggregate(call.function, &args, call.distinct, &order, &column.ty)?;
+            let arg = Arg { nullable: call.function != AggregateFunction::Count, ..Arg::new(sql, column.ty.clone()) };
+            values.push((column.clone(), Term::computed(arg, Traits::column())));
+        }
+        let mut block = self.group(block, groups)?;
+        block.terms.extend(values);
+        Ok(block)
+    }
+
+    /// Groups a plain SELECT, leaving it only the keys.
+    pub(super) fn group(&mut self, mut block: Block, groups: &[Column]) -> Written<Block> {
+        let (mut grouping, mut terms) = (Grouping::default(), Terms::new());
+        for column in groups {
+            let term = &block.terms[column];
+            let key = self.dialect.group_key(&term.arg)?;
+            let traits = Traits { select_only: key.as_column().is_none(), ..term.traits };
+            if !grouping.keys.contains(&key) {
+                grouping.keys.push(key.clone());
+            }
+            terms.insert(column.clone(), Term::computed(Arg { sql: key, ..term.arg.clone() }, traits));
+        }
+        (block.grouping, block.terms) = (Some(grouping), terms);
+        Ok(block)
+    }
+
+    pub(super) fn window(&mut self, input: &Rel, calls: &[(Column, WindowCall)], needed: &Needed) -> Written<Block> {
+        let calls: Vec<_> = calls.iter().filter(|(column, _)| needed.contains(column)).collect();
+        let args = || calls.iter().flat_map(|(_, call)| &call.args);
+        let keys: Vec<_> = calls
+            .iter()
+            .flat_map(|(_, call)| call.partition.iter().chain(call.order.iter().map(|key| &key.column)))
+            .collect();
+        let read: Vec<_> = keys.iter().copied().chain(columns_of(args())).collect();
+        let block = self.block(input, &also(needed, read.iter().copied()))?.unordered();
+        if calls.is_empty() {
+            return Ok(block);
+        }
+        // A frame of RANGE needs its key even where that is constant.
+        let is_unfit_key = |column: &&Column| !block.terms[*column].traits.varies || block.terms[*column].size() > 12;
+        let wrap = block.is_limited()
+            || block.grouping.is_some()
+            || block.from.is_none()
+            || block.traits(read).windowed
+            || keys.iter().any(is_unfit_key)
+            || block.is_better_named(args());
+        let mut block = self.wrap_if(block, wrap)?.unordered();
+        for (column, call) in calls {
+            let args = self.args(&call.args, &block.terms)?;
+            let partition = call.partition.iter().map(|column| block.terms[column].arg.clone()).collect();
+            let over = Over { partition, order: self.sort_keys(&block, &call.order), frame: call.frame };
+            let sql = self.dialect.window(call.function, &args, &over, &column.ty)?;
+            let arg = Arg { nullable: !counts(call.function), ..Arg::new(sql, column.ty.clone()) };
+            block.terms.insert(column.clone(), Term::computed(arg, Traits { windowed: true, ..Traits::column() }));
+        }
+        block.windowed = true;
+        Ok(block)
+    }
+
+    pub(super) fn sort(
+        &mut self,
+        input: &Rel,
+        keys: &[SortKey],
+        offset: u64,
+        limit: Option<u64>,
+        needed: &Needed,
+    ) -> Written<Block> {
+        let columns = || keys.iter().map(|key| &key.column);
+        let block = self.block(input, &also(needed, columns()))?;
+        // A plain LIMIT takes the first rows of the order below it.
+        let block = if keys.is_empty() { block } else { block.unordered() };
+        let traits = block.traits(columns());
+        let wrap = block.is_limited() || block.is_total() || traits.select_only || traits.windowed;
+        let mut block = self.wrap_if(block, wrap)?;
+        if !keys.is_empty() {
+            block.order = keys.to_vec();
+        }
+        (block.offset, block.limit) = (offset, limit);
+        Ok(block)
+    }
+
+    pub(super) fn union(
+        &mut self,
+        columns: &[Column],
+        inputs: &[(Rel, Vec<Column>)],
+        needed: &Needed,
+    ) -> Written<Block> {
+        let positions: Vec<_> = (0..columns.len()).filter(|position| needed.contains(&columns[*position])).collect();
+        let mut names = Names::new(self.dialect);
+        let named = |position: &usize| {
+            let column = &columns[*position];
+            NamedColumn { nullable: false, ..NamedColumn::new(column, &names.fresh(&column.name), Form::Computed) }
+        };
+        let mut named: Vec<_> = positions.iter().map(named).collect();
+        let mut branches = Vec::new();
+        for (input, own) in inputs {
+            let own: Vec<_> = positions.iter().map(|position| own[*position].clone()).collect();
+            let block = self.open(input, &own)?.unordered();
+            let wrap = block.is_limited() || block.is_total();
+            let block = self.wrap_if(block, wrap)?.unordered();
+            let mut items = Vec::new();
+            for (column, named) in own.iter().zip(&mut named) {
+                let term = &block.terms[column];
+                named.nullable |= term.arg.nullable;
+                // Conditions on a union are moved into its branches.
+                let Traits { filtered, joined_in, needs_protection, .. } = named.traits.merge(term.traits);
+                named.traits = Traits { filtered, joined_in, needs_protection, ..Traits::column() };
+                items.push(Item { expr: term.arg.sql.clone(), alias: branches.is_empty().then(|| named.name.clone()) });
+            }
+            if items.is_empty() {
+                items.push(self.placeholder()?);
+            }
+            branches.push(self.close(block, items)?);
+        }
+        let hint = format!("{}_all", self.context.program.steps[self.step.0].name);
+        let named = self.push(Body::UnionAll(branches).into(), &hint, self.step, false, named);
+        Ok(self.read(&named))
+    }
+}
+
+fn counts(function: WindowFunction) -> bool {
+    use WindowFunction::{Aggregate, DenseRank, Rank, RowNumber};
+    matches!(function, RowNumber | Rank | DenseRank | Aggregate(AggregateFunction::Count))
+}

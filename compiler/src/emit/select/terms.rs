@@ -1,0 +1,101 @@
+//! Expressions, in the dialect's spelling.
+
+use downdraft_dialects::{Arg, Function, Unsupported};
+
+use super::block::{Block, Term, Terms, Traits};
+use super::{Writer, Written};
+use crate::ir::{Column, Expr, ExprKind};
+use crate::properties::can_fail;
+
+/// A larger value gets a name before an expression uses it.
+const LARGEST_OPERAND: usize = 60;
+/// How much text may be repeated rather than named.
+const MOST_REPEATED: usize = 16;
+
+impl Writer<'_> {
+    pub fn term(&mut self, expr: &Expr, terms: &Terms) -> Written<Term> {
+        if let Some(column) = expr.as_column() {
+            return Ok(terms[column].clone());
+        }
+        let arg = self.arg(expr, terms)?;
+        let stored = match &expr.kind {
+            ExprKind::Call(Function::Relabel, operands) => operands[0].as_column().map(|column| &terms[column]),
+            _ => None,
+        };
+        // `char(n)` is read in a way of its own, and other alike types all in one way.
+        let padded = |arg: &Arg| matches!(arg.ty, downdraft_dialects::Type::Char(_));
+        let stored = stored.filter(|term| !padded(&term.arg) && !padded(&arg)).and_then(|term| term.stored.clone());
+        Ok(Term { arg, stored, traits: self.traits(expr, terms) })
+    }
+
+    pub(super) fn traits(&self, expr: &Expr, terms: &Terms) -> Traits {
+        let mut traits = Traits::default();
+        expr.walk(&mut |part| match &part.kind {
+            ExprKind::Column(column) => traits = traits.merge(terms[column].traits),
+            ExprKind::Scalar(_) => traits.has_subquery = true,
+            _ => {}
+        });
+        if can_fail(expr) {
+            traits.can_fail = true;
+            traits.needs_protection |= traits.filtered || traits.joined_in.is_some_and(|step| step != self.step);
+        }
+        traits
+    }
+
+    pub(super) fn arg(&mut self, expr: &Expr, terms: &Terms) -> Written<Arg> {
+        let (sql, nullable) = match &expr.kind {
+            ExprKind::Column(column) => return Ok(Arg { ty: expr.ty.clone(), ..terms[column].arg.clone() }),
+            ExprKind::Literal(value) => return self.dialect.literal_arg(value, &expr.ty),
+            ExprKind::Call(function, operands) => {
+                let args = self.args(operands, terms)?;
+                (self.dialect.call(*function, &args, &expr.ty)?, gives_null(*function, &args))
+            }
+            ExprKind::Case { branches, otherwise } => {
+                let mut written = Vec::new();
+                for (when, then) in branches {
+                    written.push((self.arg(when, terms)?.sql, self.arg(then, terms)?));
+                }
+                let otherwise = self.arg(otherwise, terms)?;
+                let nullable = otherwise.nullable || written.iter().any(|(_, then)| then.nullable);
+                (self.dialect.case(written, otherwise, &expr.ty), nullable)
+            }
+            ExprKind::Fail(message) => (self.dialect.fail(self.arg(message, terms)?.sql, &expr.ty), false),
+            ExprKind::Scalar(shared) => (self.scalar(*shared, &expr.ty)?, true),
+            ExprKind::Subquery(_) => return Err(Unsupported("this subquery has no form as a join".into())),
+        };
+        Ok(Arg { nullable, ..Arg::new(sql, expr.ty.clone()) })
+    }
+
+    pub(super) fn args(&mut self, exprs: &[Expr], terms: &Terms) -> Written<Vec<Arg>> {
+        exprs.iter().map(|expr| self.arg(expr, terms)).collect()
+    }
+}
+
+fn gives_null(function: Function, args: &[Arg]) -> bool {
+    use Function::*;
+    match function {
+        IsNull | NotDistinct | Now => false,
+        Coalesce | Greatest | Least => args.iter().all(|arg| arg.nullable),
+        And | Or | Not | Eq | NotEq | Lt | LtEq | Gt | GtEq | Add | Subtract | Multiply | Negate | Concat | Length
+        | Upper | Lower | Trim(_) | Cast | Relabel => args.iter().any(|arg| arg.nullable),
+        _ => true,
+    }
+}
+
+impl Block {
+    /// Whether a value that these expressions use is better written once, under a name.
+    pub(super) fn is_better_named<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>) -> bool {
+        let mut uses = std::collections::HashMap::<&Column, usize>::new();
+        for expr in exprs {
+            for column in expr.columns() {
+                let Some(term) = self.terms.get(column) else { continue };
+                let is_operand = expr.as_column().is_none();
+                if is_operand && (term.traits.select_only || term.size() > LARGEST_OPERAND) {
+                    return true;
+                }
+                *uses.entry(column).or_default() += 1;
+            }
+        }
+        uses.into_iter().any(|(column, count)| (self.terms[column].size() - 1) * (count - 1) > MOST_REPEATED)
+    }
+}

@@ -1,0 +1,210 @@
+//! Orders a program's work: guards, exports and writes, each after the shared relations that it reads.
+
+use std::collections::HashSet;
+
+use downdraft_dialects::sql::{self, Item, Select, Source, Statement, TableName, WorkTable};
+use itertools::Itertools;
+
+use super::keep::Kept;
+use super::select::{Uses, Writer, Written};
+use super::work::WorkTables;
+use super::{Context, reads};
+use crate::catalog::{DatabaseId, TableColumn};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Guard, Op, Rel, SharedId, Sink, StepId};
+use crate::plan::{Action, Change, Destination, Phase, Piece, Sql, Tally, Task};
+use crate::properties::Known;
+
+pub(super) type Planned<T> = Result<T, Diagnostic>;
+
+pub(super) struct Planner<'a> {
+    pub context: &'a Context<'a>,
+    pub work: WorkTables,
+    pub tasks: Vec<Task>,
+    pub subflow: usize,
+    known: Known,
+    computed: HashSet<SharedId>,
+    held: HashSet<SharedId>,
+}
+
+pub(super) fn order<'a>(context: &'a Context<'a>) -> Planned<Planner<'a>> {
+    let program = context.program;
+    let mut planner = Planner {
+        context,
+        work: WorkTables::new(program),
+        tasks: Vec::new(),
+        subflow: 1,
+        known: Known::of(program),
+        computed: HashSet::new(),
+        held: HashSet::new(),
+    };
+    for guard in program.guards.iter().sorted_by_key(|guard| guard.step) {
+        planner.guard(guard)?;
+    }
+    let targets = context.targets();
+    let target = |sink| targets.iter().position(|name| Some(name) == context.target_name(sink).as_ref());
+    let mut writes = Vec::new();
+    for sink in &program.sinks {
+        planner.compute(&sink.trees().into_iter().flat_map(reads::of_tree).collect_vec())?;
+        match (sink, target(sink)) {
+            (Sink::Load(load), Some(target)) => writes.extend(planner.load(load, target)?),
+            (Sink::Export(export), Some(target)) => {
+                let tally = Tally { target, change: Change::Inserted };
+                let into = Destination::File { file: export.file.clone(), names: export.names.clone(), tally };
+                planner.stream(&export.rows, into, export.step, format!("write {}", export.file.path))?;
+            }
+            (Sink::Show(show), _) => {
+                planner.stream(&show.rows, Destination::Show(show.shown.clone()), show.step, "show the rows".into())?;
+            }
+            (_, None) => unreachable!("each load and export is a target"),
+        }
+    }
+    let subflow = planner.subflow;
+    planner.tasks.extend(writes.into_iter().map(|write| Task { phase: Phase::Apply, subflow, ..write }));
+    Ok(planner)
+}
+
+impl Planner<'_> {
+    /// A task of the work so far. `steps` may repeat, and `step` is the one that it is for.
+    pub fn task(&self, action: Action, steps: Vec<StepId>, step: StepId, what: &str) -> Task {
+        let steps = steps.into_iter().filter(|other| *other != step).unique().sorted().chain([step]).collect();
+        let name = &self.context.program.steps[step.0].name;
+        let comment = if what.is_empty() { String::new() } else { format!("{name}: {what}") };
+        Task { phase: Phase::Compute, subflow: self.subflow, steps, comment, action }
+    }
+
+    /// Adds statements that belong together. Only the first has the comment.
+    fn execute(&mut self, database: DatabaseId, statements: Vec<Statement>, steps: &[StepId], step: StepId, what: &str) {
+        for (number, statement) in statements.into_iter().enumerate() {
+            let action = Action::Execute { database, sql: statement.into(), tally: None };
+            self.tasks.push(self.task(action, steps.to_vec(), step, if number == 0 { what } else { "" }));
+        }
+    }
+
+    /// Writes statements, and adds the tasks that must come before them.
+    pub fn write(
+        &mut self,
+        database: DatabaseId,
+        step: StepId,
+        write: impl FnOnce(&mut Writer) -> Written<Vec<Statement>>,
+    ) -> Planned<(Vec<Statement>, Uses)> {
+        let mut writer = Writer::new(self.context, &mut self.work, database, step);
+        let statements = write(&mut writer).map_err(|reason| self.context.refusal(writer.step, database, &reason))?;
+        let uses = writer.uses;
+        for (shared, copy) in std::mem::take(&mut self.work.wanted_copies) {
+            self.copy(shared, copy, step);
+        }
+        for piece in statements.iter().flat_map(|statement| Sql::from(statement.clone()).0) {
+            if let Piece::Scalar(shared, _) = piece {
+                self.hold(shared)?;
+            }
+        }
+        Ok((statements, uses))
+    }
+
+    fn guard(&mut self, guard: &Guard) -> Planned<()> {
+        self.compute(&reads::of_tree(&guard.rel))?;
+        let what = format!("check that {}", guard.ensures);
+        let Some(database) = guard.rel.site.database() else {
+            return self.stream(&guard.rel, Destination::Guard, guard.step, what);
+        };
+        let (statements, uses) = self.write(database, guard.step, |writer| {
+            let columns = guard.rel.columns();
+            let block = writer.open(&guard.rel, &columns)?;
+            let message = Item::from(block.terms[&columns[0]].arg.sql.clone());
+            Ok(vec![writer.dialect.guard(writer.finish_select(block, vec![message])?)])
+        })?;
+        self.execute(database, statements, &uses.steps, guard.step, &what);
+        Ok(())
+    }
+
+    pub fn stream_task(&mut self, rows: &Rel, into: Destination, step: StepId, what: &str) -> Planned<Task> {
+        let (mut rows, mut steps) = (rows.clone(), Vec::new());
+        self.cut(&mut rows, &mut steps)?;
+        Ok(self.task(Action::Stream { rows, into }, steps, step, what))
+    }
+
+    fn stream(&mut self, rows: &Rel, into: Destination, step: StepId, what: String) -> Planned<()> {
+        let task = self.stream_task(rows, into, step, &what)?;
+        self.tasks.push(task);
+        Ok(())
+    }
+
+    /// Computes shared relations and all that they read. Each transfer comes as early as it can, so that a sub-flow
+    /// holds only what its transfer needs.
+    pub fn compute(&mut self, roots: &[SharedId]) -> Planned<()> {
+        let program = self.context.program;
+        let wanted = reads::closure(program, roots, |shared| self.computed.contains(&shared));
+        let transfers = wanted.iter().filter(|shared| program.shared[shared].transfer.is_some());
+        let roots = transfers.chain(roots).copied().collect_vec();
+        for id in reads::closure(program, &roots, |shared| self.computed.contains(&shared)) {
+            match self.context.kept[&id] {
+                Kept::Table(database) => self.fill(id, database)?,
+                Kept::Held => self.hold(id)?,
+                Kept::Inline { .. } => {}
+            }
+            self.computed.insert(id);
+            self.subflow += usize::from(program.shared[&id].transfer.is_some());
+        }
+        Ok(())
+    }
+
+    /// Has the engine keep a shared relation, wherever else it is kept.
+    pub fn hold(&mut self, id: SharedId) -> Planned<()> {
+        if !self.held.insert(id) {
+            return Ok(());
+        }
+        let shared = &self.context.program.shared[&id];
+        let (rows, transfer) = if self.context.kept[&id] == Kept::Held {
+            (shared.rel.clone(), shared.transfer.clone())
+        } else {
+            let columns = shared.rel.columns().into_iter().map(|column| (column.clone(), column)).collect();
+            (Rel { site: shared.site.clone(), ..Rel::new(Op::Get { shared: id, columns }, shared.rel.step) }, None)
+        };
+        let what = if transfer.is_some() { "write a transfer file".into() } else { format!("hold {}", shared.name) };
+        self.stream(&rows, Destination::Hold { shared: id, transfer }, rows.step, what)
+    }
+
+    fn fill(&mut self, id: SharedId, database: DatabaseId) -> Planned<()> {
+        let (rel, dialect) = (&self.context.program.shared[&id].rel, self.context.dialect(database));
+        self.work.declare(self.context, id, database);
+        let facts = self.known.facts(rel);
+        let work = self.work.get_mut(id);
+        work.not_null = work.columns.iter().filter(|column| facts.is_not_null(column)).cloned().collect();
+        let (table, is_named) = (work.table.clone(), work.label.is_some());
+        if rel.site.database() == Some(database) {
+            let (statements, uses) = self.write(database, rel.step, |writer| writer.fill(rel, &table, is_named))?;
+            self.execute(database, statements, &uses.steps, rel.step, &format!("compute {}", table.name.name));
+        } else {
+            self.load_work_table(rel, database, &table, is_named)?;
+        }
+        if self.work.read_as_rows.contains(&id) {
+            self.execute(database, dialect.finish_work_table(&table), &[], rel.step, "");
+        }
+        Ok(())
+    }
+
+    fn load_work_table(&mut self, rows: &Rel, database: DatabaseId, table: &WorkTable, exists: bool) -> Planned<()> {
+        let dialect = self.context.dialect(database);
+        let columns = table.columns.iter().map(|def| TableColumn::new(&def.name, def.ty.clone())).collect();
+        let (name, key) = (dialect.table_text(&table.name), table.lookups.first().cloned().unwrap_or_default());
+        let into = Destination::Table { database, name, columns, key, tally: None };
+        let load = self.stream_task(rows, into, rows.step, &format!("load {} in bulk", table.name.name))?;
+        if !exists {
+            self.execute(database, dialect.create_work_table(table), &[], rows.step, "make a table for its rows");
+        }
+        self.tasks.push(load);
+        Ok(())
+    }
+
+    fn copy(&mut self, shared: SharedId, name: TableName, step: StepId) {
+        let work = self.work.get(shared);
+        let (database, dialect) = (work.database, self.context.dialect(work.database));
+        let items = work.table.columns.iter().map(|def| Item::named(sql::Expr::column(None, &def.name), &def.name));
+        let from = Some(Source::Table { name: work.table.name.clone(), alias: None });
+        let select = Select { items: items.collect(), from, ..Select::default() };
+        let what = format!("copy {}, which a statement may name only once", work.table.name.name);
+        let statements = dialect.create_work_table_as(&WorkTable { name, ..work.table.clone() }, select.into());
+        self.execute(database, statements, &[], step, &what);
+    }
+}

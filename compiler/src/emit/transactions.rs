@@ -1,0 +1,187 @@
+//! Puts locks, snapshots, commits and clean-up around the work.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use downdraft_dialects::Dialect;
+use downdraft_dialects::sql::{ColumnDef, IndexDef, NewTable, Opening, Statement};
+use itertools::Itertools;
+
+use super::Context;
+use super::tasks::Planner;
+use super::work::{Work, WorkTables};
+use crate::catalog::{DatabaseId, Table};
+use crate::ir::{Load, Op, Rel};
+use crate::plan::{Action, Database, Phase, Task};
+
+/// What a run does in one database.
+struct Session<'a> {
+    context: &'a Context<'a>,
+    id: DatabaseId,
+    dialect: &'static Dialect,
+    /// One for each table, ordered by name so that runs lock in one order.
+    loads: Vec<&'a Load>,
+    work: Vec<&'a Work>,
+}
+
+pub(super) fn surround(context: &Context, planner: Planner) -> (Vec<Database>, Vec<Task>) {
+    let Planner { work, tasks: body, subflow: last, .. } = planner;
+    let loaded = context.loads().map(|load| load.table.database);
+    let used: BTreeSet<_> = body.iter().flat_map(|task| task.action.databases()).chain(loaded).collect();
+    let sessions = used.into_iter().map(|id| Session::new(context, &work, id)).collect_vec();
+
+    let mut tasks = Vec::new();
+    tasks.extend(sessions.iter().flat_map(Session::lock));
+    tasks.extend(sessions.iter().flat_map(Session::snapshot));
+    tasks.extend(body);
+    // A failure in a database that has no target must still find the others uncommitted.
+    let commits = sessions.iter().sorted_by_key(|session| !session.loads.is_empty()).flat_map(Session::commit);
+    let ends = sessions.iter().flat_map(Session::drop_transfers_before_commit).chain(commits);
+    let ends = ends.chain(sessions.iter().flat_map(Session::clean_up));
+    tasks.extend(ends.map(|task| Task { subflow: last, ..task }));
+    (sessions.iter().map(Session::database).collect(), tasks)
+}
+
+fn task(phase: Phase, action: Action, comment: &str) -> Task {
+    Task { phase, subflow: 1, steps: Vec::new(), comment: comment.into(), action }
+}
+
+impl<'a> Session<'a> {
+    fn new(context: &'a Context<'a>, work: &'a WorkTables, id: DatabaseId) -> Self {
+        let name = |load: &&'a Load| (&load.table.schema, &load.table.name);
+        let loads = context.loads().filter(|load| load.table.database == id).sorted_by_key(name).unique_by(name);
+        Self { context, id, dialect: context.dialect(id), loads: loads.collect(), work: work.of(id).collect() }
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.loads.is_empty() && self.work.is_empty()
+    }
+
+    fn database(&self) -> Database {
+        let catalog = self.context.catalog;
+        let named = self.context.program.steps.iter().flat_map(|step| &step.datastores);
+        let mut names = self.loads.iter().map(|load| &load.table.datastore).chain(named).chain(catalog.datastores.keys());
+        let is_own = |name: &&String| catalog.datastores.get(*name).is_some_and(|own| own.database == self.id);
+        Database {
+            id: self.id,
+            datastore: names.find(is_own).expect("each database has a datastore").clone(),
+            dialect: self.dialect.kind,
+            settings: self.dialect.session().iter().map(Statement::to_string).collect(),
+            read_only: self.is_read_only(),
+        }
+    }
+
+    /// Statements that belong together. Only the first has the comment.
+    fn execute(&self, phase: Phase, statements: impl IntoIterator<Item = Statement>, comment: &str) -> Vec<Task> {
+        let execute = |(number, statement): (usize, Statement)| {
+            let action = Action::Execute { database: self.id, sql: statement.into(), tally: None };
+            task(phase, action, if number == 0 { comment } else { "" })
+        };
+        statements.into_iter().enumerate().map(execute).collect()
+    }
+
+    fn transfers(&self) -> impl Iterator<Item = (&Work, &String)> {
+        self.work.iter().filter_map(|work| Some((*work, work.label.as_ref()?)))
+    }
+
+    fn lock(&self) -> Vec<Task> {
+        if self.is_read_only() {
+            return Vec::new();
+        }
+        let (missing, existing): (Vec<&Load>, Vec<&Load>) = self.loads.iter().partition(|load| load.create);
+        let existing = existing.iter().map(|load| self.context.own_name(&load.table)).collect_vec();
+        let targets = missing.iter().map(|load| (self.new_target(&load.table), load.table.to_string()));
+        let transfers = self.transfers().map(|(work, label)| (new_transfer(work), label.clone()));
+        let (tables, labels): (Vec<_>, Vec<_>) = targets.chain(transfers).unzip();
+        let locked = self.loads.iter().map(|load| load.table.to_string()).chain(labels[missing.len()..].iter().cloned());
+        let (locked, database) = (locked.collect_vec(), self.id);
+
+        let (mut tasks, mut created) = (Vec::new(), BTreeSet::new());
+        for (opening, statement) in self.dialect.begin_write(&existing, &tables) {
+            match opening {
+                Opening::Lock => {
+                    let lock = Action::Lock { database, sql: statement.to_string(), tables: locked.clone() };
+                    tasks.push(task(Phase::Lock, lock, ""));
+                }
+                Opening::Create(position) if created.insert(position) => {
+                    let (table, is_target) = (labels[position].clone(), position < missing.len());
+                    let comment = format!("Create {table}");
+                    let undo = (!self.dialect.capabilities.transactional_ddl)
+                        .then(|| self.dialect.drop_table(&tables[position].name).to_string());
+                    let create = Action::Create { database, sql: statement.to_string(), table, is_target, undo };
+                    let steps = missing.get(position).map(|load| load.step).into_iter().collect();
+                    tasks.push(Task { steps, ..task(Phase::Lock, create, &comment) });
+                }
+                _ => tasks.extend(self.execute(Phase::Lock, [statement], "")),
+            }
+        }
+        if let Some(first) = tasks.first_mut().filter(|first| first.comment.is_empty() && !locked.is_empty()) {
+            first.comment = format!("All or nothing, and one run at a time on {}", locked.join(", "));
+        }
+        tasks
+    }
+
+    fn new_target(&self, table: &Table) -> NewTable {
+        let column = |own: &crate::catalog::TableColumn| ColumnDef {
+            nullable: own.nullable,
+            ..ColumnDef::new(&own.name, own.ty.clone())
+        };
+        let index = |own: &crate::catalog::Index| IndexDef { columns: own.columns.clone(), unique: own.unique };
+        NewTable {
+            name: self.context.own_name(table),
+            columns: table.columns.iter().map(column).collect(),
+            primary_key: table.primary_key.clone(),
+            indexes: table.indexes.iter().map(index).collect(),
+        }
+    }
+
+    fn snapshot(&self) -> Vec<Task> {
+        let begin = if self.is_read_only() { self.dialect.begin_read() } else { Vec::new() };
+        let mut tasks = self.execute(Phase::Snapshot, begin, "Read from one snapshot");
+        tasks.push(task(Phase::Snapshot, Action::Snapshot { database: self.id, verify: self.tables() }, ""));
+        tasks
+    }
+
+    /// The existing tables that the run reads or writes here.
+    fn tables(&self) -> Vec<Arc<Table>> {
+        let mut tables = self.loads.iter().map(|load| load.table.clone()).collect_vec();
+        let mut visit = |rel: &Rel| match &*rel.op {
+            Op::Scan(scan) if scan.table.database == self.id => tables.push(scan.table.clone()),
+            _ => {}
+        };
+        self.context.program.trees().for_each(|tree| tree.walk(&mut visit));
+        tables.retain(|table| !self.loads.iter().any(|load| load.create && load.table.is(table)));
+        tables.into_iter().unique_by(|table| (table.schema.clone(), table.name.clone())).collect()
+    }
+
+    fn drop_transfers(&self, phase: Phase) -> Vec<Task> {
+        let drops = self.transfers().map(|(work, _)| self.dialect.drop_table(&work.table.name));
+        self.execute(phase, drops, "Drop the transfer tables")
+    }
+
+    fn drop_transfers_before_commit(&self) -> Vec<Task> {
+        if self.dialect.capabilities.transactional_ddl { self.drop_transfers(Phase::Commit) } else { Vec::new() }
+    }
+
+    fn commit(&self) -> Vec<Task> {
+        let names = self.context.targets();
+        let position = |load: &&Load| names.iter().position(|name| *name == load.table.to_string());
+        let targets = self.loads.iter().filter_map(position).sorted().collect();
+        let sql = self.dialect.commit()[0].to_string();
+        vec![task(Phase::Commit, Action::Commit { database: self.id, sql, targets }, "")]
+    }
+
+    fn clean_up(&self) -> Vec<Task> {
+        let mut tasks = if self.dialect.capabilities.transactional_ddl { Vec::new() } else { self.drop_transfers(Phase::Cleanup) };
+        let temporary = self.work.iter().filter(|work| work.label.is_none());
+        let temporary = temporary.flat_map(|work| [&work.table.name].into_iter().chain(&work.copies));
+        let drops = temporary.map(|name| self.dialect.drop_work_table(name));
+        let releases = self.dialect.commit().into_iter().skip(1).filter(|_| !self.is_read_only());
+        tasks.extend(self.execute(Phase::Cleanup, drops.chain(releases), ""));
+        tasks
+    }
+}
+
+fn new_transfer(work: &Work) -> NewTable {
+    NewTable { name: work.table.name.clone(), columns: work.table.columns.clone(), primary_key: Vec::new(), indexes: Vec::new() }
+}

@@ -1,0 +1,199 @@
+//! The tables that a run makes for itself: their names, columns and indexes.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use downdraft_dialects::sql::{ColumnDef, TableName, WorkTable};
+
+use super::Context;
+use super::names::Names;
+use super::select::equality;
+use crate::catalog::DatabaseId;
+use crate::ir::{Column, JoinKind, Op, Program, Rel, SharedId, Transfer, Write};
+use crate::options::Goal;
+
+pub(super) struct Work {
+    pub database: DatabaseId,
+    pub table: WorkTable,
+    /// The shared relation's, one for each of the table's.
+    pub columns: Vec<Column>,
+    pub not_null: HashSet<Column>,
+    /// It holds values as real tables do, rather than as queries compute them.
+    pub holds_stored_forms: bool,
+    /// For a transfer table that the flow names, that name. It is not temporary.
+    pub label: Option<String>,
+    /// For databases that let a statement name a temporary table only once.
+    pub copies: Vec<TableName>,
+}
+
+pub(super) struct WorkTables {
+    tables: BTreeMap<SharedId, Work>,
+    /// In the order of their making.
+    order: Vec<SharedId>,
+    names: HashMap<DatabaseId, Names>,
+    lookups: HashMap<SharedId, Vec<Vec<Column>>>,
+    /// The others are read only as scalars, and need neither statistics nor an index.
+    pub read_as_rows: HashSet<SharedId>,
+    /// Copies that have been named but not yet made.
+    pub wanted_copies: Vec<(SharedId, TableName)>,
+}
+
+impl WorkTables {
+    pub fn new(program: &Program) -> Self {
+        let mut read_as_rows = HashSet::new();
+        let mut visit = |rel: &Rel| {
+            if let Op::Get { shared, .. } = &*rel.op {
+                read_as_rows.insert(*shared);
+            }
+        };
+        program.trees().for_each(|tree| tree.walk(&mut visit));
+        Self { tables: BTreeMap::new(), order: Vec::new(), names: HashMap::new(), lookups: lookups(program), read_as_rows, wanted_copies: Vec::new() }
+    }
+
+    pub fn get(&self, shared: SharedId) -> &Work {
+        &self.tables[&shared]
+    }
+
+    pub fn get_mut(&mut self, shared: SharedId) -> &mut Work {
+        self.tables.get_mut(&shared).expect("a work table is declared before it is filled")
+    }
+
+    pub fn of(&self, database: DatabaseId) -> impl Iterator<Item = &Work> {
+        self.order.iter().map(|shared| self.get(*shared)).filter(move |work| work.database == database)
+    }
+
+    /// The names that a new table or a WITH query must not have, since it would hide a table.
+    pub fn names(&mut self, context: &Context, database: DatabaseId) -> &mut Names {
+        self.names.entry(database).or_insert_with(|| {
+            let mut names = Names::new(context.dialect(database));
+            context.loads().for_each(|load| names.reserve(&load.table.name));
+            for shared in context.program.shared.values() {
+                if let Some(Transfer::Table { name: Some(name), .. }) = &shared.transfer {
+                    names.reserve(name);
+                }
+            }
+            let mut reserve = |rel: &Rel| match &*rel.op {
+                Op::Scan(scan) => names.reserve(&scan.table.name),
+                Op::Native(native) => {
+                    let words = native.text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+                    words.for_each(|word| names.reserve(word));
+                }
+                _ => {}
+            };
+            context.program.trees().for_each(|tree| tree.walk(&mut reserve));
+            names
+        })
+    }
+
+    pub fn declare(&mut self, context: &Context, id: SharedId, database: DatabaseId) {
+        let (shared, dialect) = (&context.program.shared[&id], context.dialect(database));
+        let (name, label) = match &shared.transfer {
+            Some(Transfer::Table { datastore, schema, name: Some(name), .. }) if context.options.goal == Goal::Run => {
+                let default = context.catalog.datastores.get(datastore).and_then(|own| own.schema.as_ref());
+                let label = [Some(datastore), schema.as_ref(), Some(name)].into_iter().flatten();
+                let name = TableName::new(schema.as_ref().or(default).map(String::as_str), name);
+                (name, Some(itertools::join(label, ".")))
+            }
+            _ => (self.fresh(context, database, &format!("tmp_{}", shared.name)), None),
+        };
+        let (columns, mut names) = (shared.rel.columns(), Names::new(dialect));
+        let defs = columns.iter().map(|column| ColumnDef::new(names.fresh(&column.name), column.ty.clone())).collect();
+        let positions = |key: Vec<Column>| key.iter().filter_map(|part| columns.iter().position(|own| own == part)).collect();
+        let lookups = self.lookups.remove(&id).unwrap_or_default().into_iter().map(positions).collect();
+        let work = Work {
+            database,
+            table: WorkTable { name, columns: defs, lookups },
+            columns,
+            not_null: HashSet::new(),
+            holds_stored_forms: label.is_some() || shared.rel.site.database() != Some(database),
+            label,
+            copies: Vec::new(),
+        };
+        self.tables.insert(id, work);
+        self.order.push(id);
+    }
+
+    /// The name under which a statement reads a work table that it has already named `earlier` times.
+    pub fn naming(&mut self, context: &Context, shared: SharedId, earlier: usize) -> TableName {
+        let Work { database, table, label, copies, .. } = self.get(shared);
+        if earlier == 0 || label.is_some() || context.dialect(*database).capabilities.rereads_work_tables {
+            return table.name.clone();
+        }
+        if let Some(copy) = copies.get(earlier - 1) {
+            return copy.clone();
+        }
+        let (database, hint) = (*database, format!("{}_copy", table.name.name));
+        let copy = self.fresh(context, database, &hint);
+        self.get_mut(shared).copies.push(copy.clone());
+        self.wanted_copies.push((shared, copy.clone()));
+        copy
+    }
+
+    fn fresh(&mut self, context: &Context, database: DatabaseId, hint: &str) -> TableName {
+        context.dialect(database).work_table_name(&self.names(context, database).fresh(hint))
+    }
+}
+
+/// For each shared relation, the sets of its columns by which joins and writes find its rows.
+fn lookups(program: &Program) -> HashMap<SharedId, Vec<Vec<Column>>> {
+    let mut found = Vec::new();
+    let mut visit = |rel: &Rel| {
+        let Op::Join(join) = &*rel.op else { return };
+        let left = join.left.columns();
+        let keys: Vec<_> = join.on.iter().filter_map(|on| equality(on, |column| left.contains(column))).collect();
+        let right = origin(&join.right, keys.iter().filter_map(|key| key.right.as_column()).collect());
+        let left = origin(&join.left, keys.iter().filter_map(|key| key.left.as_column()).collect());
+        found.extend(right.or(left.filter(|_| join.kind == JoinKind::Inner && !is_indexed(&join.right))));
+    };
+    program.trees().for_each(|tree| tree.walk(&mut visit));
+    for load in super::loads(program) {
+        for write in &load.writes {
+            let (Write::Update { rows, keys, .. } | Write::Delete { rows, keys }) = write else { continue };
+            let indexes = load.table.indexes.iter().map(|index| &index.columns).chain([&load.table.primary_key]);
+            if !indexes.filter_map(|index| index.first()).any(|first| keys.iter().any(|key| key.position == *first)) {
+                found.extend(origin(rows, keys.iter().map(|key| &key.value).collect()));
+            }
+        }
+    }
+    let mut lookups = HashMap::<_, Vec<_>>::new();
+    for (shared, key) in found {
+        let own = lookups.entry(shared).or_default();
+        if !own.contains(&key) {
+            own.push(key);
+        }
+    }
+    lookups
+}
+
+/// The shared relation that a tree's columns come straight from, and their names there.
+fn origin(rel: &Rel, columns: Vec<&Column>) -> Option<(SharedId, Vec<Column>)> {
+    match &*rel.op {
+        _ if columns.is_empty() => None,
+        Op::Filter { input, .. } => origin(input, columns),
+        Op::Project { input, columns: made } => {
+            let below = made.iter().filter(|(column, _)| columns.contains(&column));
+            origin(input, below.filter_map(|(_, expr)| passed_on(expr)).collect())
+        }
+        Op::Get { shared, columns: read } => {
+            let own = read.iter().filter(|(column, _)| columns.contains(&column)).map(|(_, own)| own.clone());
+            Some((*shared, itertools::Itertools::unique(own).collect()))
+        }
+        _ => None,
+    }
+}
+
+/// The column whose value an expression has.
+fn passed_on(expr: &crate::ir::Expr) -> Option<&Column> {
+    match &expr.kind {
+        crate::ir::ExprKind::Call(downdraft_dialects::Function::Relabel, operands) => passed_on(&operands[0]),
+        _ => expr.as_column(),
+    }
+}
+
+/// Whether a tree reads just one table, which has an index.
+fn is_indexed(rel: &Rel) -> bool {
+    match &*rel.op {
+        Op::Filter { input, .. } | Op::Project { input, .. } => is_indexed(input),
+        Op::Scan(scan) => !scan.table.primary_key.is_empty() || !scan.table.indexes.is_empty(),
+        _ => false,
+    }
+}

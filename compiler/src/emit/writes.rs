@@ -1,0 +1,189 @@
+//! The statements that change tables.
+
+use downdraft_dialects::Arg;
+use downdraft_dialects::sql::{self, Delete, Insert, Item, Source, Statement, TableName, Update, WorkTable};
+use itertools::Itertools;
+
+use super::names::Names;
+use super::reads;
+use super::select::{Block, Writer, Written};
+use super::tasks::{Planned, Planner};
+use crate::catalog::{Filled, Table};
+use crate::ir::{Column, Expr, KeyMatch, Load, Rel, Scan, Write};
+use crate::plan::{Action, Change, Destination, Tally, Task};
+
+impl Planner<'_> {
+    /// The tasks of a load's writes, which wait until all else is computed.
+    pub fn load(&mut self, load: &Load, target: usize) -> Planned<Vec<Task>> {
+        let (table, database) = (&*load.table, load.table.database);
+        let name = self.context.own_name(table);
+        let mut tasks = Vec::new();
+        for write in &load.writes {
+            let (change, what) = match write {
+                Write::Clear { .. } => (Change::Deleted, format!("clear {table}")),
+                Write::Delete { .. } => (Change::Deleted, format!("delete from {table}")),
+                Write::Update { .. } => (Change::Updated, format!("update {table}")),
+                Write::Insert { .. } => (Change::Inserted, format!("insert into {table}")),
+            };
+            let tally = Some(Tally { target, change });
+            match write {
+                Write::Insert { rows, values } if rows.site.database() != Some(database) => {
+                    let (rows, into) = self.bulk_insert(table, rows, values, tally);
+                    tasks.push(self.stream_task(&rows, into, load.step, &format!("{what} in bulk"))?);
+                    continue;
+                }
+                Write::Clear { condition, .. } => self.compute(&reads::scalars(condition))?,
+                _ => {}
+            }
+            let (mut statements, uses) = self.write(database, load.step, |writer| {
+                let name = name.clone();
+                Ok(vec![match write {
+                    Write::Clear { scan, condition } => writer.clear(name, scan, condition)?,
+                    Write::Delete { rows, keys } => writer.delete(table, name, rows, keys)?,
+                    Write::Update { rows, keys, set } => writer.update(table, name, rows, keys, set)?,
+                    Write::Insert { rows, values } => writer.insert(table, name, rows, values)?,
+                }])
+            })?;
+            let action = Action::Execute { database, sql: statements.remove(0).into(), tally };
+            tasks.push(self.task(action, uses.steps, load.step, &what));
+        }
+        Ok(tasks)
+    }
+
+    /// The rows with just one column for each value, and where they go.
+    fn bulk_insert(&self, table: &Table, rows: &Rel, values: &[(usize, Column)], tally: Option<Tally>) -> (Rel, Destination) {
+        let mut rows = rows.clone();
+        if !rows.columns().iter().eq(values.iter().map(|(_, column)| column)) {
+            let ids = &self.context.program.ids;
+            let columns = values.iter().map(|(_, column)| (ids.like(column), column.expr())).collect();
+            let site = match &*rows.op {
+                // These are fetched, or read from the engine, only as they are.
+                crate::ir::Op::Get { .. } | crate::ir::Op::Narrow(_) => crate::ir::Site::Unplaced,
+                _ => rows.site.clone(),
+            };
+            rows = Rel { site, ..rows.project(columns) };
+        }
+        let position = |part: &usize| values.iter().position(|(position, _)| position == part);
+        let into = Destination::Table {
+            database: table.database,
+            name: self.context.dialect(table.database).table_text(&self.context.own_name(table)),
+            columns: values.iter().map(|(position, _)| table.columns[*position].clone()).collect(),
+            key: table.primary_key.iter().filter_map(position).collect(),
+            tally,
+        };
+        (rows, into)
+    }
+}
+
+/// The rows that an UPDATE or DELETE joins to its table.
+struct Joined {
+    source: Source,
+    conditions: Vec<sql::Expr>,
+    block: Block,
+}
+
+impl Writer<'_> {
+    /// Fills a work table with rows of its own database. A named transfer table exists already.
+    pub fn fill(&mut self, rel: &Rel, table: &WorkTable, exists: bool) -> Written<Vec<Statement>> {
+        let columns = rel.columns();
+        let block = self.open(rel, &columns)?;
+        let item = |(column, def): (&Column, &sql::ColumnDef)| {
+            let value = block.terms[column].arg.sql.clone();
+            Item::named(if exists { self.dialect.write_column(value, &def.ty, None) } else { value }, &def.name)
+        };
+        let items = columns.iter().zip(&table.columns).map(item).collect();
+        let query = self.finish(block, items)?;
+        if !exists {
+            return Ok(self.dialect.create_work_table_as(table, query));
+        }
+        let columns = table.columns.iter().map(|def| def.name.clone()).collect();
+        Ok(vec![self.dialect.insert(&Insert { table: table.name.clone(), columns, query, overrides_identity: false })])
+    }
+
+    fn insert(&mut self, table: &Table, name: TableName, rows: &Rel, values: &[(usize, Column)]) -> Written<Statement> {
+        let block = self.open(rows, &values.iter().map(|(_, column)| column.clone()).collect_vec())?;
+        let items = values.iter().map(|value| Item::from(self.stored(table, &block, value))).collect();
+        let own = || values.iter().map(|(position, _)| &table.columns[*position]);
+        let insert = Insert {
+            table: name,
+            columns: own().map(|column| column.name.clone()).collect(),
+            query: self.finish(block, items)?,
+            overrides_identity: own().any(|column| column.filled == Filled::IdentityAlways),
+        };
+        Ok(self.dialect.insert(&insert))
+    }
+
+    fn update(
+        &mut self,
+        table: &Table,
+        name: TableName,
+        rows: &Rel,
+        keys: &[KeyMatch],
+        set: &[(usize, Column)],
+    ) -> Written<Statement> {
+        let alias = self.alias(&table.name);
+        let Joined { source, conditions, block } = self.joined(table, &alias, rows, keys, set)?;
+        let set = set.iter().map(|value| (table.columns[value.0].name.clone(), self.stored(table, &block, value)));
+        Ok(self.dialect.update(&Update { table: name, alias, set: set.collect(), from: source, on: conditions }))
+    }
+
+    fn delete(&mut self, table: &Table, name: TableName, rows: &Rel, keys: &[KeyMatch]) -> Written<Statement> {
+        let alias = self.alias(&table.name);
+        let Joined { source, conditions, .. } = self.joined(table, &alias, rows, keys, &[])?;
+        Ok(self.dialect.delete(&Delete { table: name, alias, using: Some(source), on: conditions }))
+    }
+
+    fn clear(&mut self, name: TableName, scan: &Scan, condition: &Expr) -> Written<Statement> {
+        let mut block = self.scan(scan)?;
+        let mut on = Vec::new();
+        for conjunct in condition.clone().conjuncts() {
+            on.push(self.term(&conjunct, &block.terms)?.arg.sql);
+        }
+        Ok(self.dialect.delete(&Delete { table: name, alias: block.aliases.remove(0), using: None, on }))
+    }
+
+    fn stored(&self, table: &Table, block: &Block, (position, column): &(usize, Column)) -> sql::Expr {
+        let own = &table.columns[*position];
+        self.dialect.write_column(block.terms[column].arg.sql.clone(), &own.ty, own.native_type.as_deref())
+    }
+
+    fn joined(
+        &mut self,
+        table: &Table,
+        alias: &str,
+        rows: &Rel,
+        keys: &[KeyMatch],
+        set: &[(usize, Column)],
+    ) -> Written<Joined> {
+        let tested = keys.iter().map(|key| key.value.clone()).collect_vec();
+        let columns = tested.iter().chain(set.iter().map(|(_, column)| column)).unique().cloned().collect_vec();
+        let mut block = self.open_for_condition(rows, &columns, &tested)?.unordered();
+        if block.is_join() || self.has_ctes() {
+            block = self.subquery(block, &columns)?;
+        }
+        let mut conditions = Vec::new();
+        for key in keys {
+            let own = &table.columns[key.position];
+            let column = sql::Expr::column(Some(alias), &own.name);
+            let column = self.dialect.read_column(column, &own.ty, own.native_type.as_deref());
+            let column = Arg { nullable: own.nullable, ..Arg::new(column, own.ty.clone()) };
+            conditions.push(self.dialect.join_key(&column, &block.terms[&key.value].arg, key.nulls_match)?);
+        }
+        conditions.append(&mut block.filter);
+        Ok(Joined { source: block.from.take().expect("a SELECT that takes conditions has a FROM"), conditions, block })
+    }
+
+    /// A SELECT that reads another, and its WITH queries, from a subquery.
+    fn subquery(&mut self, block: Block, columns: &[Column]) -> Written<Block> {
+        let (alias, mut names) = (self.alias("rows"), Names::new(self.dialect));
+        let (mut items, mut outer) = (Vec::new(), Block::unit(block.step));
+        for column in columns {
+            let (name, mut term) = (names.fresh(&column.name), block.terms[column].clone());
+            items.push(Item::named(term.arg.sql, &name));
+            term.arg = Arg { sql: sql::Expr::column(Some(&alias), &name), literal: None, ..term.arg };
+            outer.terms.insert(column.clone(), term);
+        }
+        outer.from = Some(Source::query(self.finish(block, items)?, alias));
+        Ok(outer)
+    }
+}
