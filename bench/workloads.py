@@ -1,0 +1,215 @@
+"""Each workload: its data, its flows, and the fastest hand-written SQL that we know for it."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from databases import Database
+
+TODAY = "2025-06-02"
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where a workload runs."""
+
+    src: Database
+    dwh: Database
+    folder: Path
+    scale: float
+
+
+@dataclass(frozen=True)
+class Race:
+    """A shell command and flows, all of which must leave the same rows in `table`."""
+
+    table: str
+    by_hand: str
+    flows: dict[str, str]
+
+
+def feed(database: Database, sql: str) -> str:
+    return f"{database.client} <<< {shlex.quote(sql)}"
+
+
+def commands(database: Database, *statements: str) -> str:
+    """psql, with its standard input left free for COPY."""
+    return " ".join([database.client, "-1", *(f"-c {shlex.quote(statement)}" for statement in statements)])
+
+
+# History: a catalog of articles against its dimension. Of every 100 articles 5 changed, 1 is new and 1 is gone.
+
+ATTRIBUTES = {
+    "title": "varchar(60)",
+    "supplier": "varchar(40)",
+    "barcode": "varchar(13)",
+    "shelf": "varchar(10)",
+    "colour": "varchar(12)",
+    "remark": "varchar(80)",
+    "price": "decimal(10,2)",
+    "listed": "date",
+}
+NAMES = ", ".join(ATTRIBUTES)
+DEFINITIONS = ", ".join(f"{name} {kind}" for name, kind in ATTRIBUTES.items())
+HISTORY_FLOW = """steps:
+  articles: { source: %s }
+  load:
+    target:
+      from: articles
+      table: dwh.dim_article
+      mode: history
+      keys: [article]
+      generated_key: article_sk
+      deletes: latest
+      valid_from: valid_from
+      valid_to: valid_to
+      current_flag: { column: is_current }
+      method: %s
+"""
+
+
+def articles(first: int, last: int, *, sqlite: bool) -> str:
+    listed = "date('2015-01-01', '+' || (n % 3600) || ' days')" if sqlite else "date '2015-01-01' + (n % 3600)::int"
+    return f"""SELECT n AS article, 'Article ' || (n * 7919 % 1000003) || ' of series ' || (n % 811) AS title,
+      'Supplier ' || (n % 2503) AS supplier, '' || (4000000000000 + n * 37) AS barcode, 'A' || (n % 9001) AS shelf,
+      CASE WHEN n % 11 > 0 THEN 'tone ' || (n % 23) END AS colour,
+      'Packed in lots of ' || (n * 104729 % 99991) AS remark, (n % 80000) / 4.0 AS price, {listed} AS listed
+      FROM (SELECT CAST(value AS bigint) AS n FROM generate_series({first}, {last}) AS value) AS numbers"""
+
+
+def prepare_history(setting: Setting, source: Database, *, sqlite: bool = False) -> None:
+    rows = int(250_000 * setting.scale)
+    whole_number = "integer" if sqlite else "bigint"
+    setting.dwh.execute(f"""
+      CREATE TABLE dim_article (article_sk {whole_number} PRIMARY KEY, article int NOT NULL, {DEFINITIONS},
+        valid_from date NOT NULL, valid_to date NOT NULL, is_current boolean NOT NULL);
+      INSERT INTO dim_article SELECT article, a.*, '2025-06-01', '9999-12-31', true
+        FROM ({articles(1, rows, sqlite=sqlite)}) AS a;
+      CREATE INDEX dim_article_key ON dim_article (article);""")
+    source.execute(f"""
+      CREATE TABLE articles (article integer PRIMARY KEY, {DEFINITIONS});
+      INSERT INTO articles SELECT * FROM ({articles(1, rows + rows // 100, sqlite=sqlite)}) AS a WHERE article % 100 <> 7;
+      UPDATE articles SET price = price + 0.25, shelf = 'B' || (article % 500) WHERE article % 20 = 3;""")
+
+
+def differs(operator: str) -> str:
+    new, old = (", ".join(f"{side}.{name}" for name in ["article", *ATTRIBUTES]) for side in "ad")
+    return f"({new}) {operator} ({old})"
+
+
+CLOSE = f"UPDATE dim_article SET valid_to = '{TODAY}', is_current = false"
+OPEN = f"""INSERT INTO dim_article
+  SELECT (SELECT max(article_sk) FROM dim_article) + row_number() OVER (ORDER BY article), article, {NAMES},
+    '{TODAY}', '9999-12-31', true
+  FROM changed WHERE article IS NOT NULL"""
+POSTGRES_HISTORY = (
+    f"""CREATE TEMP TABLE changed AS SELECT a.*, d.article_sk
+      FROM articles a FULL JOIN (SELECT * FROM dim_article WHERE is_current) d ON d.article = a.article
+      WHERE {differs("IS DISTINCT FROM")}""",
+    f"{CLOSE} FROM changed WHERE changed.article_sk = dim_article.article_sk",
+    OPEN,
+)
+SQLITE_HISTORY = f"""BEGIN IMMEDIATE;
+  CREATE TEMP TABLE changed AS SELECT a.*, d.article_sk
+    FROM articles a LEFT JOIN dim_article d ON d.article = a.article AND d.is_current WHERE {differs("IS NOT")};
+  {CLOSE} WHERE is_current AND article NOT IN (SELECT article FROM articles);
+  {CLOSE} WHERE article_sk IN (SELECT article_sk FROM changed);
+  {OPEN};
+  COMMIT;"""
+STAGE_ARTICLES = f"CREATE TEMP TABLE articles (article int, {DEFINITIONS})"
+
+
+def history_flows(source: str, *methods: str) -> dict[str, str]:
+    return {method: HISTORY_FLOW % (source, method) for method in ("auto", *methods)}
+
+
+def history(setting: Setting) -> Race:
+    prepare_history(setting, setting.dwh)
+    flows = history_flows("{ table: dwh.articles }", "cached", "sorted", "row_by_row")
+    return Race("dim_article", commands(setting.dwh, *POSTGRES_HISTORY), flows)
+
+
+def history_sqlite(setting: Setting) -> Race:
+    prepare_history(setting, setting.dwh, sqlite=True)
+    return Race("dim_article", feed(setting.dwh, SQLITE_HISTORY), history_flows("{ table: dwh.articles }"))
+
+
+def history_remote(setting: Setting) -> Race:
+    prepare_history(setting, setting.src)
+    load = commands(setting.dwh, STAGE_ARTICLES, "COPY articles FROM STDIN (FORMAT binary)", *POSTGRES_HISTORY)
+    by_hand = f"{commands(setting.src, 'COPY articles TO STDOUT (FORMAT binary)')} | {load}"
+    return Race("dim_article", by_hand, history_flows("{ table: src.articles }"))
+
+
+def history_csv(setting: Setting) -> Race:
+    prepare_history(setting, setting.src)
+    (setting.folder / "articles.csv").write_text(setting.src.execute("COPY articles TO STDOUT (FORMAT csv, HEADER)"))
+    load = commands(setting.dwh, STAGE_ARTICLES, "COPY articles FROM STDIN (FORMAT csv, HEADER)", *POSTGRES_HISTORY)
+    return Race("dim_article", f"{load} < articles.csv", history_flows("{ file: articles.csv }"))
+
+
+# Join and copy: parcel scans in one database, and in another the few that customers have asked about.
+
+SCAN_KEY = "parcel varchar(12), leg int"
+SCAN = f"{SCAN_KEY}, depot varchar(6), weight decimal(9,3), scanned timestamp, status varchar(30)"
+CLAIMED = "SELECT c.claim, s.parcel, s.leg, s.depot, s.weight FROM scans s JOIN claims c USING (parcel, leg)"
+JOIN_FLOW = f"""steps:
+  scans: {{ source: {{ table: src.scans, join_rank: %d }} }}
+  claims: {{ source: {{ table: dwh.claims, join_rank: %d }} }}
+  claimed: {{ query: "{CLAIMED}" }}
+  load: {{ target: {{ from: claimed, table: dwh.claimed_scans }} }}
+"""
+COPY_FLOW = """steps:
+  scans: { source: { table: src.scans } }
+  load: { target: { from: scans, table: dwh.all_scans } }
+"""
+
+
+def prepare_scans(setting: Setting, rows: int) -> None:
+    setting.src.execute(f"""
+      CREATE TABLE scans ({SCAN});
+      INSERT INTO scans SELECT 'P' || (70000000 + n / 5), n % 5, 'D' || n % 300, n % 31000 / 1000.0,
+        timestamp '2024-01-01' + n * interval '7 seconds', 'sorted to belt ' || n % 977
+        FROM generate_series(1, {rows}) n;
+      ALTER TABLE scans ADD PRIMARY KEY (parcel, leg);""")
+
+
+def join(setting: Setting) -> Race:
+    rows = int(4_000_000 * setting.scale)
+    prepare_scans(setting, rows)
+    setting.dwh.execute(f"""
+      CREATE TABLE claims (claim int, {SCAN_KEY});
+      INSERT INTO claims SELECT i, 'P' || (70000000 + n / 5), n % 5
+        FROM generate_series(1, {rows // 80}) i, LATERAL (SELECT i * 2654435761 % {rows + rows // 100}) AS scan (n);
+      CREATE TABLE claimed_scans (claim int, {SCAN_KEY}, depot varchar(6), weight decimal(9,3));""")
+    at_source = commands(
+        setting.src,
+        f"CREATE TEMP TABLE claims (claim int, {SCAN_KEY})",
+        "COPY claims FROM STDIN (FORMAT binary)",
+        "ANALYZE claims",
+        "SET random_page_cost = 1.1",
+        f"COPY ({CLAIMED}) TO STDOUT (FORMAT binary)",
+    )
+    send = commands(setting.dwh, "COPY claims TO STDOUT (FORMAT binary)")
+    load = commands(setting.dwh, "COPY claimed_scans FROM STDIN (FORMAT binary)")
+    ranks = {"no ranks": (0, 0), "scans drive": (30, 10), "claims drive": (10, 30)}
+    return Race("claimed_scans", f"{send} | {at_source} | {load}", {k: JOIN_FLOW % v for k, v in ranks.items()})
+
+
+def copy(setting: Setting) -> Race:
+    prepare_scans(setting, int(2_000_000 * setting.scale))
+    setting.dwh.execute(f"CREATE TABLE all_scans ({SCAN})")
+    send = commands(setting.src, "COPY scans TO STDOUT (FORMAT binary)")
+    load = commands(setting.dwh, "COPY all_scans FROM STDIN (FORMAT binary)")
+    return Race("all_scans", f"{send} | {load}", {"auto": COPY_FLOW})
+
+
+WORKLOADS: dict[str, Callable[[Setting], Race]] = {
+    "history": history,
+    "history-sqlite": history_sqlite,
+    "history-remote": history_remote,
+    "history-csv": history_csv,
+    "join": join,
+    "copy": copy,
+}
