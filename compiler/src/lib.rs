@@ -3,6 +3,7 @@
 pub mod bind;
 pub mod catalog;
 pub mod diagnostic;
+pub mod emit;
 pub mod flow;
 pub mod ir;
 pub mod name;
@@ -10,4 +11,5 @@ pub mod options;
 pub mod passes;
 mod placeholder;
 pub mod plan;
+pub mod properties;
 pub mod yaml;

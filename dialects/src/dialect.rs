@@ -280,6 +280,16 @@ impl Dialect {
         self.rules.output(value, ty)
     }
 
+    /// A bound value, counted from 1, which a connector gives as it would store it. MySQL's have no numbers.
+    pub fn parameter(&self, number: usize, ty: &Type) -> Expr {
+        let mark = match self.kind {
+            DialectKind::Sqlite => format!("?{number}"),
+            DialectKind::Mysql | DialectKind::Mariadb => "?".to_owned(),
+            _ => format!("${number}"),
+        };
+        self.read_column(Node::Parameter(mark).into(), ty, None)
+    }
+
     /// A condition that holds at least of the rows whose columns are among bound keys. PostgreSQL takes an array for
     /// each column; the others take one JSON array, of an array per key.
     pub fn shipped_keys(&self, columns: &[Arg]) -> Spelled {

@@ -117,7 +117,8 @@ impl Writer<'_> {
     /// that the SELECT joins.
     fn parameters(&mut self, block: &mut Block, keys: &[Column]) -> Vec<Arg> {
         let dialect = self.dialect;
-        let parameters = keys.iter().zip(1..).map(|(key, number)| Arg::new(dialect.parameter(number, &key.ty), key.ty.clone()));
+        let parameters =
+            keys.iter().zip(1..).map(|(key, number)| Arg::new(dialect.parameter(number, &key.ty), key.ty.clone()));
         if !matches!(dialect.kind, DialectKind::Mysql | DialectKind::Mariadb) || keys.is_empty() {
             return parameters.collect();
         }

@@ -17,7 +17,10 @@ const MOST_COPIES: usize = 8;
 pub(super) enum Kept {
     Table(DatabaseId),
     /// Written into each statement that reads it: in place if it is read `once`, else as a WITH query.
-    Inline { database: DatabaseId, once: bool },
+    Inline {
+        database: DatabaseId,
+        once: bool,
+    },
     Held,
 }
 
@@ -98,11 +101,19 @@ fn reads_clock(tree: &Rel) -> bool {
 }
 
 impl Census<'_> {
-    fn choose(&self, shared: &Shared, readers: &Readers, database: DatabaseId, writable: bool, catalog: &Catalog) -> Kept {
+    fn choose(
+        &self,
+        shared: &Shared,
+        readers: &Readers,
+        database: DatabaseId,
+        writable: bool,
+        catalog: &Catalog,
+    ) -> Kept {
         let inline = Kept::Inline { database, once: readers.count == 1 };
         let several = readers.statements.len() > 1;
         let too_late = readers.statements.keys().any(|number| reads_any(&shared.rel, &self.unsafe_tables[*number]));
-        let most_copies = if super::dialect(catalog, database).capabilities.rereads_work_tables { MOST_COPIES } else { 1 };
+        let most_copies =
+            if super::dialect(catalog, database).capabilities.rereads_work_tables { MOST_COPIES } else { 1 };
         let copies = readers.statements.values().copied().max().unwrap_or(0);
         if !readers.in_sql && (several || too_late) {
             Kept::Held

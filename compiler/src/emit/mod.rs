@@ -64,7 +64,9 @@ impl Context<'_> {
     fn target_name(&self, sink: &Sink) -> Option<String> {
         match sink {
             // Two datastores may name one table.
-            Sink::Load(load) => self.loads().find(|first| first.table.is(&load.table)).map(|first| first.table.to_string()),
+            Sink::Load(load) => {
+                self.loads().find(|first| first.table.is(&load.table)).map(|first| first.table.to_string())
+            }
             Sink::Export(export) => Some(export.file.path.clone()),
             Sink::Show(_) => None,
         }

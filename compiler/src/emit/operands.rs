@@ -69,7 +69,8 @@ impl Namer<'_> {
         match &mut expr.kind {
             ExprKind::Call(function, operands) => {
                 let dummy = |operand: &Expr| Arg::dummy(operand.ty.clone(), operand.as_literal().cloned());
-                let repeats = self.dialect.repeats(*function, &operands.iter().map(dummy).collect::<Vec<_>>(), &expr.ty);
+                let repeats =
+                    self.dialect.repeats(*function, &operands.iter().map(dummy).collect::<Vec<_>>(), &expr.ty);
                 for (operand, is_repeated) in operands.iter_mut().zip(repeats) {
                     let own = self.visit(operand);
                     let own = if is_repeated && own > MOST_REPEATED { self.name(operand) } else { own };

@@ -77,7 +77,12 @@ pub(super) fn stage(program: &mut Program, catalog: &Catalog) -> HashSet<SharedI
 }
 
 /// The tables that a write must not read, since it would see changes of its own run.
-pub(super) fn unsafe_for(write: &Write, table: &Arc<Table>, written: &[Arc<Table>], catalog: &Catalog) -> Vec<Arc<Table>> {
+pub(super) fn unsafe_for(
+    write: &Write,
+    table: &Arc<Table>,
+    written: &[Arc<Table>],
+    catalog: &Catalog,
+) -> Vec<Arc<Table>> {
     let is_one_statement = write.rows().is_none_or(|rows| rows.site.database() == Some(table.database));
     // Elsewhere an UPDATE or DELETE may not read its own table, or may meet rows that it has changed.
     let has_own_snapshot = super::dialect(catalog, table.database).kind == DialectKind::Postgres;

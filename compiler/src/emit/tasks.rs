@@ -13,7 +13,6 @@ use crate::catalog::{DatabaseId, TableColumn};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Guard, Op, Rel, SharedId, Sink, StepId};
 use crate::plan::{Action, Change, Destination, Phase, Piece, Sql, Tally, Task};
-use crate::properties::Known;
 
 pub(super) type Planned<T> = Result<T, Diagnostic>;
 
@@ -22,7 +21,6 @@ pub(super) struct Planner<'a> {
     pub work: WorkTables,
     pub tasks: Vec<Task>,
     pub subflow: usize,
-    known: Known,
     computed: HashSet<SharedId>,
     held: HashSet<SharedId>,
 }
@@ -34,7 +32,6 @@ pub(super) fn order<'a>(context: &'a Context<'a>) -> Planned<Planner<'a>> {
         work: WorkTables::new(program),
         tasks: Vec::new(),
         subflow: 1,
-        known: Known::of(program),
         computed: HashSet::new(),
         held: HashSet::new(),
     };
@@ -74,7 +71,14 @@ impl Planner<'_> {
     }
 
     /// Adds statements that belong together. Only the first has the comment.
-    fn execute(&mut self, database: DatabaseId, statements: Vec<Statement>, steps: &[StepId], step: StepId, what: &str) {
+    fn execute(
+        &mut self,
+        database: DatabaseId,
+        statements: Vec<Statement>,
+        steps: &[StepId],
+        step: StepId,
+        what: &str,
+    ) {
         for (number, statement) in statements.into_iter().enumerate() {
             let action = Action::Execute { database, sql: statement.into(), tally: None };
             self.tasks.push(self.task(action, steps.to_vec(), step, if number == 0 { what } else { "" }));
@@ -168,9 +172,7 @@ impl Planner<'_> {
     fn fill(&mut self, id: SharedId, database: DatabaseId) -> Planned<()> {
         let (rel, dialect) = (&self.context.program.shared[&id].rel, self.context.dialect(database));
         self.work.declare(self.context, id, database);
-        let facts = self.known.facts(rel);
-        let work = self.work.get_mut(id);
-        work.not_null = work.columns.iter().filter(|column| facts.is_not_null(column)).cloned().collect();
+        let work = self.work.get(id);
         let (table, is_named) = (work.table.clone(), work.label.is_some());
         if rel.site.database() == Some(database) {
             let (statements, uses) = self.write(database, rel.step, |writer| writer.fill(rel, &table, is_named))?;

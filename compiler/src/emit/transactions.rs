@@ -60,7 +60,8 @@ impl<'a> Session<'a> {
     fn database(&self) -> Database {
         let catalog = self.context.catalog;
         let named = self.context.program.steps.iter().flat_map(|step| &step.datastores);
-        let mut names = self.loads.iter().map(|load| &load.table.datastore).chain(named).chain(catalog.datastores.keys());
+        let mut names =
+            self.loads.iter().map(|load| &load.table.datastore).chain(named).chain(catalog.datastores.keys());
         let is_own = |name: &&String| catalog.datastores.get(*name).is_some_and(|own| own.database == self.id);
         Database {
             id: self.id,
@@ -93,7 +94,8 @@ impl<'a> Session<'a> {
         let targets = missing.iter().map(|load| (self.new_target(&load.table), load.table.to_string()));
         let transfers = self.transfers().map(|(work, label)| (new_transfer(work), label.clone()));
         let (tables, labels): (Vec<_>, Vec<_>) = targets.chain(transfers).unzip();
-        let locked = self.loads.iter().map(|load| load.table.to_string()).chain(labels[missing.len()..].iter().cloned());
+        let locked =
+            self.loads.iter().map(|load| load.table.to_string()).chain(labels[missing.len()..].iter().cloned());
         let (locked, database) = (locked.collect_vec(), self.id);
 
         let (mut tasks, mut created) = (Vec::new(), BTreeSet::new());
@@ -172,16 +174,22 @@ impl<'a> Session<'a> {
     }
 
     fn clean_up(&self) -> Vec<Task> {
-        let mut tasks = if self.dialect.capabilities.transactional_ddl { Vec::new() } else { self.drop_transfers(Phase::Cleanup) };
+        let mut tasks =
+            if self.dialect.capabilities.transactional_ddl { Vec::new() } else { self.drop_transfers(Phase::Cleanup) };
         let temporary = self.work.iter().filter(|work| work.label.is_none());
         let temporary = temporary.flat_map(|work| [&work.table.name].into_iter().chain(&work.copies));
         let drops = temporary.map(|name| self.dialect.drop_work_table(name));
-        let releases = self.dialect.commit().into_iter().skip(1).filter(|_| !self.is_read_only());
+        let releases = self.dialect.unlock().filter(|_| !self.is_read_only());
         tasks.extend(self.execute(Phase::Cleanup, drops.chain(releases), ""));
         tasks
     }
 }
 
 fn new_transfer(work: &Work) -> NewTable {
-    NewTable { name: work.table.name.clone(), columns: work.table.columns.clone(), primary_key: Vec::new(), indexes: Vec::new() }
+    NewTable {
+        name: work.table.name.clone(),
+        columns: work.table.columns.clone(),
+        primary_key: Vec::new(),
+        indexes: Vec::new(),
+    }
 }

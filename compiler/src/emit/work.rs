@@ -46,7 +46,14 @@ impl WorkTables {
             }
         };
         program.trees().for_each(|tree| tree.walk(&mut visit));
-        Self { tables: BTreeMap::new(), order: Vec::new(), names: HashMap::new(), lookups: lookups(program), read_as_rows, wanted_copies: Vec::new() }
+        Self {
+            tables: BTreeMap::new(),
+            order: Vec::new(),
+            names: HashMap::new(),
+            lookups: lookups(program),
+            read_as_rows,
+            wanted_copies: Vec::new(),
+        }
     }
 
     pub fn get(&self, shared: SharedId) -> &Work {
@@ -97,7 +104,8 @@ impl WorkTables {
         };
         let (columns, mut names) = (shared.rel.columns(), Names::new(dialect));
         let defs = columns.iter().map(|column| ColumnDef::new(names.fresh(&column.name), column.ty.clone())).collect();
-        let positions = |key: Vec<Column>| key.iter().filter_map(|part| columns.iter().position(|own| own == part)).collect();
+        let positions =
+            |key: Vec<Column>| key.iter().filter_map(|part| columns.iter().position(|own| own == part)).collect();
         let lookups = self.lookups.remove(&id).unwrap_or_default().into_iter().map(positions).collect();
         let work = Work {
             database,

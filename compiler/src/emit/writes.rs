@@ -51,7 +51,13 @@ impl Planner<'_> {
     }
 
     /// The rows with just one column for each value, and where they go.
-    fn bulk_insert(&self, table: &Table, rows: &Rel, values: &[(usize, Column)], tally: Option<Tally>) -> (Rel, Destination) {
+    fn bulk_insert(
+        &self,
+        table: &Table,
+        rows: &Rel,
+        values: &[(usize, Column)],
+        tally: Option<Tally>,
+    ) -> (Rel, Destination) {
         let mut rows = rows.clone();
         if !rows.columns().iter().eq(values.iter().map(|(_, column)| column)) {
             let ids = &self.context.program.ids;

@@ -15,3 +15,9 @@ pub enum Reason {
     PushdownOff,
     ReadsFile,
 }
+
+impl Site {
+    pub fn database(&self) -> Option<DatabaseId> {
+        if let Self::Database(database) = self { Some(*database) } else { None }
+    }
+}

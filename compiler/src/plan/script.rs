@@ -11,7 +11,8 @@ use crate::ir::{Op, Rel};
 
 /// The whole script, or the part of one sub-flow.
 pub(super) fn write(plan: &Plan, only: Option<usize>) -> String {
-    let runs_alone = plan.databases.len() == 1 && !plan.tasks.iter().any(|task| matches!(task.action, Action::Stream { .. }));
+    let runs_alone =
+        plan.databases.len() == 1 && !plan.tasks.iter().any(|task| matches!(task.action, Action::Stream { .. }));
     let dialect = plan.databases.first().map_or(DialectKind::Postgres, |database| database.dialect).dialect();
     let mut script = Script { plan, dialect, runs_alone, text: String::new(), place: None, opened: HashSet::new() };
     let names = plan.subflows();
@@ -56,7 +57,10 @@ impl Script<'_> {
         let flow = &self.plan.flow;
         if self.runs_alone {
             let database = &self.plan.databases[0];
-            self.comment(&format!("Flow {flow}, compiled by Downdraft for {} ({}).", database.datastore, database.dialect));
+            self.comment(&format!(
+                "Flow {flow}, compiled by Downdraft for {} ({}).",
+                database.datastore, database.dialect
+            ));
             self.lines(self.dialect.script().prelude);
         } else {
             self.comment(&format!("Flow {flow}, compiled by Downdraft."));

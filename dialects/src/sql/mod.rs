@@ -4,6 +4,7 @@ mod expr;
 mod query;
 mod statement;
 mod template;
+mod unqualify;
 
 pub use expr::Expr;
 pub(crate) use expr::{Dress, Node, Precedence};

@@ -67,7 +67,11 @@ impl Writer<'_> {
         let mut fence = |block: Block| {
             let traits = block.traits(at_risk.iter().copied());
             let drops_rows = traits.filtered || traits.joined_in.is_some() || traits.needs_protection;
-            if drops_rows || (too_wide && block.tables >= most / 2) { self.wrap(block, Merging::Fenced) } else { Ok(block) }
+            if drops_rows || (too_wide && block.tables >= most / 2) {
+                self.wrap(block, Merging::Fenced)
+            } else {
+                Ok(block)
+            }
         };
         Ok((fence(left)?, fence(right)?))
     }

@@ -1,0 +1,73 @@
+//! A SELECT of one table needs no alias.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Body, Expr, Node, OrderKey, Query, Source};
+
+impl Query {
+    /// Drops the alias of its table, if it reads just one. No subquery in it may name that table's columns.
+    pub fn unqualified(self) -> Self {
+        let mut query = self.clone();
+        let Body::Select(select) = &mut query.body else { return self };
+        let Some(Source::Table { alias, .. }) = &mut select.from else { return self };
+        let Some(alias) = alias.take() else { return self };
+        let mut stripper = Stripper { alias, done: HashMap::new(), names: HashSet::new() };
+        let order = query.order.iter_mut().map(|key| &mut key.expr);
+        order.chain(&mut select.group).chain(&mut select.having).for_each(|expr| *expr = stripper.strip(expr));
+        // These clauses would take a bare name for the item that has it.
+        let at_risk = stripper.names.clone();
+        let items = select.items.iter_mut().map(|item| &mut item.expr);
+        items.chain(&mut select.filter).for_each(|expr| *expr = stripper.strip(expr));
+        let is_shadowing = select.items.iter().any(|item| match &item.alias {
+            Some(name) => at_risk.contains(&name.to_lowercase()) && item.expr.as_column() != Some((None, name)),
+            None => false,
+        });
+        if is_shadowing { self } else { query }
+    }
+}
+
+struct Stripper {
+    alias: String,
+    /// By address, since expressions share their parts.
+    done: HashMap<*const Node, Expr>,
+    /// Those of the columns met, in lower case.
+    names: HashSet<String>,
+}
+
+impl Stripper {
+    fn strip(&mut self, expr: &Expr) -> Expr {
+        let address = std::ptr::from_ref(expr.node());
+        if let Some(done) = self.done.get(&address) {
+            return done.clone();
+        }
+        let mut node = expr.node().clone();
+        if let Node::Column { table, name } = &mut node
+            && table.take_if(|table| *table == self.alias).is_some()
+        {
+            self.names.insert(name.to_lowercase());
+        }
+        for operand in operands_mut(&mut node) {
+            *operand = self.strip(operand);
+        }
+        self.done.entry(address).or_insert(node.into()).clone()
+    }
+}
+
+fn operands_mut(node: &mut Node) -> Vec<&mut Expr> {
+    match node {
+        Node::Prefix(_, _, operand) | Node::Postfix(_, _, operand) | Node::Collate(operand, _) => vec![operand],
+        Node::Dressed { plain, full, .. } => vec![plain, full],
+        Node::Infix(_, _, operands)
+        | Node::Call(_, operands)
+        | Node::Phrase(operands)
+        | Node::Window(operands)
+        | Node::PartitionBy(operands) => operands.iter_mut().collect(),
+        Node::Case { subject, branches, otherwise } => {
+            let branches = branches.iter_mut().flat_map(|(when, then)| [when, then]);
+            subject.iter_mut().chain(branches).chain(otherwise).collect()
+        }
+        Node::OrderBy(keys) => keys.iter_mut().map(|OrderKey { expr, .. }| expr).collect(),
+        Node::Word(_) | Node::Column { .. } | Node::Slot(..) | Node::Parameter(_) => Vec::new(),
+        Node::Subquery(_) | Node::Exists(_) => Vec::new(),
+    }
+}
