@@ -17,8 +17,10 @@ pub struct DatastoreSettings {
     pub name: String,
     /// With its variables filled in. `None` for a datastore that is for scripts only.
     pub url: Option<String>,
-    /// Only counts where there is no URL.
+    /// Only counts where there is no URL, or a `driver`.
     pub dialect: Option<DialectKind>,
+    /// The name, or the path, of an ADBC driver or its manifest.
+    pub driver: Option<String>,
     pub schema: Option<String>,
     pub auto_transfer: Option<bool>,
     pub links: IndexMap<String, String>,
