@@ -1,3 +1,4 @@
 //! The optimizer.
 
+pub mod decorrelate;
 pub mod expand_comparisons;
