@@ -3,4 +3,5 @@
 pub mod batch;
 mod connectors;
 pub mod error;
+mod files;
 pub mod run;

@@ -9,10 +9,10 @@ use futures::future::{try_join, try_join_all};
 use itertools::Itertools;
 
 use super::line::{Line, call};
-use super::unwired::files::{self, Extent};
 use super::{RunOptions, Session};
 use crate::connectors::{Access, Fault, Wanted};
 use crate::error::{Error, Result};
+use crate::files::{self, Extent};
 
 /// What is asked of one datastore.
 struct Question<'a> {

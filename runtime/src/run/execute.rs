@@ -14,10 +14,10 @@ use itertools::Itertools;
 use super::line::Line;
 use super::sources::fetches;
 use super::unwired::Engine;
-use super::unwired::files::PendingFile;
 use super::{Counts, Outcome, Progress, RunOptions, Session, TaskOutcome, verify};
 use crate::connectors::{Access, Fault};
 use crate::error::{Error, Result};
+use crate::files::PendingFile;
 
 /// What the tasks of a run share with the reads that they spawn.
 pub struct Shared {

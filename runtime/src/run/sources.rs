@@ -17,10 +17,10 @@ use super::execute::Shared;
 use super::line::{Line, call};
 use super::relay;
 use super::unwired::Sources;
-use super::unwired::files;
 use crate::batch::{BATCH_ROWS, Batches};
 use crate::connectors::{Access, Fault, Parameters, Query, Shape};
 use crate::error::Result;
+use crate::files;
 
 /// The most connections to one database beside its own. Further reads take turns on that.
 const MOST_READERS: usize = 4;

@@ -10,11 +10,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::execute::Run;
 use super::line::Line;
 use super::sources::TaskSources;
-use super::unwired::files;
 use super::{Progress, ShownRows, relay};
 use crate::batch::{Batches, value_at};
 use crate::connectors::{Fault, Shape, Side, pipe};
 use crate::error::{Error, Result};
+use crate::files;
 
 impl Run<'_> {
     /// Gives the rows that the destination took.

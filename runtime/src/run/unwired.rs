@@ -52,34 +52,3 @@ impl Engine {
     }
     pub fn close(&self) {}
 }
-
-pub mod files {
-    use downdraft_compiler::catalog::{FileInfo, FileSpec, FileTarget};
-    use downdraft_dialects::Type;
-
-    use super::*;
-
-    #[derive(Clone, Copy)]
-    pub enum Extent {
-        Whole,
-        Sample,
-    }
-    pub struct PendingFile;
-    impl PendingFile {
-        pub fn rows(&self) -> u64 {
-            0
-        }
-        pub fn publish(self) -> Result<()> {
-            Err(missing())
-        }
-    }
-    pub fn describe(_: &FileSpec, _: Extent) -> Result<FileInfo> {
-        Err(missing())
-    }
-    pub fn read(_: &FileScan) -> Batches {
-        stream::iter([Err(missing())]).boxed()
-    }
-    pub async fn write(_: &FileTarget, _: &[String], _: &[Type], _: Batches) -> Result<PendingFile> {
-        Err(missing())
-    }
-}

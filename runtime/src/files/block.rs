@@ -1,0 +1,134 @@
+//! Rows as a file holds them, before they have types.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+
+use crate::batch::BATCH_ROWS;
+
+/// How much of a file one block holds, unless a single row is longer.
+pub const BLOCK_BYTES: usize = 1 << 20;
+
+/// The longest row, and so the longest field. It keeps a stray quote from drawing a whole file into memory.
+pub const MAX_ROW_BYTES: usize = 64 << 20;
+
+/// Consecutive rows of one file. Cells are ranges of one text, so that none is allocated by itself.
+#[derive(Default)]
+pub struct Block {
+    /// The file's columns. An empty name marks one that holds nothing.
+    pub names: Arc<Vec<String>>,
+    pub text: String,
+    pub spans: Vec<Span>,
+    pub rows: Vec<Row>,
+    /// By column, for a format whose values already have their types.
+    pub arrays: Vec<Option<ArrayRef>>,
+    /// The format has a use of its own for commas, so `1.234` has a decimal point unless the file shows otherwise.
+    pub uses_commas: bool,
+}
+
+pub struct Row {
+    /// Counted from 1.
+    pub line: u64,
+    /// In [`Block::text`].
+    pub raw: Range<usize>,
+    /// In [`Block::spans`].
+    pub cells: Range<usize>,
+    /// Why the row cannot be read, whatever the types of its columns.
+    pub problem: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Span {
+    start: u32,
+    end: u32,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Null,
+    /// Text that may spell a value of any type, in any country's way.
+    Written,
+    /// The same, with its quotes still doubled.
+    Escaped,
+    /// Text in a format that has numbers and booleans of its own.
+    String,
+    /// A number, boolean or date in the standard spelling.
+    Plain,
+    /// A JSON object or array.
+    Nested,
+}
+
+pub struct Cell<'a> {
+    pub text: Cow<'a, str>,
+    pub kind: Kind,
+}
+
+impl Span {
+    pub const NULL: Self = Self { start: 0, end: 0, kind: Kind::Null };
+
+    /// [`MAX_ROW_BYTES`] keeps offsets far below 32 bits.
+    pub fn new(range: Range<usize>, kind: Kind) -> Self {
+        Self { start: range.start as u32, end: range.end as u32, kind }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+impl Block {
+    pub fn is_full(&self) -> bool {
+        self.rows.len() >= BATCH_ROWS || self.text.len() + self.spans.len() >= BLOCK_BYTES
+    }
+
+    pub fn store(&mut self, text: &str) -> Range<usize> {
+        self.text.push_str(text);
+        self.text.len() - text.len()..self.text.len()
+    }
+
+    pub fn raw(&self, row: &Row) -> &str {
+        &self.text[row.raw.clone()]
+    }
+
+    /// `None` is NULL.
+    #[inline]
+    pub fn cell(&self, row: &Row, column: usize) -> Option<Cell<'_>> {
+        let span = self.spans[row.cells.clone()].get(column)?;
+        let text = &self.text[span.range()];
+        match span.kind {
+            Kind::Null => None,
+            Kind::Escaped => Some(Cell { text: text.replace("\"\"", "\"").into(), kind: Kind::Written }),
+            kind => Some(Cell { text: text.into(), kind }),
+        }
+    }
+
+    /// One for each row. A row with a problem has no cells.
+    pub fn column(&self, column: usize) -> impl ExactSizeIterator<Item = Option<Cell<'_>>> {
+        self.rows.iter().map(move |row| if row.problem.is_some() { None } else { self.cell(row, column) })
+    }
+
+    pub fn column_bytes(&self, column: usize) -> usize {
+        self.rows
+            .iter()
+            .filter_map(|row| self.spans[row.cells.clone()].get(column))
+            .map(|span| span.range().len())
+            .sum()
+    }
+
+    /// A row's cells without the spaces around them, with NULL as empty text.
+    pub fn labels(&self, row: &Row) -> Vec<String> {
+        let label = |column| self.cell(row, column).map_or_else(String::new, |cell| cell.text.trim().to_owned());
+        (0..row.cells.len()).map(label).collect()
+    }
+}
+
+/// The start of a value, for a message.
+pub fn excerpt(text: &str) -> String {
+    const MOST_CHARACTERS: usize = 60;
+    let shown = text.chars().take(MOST_CHARACTERS);
+    let shown: String = shown.map(|letter| if letter.is_control() { '\u{fffd}' } else { letter }).collect();
+    format!("`{shown}{}`", if text.chars().nth(MOST_CHARACTERS).is_some() { "..." } else { "" })
+}

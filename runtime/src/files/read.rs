@@ -1,0 +1,240 @@
+//! Reads a file source as batches. One thread cuts the files into blocks while others convert them.
+
+use std::collections::BTreeMap;
+use std::iter::repeat_n;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, StringArray, new_null_array};
+use arrow::compute::filter;
+use downdraft_compiler::catalog::{FileFormat, OnError, TypeOrigin};
+use downdraft_compiler::ir::{FileField, FilePart, FileScan};
+use downdraft_dialects::Type;
+use futures::{StreamExt, TryStreamExt, future, stream};
+use itertools::Itertools;
+use tokio::sync::mpsc;
+use tokio::task::{JoinError, spawn_blocking};
+
+use super::block::{Block, excerpt};
+use super::convert::Converter;
+use super::formats::{self, parquet::Parquet};
+use super::locate::Source;
+use super::names::{arrange, missing_column};
+use super::order::OrderCheck;
+use super::values::Misfit;
+use super::values::date_format::DateFormat;
+use crate::batch::{Batches, arrow_type, batch};
+use crate::error::{Error, Result};
+
+/// How many blocks are converted at once. Cutting is about as much work as converting, so more would only wait.
+const CONVERTERS: usize = 2;
+
+/// A row's position holds its file above this many bits, and its line below.
+const LINE_BITS: u32 = 40;
+
+/// The rows of the scan's files, in order.
+pub fn read(scan: &FileScan) -> Batches {
+    let scan = scan.clone();
+    stream::once(async move { Reader::new(scan).map(Reader::start) }).try_flatten().boxed()
+}
+
+struct Reader {
+    scan: FileScan,
+    date_format: Option<DateFormat>,
+    /// The columns of `sorted_by`.
+    keys: Vec<usize>,
+    /// The columns that must be converted: to be passed on, to be checked for order, or to tell bad rows from good.
+    wanted: Vec<usize>,
+}
+
+/// The rows of one block that belong to the scan's part.
+struct Converted {
+    file: usize,
+    batch: RecordBatch,
+    keys: Vec<ArrayRef>,
+    lines: Vec<u64>,
+}
+
+impl Reader {
+    fn new(scan: FileScan) -> Result<Self> {
+        let (spec, info) = (&scan.spec, &scan.info);
+        let names: Vec<_> = info.columns.iter().map(|(name, _)| name.clone()).collect();
+        let promised = spec.sorted_by.iter().filter(|_| scan.part == FilePart::Readable && !info.files.is_empty());
+        let keys = promised.map(|key| {
+            let missing = |_| Source { spec, path: &spec.path }.error(missing_column(&key.text, &names));
+            key.find(names.iter().map(String::as_str)).map_err(missing)
+        });
+        let keys: Vec<_> = keys.try_collect()?;
+        let passed = scan.columns.iter().filter_map(|(_, field)| match field {
+            FileField::Data(column) => Some(*column),
+            _ => None,
+        });
+        let can_reject = |column: &usize| {
+            spec.on_error == OnError::Reject && spec.columns.iter().any(|(name, _)| name.text == names[*column])
+        };
+        let wanted =
+            passed.chain(keys.iter().copied()).chain((0..names.len()).filter(can_reject)).sorted().dedup().collect();
+        Ok(Self { date_format: DateFormat::of(spec)?, keys, wanted, scan })
+    }
+
+    fn start(self) -> Batches {
+        let mut order = OrderCheck::new(self.keys.iter().map(|key| self.scan.info.columns[*key].clone()).collect());
+        let (sender, mut receiver) = mpsc::channel(1);
+        let reader = Arc::new(self);
+        let (cutter, checker) = (reader.clone(), reader.clone());
+        let cutting = spawn_blocking(move || cutter.cut(&sender));
+        // The cutter's error comes after the blocks that it did send.
+        let outcome = stream::once(async { cutting.await.map_err(crashed)?.map(|()| None) });
+        stream::poll_fn(move |context| receiver.poll_recv(context))
+            .map(move |(file, block)| {
+                let reader = reader.clone();
+                spawn_blocking(move || reader.convert(file, &block))
+            })
+            .buffered(CONVERTERS)
+            .map(move |converted| {
+                let Converted { file, batch, keys, lines } = converted.map_err(crashed)??;
+                match order.first_breach(&keys)? {
+                    Some((row, message)) => Err(checker.source(file).error_at(lines[row], message)),
+                    None => Ok(Some(batch).filter(|batch| batch.num_rows() > 0)),
+                }
+            })
+            .chain(outcome)
+            .try_filter_map(future::ok)
+            .boxed()
+    }
+
+    fn source(&self, file: usize) -> Source<'_> {
+        Source { spec: &self.scan.spec, path: &self.scan.info.files[file].path }
+    }
+
+    /// Stops early when the stream is dropped.
+    fn cut(&self, sender: &mpsc::Sender<(usize, Block)>) -> Result<()> {
+        for file in (0..self.scan.info.files.len()).take_while(|_| !sender.is_closed()) {
+            let source = self.source(file);
+            let mut send = |block| match sender.blocking_send((file, block)) {
+                Ok(()) => ControlFlow::Continue(()),
+                Err(_) => ControlFlow::Break(()),
+            };
+            match source.format()? {
+                FileFormat::Parquet => Parquet::open(source)?.scan(&self.scan, &self.wanted, &mut send)?,
+                _ => formats::scan(source, &mut send)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn convert(&self, file: usize, block: &Block) -> Result<Converted> {
+        let flawed = block.rows.iter().enumerate().filter_map(|(index, row)| Some((index, row.problem.clone()?)));
+        let mut problems: BTreeMap<_, _> = flawed.collect();
+        let positions = self.positions(file, block)?;
+        let mut arrays = BTreeMap::new();
+        for &column in &self.wanted {
+            arrays.insert(column, self.array(file, block, column, positions[column], &mut problems)?);
+        }
+        if let (OnError::Fail, Some((row, problem))) = (self.scan.spec.on_error, problems.first_key_value()) {
+            return Err(self.source(file).error_at(block.rows[*row].line, problem));
+        }
+        let is_kept = |row: usize| problems.contains_key(&row) == (self.scan.part == FilePart::Rejected);
+        let rows: Vec<_> = block.rows.iter().enumerate().filter(|(row, _)| is_kept(*row)).map(|(_, row)| row).collect();
+        if rows.len() < block.rows.len() {
+            let kept = BooleanArray::from_iter((0..block.rows.len()).map(|row| Some(is_kept(row))));
+            for array in arrays.values_mut() {
+                *array = filter(array, &kept)?;
+            }
+        }
+        let lines: Vec<_> = rows.iter().map(|row| row.line).collect();
+        let numbers = |base: u64| Arc::new(Int64Array::from_iter_values(lines.iter().map(|line| (base + line) as i64)));
+        let fields = self.scan.columns.iter().map(|(_, field)| -> ArrayRef {
+            match field {
+                FileField::Data(column) => arrays[column].clone(),
+                FileField::Path => {
+                    Arc::new(StringArray::from_iter_values(repeat_n(self.source(file).path, rows.len())))
+                }
+                FileField::Line => numbers(0),
+                FileField::Position => numbers((file as u64) << LINE_BITS),
+                // No database should refuse a rejected row for what made it bad.
+                FileField::Raw => Arc::new(StringArray::from_iter_values(
+                    rows.iter().map(|row| block.raw(row).replace('\0', "\u{fffd}")),
+                )),
+                FileField::Error => Arc::new(StringArray::from_iter_values(problems.values())),
+            }
+        });
+        let batch = batch(fields.collect(), rows.len())?;
+        Ok(Converted { file, batch, keys: self.keys.iter().map(|key| arrays[key].clone()).collect(), lines })
+    }
+
+    /// Where the block has each of the source's columns.
+    fn positions(&self, file: usize, block: &Block) -> Result<Vec<Option<usize>>> {
+        let source = self.source(file);
+        let columns = &self.scan.info.columns;
+        let positions = arrange(columns.iter().map(|(name, _)| name.as_str()), &block.names, source.spec);
+        let named = block.names.iter().filter(|name| !name.is_empty()).count();
+        if named > positions.iter().flatten().count() {
+            return Err(self.contradiction(format!("{}: the file has more columns than were first seen", source.path)));
+        }
+        match self.wanted.iter().find(|column| positions[**column].is_none()) {
+            Some(column) if source.format()? != FileFormat::JsonLines => {
+                Err(source.error(missing_column(&columns[*column].0, &block.names)))
+            }
+            _ => Ok(positions),
+        }
+    }
+
+    fn array(
+        &self,
+        file: usize,
+        block: &Block,
+        column: usize,
+        position: Option<usize>,
+        problems: &mut BTreeMap<usize, String>,
+    ) -> Result<ArrayRef> {
+        let info = &self.scan.info;
+        let ((name, ty), origin) = (&info.columns[column], info.origins[column]);
+        let Some(position) = position else { return Ok(new_null_array(&arrow_type(ty), block.rows.len())) };
+        if let Some(Some(array)) = block.arrays.get(position) {
+            return Ok(array.clone());
+        }
+        let spelling = info.files[file].spellings[column];
+        let converter = Converter { ty, origin, spelling, date_format: self.date_format.as_ref() };
+        let (array, misfits) = converter.convert(block, position);
+        for (index, misfit) in misfits {
+            let row = &block.rows[index];
+            let value = excerpt(&block.cell(row, position).map(|cell| cell.text).unwrap_or_default());
+            let cause = match misfit {
+                Misfit::Unreadable => format!("is not a valid {ty}{}", self.spelling_hint(ty)),
+                Misfit::DoubtfulMark => {
+                    "may have a decimal point or a decimal comma; set `decimal` to \".\" or \",\"".into()
+                }
+                Misfit::DoubtfulOrder => {
+                    "may begin with the day or the month; set `date_format`, as to DD/MM/YYYY or MM/DD/YYYY".into()
+                }
+            };
+            let problem = format!("{value} in column `{name}` {cause}");
+            if misfit != Misfit::Unreadable || origin != TypeOrigin::Declared {
+                return Err(self.contradiction(self.source(file).at(row.line, problem)));
+            }
+            problems.entry(index).or_insert(problem);
+        }
+        Ok(array)
+    }
+
+    fn spelling_hint(&self, ty: &Type) -> String {
+        let spec = &self.scan.spec;
+        match (&spec.date_format, spec.decimal) {
+            (Some(format), _) if ty.is_timestamp() || *ty == Type::Date => {
+                format!(" by `date_format: {format}`")
+            }
+            (_, Some(mark)) if ty.is_number() => format!(" by `decimal: \"{mark}\"`"),
+            _ => String::new(),
+        }
+    }
+
+    /// Something that the whole file may settle, if only a sample has been seen.
+    fn contradiction(&self, message: String) -> Error {
+        if self.scan.info.sampled { Error::SampleContradicted(message) } else { Error::File(message) }
+    }
+}
+
+pub fn crashed(error: JoinError) -> Error {
+    Error::File(format!("a file could not be processed: {error}"))
+}
