@@ -1,11 +1,11 @@
-"""Scratch databases that can be saved and put back, driven through their stock clients."""
+"""Scratch databases, driven through their stock clients. Those that serve as targets can be saved and put back."""
 
 import shlex
 import shutil
 import subprocess
 from abc import ABC, abstractmethod
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 
 class Database(ABC):
@@ -20,17 +20,6 @@ class Database(ABC):
     @abstractmethod
     def settle(self) -> None:
         """Does the upkeep that a database in use would have had."""
-
-    @abstractmethod
-    def save(self) -> None:
-        """Keeps a copy for `restore`."""
-
-    @abstractmethod
-    def restore(self) -> None: ...
-
-    @abstractmethod
-    def fingerprint(self, table: str) -> str:
-        """A text that is equal for equal rows."""
 
     @abstractmethod
     def drop(self) -> None: ...
@@ -48,7 +37,9 @@ class Postgres(Database):
         self.administer(f"CREATE DATABASE {name}")
 
     def administer(self, sql: str) -> None:
-        subprocess.run(psql(self.server), shell=True, input=f"SET client_min_messages = warning; {sql};", text=True, check=True)
+        subprocess.run(
+            psql(self.server), shell=True, input=f"SET client_min_messages = warning; {sql};", text=True, check=True
+        )
 
     def settle(self) -> None:
         self.execute("VACUUM (FREEZE, ANALYZE)")
@@ -57,7 +48,9 @@ class Postgres(Database):
         self.administer(f"CREATE DATABASE {self.name}_saved TEMPLATE {self.name} STRATEGY file_copy")
 
     def restore(self) -> None:
-        self.administer(f"DROP DATABASE {self.name}; CREATE DATABASE {self.name} TEMPLATE {self.name}_saved STRATEGY file_copy")
+        self.administer(
+            f"DROP DATABASE {self.name}; CREATE DATABASE {self.name} TEMPLATE {self.name}_saved STRATEGY file_copy"
+        )
 
     def fingerprint(self, table: str) -> str:
         return self.execute(f"SELECT count(*), sum(hashtextextended(t::text, 1)) FROM {table} t")
@@ -89,3 +82,21 @@ class Sqlite(Database):
     def drop(self) -> None:
         self.path.unlink(missing_ok=True)
         self.saved.unlink(missing_ok=True)
+
+
+class Mariadb(Database):
+    def __init__(self, server: str, name: str) -> None:
+        self.name, parts = name, urlsplit(server)
+        self.url = parts._replace(path=f"/{name}").geturl()
+        options = {"host": parts.hostname, "port": parts.port, "user": parts.username, "password": parts.password}
+        given = (f"--{option}={unquote(str(value))}" for option, value in options.items() if value)
+        self.client = shlex.join(["mariadb", "--no-defaults", "--batch", "--skip-column-names", "--quick", *given])
+        self.execute(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+        self.client += f" {name}"
+
+    def settle(self) -> None:
+        for table in self.execute("SHOW TABLES").split():
+            self.execute(f"ANALYZE TABLE {table}")
+
+    def drop(self) -> None:
+        self.execute(f"DROP DATABASE {self.name}")

@@ -78,8 +78,7 @@ def articles(first: int, last: int, *, sqlite: bool) -> str:
       FROM (SELECT CAST(value AS bigint) AS n FROM generate_series({first}, {last}) AS value) AS numbers"""
 
 
-def prepare_history(setting: Setting, source: Database, *, sqlite: bool = False) -> None:
-    rows = int(250_000 * setting.scale)
+def prepare_dimension(setting: Setting, rows: int, *, sqlite: bool) -> None:
     whole_number = "integer" if sqlite else "bigint"
     setting.dwh.execute(f"""
       CREATE TABLE dim_article (article_sk {whole_number} PRIMARY KEY, article int NOT NULL, {DEFINITIONS},
@@ -87,6 +86,11 @@ def prepare_history(setting: Setting, source: Database, *, sqlite: bool = False)
       INSERT INTO dim_article SELECT article, a.*, '2025-06-01', '9999-12-31', true
         FROM ({articles(1, rows, sqlite=sqlite)}) AS a;
       CREATE INDEX dim_article_key ON dim_article (article);""")
+
+
+def prepare_history(setting: Setting, source: Database, *, sqlite: bool = False) -> None:
+    rows = int(250_000 * setting.scale)
+    prepare_dimension(setting, rows, sqlite=sqlite)
     source.execute(f"""
       CREATE TABLE articles (article integer PRIMARY KEY, {DEFINITIONS});
       INSERT INTO articles SELECT * FROM ({articles(1, rows + rows // 100, sqlite=sqlite)}) AS a WHERE article % 100 <> 7;
@@ -135,18 +139,36 @@ def history_sqlite(setting: Setting) -> Race:
     return Race("dim_article", feed(setting.dwh, SQLITE_HISTORY), history_flows("{ table: dwh.articles }"))
 
 
+def piped_articles(setting: Setting, *statements: str) -> str:
+    load = commands(setting.dwh, STAGE_ARTICLES, "COPY articles FROM STDIN (FORMAT binary)", *statements)
+    return f"{commands(setting.src, 'COPY articles TO STDOUT (FORMAT binary)')} | {load}"
+
+
 def history_remote(setting: Setting) -> Race:
     prepare_history(setting, setting.src)
-    load = commands(setting.dwh, STAGE_ARTICLES, "COPY articles FROM STDIN (FORMAT binary)", *POSTGRES_HISTORY)
-    by_hand = f"{commands(setting.src, 'COPY articles TO STDOUT (FORMAT binary)')} | {load}"
-    return Race("dim_article", by_hand, history_flows("{ table: src.articles }"))
+    flows = history_flows("{ table: src.articles }", "cached", "sorted", "row_by_row")
+    return Race("dim_article", piped_articles(setting, *POSTGRES_HISTORY), flows)
+
+
+def history_few(setting: Setting) -> Race:
+    """1,000 changed articles from another database, against a dimension of 2.5 million."""
+    rows = int(2_500_000 * setting.scale)
+    prepare_dimension(setting, rows, sqlite=False)
+    setting.src.execute(f"""
+      CREATE TABLE articles (article integer PRIMARY KEY, {DEFINITIONS});
+      INSERT INTO articles SELECT * FROM ({articles(1, rows, sqlite=False)}) AS a WHERE article % {rows // 1000} = 0;
+      UPDATE articles SET price = price + 0.25;""")
+    changed = POSTGRES_HISTORY[0].replace("FULL JOIN", "LEFT JOIN")
+    by_hand = piped_articles(setting, "ANALYZE articles", changed, "ANALYZE changed", *POSTGRES_HISTORY[1:])
+    flows = history_flows("{ table: src.articles }", "cached", "row_by_row")
+    return Race("dim_article", by_hand, {way: flow.replace("latest", "none") for way, flow in flows.items()})
 
 
 def history_csv(setting: Setting) -> Race:
     prepare_history(setting, setting.src)
-    (setting.folder / "articles.csv").write_text(setting.src.execute("COPY articles TO STDOUT (FORMAT csv, HEADER)"))
+    setting.src.execute(f"\\copy articles TO '{setting.folder}/articles.csv' (FORMAT csv, HEADER)")
     load = commands(setting.dwh, STAGE_ARTICLES, "COPY articles FROM STDIN (FORMAT csv, HEADER)", *POSTGRES_HISTORY)
-    return Race("dim_article", f"{load} < articles.csv", history_flows("{ file: articles.csv }"))
+    return Race("dim_article", f"{load} < articles.csv", history_flows("{ file: articles.csv }", "cached"))
 
 
 # Join and copy: parcel scans in one database, and in another the few that customers have asked about.
@@ -161,7 +183,7 @@ JOIN_FLOW = f"""steps:
   load: {{ target: {{ from: claimed, table: dwh.claimed_scans }} }}
 """
 COPY_FLOW = """steps:
-  scans: { source: { table: src.scans } }
+  scans: { source: %s }
   load: { target: { from: scans, table: dwh.all_scans } }
 """
 
@@ -202,7 +224,26 @@ def copy(setting: Setting) -> Race:
     setting.dwh.execute(f"CREATE TABLE all_scans ({SCAN})")
     send = commands(setting.src, "COPY scans TO STDOUT (FORMAT binary)")
     load = commands(setting.dwh, "COPY all_scans FROM STDIN (FORMAT binary)")
-    return Race("all_scans", f"{send} | {load}", {"auto": COPY_FLOW})
+    return Race("all_scans", f"{send} | {load}", {"auto": COPY_FLOW % "{ table: src.scans }"})
+
+
+def copy_csv(setting: Setting) -> Race:
+    prepare_scans(setting, int(2_000_000 * setting.scale))
+    setting.dwh.execute(f"CREATE TABLE all_scans ({SCAN})")
+    setting.src.execute(f"\\copy scans TO '{setting.folder}/scans.csv' (FORMAT csv, HEADER)")
+    load = commands(setting.dwh, "COPY all_scans FROM STDIN (FORMAT csv, HEADER)")
+    return Race("all_scans", f"{load} < scans.csv", {"auto": COPY_FLOW % "{ file: scans.csv }"})
+
+
+def copy_mariadb(setting: Setting) -> Race:
+    setting.src.execute(f"""
+      CREATE TABLE scans ({SCAN.replace("timestamp", "datetime")});
+      INSERT INTO scans SELECT concat('P', 70000000 + seq DIV 5), seq % 5, concat('D', seq % 300), seq % 31000 / 1000,
+        timestamp '2024-01-01 00:00:00' + INTERVAL seq * 7 SECOND, concat('sorted to belt ', seq % 977)
+        FROM seq_1_to_{int(2_000_000 * setting.scale)};""")
+    setting.dwh.execute(f"CREATE TABLE all_scans ({SCAN})")
+    by_hand = f"{feed(setting.src, 'SELECT * FROM scans')} | {commands(setting.dwh, 'COPY all_scans FROM STDIN')}"
+    return Race("all_scans", by_hand, {"auto": COPY_FLOW % "{ table: src.scans }"})
 
 
 WORKLOADS: dict[str, Callable[[Setting], Race]] = {
@@ -210,6 +251,9 @@ WORKLOADS: dict[str, Callable[[Setting], Race]] = {
     "history-sqlite": history_sqlite,
     "history-remote": history_remote,
     "history-csv": history_csv,
+    "history-few": history_few,
     "join": join,
     "copy": copy,
+    "copy-csv": copy_csv,
+    "copy-mariadb": copy_mariadb,
 }
