@@ -89,6 +89,10 @@ pub(crate) trait Rules: Sync {
         Vec::new()
     }
 
+    fn commit_drops_work_tables(&self) -> bool {
+        false
+    }
+
     fn drop_work_table(&self, dialect: &Dialect, name: &TableName) -> Statement {
         dialect.drop_table(name)
     }

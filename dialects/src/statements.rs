@@ -72,8 +72,9 @@ impl Dialect {
         self.rules.finish_work_table(self, table)
     }
 
-    pub fn drop_work_table(&self, name: &TableName) -> Statement {
-        self.rules.drop_work_table(self, name)
+    /// For after the commit. `None` where the commit drops it.
+    pub fn drop_work_table(&self, name: &TableName) -> Option<Statement> {
+        (!self.rules.commit_drops_work_tables()).then(|| self.rules.drop_work_table(self, name))
     }
 
     /// Fails if the query has a row, whose one item is the message.

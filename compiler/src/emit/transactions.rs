@@ -178,7 +178,7 @@ impl<'a> Session<'a> {
             if self.dialect.capabilities.transactional_ddl { Vec::new() } else { self.drop_transfers(Phase::Cleanup) };
         let temporary = self.work.iter().filter(|work| work.label.is_none());
         let temporary = temporary.flat_map(|work| [&work.table.name].into_iter().chain(&work.copies));
-        let drops = temporary.map(|name| self.dialect.drop_work_table(name));
+        let drops = temporary.filter_map(|name| self.dialect.drop_work_table(name));
         let releases = self.dialect.unlock().filter(|_| !self.is_read_only());
         tasks.extend(self.execute(Phase::Cleanup, drops.chain(releases), ""));
         tasks

@@ -46,7 +46,7 @@ pub(crate) static POSTGRES: Dialect = Dialect {
         script: ScriptFrame {
             prelude: "\\set ON_ERROR_STOP on\n\\set ON_ERROR_ROLLBACK off\n\\encoding UTF8\n",
             terminator: ";",
-            epilogue: "SELECT pg_advisory_unlock_all();\n",
+            epilogue: "",
         },
     },
     rules: &Postgres,
@@ -283,6 +283,10 @@ impl Rules for Postgres {
 
     fn finish_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement> {
         vec![format!("ANALYZE {}", dialect.table_text(&table.name)).into()]
+    }
+
+    fn commit_drops_work_tables(&self) -> bool {
+        true
     }
 
     fn overriding_identity(&self) -> Option<&'static str> {
