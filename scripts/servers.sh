@@ -1,0 +1,134 @@
+# shellcheck shell=bash
+# Functions that install and start throwaway database servers. Source this file: the servers stop, and their data is
+# removed, when the shell exits. Each start_* exports the server's URL, unless that variable names a server already.
+
+programs=${XDG_CACHE_HOME:-$HOME/.cache}/downdraft-tests
+scratch=$(mktemp -d -t downdraft-servers.XXXXXX)
+chmod 755 "$scratch"
+server_pids=()
+
+stop_servers() {
+  # Both kinds of server shut down on SIGQUIT, and PostgreSQL then skips its checkpoint.
+  for pid in ${server_pids[@]+"${server_pids[@]}"}; do
+    kill -QUIT "$pid" 2>/dev/null || true
+    wait "$pid" 2>/dev/null || true
+  done
+  rm -rf "$scratch"
+}
+trap stop_servers EXIT
+trap 'exit 130' INT TERM
+
+fail() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+has() { command -v "$1" >/dev/null; }
+
+install_packages() {
+  local as_root=(env DEBIAN_FRONTEND=noninteractive)
+  [[ $EUID == 0 ]] || as_root=(sudo "${as_root[@]}")
+  if ! has apt-get || ! has "${as_root[0]}"; then
+    fail "install these, or what your system calls them, and try again: $*"
+  fi
+  echo "Installing $*" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+}
+
+# install_from_conda FOLDER PACKAGE...: for programs that Debian lacks. They go to $programs/FOLDER.
+install_from_conda() {
+  [[ -f $programs/$1/.installed ]] && return
+  has micromamba || fail "micromamba is needed to install ${*:2} from conda-forge"
+  echo "Installing ${*:2}" >&2
+  micromamba create -q -y -p "$programs/$1" -c conda-forge "${@:2}" >/dev/null
+  touch "$programs/$1/.installed"
+}
+
+# Debian keeps the servers' programs off a user's PATH.
+find_servers() {
+  PATH=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1):$PATH:/usr/sbin
+}
+
+install_missing() {
+  local missing=()
+  find_servers
+  has sqlite3 || missing+=(sqlite3)
+  has psql || missing+=(postgresql-client)
+  has mariadb || missing+=(mariadb-client-core)
+  [[ -n ${DOWNDRAFT_TEST_POSTGRES:-} ]] || has initdb || missing+=(postgresql)
+  [[ -n ${DOWNDRAFT_TEST_MARIADB:-} ]] || has mariadbd || missing+=(mariadb-server-core)
+  if ((${#missing[@]})); then
+    install_packages "${missing[@]}"
+    find_servers
+  fi
+}
+
+free_port() {
+  perl -MIO::Socket::INET -e 'print IO::Socket::INET->new(LocalAddr => "127.0.0.1", Listen => 1)->sockport'
+}
+
+# launch NAME COMMAND...
+launch() {
+  (cd "$scratch" && exec "${@:2}") </dev/null >>"$scratch/$1.log" 2>&1 &
+  server_pids+=($!)
+}
+
+# await NAME COMMAND...: waits until the command succeeds against the server that was launched last.
+await() {
+  local pid=${server_pids[${#server_pids[@]} - 1]} deadline=$((SECONDS + 120))
+  until "${@:2}" >/dev/null 2>&1; do
+    if ((SECONDS > deadline)) || ! kill -0 "$pid" 2>/dev/null; then
+      fail "$1 did not start: $(tail -n 20 "$scratch/$1.log")"
+    fi
+    sleep 0.2
+  done
+}
+
+# prepare NAME COMMAND...: shows the command's output only if it fails.
+prepare() {
+  (cd "$scratch" && "${@:2}") >"$scratch/$1.log" 2>&1 || fail "$1 could not be set up: $(cat "$scratch/$1.log")"
+}
+
+start_postgres() {
+  [[ -n ${DOWNDRAFT_TEST_POSTGRES:-} ]] && return
+  local data=$scratch/postgres as_owner=(env) port
+  mkdir "$data"
+  if [[ $EUID == 0 ]]; then # PostgreSQL refuses to run as root.
+    chown nobody "$data"
+    as_owner=(setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups)
+  fi
+  prepare postgres "${as_owner[@]}" initdb -D "$data" -U postgres -A trust -E UTF8 --locale C --no-sync
+  port=$(free_port)
+  launch postgres "${as_owner[@]}" postgres -D "$data" -h 127.0.0.1 -p "$port" -k "$data" -N 300 \
+    -c fsync=off -c full_page_writes=off -c synchronous_commit=off
+  await postgres pg_isready -h "$data" -p "$port"
+  export DOWNDRAFT_TEST_POSTGRES=postgres://postgres@127.0.0.1:$port
+}
+
+# launch_mysql_kind NAME PORT SERVER CLIENT OPTION...
+launch_mysql_kind() {
+  launch "$1" "$3" --no-defaults --datadir="$scratch/$1" --user="$(id -un)" --socket="$scratch/$1.socket" \
+    --bind-address=127.0.0.1 --port="$2" --innodb-flush-log-at-trx-commit=0 --innodb-file-per-table=0 "${@:5}"
+  await "$1" "$4" --no-defaults --socket="$scratch/$1.socket" -u root -e 'SELECT 1'
+}
+
+start_mariadb() {
+  [[ -n ${DOWNDRAFT_TEST_MARIADB:-} ]] && return
+  local port
+  prepare mariadb mariadb-install-db --no-defaults --datadir="$scratch/mariadb" --user="$(id -un)" \
+    --auth-root-authentication-method=normal --skip-test-db
+  port=$(free_port)
+  launch_mysql_kind mariadb "$port" mariadbd mariadb --debug-no-sync
+  export DOWNDRAFT_TEST_MARIADB=mysql://root@127.0.0.1:$port
+}
+
+start_mysql() {
+  [[ -n ${DOWNDRAFT_TEST_MYSQL:-} ]] && return
+  local bin=$programs/mysql/bin port
+  install_from_conda mysql mysql-server mysql-client
+  prepare mysql "$bin/mysqld" --no-defaults --initialize-insecure --datadir="$scratch/mysql" --user="$(id -un)"
+  port=$(free_port)
+  launch_mysql_kind mysql "$port" "$bin/mysqld" "$bin/mysql" --mysqlx=off --skip-log-bin
+  export DOWNDRAFT_TEST_MYSQL=mysql://root@127.0.0.1:$port DOWNDRAFT_TEST_MYSQL_CLIENT=$bin/mysql
+}
