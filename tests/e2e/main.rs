@@ -1,0 +1,5 @@
+//! End-to-end tests, a module for each subject. CONTRIBUTING.md says how to add one.
+
+mod support;
+
+mod fixtures;

@@ -1,0 +1,222 @@
+use std::cell::RefCell;
+use std::io::{Seek, Write};
+use std::process::Command;
+
+use downdraft_dialects::Value;
+use rusqlite::fallible_iterator::FallibleIterator;
+use rusqlite::types::ValueRef;
+use sqlx::{AssertSqlSafe, Connection as _, MySqlConnection, PgConnection, Row as _, raw_sql};
+use tempfile::TempDir;
+use tokio::runtime::{Builder, Runtime};
+use url::Url;
+
+use super::{Outcome, Row, rows};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Server {
+    Sqlite,
+    Postgres,
+    Mariadb,
+    Mysql,
+}
+
+impl Server {
+    fn url(self) -> Url {
+        let variable = format!("DOWNDRAFT_TEST_{self:?}").to_uppercase();
+        let url = std::env::var(&variable).unwrap_or_else(|_| panic!("{variable} is not set; run scripts/test"));
+        url.parse().unwrap_or_else(|error| panic!("{variable}: {error}"))
+    }
+}
+
+/// A scratch database, which is removed when it is dropped. In the SQL that tests send, `"` quotes a name and a
+/// backslash is an ordinary character, on every server.
+pub struct Database {
+    pub server: Server,
+    pub url: String,
+    /// On SQLite, the file's path.
+    pub name: String,
+    connection: RefCell<Connection>,
+    _folder: Option<TempDir>,
+}
+
+impl Database {
+    /// Has the collation that people really have, and a zone that is not UTC, so that SQL which leans on the server's
+    /// defaults gives wrong answers.
+    pub fn new(server: Server) -> Self {
+        match server {
+            Server::Sqlite => {
+                let folder = TempDir::new().unwrap();
+                let name = folder.path().join("test.db").to_str().unwrap().to_owned();
+                let url = format!("sqlite:{name}");
+                Self { server, connection: Connection::open(server, &url).into(), url, name, _folder: Some(folder) }
+            }
+            Server::Postgres => {
+                let database = Self::on(server, "TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en-US'");
+                database.execute(&format!("ALTER DATABASE {} SET timezone = 'Pacific/Chatham'", database.name));
+                database
+            }
+            Server::Mariadb | Server::Mysql => Self::on(server, "CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci"),
+        }
+    }
+
+    /// A PostgreSQL database in which plain SQL has the meaning that Downdraft promises.
+    pub fn reference() -> Self {
+        Self::on(Server::Postgres, "TEMPLATE template0 LOCALE_PROVIDER libc LC_COLLATE 'C' LC_CTYPE 'C.UTF-8'")
+    }
+
+    fn on(server: Server, options: &str) -> Self {
+        let name = format!("downdraft_test_{:012x}", fastrand::u64(..1 << 48));
+        let mut url = server.url();
+        Connection::open(server, url.as_str()).query(&format!("CREATE DATABASE {name} {options}")).unwrap();
+        url.set_path(&name);
+        Self { server, connection: Connection::open(server, url.as_str()).into(), url: url.into(), name, _folder: None }
+    }
+
+    /// Takes one statement or several.
+    #[track_caller]
+    pub fn execute(&self, sql: &str) {
+        self.query(sql);
+    }
+
+    /// Values come as the server spells them.
+    #[track_caller]
+    pub fn query(&self, sql: &str) -> Vec<Row> {
+        match self.try_query(sql) {
+            Ok(rows) => rows,
+            Err(error) => panic!("{:?}: {error}\n{sql}", self.server),
+        }
+    }
+
+    pub fn try_query(&self, sql: &str) -> Result<Vec<Row>, String> {
+        self.connection.borrow_mut().query(sql)
+    }
+
+    /// The result's rows, each as a line such as `1 | NULL | ox`.
+    #[track_caller]
+    pub fn lines(&self, sql: &str) -> Vec<String> {
+        self.query(sql).iter().map(rows::line).collect()
+    }
+
+    pub fn tables(&self) -> Vec<String> {
+        self.lines(match self.server {
+            Server::Sqlite => "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
+            Server::Postgres => "SELECT tablename FROM pg_tables WHERE schemaname = 'public'",
+            Server::Mariadb | Server::Mysql => "SHOW TABLES",
+        })
+    }
+
+    pub fn drop_tables(&self) {
+        for table in self.tables() {
+            self.execute(&format!("DROP TABLE \"{table}\""));
+        }
+    }
+
+    /// The database's stock client, which reads a script from its standard input.
+    pub fn client(&self) -> Command {
+        let mysql = || std::env::var("DOWNDRAFT_TEST_MYSQL_CLIENT").unwrap_or("mariadb".into());
+        let mut command = Command::new(match self.server {
+            Server::Sqlite => "sqlite3".into(),
+            Server::Postgres => "psql".into(),
+            Server::Mariadb => "mariadb".into(),
+            Server::Mysql => mysql(),
+        });
+        match self.server {
+            Server::Sqlite => command.arg(&self.name),
+            Server::Postgres => command.args(["-Xq", "-v", "ON_ERROR_STOP=1", &self.url]),
+            Server::Mariadb | Server::Mysql => {
+                let url = self.server.url();
+                let port = url.port().unwrap_or(3306).to_string();
+                command.args(["--no-defaults", "-h", url.host_str().unwrap(), "-P", &port, "-u", url.username()]);
+                command.arg(&self.name).envs(url.password().map(|password| ("MYSQL_PWD", password)))
+            }
+        };
+        command
+    }
+
+    pub fn run_script(&self, script: &str) -> Outcome {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(script.as_bytes()).and_then(|()| file.rewind()).unwrap();
+        Outcome::of(self.client().stdin(file))
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        if self.server != Server::Sqlite {
+            // Closing our own connection first ends any transaction that a failed test left open.
+            self.connection.replace(Connection::open(self.server, self.server.url().as_str()));
+            let force = if self.server == Server::Postgres { "WITH (FORCE)" } else { "" };
+            let _ = self.try_query(&format!("DROP DATABASE {} {force}", self.name));
+        }
+    }
+}
+
+enum Connection {
+    Sqlite(rusqlite::Connection),
+    Postgres(PgConnection, Runtime),
+    Mysql(MySqlConnection, Runtime),
+}
+
+impl Connection {
+    fn open(server: Server, url: &str) -> Self {
+        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+        let (mut connection, setup) = match server {
+            Server::Sqlite => {
+                let connection = rusqlite::Connection::open(url.trim_start_matches("sqlite:")).unwrap();
+                (Self::Sqlite(connection), "PRAGMA synchronous = off")
+            }
+            Server::Postgres => {
+                let connection = runtime.block_on(PgConnection::connect(url)).expect("PostgreSQL should answer");
+                (Self::Postgres(connection, runtime), "SET synchronous_commit = off")
+            }
+            Server::Mariadb | Server::Mysql => {
+                let connection = runtime.block_on(MySqlConnection::connect(url)).expect("the server should answer");
+                (
+                    Self::Mysql(connection, runtime),
+                    "SET sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES'",
+                )
+            }
+        };
+        connection.query(setup).unwrap();
+        connection
+    }
+
+    fn query(&mut self, sql: &str) -> Result<Vec<Row>, String> {
+        let statement = raw_sql(AssertSqlSafe(sql));
+        match self {
+            Self::Sqlite(connection) => query_sqlite(connection, sql).map_err(|error| error.to_string()),
+            Self::Postgres(connection, runtime) => {
+                let rows = runtime.block_on(statement.fetch_all(connection)).map_err(|error| error.to_string())?;
+                Ok(rows.iter().map(|row| (0..row.len()).map(|column| row.get_unchecked(column)).collect()).collect())
+            }
+            Self::Mysql(connection, runtime) => {
+                let rows = runtime.block_on(statement.fetch_all(connection)).map_err(|error| error.to_string())?;
+                let cell =
+                    |row: &sqlx::mysql::MySqlRow, column| row.get_unchecked::<Option<&[u8]>, _>(column).map(text);
+                Ok(rows.iter().map(|row| (0..row.len()).map(|column| cell(row, column)).collect()).collect())
+            }
+        }
+    }
+}
+
+fn query_sqlite(connection: &rusqlite::Connection, sql: &str) -> rusqlite::Result<Vec<Row>> {
+    let cell = |value: ValueRef| match value {
+        ValueRef::Null => None,
+        ValueRef::Integer(number) => Some(number.to_string()),
+        ValueRef::Real(number) => Some(number.to_string()),
+        ValueRef::Text(bytes) => Some(text(bytes)),
+        ValueRef::Blob(bytes) => Some(Value::Binary(bytes.into()).to_string()),
+    };
+    let (mut statements, mut rows) = (rusqlite::Batch::new(connection, sql), Vec::new());
+    while let Some(mut statement) = statements.next()? {
+        let width = statement.column_count();
+        for row in statement.query_map([], |row| (0..width).map(|column| row.get_ref(column).map(cell)).collect())? {
+            rows.push(row?);
+        }
+    }
+    Ok(rows)
+}
+
+fn text(bytes: &[u8]) -> String {
+    str::from_utf8(bytes).map_or_else(|_| Value::Binary(bytes.into()).to_string(), str::to_owned)
+}

@@ -1,0 +1,42 @@
+use std::rc::Rc;
+
+use super::{Database, Server};
+
+/// The datastores of every test project: sources, reference data, and the warehouse.
+pub const DATASTORES: [&str; 3] = ["src", "ref", "dwh"];
+
+/// Which databases stand behind the datastores `src`, `ref` and `dwh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// All three name one database.
+    One(Server),
+    /// Each has its own.
+    Split([Server; 3]),
+}
+
+/// The databases of a layout. Making them takes longer than most runs, so cases of one test share them in turn.
+#[derive(Clone)]
+pub struct Databases(Vec<Rc<Database>>);
+
+impl Databases {
+    pub fn new(layout: Layout) -> Self {
+        let servers = match &layout {
+            Layout::One(server) => std::slice::from_ref(server),
+            Layout::Split(servers) => servers,
+        };
+        Self(servers.iter().map(|server| Rc::new(Database::new(*server))).collect())
+    }
+
+    pub fn is_split(&self) -> bool {
+        self.0.len() > 1
+    }
+
+    pub fn of(&self, datastore: &str) -> &Database {
+        let position = DATASTORES.iter().position(|name| *name == datastore).expect("one of src, ref and dwh");
+        &self.0[position % self.0.len()]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Database> {
+        self.0.iter().map(Rc::as_ref)
+    }
+}
