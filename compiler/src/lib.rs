@@ -6,6 +6,7 @@ pub mod diagnostic;
 pub mod emit;
 pub mod flow;
 pub mod ir;
+pub mod lineage;
 pub mod name;
 pub mod options;
 pub mod passes;

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::{Flow, NativeSql, StepKind, TransferObject};
-use crate::bind::query::relation_names;
 use crate::catalog::{FileSpec, FileTarget, NativeQuery, Needs};
+use crate::lineage::tables_in_native_sql;
 use crate::name::TableName;
 
 impl Flow {
@@ -67,9 +67,9 @@ impl Flow {
 }
 
 fn native_tables(sql: &NativeSql) -> Vec<TableName> {
-    let in_datastore = |(mut parts, _): (Vec<_>, _)| {
+    let in_datastore = |mut parts: Vec<_>| {
         parts.insert(0, sql.datastore.value.clone());
         TableName::from_parts(&parts)
     };
-    relation_names(&sql.text).into_iter().filter_map(in_datastore).collect()
+    tables_in_native_sql(&sql.text.text).into_iter().filter_map(in_datastore).collect()
 }

@@ -12,7 +12,7 @@ mod from;
 mod functions;
 mod grouping;
 mod interval;
-mod names;
+pub(crate) mod names;
 mod operand;
 mod pattern;
 mod predicate;
@@ -34,6 +34,7 @@ use sqlparser::parser::{Parser, ParserError};
 pub use self::names::{relation_names, relation_names_in_expression};
 use self::scope::{Clause, Level, Scope};
 use self::source::Source;
+pub(crate) use self::source::with_stack_for;
 use self::statement::CommonTable;
 use super::{Binder, Bound, Relation, Reported};
 use crate::diagnostic::{Diagnostic, Span};
@@ -82,7 +83,7 @@ fn translate<Node: sqlparser::ast::VisitMut, T>(
     parse: fn(&mut Parser) -> Result<Node, ParserError>,
     bind: impl FnOnce(&mut Translator, &Node) -> Bound<T>,
 ) -> Bound<T> {
-    source::with_stack_for(sql, || {
+    source::with_stack_for(&sql.text, || {
         let (source, node) = Source::parse(sql, parse).map_err(|mistake| binder.report(mistake))?;
         let mut translator = Translator {
             binder,

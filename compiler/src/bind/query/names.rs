@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use sqlparser::ast::{self, Spanned, Visit, VisitMut, Visitor};
 use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::Span as SqlSpan;
 
 use super::source::{self, Source};
 use crate::diagnostic::Span;
@@ -20,11 +21,11 @@ pub fn relation_names_in_expression(sql: &SqlText) -> Vec<(Vec<Name>, Span)> {
     collect(sql, source::sort_key)
 }
 
-pub(super) fn name(ident: &ast::Ident) -> Name {
+pub(crate) fn name(ident: &ast::Ident) -> Name {
     Name { text: ident.value.clone(), quoted: ident.quote_style.is_some() }
 }
 
-pub(super) fn parts(object: &ast::ObjectName) -> Vec<Name> {
+pub(crate) fn parts(object: &ast::ObjectName) -> Vec<Name> {
     object.0.iter().filter_map(ast::ObjectNamePart::as_ident).map(name).collect()
 }
 
@@ -32,18 +33,22 @@ fn collect<Node: Visit + VisitMut>(
     sql: &SqlText,
     parse: fn(&mut Parser) -> Result<Node, ParserError>,
 ) -> Vec<(Vec<Name>, Span)> {
-    source::with_stack_for(sql, || {
+    source::with_stack_for(&sql.text, || {
         let Ok((source, node)) = Source::parse(sql, parse) else { return Vec::new() };
-        let mut collector = Collector { source, queries: Vec::new(), found: Vec::new() };
-        let _ = Visit::visit(&node, &mut collector);
-        collector.found
+        named_in(&node).into_iter().map(|(name, span)| (name, source.locate(span))).collect()
     })
 }
 
-struct Collector<'s> {
-    source: Source<'s>,
+pub(crate) fn named_in(node: &impl Visit) -> Vec<(Vec<Name>, SqlSpan)> {
+    let mut collector = Collector::default();
+    let _ = node.visit(&mut collector);
+    collector.found
+}
+
+#[derive(Default)]
+struct Collector {
     queries: Vec<WithNames>,
-    found: Vec<(Vec<Name>, Span)>,
+    found: Vec<(Vec<Name>, SqlSpan)>,
 }
 
 struct WithNames {
@@ -52,7 +57,7 @@ struct WithNames {
     visible: usize,
 }
 
-impl Visitor for Collector<'_> {
+impl Visitor for Collector {
     type Break = ();
 
     fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<()> {
@@ -76,7 +81,7 @@ impl Visitor for Collector<'_> {
             let written = parts(name);
             let mut defined = self.queries.iter().flat_map(|query| query.names.iter().take(query.visible));
             if !matches!(&written[..], [single] if defined.any(|name| single.matches(name))) {
-                self.found.push((written, self.source.locate(name.span())));
+                self.found.push((written, name.span()));
             }
         }
         ControlFlow::Continue(())

@@ -27,8 +27,8 @@ pub(super) fn sort_key(parser: &mut Parser) -> Result<ast::OrderByExpr, ParserEr
 }
 
 /// A chain of operators parses to a tree as deep as it is long, and even dropping that recurses.
-pub(super) fn with_stack_for<T>(sql: &SqlText, work: impl FnOnce() -> T) -> T {
-    let length = sql.text.len();
+pub(crate) fn with_stack_for<T>(sql: &str, work: impl FnOnce() -> T) -> T {
+    let length = sql.len();
     let size = (512 << 10) + length.min(4096) * (8 << 10) + length * 256;
     stacker::maybe_grow(size, size, work)
 }

@@ -1,0 +1,262 @@
+//! Where each column comes from, and what depends on it, within and across flows.
+//!
+//! It is read off the bound program, before any pass, so it does not change with where a flow runs.
+
+mod graph;
+mod native;
+mod trace;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use downdraft_dialects::Type;
+use indexmap::IndexMap;
+use itertools::Itertools;
+pub(crate) use native::tables_in_native_sql;
+
+use crate::catalog::{Catalog, DatabaseId, Table};
+use crate::ir::Program;
+use crate::name::Name;
+
+#[derive(Debug, Default)]
+pub struct Lineage {
+    datasets: IndexMap<Identity, Dataset>,
+    pub flows: Vec<FlowLineage>,
+    /// Files are named relative to it.
+    folder: PathBuf,
+}
+
+/// A table or a file.
+#[derive(Debug)]
+pub struct Dataset {
+    /// As the first flow that has it names it.
+    pub name: String,
+    pub storage: Storage,
+    pub columns: Vec<(String, Type)>,
+}
+
+#[derive(Debug)]
+pub enum Storage {
+    Table(Arc<Table>),
+    File(PathBuf),
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+enum Identity {
+    Table(DatabaseId, Option<String>, String),
+    File(PathBuf),
+}
+
+/// A column of a dataset, or without one the dataset's rows as such, which is all that `count(*)` reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    pub dataset: usize,
+    pub column: Option<usize>,
+}
+
+/// A chain of dependencies is as weak as its weakest link, which is the greatest here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Influence {
+    /// Makes the value.
+    Direct,
+    /// Filters, joins, groups or orders the rows.
+    Indirect,
+}
+
+pub type Places = BTreeMap<Place, Influence>;
+
+#[derive(Debug)]
+pub struct FlowLineage {
+    pub name: String,
+    /// All that its targets and its guards depend on.
+    pub reads: BTreeSet<Place>,
+    /// The sources of each column that it writes.
+    pub writes: BTreeMap<Place, Places>,
+    /// In the order of [`Program::steps`].
+    pub steps: Vec<StepLineage>,
+}
+
+#[derive(Debug, Default)]
+pub struct StepLineage {
+    pub name: String,
+    /// The datasets that it names itself.
+    pub reads: BTreeSet<usize>,
+    pub writes: BTreeSet<usize>,
+    pub columns: Vec<StepColumn>,
+    /// Why the text of a `sql` step could not be followed. Each column then counts as made of all that the text names.
+    pub unanalysed: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct StepColumn {
+    pub name: String,
+    pub ty: Type,
+    pub sources: Places,
+    /// The columns of the flow's targets that depend on it.
+    pub feeds: Places,
+}
+
+/// What depends on some places.
+#[derive(Debug)]
+pub struct Impact {
+    /// Positions in [`Lineage::flows`].
+    pub flows: Vec<usize>,
+    pub columns: Places,
+}
+
+impl Lineage {
+    pub fn new(folder: &Path) -> Self {
+        Self { folder: normalized(folder), ..Self::default() }
+    }
+
+    /// Adds a flow as [`crate::bind::bind`] gives it.
+    pub fn add(&mut self, name: &str, program: &Program, catalog: &Catalog) {
+        let flow = trace::flow(self, name, program, catalog);
+        self.flows.push(flow);
+    }
+
+    pub fn datasets(&self) -> impl ExactSizeIterator<Item = &Dataset> {
+        self.datasets.values()
+    }
+
+    pub fn dataset(&self, position: usize) -> &Dataset {
+        &self.datasets[position]
+    }
+
+    /// `ds.table.column`, or the dataset's own name.
+    pub fn name_of(&self, place: Place) -> String {
+        let dataset = self.dataset(place.dataset);
+        match place.column {
+            Some(column) => format!("{}.{}", dataset.name, dataset.columns[column].0),
+            None => dataset.name.clone(),
+        }
+    }
+
+    /// Each dataset, followed by its columns.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        (0..self.datasets.len()).flat_map(|dataset| self.within(Place { dataset, column: None }))
+    }
+
+    /// A column itself, or a dataset and all of its columns.
+    pub fn within(&self, place: Place) -> impl Iterator<Item = Place> + use<> {
+        let count = if place.column.is_none() { self.dataset(place.dataset).columns.len() } else { 0 };
+        std::iter::once(place).chain((0..count).map(move |column| Place { column: Some(column), ..place }))
+    }
+
+    /// The place that a user names. A table may be named through any datastore of its database, and with its schema.
+    pub fn find(&self, written: &str, datastores: &[(String, DatabaseId)]) -> Option<Place> {
+        let names: Vec<_> = self.places().map(|place| (self.name_of(place), place)).collect();
+        if let Ok(position) = Name::bare(written).find(names.iter().map(|(name, _)| name.as_str())) {
+            return Some(names[position].1);
+        }
+        let parts = Name::split(written).ok()?;
+        let (datastore, parts) = parts.split_first()?;
+        let (_, database) = datastores.iter().find(|(name, _)| datastore.matches(name))?;
+        self.places().find(|place| {
+            let Dataset { storage: Storage::Table(table), columns, .. } = self.dataset(place.dataset) else {
+                return false;
+            };
+            let own = || [&table.name].into_iter().chain(place.column.map(|column| &columns[column].0));
+            let is = |names: Vec<&String>| {
+                names.len() == parts.len() && parts.iter().zip(names).all(|(part, name)| part.matches(name))
+            };
+            table.database == *database && (is(own().collect()) || is(table.schema.iter().chain(own()).collect()))
+        })
+    }
+
+    /// Each source with the column that it goes into, and the flow that does this.
+    pub fn links(&self) -> impl Iterator<Item = Link> {
+        self.flows.iter().enumerate().flat_map(|(flow, lineage)| {
+            lineage.writes.iter().flat_map(move |(&to, sources)| {
+                sources.iter().map(move |(&from, &influence)| Link { from, to, influence, flow })
+            })
+        })
+    }
+
+    /// All that a place is made from, through any number of flows.
+    pub fn sources(&self, place: Place) -> Places {
+        closure(self.within(place), self.links().map(|link| (link.to, (link.from, link.influence))))
+    }
+
+    pub fn impact(&self, place: Place) -> Impact {
+        let columns = closure(self.within(place), self.links().map(|link| (link.from, (link.to, link.influence))));
+        let changed: Vec<_> = self.within(place).chain(columns.keys().copied()).collect();
+        let flows = self.flows.iter().positions(|flow| changed.iter().any(|place| flow.reads.contains(place)));
+        Impact { flows: flows.collect(), columns }
+    }
+
+    fn table(&mut self, table: &Arc<Table>) -> usize {
+        let identity = Identity::Table(table.database, table.schema.clone(), table.name.clone());
+        let columns = table.columns.iter().map(|column| (column.name.clone(), column.ty.clone()));
+        let entry = self.datasets.entry(identity);
+        let position = entry.index();
+        entry.or_insert_with(|| Dataset {
+            name: table.to_string(),
+            storage: Storage::Table(table.clone()),
+            columns: columns.collect(),
+        });
+        position
+    }
+
+    fn file(&mut self, path: &Path) -> usize {
+        let path = normalized(path);
+        let name = path.strip_prefix(&self.folder).unwrap_or(&path).display().to_string();
+        let entry = self.datasets.entry(Identity::File(path.clone()));
+        let position = entry.index();
+        entry.or_insert_with(|| Dataset { name, storage: Storage::File(path), columns: Vec::new() });
+        position
+    }
+
+    /// Adds the column if it is new, as a file's are.
+    fn column(&mut self, dataset: usize, name: &str, ty: &Type) -> Place {
+        let columns = &mut self.datasets[dataset].columns;
+        let column = Name::bare(name).find(columns.iter().map(|(name, _)| name.as_str())).unwrap_or_else(|_| {
+            columns.push((name.into(), ty.clone()));
+            columns.len() - 1
+        });
+        Place { dataset, column: Some(column) }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Link {
+    pub from: Place,
+    pub to: Place,
+    pub influence: Influence,
+    pub flow: usize,
+}
+
+/// Keeps the stronger of two ways in which a place counts. Says whether that is news.
+fn strengthen<K: Ord, I: Ord>(places: &mut BTreeMap<K, I>, place: K, influence: I) -> bool {
+    let is_news = places.get(&place).is_none_or(|known| influence < *known);
+    if is_news {
+        places.insert(place, influence);
+    }
+    is_news
+}
+
+fn closure(start: impl Iterator<Item = Place>, links: impl Iterator<Item = (Place, (Place, Influence))>) -> Places {
+    let (next, mut reached) = (links.into_group_map(), Places::new());
+    let mut pending: Vec<_> = start.map(|place| (place, Influence::Direct)).collect();
+    while let Some((place, so_far)) = pending.pop() {
+        for &(other, influence) in next.get(&place).into_iter().flatten() {
+            if strengthen(&mut reached, other, influence.max(so_far)) {
+                pending.push((other, influence.max(so_far)));
+            }
+        }
+    }
+    reached
+}
+
+/// Without `.` and `..`, so that flows in different folders agree on a file.
+fn normalized(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut clean, component| {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if clean.file_name().is_some() => _ = clean.pop(),
+            other => clean.push(other),
+        }
+        clean
+    })
+}
