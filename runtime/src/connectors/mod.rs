@@ -20,6 +20,7 @@ use async_trait::async_trait;
 use downdraft_compiler::catalog::Table;
 use downdraft_dialects::{DialectKind, Type};
 use futures::stream::BoxStream;
+use itertools::Itertools;
 pub use postgres::{Side, pipe};
 pub use shape::Shape;
 use tokio::sync::mpsc;
@@ -62,6 +63,11 @@ pub trait Connector: Send + Sync {
     /// As far as the URL tells.
     fn dialect(&self) -> DialectKind;
 
+    /// Whether a connection keeps other runs out. Then connecting fails with [`Fault::LockTimeout`] while one has it.
+    fn is_exclusive(&self) -> bool {
+        false
+    }
+
     async fn connect(&self, access: Access) -> Attempt<Box<dyn Connection>>;
 }
 
@@ -77,8 +83,8 @@ pub enum Access {
 pub trait Connection: Any + Send {
     fn dialect(&self) -> DialectKind;
 
-    /// False for the stand-in of a database that does not exist.
-    fn is_durable(&self) -> bool {
+    /// Whether it may wait, after describing, to serve the run.
+    fn may_idle(&self) -> bool {
         true
     }
 
@@ -172,6 +178,13 @@ pub fn connector(url: &str, folder: &Path, links: &[(&str, &str)]) -> Result<Arc
         Some("mariadb") => Arc::new(mysql::Server::new(url, folder, DialectKind::Mariadb)?),
         _ => return Err("its URL must begin with sqlite:, postgres://, mysql:// or mariadb://".into()),
     })
+}
+
+/// The query with the marked columns as text, for PostgreSQL and DuckDB.
+fn cast_to_text(sql: &str, marks: &[bool]) -> String {
+    let item = |(position, marked): (usize, &bool)| format!("c{position}{}", if *marked { "::text" } else { "" });
+    let (items, names) = (marks.iter().enumerate().map(item), (0..marks.len()).map(|position| format!("c{position}")));
+    format!("SELECT {} FROM ({sql}\n) AS fetched ({})", items.format(", "), names.format(", "))
 }
 
 /// An error of sqlx that did not come from the server.

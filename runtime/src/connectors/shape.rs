@@ -1,5 +1,5 @@
 use arrow::array::RecordBatch;
-use downdraft_dialects::{Type, Value};
+use downdraft_dialects::{Dialect, Type, Value};
 use itertools::Itertools;
 
 use super::Fault;
@@ -11,11 +11,17 @@ use crate::batch::value_at;
 pub struct Shape {
     pub names: Vec<String>,
     pub types: Vec<Type>,
+    /// For a load, the database's own name of each column's type, where that is known.
+    pub native_types: Vec<Option<String>>,
     /// The columns that tell a person which row is meant. Without any, the first two do.
     pub key: Vec<usize>,
 }
 
 impl Shape {
+    pub(super) fn column_list(&self, dialect: &Dialect) -> String {
+        self.names.iter().map(|name| dialect.quote(name)).join(", ")
+    }
+
     pub(super) fn unfit(&self, batch: &RecordBatch, row: usize, column: usize, reason: &Unfit) -> Fault {
         let name = &self.names[column];
         Fault::Refused(format!("column {name}{}: {}", self.locate(batch, row, Some(column)), reason.0))

@@ -1,6 +1,6 @@
-//! What the URLs of all servers have in common.
+//! What the URLs of all databases have in common.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use url::Url;
@@ -45,6 +45,15 @@ pub fn parse(text: &str, folder: &Path) -> Result<(Url, Patience), String> {
         }
     }
     Ok((url, patience))
+}
+
+/// The same for every spelling of one file, whether it exists or not.
+pub fn file_path(url: &str, scheme: &str, folder: &Path) -> Option<PathBuf> {
+    let (_, path) = url.split_once(':').filter(|(own, _)| own.eq_ignore_ascii_case(scheme))?;
+    let path = path.strip_prefix("//").unwrap_or(path);
+    let path = std::path::absolute(folder.join(Some(path).filter(|path| !path.is_empty())?)).ok()?;
+    let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    Some(path.canonicalize().ok().or_else(in_real_folder).unwrap_or(path))
 }
 
 impl Patience {

@@ -1,6 +1,6 @@
 //! Asking a database for tables by names that match without regard to case.
 
-use downdraft_compiler::catalog::{DatabaseId, Table};
+use downdraft_compiler::catalog::{DatabaseId, Filled, Table};
 use downdraft_compiler::name::Name;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,5 +41,16 @@ pub fn blank_table(schema: &str, name: &str, in_default_schema: bool) -> Table {
         rows: None,
         is_view: false,
         transactional: true,
+    }
+}
+
+/// The words in which our queries of catalogs say how a column is filled.
+pub fn read_filled(word: &str) -> Filled {
+    match word {
+        "computed" => Filled::Computed,
+        "always" => Filled::IdentityAlways,
+        "identity" => Filled::Identity,
+        "default" => Filled::Default,
+        _ => Filled::Null,
     }
 }

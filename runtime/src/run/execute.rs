@@ -50,8 +50,8 @@ pub struct Run<'a> {
 
 pub async fn run(session: &Session, plan: &Plan, options: &RunOptions) -> Result<Outcome> {
     let engine = Engine::new(options.memory_limit, options.spill_dir.clone())?;
-    let databases = try_join_all(plan.databases.iter().map(|database| open(session, plan, database, options))).await?;
-    let shared = Arc::new(Shared { engine, databases: databases.into_iter().collect(), rows_read: AtomicU64::new(0) });
+    let databases = open_all(session, plan, options).await?;
+    let shared = Arc::new(Shared { engine, databases, rows_read: AtomicU64::new(0) });
     let outcome = Outcome { targets: vec![Counts::default(); plan.targets.len()], ..Outcome::default() };
     let (files, created, committed, held) = Default::default();
     let mut run = Run { plan, options, shared, outcome, files, created, committed, held };
@@ -63,6 +63,18 @@ pub async fn run(session: &Session, plan: &Plan, options: &RunOptions) -> Result
     join_all(run.shared.databases.values().map(|database| database.line.close())).await;
     run.shared.engine.close();
     result.map(|()| Outcome { rows_read: run.shared.rows_read.load(Ordering::Relaxed), ..run.outcome })
+}
+
+/// Connections that are locks open one by one, in the order in which all runs take them.
+async fn open_all(session: &Session, plan: &Plan, options: &RunOptions) -> Result<HashMap<DatabaseId, Database>> {
+    let by_id = plan.databases.iter().sorted_by_key(|database| database.id);
+    let (exclusive, others): (Vec<_>, Vec<_>) = by_id.partition(|database| session.is_exclusive(database.id));
+    let mut opened = Vec::new();
+    for database in exclusive {
+        opened.push(open(session, plan, database, options).await?);
+    }
+    opened.extend(try_join_all(others.into_iter().map(|database| open(session, plan, database, options))).await?);
+    Ok(opened.into_iter().collect())
 }
 
 async fn open(
@@ -77,6 +89,7 @@ async fn open(
             Action::Commit { database, targets, .. } if *database == planned.id && !targets.is_empty() => {
                 access = Access::Create;
             }
+            Action::Create { database, .. } if *database == planned.id => access = Access::Create,
             Action::Snapshot { database, verify } if *database == planned.id => tables.extend_from_slice(verify),
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use downdraft_dialects::DialectKind;
 use tokio::sync::{Mutex, MutexGuard, watch};
@@ -18,6 +18,7 @@ const FIRST_PROBE: Duration = Duration::from_secs(3);
 const LATER_PROBES: Duration = Duration::from_secs(10);
 /// A lock that comes sooner than this was free.
 const UNCONTENDED: Duration = Duration::from_millis(500);
+const TURN_PAUSE: Duration = Duration::from_millis(50);
 
 /// Makes one watched call on a line's connection, and gives its `Attempt`.
 macro_rules! call {
@@ -42,9 +43,24 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub async fn open(&self, access: Access, statements: &[String]) -> Result<Arc<Line>> {
-        let connecting = self.options.cancellation.run_until_cancelled(self.connector.connect(access));
+        let connecting = self.options.cancellation.run_until_cancelled(self.connect_in_turn(access));
         let connection = connecting.await.ok_or(Error::Interrupted)?.map_err(|fault| self.error(fault))?;
         self.adopt(connection, statements).await
+    }
+
+    async fn connect_in_turn(&self, access: Access) -> Attempt<Box<dyn Connection>> {
+        let (start, mut announced) = (Instant::now(), false);
+        loop {
+            match self.connector.connect(access).await {
+                Err(Fault::LockTimeout) if self.options.lock_timeout.is_none_or(|limit| start.elapsed() < limit) => {}
+                result => return result,
+            }
+            if start.elapsed() > UNCONTENDED && !std::mem::replace(&mut announced, true) {
+                let waiting = format!("waiting for the lock on {}, which another run or program holds", self.datastore);
+                self.options.report(Progress::Waiting(waiting));
+            }
+            sleep(TURN_PAUSE).await;
+        }
     }
 
     pub async fn adopt(&self, connection: Box<dyn Connection>, statements: &[String]) -> Result<Arc<Line>> {

@@ -104,6 +104,10 @@ impl Session {
         self.databases[id.0].is_some()
     }
 
+    pub(super) fn is_exclusive(&self, id: DatabaseId) -> bool {
+        self.databases.get(id.0).and_then(Option::as_ref).is_some_and(|database| database.connector.is_exclusive())
+    }
+
     /// `statements` are the first that the connection runs.
     pub(super) async fn open(
         &self,
@@ -130,7 +134,7 @@ impl Session {
     pub(super) fn keep(&self, id: DatabaseId, line: &Line) {
         if let Some(database) = &self.databases[id.0] {
             *database.idle.lock().unwrap_or_else(PoisonError::into_inner) =
-                line.take_connection().filter(|connection| connection.is_durable());
+                line.take_connection().filter(|connection| connection.may_idle());
         }
     }
 }

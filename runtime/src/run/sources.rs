@@ -105,10 +105,11 @@ impl TaskSources {
         };
         let names: Vec<_> = fetch.columns.iter().map(|column| column.name.to_string()).collect();
         let key = self.shared.likely_key(fetch.database, &names);
+        let types = fetch.columns.iter().map(|column| column.ty.clone()).collect();
         Ok(Query {
             sql: self.shared.spell(fetch.database, sql)?,
             parameters,
-            shape: Shape { names, types: fetch.columns.iter().map(|column| column.ty.clone()).collect(), key },
+            shape: Shape { names, types, native_types: Vec::new(), key },
             batch_rows: fetch.fetch_size.map_or(BATCH_ROWS, |rows| rows.clamp(1, MOST_BATCH_ROWS) as usize),
         })
     }

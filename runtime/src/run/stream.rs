@@ -23,10 +23,11 @@ impl Run<'_> {
         let mut loaded = None;
         if let Destination::Table { database, name, columns, key, .. } = into {
             let names = columns.iter().map(|column| column.name.clone()).collect();
+            let native_types = columns.iter().map(|column| column.native_type.clone()).collect();
             let table = LoadedTable {
                 line: self.shared.databases[database].line.clone(),
                 name: name.clone(),
-                shape: Shape { names, types: types.clone(), key: key.clone() },
+                shape: Shape { names, types: types.clone(), native_types, key: key.clone() },
             };
             if let Some(fetch) = bare_fetch(rows).filter(|fetch| fetch.database != *database)
                 && let Some(count) = self.pipe(task, fetch, &table).await?

@@ -20,7 +20,7 @@ const STATEMENT_BYTES: usize = 1 << 20;
 const VALUE_BYTES: usize = 48;
 
 pub async fn load(mysql: &mut Mysql, table: &str, shape: &Shape, mut batches: Rows<'_>) -> Attempt<u64> {
-    let names = shape.names.iter().map(|name| mysql.dialect.dialect().quote(name)).join(", ");
+    let names = shape.column_list(mysql.dialect.dialect());
     let places = format!("({})", shape.names.iter().map(|_| "?").join(", "));
     let mut count = 0;
     while let Some(mut rest) = batches.try_next().await? {

@@ -1,6 +1,6 @@
 //! Tables and queries as PostgreSQL describes them. Describing a table waits for no lock.
 
-use downdraft_compiler::catalog::{Filled, Index, Table, TableColumn};
+use downdraft_compiler::catalog::{Index, Table, TableColumn};
 use downdraft_dialects::{MAX_PRECISION, Type};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -8,7 +8,7 @@ use sqlx::postgres::PgConnection;
 
 use super::wire::{VARCHAR, Wire};
 use super::{Postgres, quote, texts};
-use crate::connectors::wanted::{blank_table, pattern};
+use crate::connectors::wanted::{blank_table, pattern, read_filled};
 use crate::connectors::{Attempt, Wanted};
 
 const RELATIONS: &str = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
@@ -100,13 +100,7 @@ impl Found {
                         collation => format!("{native} COLLATE {}", quote(collation)),
                     }),
                     nullable: not_null != "t",
-                    filled: match filled.as_str() {
-                        "computed" => Filled::Computed,
-                        "always" => Filled::IdentityAlways,
-                        "identity" => Filled::Identity,
-                        "default" => Filled::Default,
-                        _ => Filled::Null,
-                    },
+                    filled: read_filled(filled),
                 });
             }
             [numbers, key_length, primary, unique, partial] => {

@@ -1,13 +1,13 @@
 //! Loading by COPY: in binary, or as text where only the server knows a column's binary form.
 
 use arrow::array::RecordBatch;
+use downdraft_dialects::DialectKind;
 use futures::TryStreamExt;
-use itertools::Itertools;
 use sqlx::postgres::{PgConnection, PgCopyIn};
 
 use super::read::{COPY_HEADER, COPY_TRAILER};
 use super::wire::Wire;
-use super::{Postgres, fault, quote};
+use super::{Postgres, fault};
 use crate::connectors::cell::{Cell, Cells, Unfit};
 use crate::connectors::{Attempt, Connection, Fault, Rows, Shape};
 
@@ -45,7 +45,7 @@ pub async fn column_oids(postgres: &mut Postgres, table: &str, shape: &Shape) ->
 }
 
 fn column_list(shape: &Shape) -> String {
-    shape.names.iter().map(|name| quote(name)).join(", ")
+    shape.column_list(DialectKind::Postgres.dialect())
 }
 
 pub async fn begin<'a>(postgres: &'a mut Postgres, table: &str, shape: &Shape, format: &str) -> Attempt<Copying<'a>> {

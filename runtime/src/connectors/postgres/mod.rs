@@ -21,6 +21,13 @@ use sqlx::{AssertSqlSafe, Column, ConnectOptions, Connection as _, Executor, Row
 use super::url::{self, Patience};
 use super::{Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted};
 
+/// Nobody reads a trigger's notices during a load, so they would fill the socket and stall the server. Intervals
+/// travel as text, and only this style means the same to every server.
+const SETUP: &str = "SELECT pg_backend_pid(), set_config('client_min_messages', 'error', false), \
+    set_config('IntervalStyle', 'postgres', false)";
+/// Without it, the statement of a killed run keeps its locks until it ends. Not every server has it.
+const CHECK_CLIENT: &str = "set_config('client_connection_check_interval', '500', false)";
+
 #[derive(Clone)]
 pub struct Server {
     options: PgConnectOptions,
@@ -66,13 +73,11 @@ impl Connector for Server {
     async fn connect(&self, _: Access) -> Attempt<Box<dyn Connection>> {
         let connecting = async {
             let mut connection = self.options.connect().await.map_err(fault)?;
-            // Without the check, the statement of a killed run keeps its locks until it ends. Not every server has it.
-            let watchful = "SELECT set_config('client_connection_check_interval', '500', false), pg_backend_pid()";
-            let rows = match texts(&mut connection, watchful.into()).await {
-                Err(Fault::Refused(_)) => texts(&mut connection, "SELECT pg_backend_pid()".into()).await?,
+            let rows = match texts(&mut connection, format!("{SETUP}, {CHECK_CLIENT}")).await {
+                Err(Fault::Refused(_)) => texts(&mut connection, SETUP.into()).await?,
                 rows => rows?,
             };
-            let process = rows.first().and_then(|row| row.last()?.parse().ok()).unwrap_or_default();
+            let process = rows.first().and_then(|row| row.first()?.parse().ok()).unwrap_or_default();
             Ok(Postgres { connection, backend: Arc::new(Backend { server: self.clone(), process }) })
         };
         Ok(Box::new(self.patience.connect(&self.place(), connecting).await?))

@@ -3,7 +3,6 @@
 use arrow::array::RecordBatch;
 use downdraft_dialects::Type;
 use futures::TryStreamExt;
-use itertools::Itertools;
 use sqlx::encode::IsNull;
 use sqlx::error::BoxDynError;
 use sqlx::postgres::types::Oid;
@@ -14,7 +13,7 @@ use super::wire::Wire;
 use super::{Postgres, fault};
 use crate::connectors::builder::Outlet;
 use crate::connectors::cell::{Cell, Cells};
-use crate::connectors::{Attempt, Fault, Parameters, Query, RowSender};
+use crate::connectors::{Attempt, Fault, Parameters, Query, RowSender, cast_to_text};
 
 /// The signature, the flags and the length of an extension, which is never there.
 pub const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
@@ -44,13 +43,8 @@ pub async fn read(postgres: &mut Postgres, query: &Query, out: RowSender) -> Att
 /// The query with each column of a type that we cannot decode cast to text, and how its columns arrive.
 async fn decodable(postgres: &mut Postgres, sql: &str, parameters: &[PgTypeInfo]) -> Attempt<(String, Vec<Wire>)> {
     let wires: Vec<_> = postgres.oids(sql, parameters).await?.into_iter().map(Wire::of_oid).collect();
-    let mut sql = sql.to_owned();
-    if wires.contains(&None) {
-        let cast = |(position, wire): (usize, &Option<Wire>)| format!("c{position}{}", wire.map_or("::text", |_| ""));
-        let (items, names) =
-            (wires.iter().enumerate().map(cast), (0..wires.len()).map(|position| format!("c{position}")));
-        sql = format!("SELECT {} FROM ({sql}\n) AS fetched ({})", items.format(", "), names.format(", "));
-    }
+    let undecodable: Vec<_> = wires.iter().map(Option::is_none).collect();
+    let sql = if undecodable.contains(&true) { cast_to_text(sql, &undecodable) } else { sql.to_owned() };
     Ok((sql, wires.into_iter().map(|wire| wire.unwrap_or(Wire::Text)).collect()))
 }
 

@@ -13,11 +13,13 @@ use downdraft_compiler::catalog::Table;
 use downdraft_dialects::{DialectKind, Type};
 use futures::TryStreamExt;
 use rusqlite::fallible_iterator::FallibleIterator;
-use rusqlite::{ErrorCode, InterruptHandle, OpenFlags};
+use rusqlite::{ErrorCode, InterruptHandle, OpenFlags, TransactionState};
 
+use super::url::file_path;
 use super::{Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted};
 
 const BUSY_PAUSE: Duration = Duration::from_millis(10);
+const CACHE_KIB: u32 = 24 << 10;
 
 pub struct File {
     path: PathBuf,
@@ -27,8 +29,9 @@ pub struct File {
 
 impl File {
     pub fn new(url: &str, folder: &Path, links: &[(&str, &str)]) -> Result<Self, String> {
-        let path = path_of(url, folder).ok_or("its URL needs the path of a file, as in sqlite:dwh.db")?;
-        let attached = links.iter().filter_map(|(prefix, url)| Some((prefix.to_string(), path_of(url, folder)?)));
+        let path = file_path(url, "sqlite", folder).ok_or("its URL needs the path of a file, as in sqlite:dwh.db")?;
+        let attached =
+            links.iter().filter_map(|(prefix, url)| Some((prefix.to_string(), file_path(url, "sqlite", folder)?)));
         Ok(Self { attached: attached.filter(|(prefix, _)| !prefix.eq_ignore_ascii_case("main")).collect(), path })
     }
 
@@ -41,15 +44,6 @@ impl File {
             false => rusqlite::Connection::open_in_memory(),
         }
     }
-}
-
-/// The same for every spelling of one file, whether it exists or not.
-fn path_of(url: &str, folder: &Path) -> Option<PathBuf> {
-    let (_, path) = url.split_once(':').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("sqlite"))?;
-    let path = path.strip_prefix("//").unwrap_or(path);
-    let path = std::path::absolute(folder.join(Some(path).filter(|path| !path.is_empty())?)).ok()?;
-    let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    Some(path.canonicalize().ok().or_else(in_real_folder).unwrap_or(path))
 }
 
 #[async_trait]
@@ -67,19 +61,29 @@ impl Connector for File {
         let mut connection = self.open(access).map_err(unopened)?;
         let watch = Arc::new(Watch::new(connection.get_interrupt_handle()));
         watch.handle_busy(&mut connection, None).map_err(unopened)?;
-        for (prefix, path) in self.attached.iter().filter(|(_, path)| path.exists()) {
-            let Ok(url) = url::Url::from_file_path(path) else { continue };
-            connection.execute("ATTACH ?1 AS ?2", (format!("{url}?mode=ro"), prefix)).map_err(unopened)?;
-        }
         let durable = connection.path().is_some_and(|path| !path.is_empty());
-        Ok(Box::new(Sqlite { connection: Arc::new(Mutex::new(connection)), watch, durable }))
+        let unprepared = Some(self.attached.clone());
+        Ok(Box::new(Sqlite { connection: Arc::new(Mutex::new(connection)), watch, durable, unprepared }))
     }
+}
+
+/// These read the files, and so may have to wait for a lock.
+fn prepare(connection: &rusqlite::Connection, attached: &[(String, PathBuf)]) -> Attempt<()> {
+    connection
+        .execute_batch(&format!("PRAGMA main.cache_size = -{CACHE_KIB}; PRAGMA temp.cache_size = -{CACHE_KIB}"))?;
+    for (prefix, path) in attached.iter().filter(|(_, path)| path.exists()) {
+        let Ok(url) = url::Url::from_file_path(path) else { continue };
+        connection.execute("ATTACH ?1 AS ?2", (format!("{url}?mode=ro"), prefix))?;
+    }
+    Ok(())
 }
 
 struct Sqlite {
     connection: Arc<Mutex<rusqlite::Connection>>,
     watch: Arc<Watch>,
     durable: bool,
+    /// The files to attach, until the first call.
+    unprepared: Option<Vec<(String, PathBuf)>>,
 }
 
 impl Sqlite {
@@ -87,9 +91,15 @@ impl Sqlite {
         &mut self,
         work: impl FnOnce(&mut rusqlite::Connection) -> Attempt<T> + Send + 'static,
     ) -> Attempt<T> {
-        let connection = self.connection.clone();
-        self.watch.interrupted.store(false, Ordering::Relaxed);
-        let work = move || work(&mut connection.lock().unwrap_or_else(PoisonError::into_inner));
+        let (connection, watch, unprepared) = (self.connection.clone(), self.watch.clone(), self.unprepared.take());
+        watch.interrupted.store(false, Ordering::Relaxed);
+        let work = move || {
+            let mut connection = connection.lock().unwrap_or_else(PoisonError::into_inner);
+            unprepared.map(|attached| prepare(&connection, &attached)).transpose()?;
+            let is_writing = connection.transaction_state(Some("main"))? == TransactionState::Write;
+            watch.can_do_without_lock.store(is_writing, Ordering::Relaxed);
+            work(&mut connection)
+        };
         tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(Fault::Lost(error.to_string())))
     }
 }
@@ -107,7 +117,8 @@ impl Connection for Sqlite {
         DialectKind::Sqlite
     }
 
-    fn is_durable(&self) -> bool {
+    /// The stand-in for a file that does not exist may not.
+    fn may_idle(&self) -> bool {
         self.durable
     }
 
@@ -130,13 +141,14 @@ impl Connection for Sqlite {
     }
 
     async fn set_lock_timeout(&mut self, timeout: Duration) -> Attempt<()> {
-        let watch = self.watch.clone();
-        self.call(move |connection| Ok(watch.handle_busy(connection, Some(timeout))?)).await
+        let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(self.watch.handle_busy(&mut connection, Some(timeout))?)
     }
 
     async fn execute(&mut self, sql: &str) -> Attempt<u64> {
-        let sql = sql.to_owned();
+        let (sql, watch) = (sql.to_owned(), self.watch.clone());
         self.call(move |connection| {
+            watch.can_do_without_lock.fetch_and(sql != "COMMIT", Ordering::Relaxed);
             let before = connection.total_changes();
             let mut statements = rusqlite::Batch::new(connection, &sql);
             while let Some(mut statement) = statements.next()? {
@@ -171,12 +183,16 @@ struct Watch {
     handle: InterruptHandle,
     /// SQLite's own interrupt does not end a wait for a lock.
     interrupted: AtomicBool,
+    /// Amid a write, SQLite wants readers gone only to move pages from its cache to the file, and else keeps them. To
+    /// wait then could be to wait for a run that waits for this one.
+    can_do_without_lock: AtomicBool,
     last_blocked: Mutex<Option<Instant>>,
 }
 
 impl Watch {
     fn new(handle: InterruptHandle) -> Self {
-        Self { handle, interrupted: AtomicBool::new(false), last_blocked: Mutex::new(None) }
+        let (interrupted, can_do_without_lock, last_blocked) = Default::default();
+        Self { handle, interrupted, can_do_without_lock, last_blocked }
     }
 
     fn handle_busy(
@@ -186,6 +202,9 @@ impl Watch {
     ) -> rusqlite::Result<()> {
         let watch = self.clone();
         connection.busy_handler(Some(move |tries: i32| {
+            if watch.can_do_without_lock.load(Ordering::Relaxed) {
+                return false;
+            }
             *watch.last_blocked.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
             std::thread::sleep(BUSY_PAUSE);
             let waited = BUSY_PAUSE * tries.unsigned_abs();
@@ -226,6 +245,7 @@ impl From<rusqlite::Error> for Fault {
         let message = words(&error);
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseBusy) => Self::LockTimeout,
+            Some(ErrorCode::NotADatabase) => Self::Refused("its file is not a SQLite database".into()),
             _ if message.ends_with(" already exists") && !message.contains("downdraft: ") => Self::NameTaken(message),
             _ => Self::Refused(message),
         }
