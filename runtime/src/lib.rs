@@ -2,6 +2,7 @@
 
 pub mod batch;
 mod connectors;
+mod engine;
 pub mod error;
 mod files;
 pub mod run;

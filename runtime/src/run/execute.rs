@@ -13,9 +13,9 @@ use itertools::Itertools;
 
 use super::line::Line;
 use super::sources::fetches;
-use super::unwired::Engine;
 use super::{Counts, Outcome, Progress, RunOptions, Session, TaskOutcome, verify};
 use crate::connectors::{Access, Fault};
+use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::files::PendingFile;
 

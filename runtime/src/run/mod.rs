@@ -8,7 +8,6 @@ mod relay;
 mod session;
 mod sources;
 mod stream;
-mod unwired;
 mod verify;
 
 pub use options::{CancellationToken, Counts, Outcome, Progress, RunOptions, ShownRows, TaskOutcome};

@@ -13,9 +13,9 @@ use tokio::sync::mpsc;
 use tokio::task::JoinError;
 
 use super::line::{Line, call};
-use super::unwired::Engine;
 use crate::batch::Batches;
 use crate::connectors::{Attempt, Fault, Query, Shape};
+use crate::engine::Engine;
 use crate::error::{Error, Result};
 
 /// The batches that may wait between two stages.

@@ -16,9 +16,9 @@ use itertools::Itertools;
 use super::execute::Shared;
 use super::line::{Line, call};
 use super::relay;
-use super::unwired::Sources;
 use crate::batch::{BATCH_ROWS, Batches};
 use crate::connectors::{Access, Fault, Parameters, Query, Shape};
+use crate::engine::Sources;
 use crate::error::Result;
 use crate::files;
 
