@@ -1,1 +1,40 @@
+//! The commands of Downdraft, and what they print.
 
+mod arguments;
+mod clock;
+mod commands;
+mod failure;
+mod output;
+mod progress;
+mod project;
+mod records;
+mod secrets;
+mod source;
+mod workspace;
+
+use std::process::ExitCode;
+use std::thread;
+
+use clap::Parser;
+
+use crate::arguments::{Arguments, Format};
+
+/// For each thread that compiles, since the compiler recurses as deep as a flow's longest chain of steps.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Does what the process's command line asks.
+pub fn main() -> ExitCode {
+    let Arguments { command, format } = Arguments::parse();
+    let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || commands::execute(command, format));
+    let result = worker.map_err(|error| failure::Failure::failed(format!("cannot start a thread: {error}")));
+    match result.and_then(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            failure.report();
+            if let (Format::Json, Some(json)) = (format, failure.json()) {
+                let _ = output::json(&json);
+            }
+            ExitCode::from(failure.exit_status())
+        }
+    }
+}

@@ -13,4 +13,14 @@ pub mod passes;
 mod placeholder;
 pub mod plan;
 pub mod properties;
+pub mod project;
 pub mod yaml;
+
+/// Gives a flow's plan, or all of its mistakes.
+pub fn compile(
+    flow: &flow::Flow,
+    catalog: &catalog::Catalog,
+    options: &options::Options,
+) -> Result<plan::Plan, Vec<diagnostic::Diagnostic>> {
+    emit::emit(&flow.name, &bind::bind(flow, catalog, options)?, catalog, options)
+}

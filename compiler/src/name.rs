@@ -33,6 +33,14 @@ impl Name {
         parts.map_err(|_| format!("`{text}` is not a name: a part is empty, or its quotes do not pair"))
     }
 
+    /// As it must be written to be read back by [`Name::split`].
+    pub fn spelled(&self) -> String {
+        match self.quoted || self.text.contains(['.', '"']) || self.text.trim() != self.text {
+            true => format!("\"{}\"", self.text.replace('"', "\"\"")),
+            false => self.text.clone(),
+        }
+    }
+
     pub fn matches(&self, candidate: &str) -> bool {
         self.text == candidate || (!self.quoted && same_but_for_case(&self.text, candidate))
     }

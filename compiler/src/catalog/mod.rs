@@ -1,6 +1,7 @@
 //! What the compiler knows about the world: datastores, and the tables and files that a flow names.
 
 mod file;
+mod saved;
 mod table;
 
 use std::collections::HashMap;
@@ -12,6 +13,7 @@ pub use file::{
     TypeOrigin,
 };
 use indexmap::IndexMap;
+pub use saved::{SavedDatastore, SavedFiles};
 pub use table::{Filled, Index, Table, TableColumn};
 
 use crate::name::{Miss, Name, TableName};

@@ -131,14 +131,16 @@ impl Flow {
         }
     }
 
-    /// Keeps the order of the file wherever the graph allows it.
+    /// Ties go by name, so that the order of the file has no meaning.
     fn reorder(&mut self, graph: &DiGraph<(), Span>) {
         let inputs = |node| graph.neighbors_directed(node, Incoming);
         let mut waiting: Vec<_> = graph.node_indices().map(|node| inputs(node).count()).collect();
-        let mut ready: BinaryHeap<_> = graph.externals(Incoming).map(Reverse).collect();
+        let names: Vec<_> = self.steps.iter().map(|step| step.name.clone()).collect();
+        let by_name = |node: NodeIndex| Reverse((&names[node.index()], node));
+        let mut ready: BinaryHeap<_> = graph.externals(Incoming).map(by_name).collect();
         let mut written: Vec<_> = std::mem::take(&mut self.steps).into_iter().map(Some).collect();
         let mut positions = vec![0; written.len()];
-        while let Some(Reverse(node)) = ready.pop() {
+        while let Some(Reverse((_, node))) = ready.pop() {
             let mut step = written[node.index()].take().expect("a step becomes ready once");
             step.inputs = inputs(node).map(|input| positions[input.index()]).sorted().collect();
             positions[node.index()] = self.steps.len();
@@ -146,7 +148,7 @@ impl Flow {
             for reader in graph.neighbors_directed(node, Outgoing) {
                 waiting[reader.index()] -= 1;
                 if waiting[reader.index()] == 0 {
-                    ready.push(Reverse(reader));
+                    ready.push(by_name(reader));
                 }
             }
         }

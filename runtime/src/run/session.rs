@@ -95,7 +95,7 @@ impl Session {
     }
 
     /// Says goodbye to the servers that were described but not used.
-    pub async fn close(self) {
+    pub async fn close(&self) {
         let idle = self.databases.iter().flatten().filter_map(Database::take_idle);
         futures::future::join_all(idle.map(Connection::close)).await;
     }

@@ -1,0 +1,98 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use downdraft_compiler::options::Goal;
+use downdraft_runtime::run::{Outcome, ShownRows};
+use itertools::Itertools;
+use serde_json::json;
+
+use crate::arguments::{Common, Format};
+use crate::failure::Result;
+use crate::output::{self, BOLD};
+use crate::progress::Display;
+use crate::workspace::{Purpose, Workspace};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Flow files, or folders of them; each is compared with the tables as they are now
+    #[arg(required = true, value_name = "FLOW")]
+    paths: Vec<PathBuf>,
+    /// The most rows of each operation to show for a target; 0 is all. The counts are always whole
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    limit: usize,
+    #[command(flatten)]
+    common: Common,
+}
+
+/// The changes to one table or file.
+struct Changes {
+    shown: ShownRows,
+    inserted: usize,
+    updated: usize,
+    deleted: usize,
+}
+
+pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
+    let workspace = Workspace::open(&arguments.paths, arguments.common, Purpose::Execute)?;
+    let limit = if arguments.limit == 0 { usize::MAX } else { arguments.limit };
+    let (display, mut flows) = (Display::default(), Vec::new());
+    for loaded in &workspace.flows {
+        let Outcome { shown, rows_read, .. } = workspace.execute(loaded, Goal::Diff, &display)?.outcome;
+        let (name, targets) = (&loaded.flow.name, shown.into_iter().map(|shown| Changes::new(shown, limit)));
+        match format {
+            Format::Text => output::print(&targets.map(|changes| changes.text(name)).join("\n\n"))?,
+            Format::Json => {
+                let targets = targets.map(|changes| changes.json()).collect_vec();
+                flows.push(json!({ "flow": name, "rows_read": rows_read, "targets": targets }));
+            }
+        }
+    }
+    if format == Format::Json { output::json(&json!({ "flows": flows })) } else { Ok(()) }
+}
+
+impl Changes {
+    /// Keeps some rows of each operation, so that many inserts hide no delete.
+    fn new(mut shown: ShownRows, limit: usize) -> Self {
+        let (mut inserted, mut updated, mut deleted) = (0, 0, 0);
+        let is_kept = |row: output::ShownRow| {
+            let count = match row.operation {
+                "update" => &mut updated,
+                "delete" => &mut deleted,
+                _ => &mut inserted,
+            };
+            *count += 1;
+            *count <= limit
+        };
+        let mut kept = output::shown_rows(&shown).map(is_kept).collect_vec().into_iter();
+        shown.rows.retain(|_| kept.next() == Some(true));
+        Self { shown, inserted, updated, deleted }
+    }
+
+    fn text(&self, flow: &str) -> String {
+        let title =
+            format!("{BOLD}{}{BOLD:#} ({})", output::printable(&self.shown.shown.label), output::printable(flow));
+        let [inserted, updated, deleted] =
+            [self.inserted, self.updated, self.deleted].map(|rows| output::number(rows as u64));
+        let all = self.inserted + self.updated + self.deleted;
+        if all == 0 {
+            return format!("{title}: no change");
+        }
+        let table = output::rows_table(&self.shown, usize::MAX);
+        let text = format!("{title}: {inserted} to insert, {updated} to update, {deleted} to delete\n\n{table}");
+        match all - self.shown.rows.len() {
+            0 => text,
+            more => format!("{text}\n\nand {}; --limit 0 shows all", output::count(more, "more row")),
+        }
+    }
+
+    fn json(&self) -> serde_json::Value {
+        json!({
+            "table": self.shown.shown.label,
+            "inserted": self.inserted,
+            "updated": self.updated,
+            "deleted": self.deleted,
+            "columns": self.shown.shown.names,
+            "rows": output::rows_json(&self.shown, usize::MAX),
+        })
+    }
+}

@@ -1,0 +1,26 @@
+//! One module for each command, with its own arguments.
+
+pub mod catalog;
+pub mod check;
+pub mod diff;
+pub mod init;
+pub mod preview;
+pub mod run;
+pub mod runs;
+pub mod sql;
+
+use crate::arguments::{Command, Format};
+use crate::failure::Result;
+
+pub fn execute(command: Command, format: Format) -> Result<()> {
+    match command {
+        Command::Init(arguments) => init::execute(arguments, format),
+        Command::Check(arguments) => check::execute(arguments, format),
+        Command::Sql(arguments) => sql::execute(arguments, format),
+        Command::Run(arguments) => run::execute(arguments, format),
+        Command::Preview(arguments) => preview::execute(arguments, format),
+        Command::Diff(arguments) => diff::execute(arguments, format),
+        Command::Runs(arguments) => runs::execute(arguments, format),
+        Command::Catalog(arguments) => catalog::execute(arguments, format),
+    }
+}

@@ -1,0 +1,48 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use downdraft_compiler::options::Goal;
+use itertools::Itertools;
+use serde_json::json;
+
+use crate::arguments::{Common, Format};
+use crate::failure::Result;
+use crate::output;
+use crate::progress::Display;
+use crate::workspace::{Purpose, Workspace};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A flow file
+    flow: PathBuf,
+    /// A step, or one of its outputs, such as checked.fail
+    step: String,
+    /// The most rows to show; 0 is all
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    limit: u32,
+    #[command(flatten)]
+    common: Common,
+}
+
+pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
+    let workspace = Workspace::open(&[arguments.flow], arguments.common, Purpose::Execute)?;
+    let limit = Some(arguments.limit).filter(|limit| *limit > 0);
+    // One more row tells whether there are more.
+    let goal = Goal::Preview { output: arguments.step, limit: limit.map(|limit| u64::from(limit) + 1) };
+    let outcome = workspace.execute(workspace.only_flow()?, goal, &Display::default())?.outcome;
+    let shown = outcome.shown.first().expect("a preview's plan shows one relation");
+    let limit = limit.map_or(usize::MAX, |limit| limit as usize);
+    let has_more = shown.rows.len() > limit;
+    match format {
+        Format::Json => {
+            let types = shown.types[1..=shown.shown.names.len()].iter().map(ToString::to_string).collect_vec();
+            let rows = output::rows_json(shown, limit);
+            output::json(&json!({ "columns": shown.shown.names, "types": types, "rows": rows, "more": has_more }))
+        }
+        Format::Text => {
+            let rows = output::count(shown.rows.len().min(limit), "row");
+            let footer = if has_more { format!("the first {rows}; --limit 0 shows all") } else { rows };
+            output::print(&format!("{}\n\n{footer}", output::rows_table(shown, limit)))
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Runs flows in order, those that are independent side by side, and skips what needs a flow that failed.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Instant;
+
+use downdraft_compiler::options::Goal;
+
+use crate::failure::{Failure, Result};
+use crate::progress::Display;
+use crate::records::{FlowRecord, Status, TargetRecord};
+use crate::workspace::{Executed, LoadedFlow, Workspace};
+
+/// `flows` has an entry for each flow of the workspace, and only those that are waiting run. `changed` is called before
+/// any flow starts and after any has ended, the latter with its position and result.
+pub fn run_all(
+    workspace: &Workspace,
+    flows: &mut [FlowRecord],
+    jobs: usize,
+    display: &Display,
+    mut changed: impl FnMut(&[FlowRecord], Option<(usize, Result<Executed>)>),
+) {
+    let (sender, ended) = mpsc::channel();
+    thread::scope(|scope| {
+        let mut running = 0;
+        loop {
+            while running < jobs
+                && let Some(position) = next(workspace, flows)
+            {
+                flows[position].status = Status::Running;
+                changed(flows, None);
+                let (began, report) = (Instant::now(), sender.clone());
+                let work = move || {
+                    let run = AssertUnwindSafe(|| workspace.execute(&workspace.flows[position], Goal::Run, display));
+                    let result =
+                        catch_unwind(run).unwrap_or_else(|_| Err(Failure::failed("Downdraft has a bug; see above")));
+                    let _ = report.send((position, result, began.elapsed()));
+                };
+                if let Err(error) = thread::Builder::new().stack_size(crate::STACK_BYTES).spawn_scoped(scope, work) {
+                    let failure = Failure::failed(format!("cannot start a thread: {error}"));
+                    let _ = sender.send((position, Err(failure), began.elapsed()));
+                }
+                running += 1;
+            }
+            let Some((position, result, time)) = (running > 0).then(|| ended.recv().ok()).flatten() else { break };
+            running -= 1;
+            flows[position].seconds = time.as_secs_f64();
+            note_result(&mut flows[position], &result);
+            changed(flows, Some((position, result)));
+        }
+    });
+}
+
+/// The first flow that can start. Those that never can are marked as skipped on the way.
+fn next(workspace: &Workspace, flows: &mut [FlowRecord]) -> Option<usize> {
+    for (position, LoadedFlow { needs, waits_for, .. }) in workspace.flows.iter().enumerate() {
+        let is_pending = |other: &usize| matches!(flows[*other].status, Status::Waiting | Status::Running);
+        if flows[position].status != Status::Waiting || waits_for.iter().any(is_pending) {
+            continue;
+        }
+        let reason = match needs.iter().find(|needed| !flows[**needed].status.is_done()) {
+            _ if workspace.is_interrupted() => "the run was interrupted".to_owned(),
+            Some(needed) => format!("it needs `{}`, which did not succeed", flows[*needed].flow),
+            None => return Some(position),
+        };
+        (flows[position].status, flows[position].error) = (Status::Skipped, Some(reason));
+    }
+    None
+}
+
+fn note_result(flow: &mut FlowRecord, result: &Result<Executed>) {
+    match result {
+        Ok(Executed { plan, outcome }) => {
+            let targets = plan.targets.iter().zip(&outcome.targets).map(|(table, counts)| TargetRecord {
+                table: table.clone(),
+                inserted: counts.inserted,
+                updated: counts.updated,
+                deleted: counts.deleted,
+            });
+            (flow.status, flow.rows_read, flow.targets) = (Status::Succeeded, outcome.rows_read, targets.collect());
+        }
+        Err(failure) => (flow.status, flow.error) = (Status::Failed, Some(failure.to_string())),
+    }
+}

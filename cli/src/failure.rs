@@ -1,0 +1,118 @@
+//! Why a command did not succeed, and the exit status that says so.
+
+use std::path::Path;
+use std::{fmt, io};
+
+use downdraft_compiler::diagnostic::Diagnostic;
+use itertools::Itertools;
+use serde_json::json;
+
+use crate::output;
+use crate::source::Mistake;
+
+const MOST_SHOWN: usize = 100;
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+#[derive(Clone)]
+pub enum Failure {
+    /// In a flow, the project file or the command line.
+    Mistakes(Vec<Mistake>),
+    /// A database, a file or the data stopped the command.
+    Failed(String),
+    /// The command has printed all there is to say, and ends with this status.
+    Reported(u8),
+}
+
+impl Failure {
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::Mistakes(vec![Mistake::new(message, Vec::new())])
+    }
+
+    pub fn usage_with_help(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::Mistakes(vec![Mistake::new(message, vec![help.into()])])
+    }
+
+    /// A name on the command line that is none of the candidates.
+    pub fn unknown<'a>(message: String, written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
+        let Diagnostic { message, help, .. } =
+            Diagnostic::new(Default::default(), message).suggest(written, candidates);
+        Self::Mistakes(vec![Mistake::new(message, help)])
+    }
+
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::Failed(message.into())
+    }
+
+    pub fn cannot_write(path: &Path, error: &io::Error) -> Self {
+        Self::Failed(format!("cannot write {}: {error}", path.display()))
+    }
+
+    /// All values, or all mistakes at once. Any other failure counts only where there is no mistake.
+    pub fn gather<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
+        let (values, failures): (Vec<_>, Vec<_>) = results.into_iter().partition_result();
+        let mistakes = failures.iter().flat_map(|failure| match failure {
+            Self::Mistakes(mistakes) => &mistakes[..],
+            _ => &[],
+        });
+        let mistakes: Vec<_> = mistakes.unique().cloned().collect();
+        match failures.into_iter().next() {
+            None => Ok(values),
+            Some(first) if mistakes.is_empty() => Err(first),
+            Some(_) => Err(Self::Mistakes(mistakes)),
+        }
+    }
+
+    pub fn exit_status(&self) -> u8 {
+        match self {
+            Self::Mistakes(_) => 2,
+            Self::Failed(_) => 1,
+            Self::Reported(status) => *status,
+        }
+    }
+
+    pub fn report(&self) {
+        match self {
+            Self::Mistakes(mistakes) => {
+                output::message(&mistakes.iter().take(MOST_SHOWN).map(Mistake::render).join("\n\n"));
+                match mistakes.len() {
+                    ..=1 => {}
+                    count @ ..=MOST_SHOWN => output::message(&format!("\n{count} mistakes")),
+                    count => output::message(&format!("\n{count} mistakes; the first {MOST_SHOWN} are shown")),
+                }
+            }
+            Self::Failed(message) => output::error(message),
+            Self::Reported(_) => {}
+        }
+    }
+
+    pub fn json(&self) -> Option<serde_json::Value> {
+        match self {
+            Self::Mistakes(mistakes) => Some(json!({ "mistakes": mistakes.iter().map(Mistake::json).collect_vec() })),
+            Self::Failed(message) => Some(json!({ "error": message })),
+            Self::Reported(_) => None,
+        }
+    }
+}
+
+impl From<downdraft_runtime::error::Error> for Failure {
+    fn from(error: downdraft_runtime::error::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Mistakes(mistakes) => mistakes.iter().take(MOST_SHOWN).format("\n").fmt(f),
+            Self::Failed(message) => f.write_str(message),
+            Self::Reported(_) => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

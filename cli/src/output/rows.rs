@@ -1,0 +1,90 @@
+//! The rows of `preview` and `diff`.
+
+use downdraft_dialects::{Type, Value};
+use downdraft_runtime::run::ShownRows;
+use itertools::Itertools;
+use serde_json::json;
+
+use super::{Cell, DIM, GREEN, RED, YELLOW, table};
+
+/// Longer values are cut in a table. JSON has them whole.
+const MOST_CHARACTERS: usize = 80;
+
+pub struct ShownRow<'a> {
+    pub operation: &'a str,
+    pub values: &'a [Value],
+    /// Only an update has one.
+    pub before: Option<&'a [Value]>,
+}
+
+pub fn shown_rows(shown: &ShownRows) -> impl Iterator<Item = ShownRow<'_>> {
+    shown.rows.iter().map(|row| {
+        let operation = if let Value::Text(code) = &row[0] { &**code } else { "normal" };
+        let (values, before) = row[1..].split_at(shown.shown.names.len());
+        ShownRow { operation, values, before: (operation == "update").then_some(before) }
+    })
+}
+
+/// Decimals and times are strings, so that no reader rounds them.
+pub fn json_value(value: &Value) -> serde_json::Value {
+    match value {
+        Value::Null => serde_json::Value::Null,
+        Value::Boolean(value) => json!(value),
+        Value::Integer(value) => json!(value),
+        Value::Float(value) if value.is_finite() => json!(value),
+        Value::Float(value) if value.is_infinite() => json!(if *value > 0.0 { "Infinity" } else { "-Infinity" }),
+        _ => json!(value.to_string()),
+    }
+}
+
+pub fn rows_json(shown: &ShownRows, limit: usize) -> serde_json::Value {
+    let list = |values: &[Value]| values.iter().map(json_value).collect_vec();
+    let row =
+        |row: ShownRow| json!({ "op": row.operation, "values": list(row.values), "before": row.before.map(list) });
+    shown_rows(shown).take(limit).map(row).collect()
+}
+
+/// A cell that an update changes reads `old → new`.
+pub fn rows_table(shown: &ShownRows, limit: usize) -> String {
+    let row = |row: ShownRow| {
+        let style = match row.operation {
+            "insert" => GREEN,
+            "update" => YELLOW,
+            "delete" => RED,
+            _ => DIM,
+        };
+        let cell = |(position, value): (usize, &Value)| {
+            let ty = &shown.types[position + 1];
+            let cell = |text| if ty.is_number() { Cell::number(text) } else { Cell::text(text) };
+            match row
+                .before
+                .map(|before| &before[position])
+                .filter(|old| old.to_string() != value.to_string() || old.is_null() != value.is_null())
+            {
+                Some(old) => cell(format!("{} → {}", spell(old, ty), spell(value, ty))).styled(style.bold()),
+                None if value.is_null() => cell(spell(value, ty)).styled(DIM),
+                None => cell(spell(value, ty)),
+            }
+        };
+        std::iter::once(Cell::text(row.operation).styled(style))
+            .chain(row.values.iter().enumerate().map(cell))
+            .collect()
+    };
+    let heading = std::iter::once("op").chain(shown.shown.names.iter().map(String::as_str));
+    table(heading, &shown_rows(shown).take(limit).map(row).collect_vec())
+}
+
+/// Text is quoted where its ends would be invisible, or it could be taken for NULL.
+fn spell(value: &Value, ty: &Type) -> String {
+    let text = match (value, ty) {
+        (Value::Text(text), _) if text.is_empty() || text.trim() != &**text || &**text == "NULL" => {
+            format!("\"{text}\"")
+        }
+        (Value::Float(number), Type::Real) => (*number as f32).to_string(),
+        _ => value.to_string(),
+    };
+    match text.char_indices().nth(MOST_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text,
+    }
+}

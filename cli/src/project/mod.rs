@@ -1,0 +1,193 @@
+//! A project: `downdraft.yaml` with its variables filled in, and the session that reaches its databases.
+
+mod saved;
+mod variables;
+
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
+
+use chrono_tz::Tz;
+use downdraft_compiler::catalog::Catalog;
+use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::project::{DatastoreEntry, ProjectFile, fill_variables};
+use downdraft_compiler::yaml::Spanned;
+use downdraft_dialects::DialectKind;
+use downdraft_runtime::error::Error;
+use downdraft_runtime::run::{DatastoreSettings, Session};
+pub use saved::{SavedCatalogs, claim};
+use variables::Variables;
+
+use crate::failure::{Failure, Result};
+use crate::source::SourceFile;
+
+pub const FILE_NAME: &str = "downdraft.yaml";
+
+pub struct Project {
+    /// Empty for the current folder.
+    pub folder: PathBuf,
+    pub zone: Tz,
+    pub session: Session,
+    pub saved: SavedCatalogs,
+    /// `None` where there is none, which suits flows that only read and write files.
+    source: Option<SourceFile>,
+    file: ProjectFile,
+    /// By datastore. A variable that is not set is a mistake only for the commands that need it.
+    unset_urls: HashMap<String, Diagnostic>,
+}
+
+/// How a datastore's tables can be described.
+pub enum Reach {
+    Connection,
+    /// It has only a dialect.
+    CatalogOnly,
+    /// Its URL has a variable that is not set.
+    Unset(Failure),
+}
+
+/// The nearest folder with a project file, at or above a file or folder. It is relative if `path` is.
+pub fn find(path: &Path) -> Option<PathBuf> {
+    let mut folder = tidy(if path.is_file() { path.parent()? } else { path });
+    let depth = std::path::absolute(Path::new(".").join(&folder)).ok()?.components().count();
+    for _ in 0..depth {
+        if folder.join(FILE_NAME).is_file() {
+            return Some(folder);
+        }
+        match folder.components().next_back() {
+            Some(Component::Normal(_)) => _ = folder.pop(),
+            _ => folder.push(".."),
+        }
+    }
+    None
+}
+
+/// Without `./`, so that messages name files as people do.
+pub fn tidy(path: &Path) -> PathBuf {
+    path.components().filter(|part| *part != Component::CurDir).collect()
+}
+
+impl Project {
+    pub fn open(folder: PathBuf, env: Option<&str>) -> Result<Self> {
+        let source = SourceFile::read_if_present(&folder.join(FILE_NAME))?;
+        let refuse = |found| match &source {
+            Some(source) => source.mistakes_without_secrets(found),
+            None => Failure::Mistakes(Vec::new()),
+        };
+        let file = source.as_ref().map(|source| ProjectFile::parse(&source.text)).transpose().map_err(refuse)?;
+        let file = file.unwrap_or_default();
+        let variables = Variables::read(&folder, env)?;
+        let mut reader = Reader { file: &file, variables, mistakes: Vec::new(), unset_urls: HashMap::new() };
+        let zone = reader.zone();
+        let settings = file.datastores.iter().map(|(name, entry)| reader.settings(name, entry)).collect();
+        let Reader { mistakes, unset_urls, .. } = reader;
+        if !mistakes.is_empty() {
+            return Err(refuse(mistakes));
+        }
+        let absolute = std::path::absolute(Path::new(".").join(&folder)).unwrap_or_else(|_| folder.clone());
+        let session = Session::new(settings, &absolute).map_err(|error| {
+            let is_meant = |name: &str| matches!(&error, Error::Database { datastore, .. } if datastore == name);
+            let meant = file.datastores.iter().find(|(name, _)| is_meant(name));
+            let span = meant.map(|(name, entry)| entry.url.as_ref().unwrap_or(name).span);
+            refuse(vec![Diagnostic::new(span.unwrap_or_default(), error.to_string())])
+        })?;
+        let saved = SavedCatalogs::new(folder.join("catalog"), file.names());
+        Ok(Self { folder, zone, session, saved, source, file, unset_urls })
+    }
+
+    /// The same project with other databases behind its datastores.
+    pub fn with_session(self, session: Session) -> Self {
+        Self { session, unset_urls: HashMap::new(), ..self }
+    }
+
+    pub fn has_file(&self) -> bool {
+        self.source.is_some()
+    }
+
+    pub fn datastore_names(&self) -> Vec<String> {
+        self.file.names().map(str::to_owned).collect()
+    }
+
+    pub fn reach(&self, datastore: &str) -> Reach {
+        match (self.unset_urls.get(datastore), &self.source) {
+            (Some(unset), Some(source)) => Reach::Unset(source.mistakes_without_secrets([unset.clone()])),
+            _ if self.entry(datastore).is_some_and(|entry| entry.url.is_some()) => Reach::Connection,
+            _ => Reach::CatalogOnly,
+        }
+    }
+
+    /// Every datastore with no tables, for planning with no connection. What a URL cannot tell, `catalog/` does.
+    pub fn datastores_offline(&self) -> Result<Catalog> {
+        let mut catalog = self.session.datastores();
+        for (position, (name, entry)) in self.file.datastores.iter().enumerate() {
+            let saved = self.saved.datastore(name)?;
+            let has_url = matches!(self.reach(name), Reach::Connection);
+            let own = &mut catalog.datastores[position];
+            // Only a server tells MySQL from MariaDB.
+            let is_family = |kind| matches!(kind, DialectKind::Mysql | DialectKind::Mariadb);
+            let fits = |kind: &DialectKind| !has_url || (is_family(*kind) && is_family(own.dialect));
+            let known = entry.dialect.map(|name| name.0).or(saved.and_then(|saved| saved.dialect));
+            own.dialect = known.filter(fits).unwrap_or(own.dialect);
+
+            let same_url = self.file.datastores.iter().find(|(_, other)| other.url.is_some() && other.url == entry.url);
+            let saved_twin = saved.and_then(|saved| self.file.datastore_named(saved.same_database_as.as_ref()?));
+            if let Some(twin) = saved_twin.or(same_url.map(|(name, _)| name.as_str())).filter(|_| !has_url) {
+                catalog.datastores[position].database = catalog.datastores[twin].database;
+            }
+        }
+        Ok(catalog)
+    }
+
+    /// Whether something says what kind of database it is. If not, the session has only a stand-in.
+    pub fn knows_dialect(&self, datastore: &str) -> Result<bool> {
+        Ok(!self.unset_urls.contains_key(datastore)
+            || self.entry(datastore).is_some_and(|entry| entry.dialect.is_some())
+            || self.saved.datastore(datastore)?.is_some_and(|saved| saved.dialect.is_some()))
+    }
+
+    fn entry(&self, datastore: &str) -> Option<&DatastoreEntry> {
+        self.file.datastores.iter().find(|(name, _)| name.value == datastore).map(|(_, entry)| entry)
+    }
+}
+
+struct Reader<'a> {
+    file: &'a ProjectFile,
+    variables: Variables,
+    mistakes: Vec<Diagnostic>,
+    unset_urls: HashMap<String, Diagnostic>,
+}
+
+impl Reader<'_> {
+    fn fill(&mut self, text: &Spanned<String>) -> Option<String> {
+        fill_variables(text, |name| self.variables.get(name)).map_err(|mistake| self.mistakes.push(mistake)).ok()
+    }
+
+    fn zone(&mut self) -> Tz {
+        let Some(written) = &self.file.timezone else { return Tz::UTC };
+        let Some(name) = self.fill(written) else { return Tz::UTC };
+        let zones = || chrono_tz::TZ_VARIANTS.into_iter();
+        zones().find(|zone| zone.name().eq_ignore_ascii_case(&name)).unwrap_or_else(|| {
+            let mistake = Diagnostic::new(written.span, format!("`{name}` is not a time zone"));
+            let mistake = mistake.suggest(&name, zones().map(Tz::name));
+            self.mistakes.push(mistake.help("write its IANA name, such as Europe/Berlin or America/New_York"));
+            Tz::UTC
+        })
+    }
+
+    fn settings(&mut self, name: &str, entry: &DatastoreEntry) -> DatastoreSettings {
+        let url = entry.url.as_ref().map(|url| fill_variables(url, |name| self.variables.get(name))).transpose();
+        let url = url.map_err(|unset| self.unset_urls.insert(name.to_owned(), unset)).unwrap_or_default();
+        let schema = entry.schema.as_ref().and_then(|schema| self.fill(schema)).filter(|schema| !schema.is_empty());
+        let driver = entry.driver.as_ref().filter(|_| url.is_some()).and_then(|driver| self.fill(driver));
+        let link = |(other, prefix): (&Spanned<String>, _)| {
+            Some((self.file.datastore_named(other)?.to_owned(), self.fill(prefix)?))
+        };
+        DatastoreSettings {
+            name: name.to_owned(),
+            dialect: entry.dialect.map(|name| name.0).or(url.is_none().then_some(DialectKind::Postgres)),
+            url,
+            driver,
+            schema,
+            auto_transfer: entry.auto_transfer,
+            links: entry.links.iter().filter_map(link).collect(),
+        }
+    }
+}

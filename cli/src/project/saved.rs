@@ -1,0 +1,67 @@
+//! The folder `catalog/`.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use downdraft_compiler::catalog::{Datastore, SavedDatastore, SavedFiles, Table};
+use downdraft_compiler::diagnostic::Diagnostic;
+
+use crate::failure::Result;
+use crate::source::SourceFile;
+
+/// No datastore's file can have this name, since no datastore's name has a dot.
+const FILES: &str = "sources.files.yaml";
+
+/// Each file is read when it is first needed, so that a broken one stops only the flows that use it.
+pub struct SavedCatalogs {
+    folder: PathBuf,
+    datastores: Vec<(String, OnceLock<Result<Option<SavedDatastore>>>)>,
+    files: OnceLock<Result<Option<SavedFiles>>>,
+}
+
+impl SavedCatalogs {
+    pub fn new<'a>(folder: PathBuf, datastores: impl Iterator<Item = &'a str>) -> Self {
+        let datastores = datastores.map(|name| (name.to_owned(), OnceLock::new())).collect();
+        Self { folder, datastores, files: OnceLock::new() }
+    }
+
+    pub fn path_of(&self, datastore: &str) -> PathBuf {
+        self.folder.join(format!("{datastore}.yaml"))
+    }
+
+    pub fn path_of_files(&self) -> PathBuf {
+        self.folder.join(FILES)
+    }
+
+    pub fn datastore(&self, name: &str) -> Result<Option<&SavedDatastore>> {
+        match self.datastores.iter().find(|(own, _)| own == name) {
+            Some((_, saved)) => read_once(saved, self.path_of(name), SavedDatastore::parse),
+            None => Ok(None),
+        }
+    }
+
+    pub fn files(&self) -> Result<Option<&SavedFiles>> {
+        read_once(&self.files, self.path_of_files(), SavedFiles::parse)
+    }
+}
+
+fn read_once<T>(
+    saved: &OnceLock<Result<Option<T>>>,
+    path: PathBuf,
+    parse: fn(&str) -> std::result::Result<T, Vec<Diagnostic>>,
+) -> Result<Option<&T>> {
+    let parse = |file: SourceFile| parse(&file.text).map_err(|found| file.mistakes(found));
+    let read = || SourceFile::read_if_present(&path)?.map(parse).transpose();
+    saved.get_or_init(read).as_ref().map(Option::as_ref).map_err(Clone::clone)
+}
+
+/// A table from elsewhere, as a datastore sees it.
+pub fn claim(datastore: &Datastore, table: &Table) -> Arc<Table> {
+    let mut table = Table { datastore: datastore.name.clone(), database: datastore.database, ..table.clone() };
+    match (&datastore.schema, &table.schema) {
+        (Some(own), Some(schema)) if own.eq_ignore_ascii_case(schema) => table.in_default_schema = true,
+        (Some(own), _) if table.in_default_schema => table.schema = Some(own.clone()),
+        _ => {}
+    }
+    Arc::new(table)
+}

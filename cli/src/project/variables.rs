@@ -1,0 +1,50 @@
+//! The values of `${VAR}`: from the environment, then `.env.NAME`, then `.env`.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use crate::failure::{Failure, Result};
+use crate::source::SourceFile;
+
+pub struct Variables(HashMap<String, String>);
+
+impl Variables {
+    pub fn read(folder: &Path, env: Option<&str>) -> Result<Self> {
+        let mut variables = Self(HashMap::new());
+        if let Some(file) = SourceFile::read_if_present(&folder.join(".env"))? {
+            variables.add(&file)?;
+        }
+        if let Some(name) = env {
+            let path = folder.join(format!(".env.{name}"));
+            // Falling back to .env would run against other databases than the ones that were asked for.
+            let missing = || Failure::usage(format!("--env {name}: there is no file {}", path.display()));
+            variables.add(&SourceFile::read_if_present(&path)?.ok_or_else(missing)?)?;
+        }
+        Ok(variables)
+    }
+
+    pub fn get(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok().or_else(|| self.0.get(name).cloned())
+    }
+
+    fn add(&mut self, file: &SourceFile) -> Result<()> {
+        for entry in dotenvy::from_read_iter(file.text.as_bytes()) {
+            let (name, value) = entry.map_err(|error| unreadable(file, &error))?;
+            self.0.insert(name, value);
+        }
+        Ok(())
+    }
+}
+
+/// The library's own message repeats the line, which may hold a password.
+fn unreadable(file: &SourceFile, error: &dotenvy::Error) -> Failure {
+    let offset = match error {
+        dotenvy::Error::LineParse(text, _) => file.text.find(text.lines().next().unwrap_or_default()),
+        _ => None,
+    };
+    let line = offset.map(|offset| format!(":{}", file.text[..offset].matches('\n').count() + 1));
+    Failure::usage_with_help(
+        format!("{}{}: this line is not NAME=VALUE", file.path.display(), line.unwrap_or_default()),
+        "put a value that has spaces, quotes or `$` in single quotes",
+    )
+}

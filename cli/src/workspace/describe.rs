@@ -1,0 +1,215 @@
+//! The catalog that a flow is compiled against: from connections and files, or from `catalog/`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use downdraft_compiler::catalog::{Catalog, FileInfo, FileSpec, Needs, Table, TypeOrigin};
+use downdraft_compiler::ir::{Program, Sink};
+use downdraft_compiler::name::Name;
+use downdraft_dialects::DialectKind;
+use itertools::Itertools;
+
+use super::{LoadedFlow, Purpose, Workspace, order};
+use crate::failure::{Failure, Result};
+use crate::project::{self, Reach, claim};
+
+/// How much of each file is read to find its types.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Described {
+    FromSamples,
+    FromWholeFiles,
+}
+
+/// The tables and files that earlier flows would make, which later flows may name before they exist.
+#[derive(Default)]
+pub struct Forthcoming {
+    tables: Vec<Arc<Table>>,
+    files: Vec<(PathBuf, FileInfo)>,
+}
+
+impl Forthcoming {
+    pub fn add(&mut self, program: &Program) {
+        for sink in &program.sinks {
+            match sink {
+                Sink::Load(load) if load.create => {
+                    self.tables.push(Arc::new(Table { rows: None, ..(*load.table).clone() }))
+                }
+                Sink::Export(export) => {
+                    let types = export.rows.columns().into_iter().map(|column| column.ty);
+                    let info =
+                        FileInfo { columns: export.names.iter().cloned().zip(types).collect(), ..FileInfo::default() };
+                    self.files.push((order::resolve(&export.file.folder, &export.file.path), info));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn file(&self, spec: &FileSpec) -> Option<FileInfo> {
+        let is_missing = |path: &PathBuf| order::reads(&spec.folder, &spec.path, path) && !path.exists();
+        self.files.iter().find(|(path, _)| is_missing(path)).map(|(_, info)| info.clone())
+    }
+
+    fn add_tables_to(&self, catalog: &mut Catalog) {
+        for datastore in catalog.datastores.values_mut() {
+            let is_new = |table: &&Arc<Table>| {
+                let is_known = datastore.tables.iter().any(|known| known.is(table));
+                table.database == datastore.database && !is_known
+            };
+            let seen_from_here = |table: &Arc<Table>| {
+                let elsewhere =
+                    table.datastore != datastore.name && table.schema.is_some() && table.schema != datastore.schema;
+                claim(
+                    datastore,
+                    &Table { in_default_schema: table.in_default_schema && !elsewhere, ..(**table).clone() },
+                )
+            };
+            let new = self.tables.iter().filter(is_new).map(seen_from_here).collect_vec();
+            datastore.tables.extend(new);
+        }
+    }
+}
+
+impl Workspace {
+    pub fn describe(&self, loaded: &LoadedFlow, extent: Described, forthcoming: &Forthcoming) -> Result<Catalog> {
+        let described = self.describe_needs(&loaded.flow.name, loaded.flow.needs(), extent, forthcoming);
+        // What is wrong in the flow's own text is the first thing to mend.
+        match described {
+            Err(Failure::Failed(_)) if !loaded.flow.mistakes.is_empty() => {
+                Err(loaded.source.mistakes(loaded.flow.mistakes.clone()))
+            }
+            described => described,
+        }
+    }
+
+    pub fn describe_needs(
+        &self,
+        flow: &str,
+        mut needs: Needs,
+        extent: Described,
+        forthcoming: &Forthcoming,
+    ) -> Result<Catalog> {
+        let from_saved = self.datastores_without_connection(&needs)?;
+        let mut known_files = Vec::new();
+        for (step, spec) in std::mem::take(&mut needs.files) {
+            match self
+                .saved_file(flow, &step)?
+                .or_else(|| forthcoming.file(&spec))
+                .or_else(|| self.declared_file(&spec))
+            {
+                Some(info) => known_files.push((step, Arc::new(with_declared_types(info, &spec)))),
+                None => needs.files.push((step, spec)),
+            }
+        }
+        let queries = needs.queries.clone();
+        if self.common.offline {
+            (needs.tables, needs.queries) = Default::default();
+        }
+        let whole_files = extent == Described::FromWholeFiles;
+        let mut catalog = self.block_on(self.project.session.describe(&needs, whole_files, &self.run_options))?;
+        catalog.files.extend(known_files);
+        if !from_saved.is_empty() {
+            let offline = self.project.datastores_offline()?;
+            for name in &from_saved {
+                let mut datastore = offline.datastores[name].clone();
+                let saved = self.project.saved.datastore(name)?;
+                datastore.tables =
+                    saved.iter().flat_map(|saved| &saved.tables).map(|table| claim(&datastore, table)).collect();
+                datastore.other_tables = datastore.tables.iter().map(|table| table.name.clone()).collect();
+                let own = queries.iter().filter(|query| query.datastore.matches(name));
+                let answered =
+                    own.filter_map(|query| Some((query.step.clone(), saved?.queries.get(&query.text)?.clone())));
+                catalog.queries.extend(answered);
+                catalog.datastores.insert(name.clone(), datastore);
+            }
+        }
+        forthcoming.add_tables_to(&mut catalog);
+        if let Some(dialect) = self.common.dialect {
+            recast(&mut catalog, dialect);
+        }
+        Ok(catalog)
+    }
+
+    /// The datastores whose tables come from `catalog/`. It fails if one that is needed cannot be described at all.
+    fn datastores_without_connection(&self, needs: &Needs) -> Result<Vec<String>> {
+        let named =
+            needs.tables.iter().map(|table| &table.datastore).chain(needs.queries.iter().map(|query| &query.datastore));
+        let named: Vec<&Name> = named.unique().collect();
+        if let (Some(name), false) = (named.first(), self.project.has_file()) {
+            let message =
+                format!("there is no {} beside the flow or above it, so no datastore `{name}`", project::FILE_NAME);
+            return Err(Failure::usage_with_help(message, "`downdraft init` writes one"));
+        }
+        let check = |name: String| {
+            let is_needed = named.iter().any(|written| written.matches(&name));
+            let reach = self.project.reach(&name);
+            let path = self.project.saved.path_of(&name);
+            match (reach, self.common.offline) {
+                (Reach::Connection, false) => Ok(None),
+                (Reach::Unset(unset), false) if is_needed => Err(unset),
+                _ if !is_needed => Ok(Some(name)),
+                (Reach::Unset(unset), true) if self.purpose == Purpose::Execute => Err(unset),
+                (Reach::CatalogOnly, _) if self.purpose == Purpose::Execute => Err(Failure::usage_with_help(
+                    format!("the datastore `{name}` has no `url`, so its rows cannot be read or written"),
+                    "`downdraft sql` prints the flow's script",
+                )),
+                (reach, _) if self.project.saved.datastore(&name)?.is_none() => {
+                    let help = match reach {
+                        Reach::CatalogOnly => "describe its tables there, or give the datastore a `url`",
+                        _ => "`downdraft catalog` saves it, where the database can be reached",
+                    };
+                    Err(Failure::usage_with_help(format!("there is no {} to plan `{name}` from", path.display()), help))
+                }
+                _ if self.common.dialect.is_none() && !self.project.knows_dialect(&name)? => {
+                    Err(Failure::usage_with_help(
+                        format!("the `url` of `{name}` is not set, and nothing else says what kind of database it is"),
+                        format!("add `dialect` to {}", path.display()),
+                    ))
+                }
+                _ => Ok(Some(name)),
+            }
+        };
+        Ok(Failure::gather(self.project.datastore_names().into_iter().map(check))?.into_iter().flatten().collect())
+    }
+
+    fn saved_file(&self, flow: &str, step: &str) -> Result<Option<FileInfo>> {
+        if !self.common.offline || self.purpose == Purpose::Execute {
+            return Ok(None);
+        }
+        Ok(self.project.saved.files()?.and_then(|files| files.0.get(flow)?.get(step).cloned()))
+    }
+
+    /// A flow can be looked at before its file has arrived, if it declares the columns.
+    fn declared_file(&self, spec: &FileSpec) -> Option<FileInfo> {
+        let has_arrived = || {
+            let pattern = PathBuf::from(glob::Pattern::escape(&spec.folder.to_string_lossy())).join(&spec.path);
+            spec.folder.join(&spec.path).exists()
+                || glob::glob(&pattern.to_string_lossy()).is_ok_and(|mut paths| paths.next().is_some())
+        };
+        (self.purpose != Purpose::Execute && !spec.columns.is_empty() && !has_arrived()).then(FileInfo::default)
+    }
+}
+
+fn with_declared_types(mut info: FileInfo, spec: &FileSpec) -> FileInfo {
+    for (name, ty) in &spec.columns {
+        match name.find(info.columns.iter().map(|(own, _)| own.as_str())) {
+            Ok(position) => info.columns[position] = (name.text.clone(), ty.clone()),
+            Err(_) => info.columns.push((name.text.clone(), ty.clone())),
+        }
+    }
+    info.origins.resize(info.columns.len(), TypeOrigin::Declared);
+    info
+}
+
+/// What only the real database would know, its own type names and default schema, is forgotten.
+fn recast(catalog: &mut Catalog, dialect: DialectKind) {
+    for datastore in catalog.datastores.values_mut().filter(|datastore| datastore.dialect != dialect) {
+        datastore.dialect = dialect;
+        for table in datastore.tables.iter_mut().map(Arc::make_mut) {
+            table.columns.iter_mut().for_each(|column| column.native_type = None);
+            if table.in_default_schema && datastore.schema.is_none() {
+                table.schema = None;
+            }
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! The flows that a command line names, parsed and in order, with their project.
+
+mod describe;
+pub mod discover;
+mod execute;
+mod order;
+mod plan;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use chrono::DateTime;
+use chrono_tz::Tz;
+pub use describe::Described;
+use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::flow::{self, Flow};
+use downdraft_compiler::options::{Clock, Goal, Options, PushdownMode};
+use downdraft_runtime::run::RunOptions;
+pub use execute::Executed;
+use itertools::Itertools;
+pub use plan::Compiled;
+
+use crate::arguments::{Common, Pushdown};
+use crate::clock;
+use crate::failure::{Failure, Result};
+use crate::project::Project;
+use crate::source::SourceFile;
+
+/// The engine recurses as deep as its plans.
+const ENGINE_STACK_BYTES: usize = 32 << 20;
+
+/// What a command does with its flows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// It looks at them, so parameters need no values.
+    Inspect,
+    /// It prints SQL that is run later.
+    Script,
+    /// It reads their rows.
+    Execute,
+}
+
+pub struct LoadedFlow {
+    pub source: Arc<SourceFile>,
+    pub flow: Flow,
+    /// The positions in [`Workspace::flows`] of the flows that must succeed first.
+    pub needs: Vec<usize>,
+    /// Those, and the flows that take their turn on one of its targets first.
+    pub waits_for: Vec<usize>,
+}
+
+pub struct Workspace {
+    pub project: Project,
+    /// Each comes after those that it waits for.
+    pub flows: Vec<LoadedFlow>,
+    pub common: Common,
+    pub clock: DateTime<Tz>,
+    purpose: Purpose,
+    /// Mistakes in the order of the flows, which matter only where they are run together.
+    disorder: Vec<Failure>,
+    run_options: RunOptions,
+    /// `None` only while it is dropped.
+    runtime: Option<tokio::runtime::Runtime>,
+}
+
+impl LoadedFlow {
+    /// A file's stem names all flows that its `for_each` makes.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.flow.name.eq_ignore_ascii_case(name) || discover::stem(&self.source.path).eq_ignore_ascii_case(name)
+    }
+}
+
+impl Workspace {
+    /// With no paths, it has the flows of the project around the current folder.
+    pub fn open(paths: &[PathBuf], common: Common, purpose: Purpose) -> Result<Self> {
+        let here = [PathBuf::new()];
+        let project = Project::open(
+            discover::project_folder(if paths.is_empty() { &here } else { paths })?,
+            common.env.as_deref(),
+        )?;
+        let whole = [project.folder.clone()];
+        let paths = if paths.is_empty() { &whole } else { paths };
+        let files = discover::flow_files(paths)?;
+        if files.is_empty() {
+            let places = paths.iter().map(|path| std::path::Path::new(".").join(path).display().to_string()).join(", ");
+            let help = "a flow is a YAML file with `steps`; `downdraft init` writes one";
+            return Err(Failure::usage_with_help(format!("there is no flow in {places}"), help));
+        }
+        Self::new(project, files, common, purpose)
+    }
+
+    pub fn new(project: Project, files: Vec<SourceFile>, common: Common, purpose: Purpose) -> Result<Self> {
+        let clock = clock::read(common.as_of, project.zone)?;
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        let runtime = builder.enable_all().thread_stack_size(ENGINE_STACK_BYTES).build();
+        let runtime = Some(runtime.map_err(|error| Failure::failed(format!("cannot start threads: {error}")))?);
+        let run_options = RunOptions {
+            memory_limit: common.memory_limit,
+            spill_dir: common.spill_dir.clone(),
+            lock_timeout: common.lock_timeout,
+            ..RunOptions::default()
+        };
+        let (flows, disorder) = Default::default();
+        let mut workspace = Self { project, flows, common, clock, purpose, disorder, run_options, runtime };
+        workspace.load(files)?;
+        if purpose == Purpose::Execute {
+            workspace.cancel_on_signals();
+        }
+        Ok(workspace)
+    }
+
+    /// For the commands that take one flow.
+    pub fn only_flow(&self) -> Result<&LoadedFlow> {
+        self.flows.iter().exactly_one().map_err(|mut flows| {
+            let names = flows.by_ref().map(|loaded| &loaded.flow.name).join(", ");
+            Failure::usage_with_help("this command takes one flow", format!("add `--select` with one of: {names}"))
+        })
+    }
+
+    pub fn require_order(&self) -> Result<()> {
+        Failure::gather(self.disorder.iter().cloned().map(Err::<(), _>)).map(drop)
+    }
+
+    pub fn options(&self, goal: Goal) -> Options {
+        let clock = match (self.purpose, self.common.as_of) {
+            (Purpose::Script, None) => Clock::ReadByScript { zone: self.project.zone.name().to_owned() },
+            _ => Clock::Fixed { local: self.clock.naive_local(), utc: self.clock.naive_utc() },
+        };
+        let pushdown = if self.common.pushdown == Pushdown::Off { PushdownMode::Off } else { PushdownMode::Auto };
+        Options { goal, pushdown, clock, memory_limit: self.run_options.memory_limit }
+    }
+
+    fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        self.runtime.as_ref().expect("the runtime lives as long as the workspace").block_on(future)
+    }
+
+    fn load(&mut self, files: Vec<SourceFile>) -> Result<()> {
+        let (parsed, unreadable): (Vec<_>, Vec<_>) = files.into_iter().map(|file| self.parse(file)).partition_result();
+        let mut flows = parsed.into_iter().flatten().collect_vec();
+        if !unreadable.is_empty() {
+            let others = flows.iter().map(|loaded| loaded.source.mistakes(loaded.flow.mistakes.clone()));
+            return Failure::gather(unreadable.into_iter().chain(others).map(Err::<(), _>)).map(drop);
+        }
+        refuse_shared_names(&flows)?;
+        self.refuse_unknown_parameters(&flows)?;
+        self.check_after(&mut flows)?;
+        let flows = select(flows, &self.common.select)?;
+        let datastores =
+            if self.common.offline { self.project.datastores_offline()? } else { self.project.session.datastores() };
+        (self.flows, self.disorder) = order::arrange(flows, &datastores);
+        Ok(())
+    }
+
+    fn parse(&self, file: SourceFile) -> Result<Vec<LoadedFlow>> {
+        let context = flow::Context {
+            name: discover::stem(&file.path),
+            folder: file.path.parent().map(PathBuf::from).unwrap_or_default(),
+            datastores: self.project.datastore_names(),
+            parameters: self.common.parameters.clone(),
+            stand_ins: self.purpose == Purpose::Inspect,
+            as_of: self.clock.naive_local(),
+        };
+        let flows = flow::parse(&file.text, &context).map_err(|found| file.mistakes(found))?;
+        let source = Arc::new(file);
+        let loaded = |flow| LoadedFlow { source: source.clone(), flow, needs: Vec::new(), waits_for: Vec::new() };
+        Ok(flows.into_iter().map(loaded).collect())
+    }
+
+    /// A misspelt name would leave the parameter at its default, and load the wrong rows.
+    fn refuse_unknown_parameters(&self, flows: &[LoadedFlow]) -> Result<()> {
+        let declared = || flows.iter().flat_map(|loaded| loaded.flow.parameters.keys()).map(String::as_str).unique();
+        let unknown =
+            self.common.parameters.iter().filter(|(name, _)| !declared().any(|own| own.eq_ignore_ascii_case(name)));
+        let refuse = |(name, _): &(String, _)| {
+            Err::<(), _>(Failure::unknown(format!("--param: no flow has the parameter `{name}`"), name, declared()))
+        };
+        Failure::gather(unknown.map(refuse)).map(drop)
+    }
+
+    /// `after` may name a flow of the project that the command leaves out.
+    fn check_after(&self, flows: &mut [LoadedFlow]) -> Result<()> {
+        let named = flows
+            .iter()
+            .enumerate()
+            .flat_map(|(at, loaded)| loaded.flow.after.iter().map(move |name| (at, name.clone())));
+        let elsewhere = named.filter(|(_, name)| !flows.iter().any(|other| other.is_named(name))).collect_vec();
+        if elsewhere.is_empty() {
+            return Ok(());
+        }
+        let loaded_stems = flows.iter().map(|loaded| discover::stem(&loaded.source.path)).collect_vec();
+        let stems = discover::yaml_files(&self.project.folder)?.iter().map(|path| discover::stem(path)).collect_vec();
+        for (position, name) in elsewhere {
+            let is_its_file = |stem: &String| {
+                name.to_lowercase()
+                    .strip_prefix(&stem.to_lowercase())
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            };
+            if !stems.iter().filter(|stem| !loaded_stems.contains(stem)).any(is_its_file) || name.ends_with(".yaml") {
+                let known = flows.iter().map(|loaded| &loaded.flow.name).chain(&stems).map(String::as_str).unique();
+                let mistake = Diagnostic::new(name.span, format!("there is no flow `{name}`"));
+                let mistake = mistake.suggest(name.trim_end_matches(".yaml"), known);
+                flows[position].flow.mistakes.push(mistake);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        let Some(runtime) = self.runtime.take() else { return };
+        runtime.block_on(self.project.session.close());
+        // A file that an interrupted run was still reading is no reason to wait.
+        runtime.shutdown_background();
+    }
+}
+
+fn refuse_shared_names(flows: &[LoadedFlow]) -> Result<()> {
+    let Some(second) = flows.iter().duplicates_by(|loaded| loaded.flow.name.to_lowercase()).next() else {
+        return Ok(());
+    };
+    let sharing = flows.iter().filter(|loaded| loaded.flow.name.to_lowercase() == second.flow.name.to_lowercase());
+    let files = sharing.map(|loaded| loaded.source.path.display()).join(" and ");
+    let message = format!("{files} both make a flow `{}`", second.flow.name);
+    Err(Failure::usage_with_help(message, "a flow is named after its file, so rename one"))
+}
+
+fn select(flows: Vec<LoadedFlow>, patterns: &[String]) -> Result<Vec<LoadedFlow>> {
+    let matches = |pattern: &str, loaded: &LoadedFlow| {
+        loaded.is_named(pattern) || glob::Pattern::new(pattern).is_ok_and(|glob| glob.matches(&loaded.flow.name))
+    };
+    if let Some(unused) = patterns.iter().find(|pattern| !flows.iter().any(|loaded| matches(pattern, loaded))) {
+        let names = flows.iter().map(|loaded| loaded.flow.name.as_str());
+        return Err(Failure::unknown(format!("--select: no flow is named `{unused}`"), unused, names));
+    }
+    let is_selected =
+        |loaded: &LoadedFlow| patterns.is_empty() || patterns.iter().any(|pattern| matches(pattern, loaded));
+    Ok(flows.into_iter().filter(is_selected).collect())
+}

@@ -1,0 +1,71 @@
+//! Compiles all flows of a workspace, and finds all of their mistakes at once.
+
+use downdraft_compiler::bind::bind;
+use downdraft_compiler::catalog::Catalog;
+use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::flow::{Flow, StepKind};
+use downdraft_compiler::ir::Program;
+use downdraft_compiler::options::{Goal, Options};
+use downdraft_compiler::plan::Plan;
+
+use super::describe::{Described, Forthcoming};
+use super::{LoadedFlow, Workspace};
+use crate::failure::{Failure, Result};
+
+pub struct Compiled<'a, T> {
+    pub loaded: &'a LoadedFlow,
+    pub catalog: Catalog,
+    pub result: T,
+}
+
+impl Workspace {
+    pub fn plan_all(&self) -> Result<Vec<Compiled<'_, Plan>>> {
+        self.compile_all(downdraft_compiler::compile)
+    }
+
+    /// Stops before optimizing, so that every step and column is still there.
+    pub fn bind_all(&self) -> Result<Vec<Compiled<'_, Program>>> {
+        self.compile_all(bind)
+    }
+
+    /// Each flow sees the tables and files that the flows before it would make.
+    pub fn compile_all<T>(
+        &self,
+        mut compile: impl FnMut(&Flow, &Catalog, &Options) -> std::result::Result<T, Vec<Diagnostic>>,
+    ) -> Result<Vec<Compiled<'_, T>>> {
+        let options = self.options(Goal::Run);
+        let (mut forthcoming, mut results) = (Forthcoming::default(), Vec::new());
+        // The flows whose tables cannot be foreseen. Their readers would only repeat that those are missing.
+        let mut unforeseen = vec![false; self.flows.len()];
+        for (position, loaded) in self.flows.iter().enumerate() {
+            let LoadedFlow { flow, source, needs, .. } = loaded;
+            if needs.iter().any(|needed| unforeseen[*needed]) {
+                unforeseen[position] = makes_objects(flow);
+                results.push(Err(source.mistakes(flow.mistakes.clone())));
+                continue;
+            }
+            let result = self.describe(loaded, Described::FromSamples, &forthcoming).and_then(|catalog| {
+                let result = compile(flow, &catalog, &options).map_err(|found| source.mistakes(found))?;
+                if position + 1 < self.flows.len() && makes_objects(flow) {
+                    bind(flow, &catalog, &options).iter().for_each(|program| forthcoming.add(program));
+                }
+                Ok(Compiled { loaded, catalog, result })
+            });
+            unforeseen[position] = result.is_err() && makes_objects(flow);
+            let is_unreachable = matches!(result, Err(Failure::Failed(_))) && flow.files_read().next().is_none();
+            results.push(result);
+            if is_unreachable {
+                break;
+            }
+        }
+        Failure::gather(results)
+    }
+}
+
+fn makes_objects(flow: &Flow) -> bool {
+    flow.steps.iter().any(|step| match &step.kind {
+        StepKind::TableTarget(target) => target.create,
+        StepKind::FileTarget(_) => true,
+        _ => false,
+    })
+}

@@ -1,0 +1,227 @@
+use std::str::FromStr;
+
+use downdraft_dialects::Type;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Deserializer};
+
+use super::{FILLED_WORDS, OTHER_TYPE, SavedDatastore, SavedFiles, VERSION};
+use crate::catalog::{DatabaseId, FileInfo, Filled, Index, Table, TableColumn, TypeOrigin};
+use crate::diagnostic::Diagnostic;
+use crate::name::Name;
+use crate::project::DialectName;
+use crate::yaml::{self, Spanned};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DatastoreFile {
+    #[serde(default)]
+    tables: IndexMap<Spanned<String>, TableEntry>,
+    #[serde(default)]
+    queries: Vec<QueryEntry>,
+    dialect: Option<DialectName>,
+    same_database_as: Option<String>,
+    #[serde(rename = "version")]
+    _version: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TableEntry {
+    columns: IndexMap<String, ColumnEntry>,
+    /// Of a table that is named without one.
+    schema: Option<String>,
+    rows: Option<u64>,
+    #[serde(default)]
+    primary_key: Vec<Spanned<String>>,
+    #[serde(default)]
+    indexes: Vec<IndexEntry>,
+    #[serde(default)]
+    view: bool,
+    transactional: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename = "ShortForm", deny_unknown_fields)]
+struct ColumnEntry {
+    #[serde(rename = "type")]
+    declared: Declared,
+    native: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct IndexEntry {
+    columns: Vec<Spanned<String>>,
+    #[serde(default)]
+    unique: bool,
+    #[serde(default)]
+    partial: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct QueryEntry {
+    text: String,
+    columns: IndexMap<String, Declared>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FilesFile {
+    #[serde(default)]
+    flows: IndexMap<String, IndexMap<String, FileEntry>>,
+    #[serde(rename = "version")]
+    _version: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FileEntry {
+    columns: IndexMap<String, Declared>,
+    #[serde(default)]
+    rows: u64,
+    #[serde(default)]
+    bytes: u64,
+}
+
+/// A type and the words after it, as in `int not null identity`.
+struct Declared {
+    ty: Type,
+    nullable: bool,
+    in_primary_key: bool,
+    filled: Filled,
+}
+
+impl SavedDatastore {
+    pub fn parse(text: &str) -> Result<Self, Vec<Diagnostic>> {
+        let file: DatastoreFile = read_versioned(text)?;
+        let (tables, mistakes): (_, Vec<_>) =
+            file.tables.into_iter().map(|(name, entry)| table(&name, entry)).partition_result();
+        if !mistakes.is_empty() {
+            return Err(mistakes);
+        }
+        Ok(Self {
+            dialect: file.dialect.map(|name| name.0),
+            same_database_as: file.same_database_as,
+            tables,
+            queries: file.queries.into_iter().map(|query| (query.text, types(query.columns))).collect(),
+        })
+    }
+}
+
+impl SavedFiles {
+    pub fn parse(text: &str) -> Result<Self, Vec<Diagnostic>> {
+        let file: FilesFile = read_versioned(text)?;
+        let info = |(step, FileEntry { columns, rows, bytes })| {
+            let origins = vec![TypeOrigin::Declared; columns.len()];
+            (step, FileInfo { columns: types(columns), rows, bytes, origins, ..FileInfo::default() })
+        };
+        Ok(Self(file.flows.into_iter().map(|(flow, steps)| (flow, steps.into_iter().map(info).collect())).collect()))
+    }
+}
+
+/// The version is read first, since a later one may have keys that this one would call mistakes.
+fn read_versioned<T: DeserializeOwned>(text: &str) -> Result<T, Vec<Diagnostic>> {
+    let root = yaml::parse(text).map_err(|mistake| vec![mistake])?;
+    if let Some(version) = root.get("version")
+        && yaml::decode::<u64>(version)? > VERSION
+    {
+        let mistake = Diagnostic::new(version.span, "this catalog was written by a newer Downdraft");
+        return Err(vec![mistake.help("upgrade, or delete the file and run `downdraft catalog`")]);
+    }
+    yaml::decode(&root)
+}
+
+fn types(columns: IndexMap<String, Declared>) -> Vec<(String, Type)> {
+    columns.into_iter().map(|(name, declared)| (name, declared.ty)).collect()
+}
+
+fn table(name: &Spanned<String>, entry: TableEntry) -> Result<Table, Diagnostic> {
+    let mistake = |message: String| Diagnostic::new(name.span, message);
+    let (named_schema, own) = match &Name::split(name).map_err(mistake)?[..] {
+        [table] => (None, table.text.clone()),
+        [schema, table] => (Some(schema.text.clone()), table.text.clone()),
+        _ => return Err(mistake(format!("`{name}` has too many parts; write table or schema.table"))),
+    };
+    if entry.columns.is_empty() {
+        return Err(mistake(format!("the table `{name}` needs at least one column")));
+    }
+    let names = || entry.columns.keys().map(String::as_str);
+    let position = |column: &Spanned<String>| {
+        Name::bare(column.as_str()).find(names()).map_err(|_| {
+            Diagnostic::new(column.span, format!("the table `{name}` has no column `{column}`"))
+                .suggest(column, names())
+        })
+    };
+    let index = |index: &IndexEntry| {
+        Ok(Index {
+            columns: index.columns.iter().map(position).try_collect()?,
+            unique: index.unique,
+            partial: index.partial,
+        })
+    };
+    let marked = entry.columns.values().positions(|column| column.declared.in_primary_key);
+    let listed: Vec<_> = entry.primary_key.iter().map(position).try_collect()?;
+    let primary_key: Vec<_> = listed.into_iter().chain(marked).unique().collect();
+    let indexes = entry.indexes.iter().map(index).collect::<Result<_, Diagnostic>>()?;
+    let column = |(position, (name, ColumnEntry { declared, native })): (usize, _)| TableColumn {
+        // SQLite lets a key column hold NULL, and a catalog that came from a database says exactly what holds.
+        nullable: declared.nullable && (native.is_some() || !primary_key.contains(&position)),
+        native_type: native,
+        filled: declared.filled,
+        ..TableColumn::new(name, declared.ty)
+    };
+    Ok(Table {
+        datastore: String::new(),
+        database: DatabaseId(0),
+        in_default_schema: named_schema.is_none(),
+        schema: named_schema.or(entry.schema),
+        name: own,
+        columns: entry.columns.into_iter().enumerate().map(column).collect(),
+        primary_key,
+        indexes,
+        rows: entry.rows,
+        is_view: entry.view,
+        transactional: entry.transactional.unwrap_or(true),
+    })
+}
+
+impl FromStr for Declared {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (mut nullable, mut in_primary_key, mut filled) = (true, false, Filled::Null);
+        let mut rest = text.trim();
+        loop {
+            if take_suffix(&mut rest, "not null") {
+                nullable = false;
+            } else if take_suffix(&mut rest, "primary key") {
+                (nullable, in_primary_key) = (false, true);
+            } else if let Some((_, how)) = FILLED_WORDS.iter().find(|(words, _)| take_suffix(&mut rest, words)) {
+                filled = *how;
+            } else if !take_suffix(&mut rest, "null") {
+                break;
+            }
+        }
+        let ty = match rest.strip_prefix(OTHER_TYPE) {
+            Some(name) => Type::Other(name.into()),
+            None if rest == OTHER_TYPE.trim_end() => Type::Other("".into()),
+            None => rest.parse().map_err(|message| format!("{message}; write any other as `other NAME`"))?,
+        };
+        Ok(Self { ty, nullable, in_primary_key, filled })
+    }
+}
+
+fn take_suffix(text: &mut &str, words: &str) -> bool {
+    let split = text.len().checked_sub(words.len()).and_then(|at| text.split_at_checked(at));
+    let head = split.filter(|(head, tail)| head.ends_with(' ') && tail.eq_ignore_ascii_case(words));
+    head.map(|(head, _)| *text = head.trim_end()).is_some()
+}
+
+impl<'de> Deserialize<'de> for Declared {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        yaml::from_text(deserializer)
+    }
+}

@@ -1,0 +1,100 @@
+use std::fmt::{self, Display, Formatter};
+
+use downdraft_dialects::Type;
+use itertools::Itertools;
+
+use super::{FILLED_WORDS, OTHER_TYPE, SavedDatastore, SavedFiles, VERSION};
+use crate::catalog::{Table, TableColumn};
+use crate::name::Name;
+use crate::yaml::quote;
+
+impl Display for SavedDatastore {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "version: {VERSION}")?;
+        if let Some(dialect) = self.dialect {
+            writeln!(f, "dialect: {dialect}")?;
+        }
+        if let Some(other) = &self.same_database_as {
+            writeln!(f, "same_database_as: {}", quote(other))?;
+        }
+        writeln!(f, "tables:")?;
+        self.tables.iter().try_for_each(|table| write_table(f, table))?;
+        if !self.queries.is_empty() {
+            writeln!(f, "queries:")?;
+        }
+        for (text, columns) in &self.queries {
+            writeln!(f, "  - text: {}", quote(text))?;
+            write_types(f, "    ", columns)?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for SavedFiles {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "version: {VERSION}\nflows:")?;
+        for (flow, steps) in &self.0 {
+            writeln!(f, "  {}:", quote(flow))?;
+            for (step, file) in steps {
+                writeln!(f, "    {}:\n      rows: {}\n      bytes: {}", quote(step), file.rows, file.bytes)?;
+                write_types(f, "      ", &file.columns)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write_table(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
+    let part = |name: &str| Name::bare(name).spelled();
+    match (&table.schema, table.in_default_schema) {
+        (Some(schema), false) => writeln!(f, "  {}:", quote(&format!("{}.{}", part(schema), part(&table.name))))?,
+        (Some(schema), true) => writeln!(f, "  {}:\n    schema: {}", quote(&part(&table.name)), quote(schema))?,
+        (None, _) => writeln!(f, "  {}:", quote(&part(&table.name)))?,
+    }
+    if let Some(rows) = table.rows {
+        writeln!(f, "    rows: {rows}")?;
+    }
+    if table.is_view {
+        writeln!(f, "    view: true")?;
+    }
+    if !table.transactional {
+        writeln!(f, "    transactional: false")?;
+    }
+    let names = |positions: &[usize]| positions.iter().map(|column| quote(&table.columns[*column].name)).join(", ");
+    if !table.primary_key.is_empty() {
+        writeln!(f, "    primary_key: [{}]", names(&table.primary_key))?;
+    }
+    writeln!(f, "    columns:")?;
+    table.columns.iter().try_for_each(|column| write_column(f, column))?;
+    if !table.indexes.is_empty() {
+        writeln!(f, "    indexes:")?;
+    }
+    for index in &table.indexes {
+        let unique = if index.unique { ", unique: true" } else { "" };
+        let partial = if index.partial { ", partial: true" } else { "" };
+        writeln!(f, "      - {{ columns: [{}]{unique}{partial} }}", names(&index.columns))?;
+    }
+    Ok(())
+}
+
+fn write_column(f: &mut Formatter<'_>, column: &TableColumn) -> fmt::Result {
+    let not_null = (!column.nullable).then_some("not null");
+    let filled = FILLED_WORDS.iter().find(|(_, how)| *how == column.filled).map(|(words, _)| *words);
+    let declared = quote(&[Some(spell(&column.ty).as_str()), not_null, filled].into_iter().flatten().join(" "));
+    match &column.native_type {
+        Some(native) => writeln!(f, "      {}: {{ type: {declared}, native: {} }}", quote(&column.name), quote(native)),
+        None => writeln!(f, "      {}: {declared}", quote(&column.name)),
+    }
+}
+
+fn write_types(f: &mut Formatter<'_>, indent: &str, columns: &[(String, Type)]) -> fmt::Result {
+    writeln!(f, "{indent}columns:")?;
+    columns.iter().try_for_each(|(name, ty)| writeln!(f, "{indent}  {}: {}", quote(name), quote(&spell(ty))))
+}
+
+fn spell(ty: &Type) -> String {
+    match ty {
+        Type::Other(name) => format!("{OTHER_TYPE}{name}"),
+        _ => ty.to_string(),
+    }
+}

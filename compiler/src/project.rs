@@ -1,0 +1,121 @@
+//! `downdraft.yaml`. The comments on keys are also their descriptions in the JSON Schema.
+
+use std::borrow::Cow;
+
+use downdraft_dialects::DialectKind;
+use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer};
+
+use crate::diagnostic::Diagnostic;
+use crate::name::Name;
+use crate::placeholder;
+use crate::yaml::{self, Spanned, or_first_key};
+
+/// A Downdraft project. `${VAR}` and `${VAR:-default}` in its values come from the environment and `.env`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "Downdraft project")]
+pub struct ProjectFile {
+    /// The databases that flows name, as in `DATASTORE.table`.
+    #[serde(default)]
+    pub datastores: IndexMap<Spanned<String>, DatastoreEntry>,
+    /// The zone of `current_date` and `current_timestamp`, such as Europe/Berlin. By default, UTC.
+    pub timezone: Option<Spanned<String>>,
+}
+
+/// A database. Its URL alone is short for `{ url: URL }`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename = "ShortForm", deny_unknown_fields)]
+#[schemars(rename = "Datastore", transform = or_first_key)]
+pub struct DatastoreEntry {
+    /// Such as sqlite:PATH, postgres://USER@HOST/DATABASE or mysql://USER@HOST/DATABASE.
+    pub url: Option<Spanned<String>>,
+    /// The schema of tables that are named without one.
+    pub schema: Option<Spanned<String>>,
+    /// For a datastore without a URL, whose tables are described in catalog/NAME.yaml.
+    pub dialect: Option<DialectName>,
+    /// The name or path of an ADBC driver, which is given `url`. It needs `dialect`.
+    pub driver: Option<Spanned<String>>,
+    /// Lets the optimizer move rows here, into temporary tables. By default, only where the flow loads a table.
+    pub auto_transfer: Option<bool>,
+    /// `other datastore: prefix`. That datastore's table `t` can be read here as `prefix.t`.
+    #[serde(default)]
+    pub links: IndexMap<Spanned<String>, Spanned<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DialectName(pub DialectKind);
+
+impl<'de> Deserialize<'de> for DialectName {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        yaml::from_text(deserializer).map(Self)
+    }
+}
+
+impl JsonSchema for DialectName {
+    fn schema_name() -> Cow<'static, str> {
+        "Dialect".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "enum": DialectKind::ALL.iter().map(|kind| kind.name()).collect::<Vec<_>>() })
+    }
+}
+
+impl ProjectFile {
+    pub fn parse(text: &str) -> Result<Self, Vec<Diagnostic>> {
+        let project: Self = yaml::from_str(text)?;
+        let mistakes: Vec<_> = project.datastores.iter().flat_map(|(name, entry)| project.check(name, entry)).collect();
+        if mistakes.is_empty() { Ok(project) } else { Err(mistakes) }
+    }
+
+    /// The datastore that a name in this file or in a catalog stands for.
+    pub fn datastore_named(&self, written: &str) -> Option<&str> {
+        Name::bare(written).find(self.names()).ok().and_then(|position| self.names().nth(position))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.datastores.keys().map(|name| name.as_str())
+    }
+
+    fn check(&self, name: &Spanned<String>, entry: &DatastoreEntry) -> Vec<Diagnostic> {
+        let mut mistakes = Vec::new();
+        let mistake = |message: String| Diagnostic::new(name.span, message);
+        if name.is_empty() || name.contains(['/', '\\', '.']) || name.contains(char::is_control) {
+            mistakes.push(mistake("a datastore's name needs text, and has no dot or slash".into()));
+        } else if entry.url.is_none() && entry.dialect.is_none() {
+            mistakes.push(mistake(format!("the datastore `{name}` needs a `url`, or a `dialect` for scripts only")));
+        }
+        for other in entry.links.keys() {
+            match self.datastore_named(other) {
+                Some(found) if found != name.value => {}
+                Some(_) => mistakes.push(Diagnostic::new(other.span, "a datastore needs no link to itself")),
+                None => {
+                    let unknown = Diagnostic::new(other.span, format!("there is no datastore `{other}`"));
+                    mistakes.push(unknown.suggest(other, self.names()));
+                }
+            }
+        }
+        mistakes
+    }
+}
+
+/// Replaces `${VAR}` and `${VAR:-default}`. As in a shell, the default also stands in for an empty value.
+pub fn fill_variables(text: &Spanned<String>, value: impl Fn(&str) -> Option<String>) -> Result<String, Diagnostic> {
+    placeholder::fill(text, |inside| match inside.split_once(":-") {
+        Some((name, default)) => Ok(value(name).filter(|value| !value.is_empty()).unwrap_or_else(|| default.into())),
+        None if inside.is_empty() || !inside.chars().all(|part| part.is_alphanumeric() || part == '_') => {
+            Err(Diagnostic::new(text.span, "a variable is written `${NAME}` or `${NAME:-default}`"))
+        }
+        None => value(inside).ok_or_else(|| {
+            Diagnostic::new(text.span, format!("the variable `{inside}` is not set"))
+                .help("set it in the environment, in .env, or in .env.NAME with `--env NAME`")
+        }),
+    })
+}
+
+/// The JSON Schema of `downdraft.yaml`.
+pub fn schema() -> serde_json::Value {
+    schemars::schema_for!(ProjectFile).to_value()
+}
