@@ -7,7 +7,7 @@ use crate::sql::{ColumnDef, Dress, Expr, Item, Node, OrderKey, Precedence, Selec
 use crate::syntax::{BareNames, Syntax};
 use crate::{
     AggregateFunction, Arg, Capabilities, DialectKind, Frame, FrameBound, FrameUnit, Function, Over, SortKey, Type,
-    Unsupported, Value, WindowFunction,
+    Unsupported, Value, WindowFunction, trino,
 };
 
 /// What every message that Downdraft's SQL raises begins with.
@@ -234,6 +234,7 @@ impl Dialect {
 
     /// The form for GROUP BY, DISTINCT and IN. The select list must use the same one.
     pub fn group_key(&self, key: &Arg) -> Result<Expr, Unsupported> {
+        self.rules.check_order(&key.ty)?;
         // A bare literal in GROUP BY would be taken for a position in the select list.
         let is_literal = key.sql.is_word() || matches!(key.sql.node(), Node::Slot(..));
         let expr = if is_literal { sql!("coalesce($1, NULL)", key) } else { key.sql.clone() };
@@ -246,8 +247,10 @@ impl Dialect {
         if arg.sql.is_word() || matches!(arg.sql.node(), Node::Slot(..)) {
             return Ok(Vec::new());
         }
+        self.rules.check_order(&arg.ty)?;
+        let first_by_default = self.syntax.nulls_sort_first != *descending && !self.rules.nulls_sort_last_either_way();
         let plain = OrderKey { expr: self.ordered(arg), descending: *descending, nulls_first: None };
-        Ok(if !arg.may_be_null() || *nulls_first == (self.syntax.nulls_sort_first != *descending) {
+        Ok(if !arg.may_be_null() || *nulls_first == first_by_default {
             vec![plain]
         } else if self.syntax.has_nulls_first {
             vec![OrderKey { nulls_first: Some(*nulls_first), ..plain }]
@@ -284,6 +287,7 @@ impl Dialect {
     pub fn parameter(&self, number: usize, ty: &Type) -> Expr {
         let mark = match self.kind {
             DialectKind::Sqlite => format!("?{number}"),
+            DialectKind::Trino => return Expr::from(Node::Parameter("?".into())).cast(&trino::computed_type(ty)),
             DialectKind::Mysql | DialectKind::Mariadb => "?".to_owned(),
             _ => format!("${number}"),
         };

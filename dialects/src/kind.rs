@@ -1,7 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Dialect, mysql, postgres, sqlite};
+use crate::{Dialect, mysql, postgres, sqlite, trino};
 
 /// The name of a SQL dialect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -10,10 +10,11 @@ pub enum DialectKind {
     Postgres,
     Mysql,
     Mariadb,
+    Trino,
 }
 
 impl DialectKind {
-    pub const ALL: &[Self] = &[Self::Sqlite, Self::Postgres, Self::Mysql, Self::Mariadb];
+    pub const ALL: &[Self] = &[Self::Sqlite, Self::Postgres, Self::Mysql, Self::Mariadb, Self::Trino];
 
     pub fn dialect(self) -> &'static Dialect {
         match self {
@@ -21,6 +22,7 @@ impl DialectKind {
             Self::Postgres => &postgres::POSTGRES,
             Self::Mysql => &mysql::MYSQL,
             Self::Mariadb => &mysql::MARIADB,
+            Self::Trino => &trino::TRINO,
         }
     }
 
@@ -30,6 +32,7 @@ impl DialectKind {
             Self::Postgres => "postgres",
             Self::Mysql => "mysql",
             Self::Mariadb => "mariadb",
+            Self::Trino => "trino",
         }
     }
 }

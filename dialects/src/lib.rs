@@ -16,6 +16,7 @@ mod sqlite;
 mod standard;
 mod statements;
 mod syntax;
+mod trino;
 mod types;
 mod value;
 
@@ -24,5 +25,6 @@ pub use function::{AggregateFunction, DatePart, Frame, FrameBound, FrameUnit, Fu
 pub use kind::DialectKind;
 pub use operand::{Arg, Over, SortKey, Unsupported};
 pub use syntax::{AntiJoin, Capabilities, FullJoin, ScriptFrame, SemiJoin};
+pub use trino::{Merge, MergeAction};
 pub use types::{MAX_PRECISION, Type};
 pub use value::{Decimal, Value};

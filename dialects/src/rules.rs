@@ -25,6 +25,16 @@ pub(crate) trait Rules: Sync {
         true
     }
 
+    /// Whether NULL comes last in a descending order too, unless the order says otherwise.
+    fn nulls_sort_last_either_way(&self) -> bool {
+        false
+    }
+
+    /// Refuses a type whose values can be copied, but not sorted or grouped.
+    fn check_order(&self, _ty: &Type) -> Result<(), Unsupported> {
+        Ok(())
+    }
+
     fn call(&self, call: &Call<'_>) -> Spelled;
 
     /// Gives the result's type to a choice among alike values, where the database might give it a narrower one.
@@ -67,6 +77,10 @@ pub(crate) trait Rules: Sync {
     fn shipped_keys(&self, columns: &[Arg]) -> Spelled;
 
     fn session(&self) -> Vec<Statement>;
+
+    fn commits_each_statement(&self) -> bool {
+        false
+    }
 
     fn begin_read(&self) -> Vec<Statement>;
 

@@ -34,6 +34,11 @@ impl Dialect {
         self.rules.begin_write(self, &Targets { all, missing })
     }
 
+    /// If so there is no transaction, and no temporary table: work tables stay until they are dropped.
+    pub fn commits_each_statement(&self) -> bool {
+        self.rules.commits_each_statement()
+    }
+
     pub fn commit(&self) -> Vec<Statement> {
         vec!["COMMIT".into()]
     }

@@ -86,6 +86,8 @@ pub(crate) enum BareNames {
 pub(crate) enum Paging {
     /// `LIMIT n OFFSET m`, with the limit that stands for none where OFFSET cannot stand alone.
     Limit { unlimited: Option<&'static str> },
+    /// `OFFSET m LIMIT n`.
+    OffsetThenLimit,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -91,11 +91,15 @@ impl<'a> Printer<'a> {
 
     fn paging(&self, limit: Option<u64>, offset: u64) -> Option<String> {
         let most = |count: u64| count.min(i64::MAX.unsigned_abs());
-        let Paging::Limit { unlimited } = self.dialect.syntax.paging;
+        let paging = self.dialect.syntax.paging;
+        let unlimited = if let Paging::Limit { unlimited } = paging { unlimited } else { None };
         let limit = limit.map(|limit| most(limit).to_string()).or(unlimited.filter(|_| offset > 0).map(str::to_owned));
         let parts =
             [limit.map(|limit| format!("LIMIT {limit}")), (offset > 0).then(|| format!("OFFSET {}", most(offset)))];
-        parts.into_iter().flatten().reduce(|limit, offset| format!("{limit} {offset}"))
+        parts.into_iter().flatten().reduce(|limit, offset| match paging {
+            Paging::OffsetThenLimit => format!("{offset} {limit}"),
+            _ => format!("{limit} {offset}"),
+        })
     }
 
     fn alias(&self, alias: &str) -> Doc<'a> {

@@ -7,6 +7,7 @@ mod mysql;
 mod postgres;
 mod shape;
 mod sqlite;
+mod trino;
 mod url;
 mod wanted;
 
@@ -143,6 +144,8 @@ pub trait Monitor: Send + Sync {
 pub enum Activity {
     /// Or nothing is known but that the server answers.
     Working,
+    /// How far the statement has come, in words.
+    Reported(String),
     /// It waits for a lock that is held by the one named.
     Blocked(String),
     /// The server does not answer, as the text says.
@@ -174,9 +177,10 @@ pub fn connector(url: &str, folder: &Path, links: &[(&str, &str)]) -> Result<Arc
     Ok(match scheme.as_deref() {
         Some("sqlite") => Arc::new(sqlite::File::new(url, folder, links)?),
         Some("postgres" | "postgresql") => Arc::new(postgres::Server::new(url, folder)?),
+        Some("trino") => Arc::new(trino::Coordinator::new(url, folder)?),
         Some("mysql") => Arc::new(mysql::Server::new(url, folder, DialectKind::Mysql)?),
         Some("mariadb") => Arc::new(mysql::Server::new(url, folder, DialectKind::Mariadb)?),
-        _ => return Err("its URL must begin with sqlite:, postgres://, mysql:// or mariadb://".into()),
+        _ => return Err("its URL must begin with sqlite:, postgres://, mysql://, mariadb:// or trino://".into()),
     })
 }
 

@@ -57,6 +57,10 @@ pub fn file_path(url: &str, scheme: &str, folder: &Path) -> Option<PathBuf> {
 }
 
 impl Patience {
+    pub fn duration(self) -> Duration {
+        self.0
+    }
+
     /// `place` is the host and port.
     pub async fn connect<T>(self, place: &str, connecting: impl Future<Output = Attempt<T>>) -> Attempt<T> {
         match tokio::time::timeout(self.0, connecting).await {

@@ -265,6 +265,7 @@ impl Line {
                     options
                         .report(Progress::Waiting(format!("waiting for a lock in {datastore}, which {holder} holds")));
                 }
+                Activity::Reported(state) => self.endpoint.options.report(Progress::Waiting(state.clone())),
                 _ => {}
             }
             was_silent = matches!(activity, Activity::Silent(_));

@@ -1,0 +1,65 @@
+use super::{Trino, computed_type};
+use crate::call::Call;
+use crate::operand::Spelled;
+use crate::rules::Rules;
+use crate::sql::{Expr, sql};
+use crate::{Function, Type, standard};
+
+pub(super) fn cast(c: &Call<'_>) -> Spelled {
+    let (value, from, to) = (c.args[0].sql.clone(), c.ty(), c.result);
+    Ok(match (from, to) {
+        _ if from == to => value,
+        _ if to.is_text() => cut(c, to_text(c)?),
+        _ if from.is_integer() && to.is_integer() && from.fits_in(to) => value,
+        _ if from.digits().is_some() && to.digits().is_some() => number(c, value),
+        _ if from.is_text() && to.digits().is_some() => from_text(c),
+        (Type::Boolean, _) if to.is_integer() => value.cast(&computed_type(to)),
+        (_, Type::Boolean) if from.is_integer() => sql!("$1 <> 0", value),
+        // A long decimal is otherwise rounded twice.
+        (Type::Decimal { .. }, Type::Double) => value.cast("varchar").cast("double"),
+        (_, Type::Double) if from.is_integer() || *from == Type::Real => value.cast("double"),
+        (Type::Date, _) if to.is_timestamp() => value.cast("timestamp(6)"),
+        (_, Type::Date | Type::Time) if from.is_timestamp() => value.cast(&computed_type(to)),
+        (Type::Timestamp(have) | Type::TimestampTz(have), Type::Timestamp(keep) | Type::TimestampTz(keep)) => {
+            if have <= keep { value } else { value.cast(&format!("timestamp({keep})")) }
+        }
+        _ => return c.unknown(),
+    })
+}
+
+/// Rounds half away from zero, and fails out of range.
+fn number(c: &Call<'_>, value: Expr) -> Expr {
+    let name = if *c.result == Type::SmallInt { "smallint".into() } else { computed_type(c.result) };
+    if c.function == Function::TryCast {
+        Expr::call("TRY_CAST", [Expr::phrase([value, Expr::word(format!("AS {name}"))])])
+    } else {
+        value.cast(&name)
+    }
+}
+
+fn from_text(c: &Call<'_>) -> Expr {
+    let digits = if c.result.is_integer() { "[0-9]+" } else { "([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,3})?" };
+    let pattern = Trino.text(&format!("\\A[ \\t-\\r]*[+-]?{digits}[ \\t-\\r]*\\z"));
+    c.unless_text_is(sql!("regexp_like($1, $2)", c.args[0], pattern), number(c, sql!("trim($1)", c.args[0])))
+}
+
+fn to_text(c: &Call<'_>) -> Spelled {
+    let value = c.args[0].sql.clone();
+    let without_zeros = |text: Expr| sql!("regexp_replace($1, '[.]?0+$')", text);
+    Ok(match c.ty() {
+        ty if ty.is_textual() || *ty == Type::Uuid => value,
+        Type::Boolean | Type::SmallInt | Type::Int | Type::BigInt | Type::Decimal { .. } | Type::Date => {
+            value.cast("varchar")
+        }
+        Type::Time | Type::Timestamp(_) => without_zeros(value.cast(&computed_type(c.ty())).cast("varchar")),
+        Type::TimestampTz(_) => sql!("$1 || '+00'", without_zeros(value.cast("timestamp(6)").cast("varchar"))),
+        _ => return c.unknown(),
+    })
+}
+
+fn cut(c: &Call<'_>, text: Expr) -> Expr {
+    match c.result {
+        Type::Char(length) => sql!("rtrim($1, ' ')", standard::cut(text, c.ty(), &Type::Varchar(*length))),
+        ty => standard::cut(text, c.ty(), ty),
+    }
+}
