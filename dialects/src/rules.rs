@@ -95,6 +95,10 @@ pub(crate) trait Rules: Sync {
         standard::create_table(dialect, table, existing)
     }
 
+    fn create_transfer_table(&self, dialect: &Dialect, table: &NewTable) -> Vec<Statement> {
+        self.create_table(dialect, table, Existing::Fail)
+    }
+
     fn create_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement>;
 
     fn create_work_table_as(&self, dialect: &Dialect, table: &WorkTable, query: &Query) -> Vec<Statement>;

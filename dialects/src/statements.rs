@@ -57,6 +57,12 @@ impl Dialect {
         self.rules.create_table(self, table, Existing::Fail)
     }
 
+    /// For a table with no indexes, whose name the run has locked. The last statement creates it, and fails if it
+    /// exists. Any before that drop what a killed run left.
+    pub fn create_transfer_table(&self, table: &NewTable) -> Vec<Statement> {
+        self.rules.create_transfer_table(self, table)
+    }
+
     pub fn drop_table(&self, name: &TableName) -> Statement {
         format!("DROP TABLE {}", self.table_text(name)).into()
     }

@@ -106,11 +106,22 @@ impl<'a> Session<'a> {
                     tasks.push(task(Phase::Lock, lock, ""));
                 }
                 Opening::Create(position) if created.insert(position) => {
-                    let (table, is_target) = (labels[position].clone(), position < missing.len());
+                    let (table, target) =
+                        (labels[position].clone(), missing.get(position).map(|load| load.table.clone()));
+                    let mut statements = match target {
+                        Some(_) => vec![statement],
+                        None => self.dialect.create_transfer_table(&tables[position]),
+                    };
+                    let statement = statements.pop().expect("a statement creates the table");
+                    tasks.extend(self.execute(
+                        Phase::Lock,
+                        statements,
+                        &format!("Drop {table} if a killed run left it"),
+                    ));
                     let comment = format!("Create {table}");
                     let undo = (!self.dialect.capabilities.transactional_ddl)
                         .then(|| self.dialect.drop_table(&tables[position].name).to_string());
-                    let create = Action::Create { database, sql: statement.to_string(), table, is_target, undo };
+                    let create = Action::Create { database, sql: statement.to_string(), table, target, undo };
                     let steps = missing.get(position).map(|load| load.step).into_iter().collect();
                     tasks.push(Task { steps, ..task(Phase::Lock, create, &comment) });
                 }

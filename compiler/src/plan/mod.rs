@@ -90,14 +90,15 @@ pub enum Action {
     Execute { database: DatabaseId, sql: Sql, tally: Option<Tally> },
     /// A statement that waits until no other run writes the tables, which are named as the flow names them.
     Lock { database: DatabaseId, sql: String, tables: Vec<String> },
-    /// Creates a missing target or a named transfer table, and fails if the name is taken.
+    /// Creates a missing target, or a named transfer table, whose name must be free.
     Create {
         database: DatabaseId,
         sql: String,
         /// As the flow names it.
         table: String,
-        /// If so, a name that is taken means that another run has just created the target: plan again.
-        is_target: bool,
+        /// `None` for a transfer. A target's statement keeps an existing table, so that its script can run twice. A run
+        /// that finds one there plans again.
+        target: Option<Arc<Table>>,
         /// Drops the table where a rollback would not.
         undo: Option<String>,
     },

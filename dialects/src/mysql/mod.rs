@@ -303,8 +303,10 @@ impl Rules for Flavor {
             let locked = sql!("coalesce(nullif(get_lock($1, 31536000), 0), $2)", name, failure);
             (Opening::Lock, dialect.statement(&[Clause::Set(vec![(sql!("@downdraft_locked"), locked)])]))
         };
-        let begin = (Opening::Begin, "START TRANSACTION WITH CONSISTENT SNAPSHOT".into());
-        targets.all.iter().map(lock).chain(targets.creations(dialect)).chain([begin]).collect()
+        // INSERT ... SELECT reads the latest rows and locks them, whatever the snapshot. So all reads must.
+        let begin = ["SET TRANSACTION ISOLATION LEVEL SERIALIZABLE", "START TRANSACTION"];
+        let begin = begin.map(|sql| (Opening::Begin, sql.into()));
+        targets.all.iter().map(lock).chain(targets.creations(dialect)).chain(begin).collect()
     }
 
     fn unlock(&self) -> Option<Statement> {
@@ -313,6 +315,24 @@ impl Rules for Flavor {
 
     fn create_table(&self, dialect: &Dialect, table: &NewTable, existing: Existing) -> Vec<Statement> {
         vec![tables::create_table(*self, dialect, table, existing)]
+    }
+
+    /// The table outlives a killed run, so a comment marks it as one that the next may drop.
+    fn create_transfer_table(&self, dialect: &Dialect, table: &NewTable) -> Vec<Statement> {
+        let text = |text: &str| dialect.expr_text(&self.text(text));
+        let schema = table.name.prefix.last().map_or("database()".to_owned(), |schema| text(schema));
+        let (name, mark) = (text(&table.name.name), text("Downdraft transfer table, dropped when its run ends"));
+        let drop = text(&dialect.drop_table(&table.name).to_string());
+        let reclaim = format!(
+            "SET @downdraft_reclaim = (\n  SELECT if(count(*) > 0, {drop}, 'DO 0')\n  \
+             FROM information_schema.tables\n  \
+             WHERE table_schema = {schema} AND table_name = {name}\n    \
+             AND CAST(table_name AS binary) = {name} AND table_comment = {mark})"
+        );
+        let create = format!("{} COMMENT = {mark}", tables::create_table(*self, dialect, table, Existing::Fail));
+        [reclaim, "PREPARE reclaim FROM @downdraft_reclaim".into(), "EXECUTE reclaim".into(), create]
+            .map(Statement::from)
+            .into()
     }
 
     fn create_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement> {

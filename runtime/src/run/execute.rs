@@ -147,8 +147,11 @@ impl<'a> Run<'a> {
             }
             Action::Execute { sql, .. } => line.execute(&self.shared.spell(id, sql)?).await,
             Action::Lock { sql, tables, .. } => line.lock(sql, &tables.join(", ")).await.map(|()| 0),
-            Action::Create { sql, table, is_target, undo, .. } => {
-                create(&line, sql, table, *is_target).await?;
+            Action::Create { sql, table, target, undo, .. } => {
+                if let Some(target) = target {
+                    verify::still_missing(&line, target).await?;
+                }
+                create(&line, sql, table, target.is_some()).await?;
                 self.created.extend(undo.as_deref().map(|undo| (id, table.as_str(), undo)));
                 Ok(0)
             }

@@ -37,6 +37,16 @@ pub async fn verify(line: &Line, planned: &[Arc<Table>]) -> Result<()> {
     }
 }
 
+/// Another run may have created the table while this one waited for its turn.
+pub async fn still_missing(line: &Line, table: &Table) -> Result<()> {
+    let wanted = [wanted(table)];
+    let found = call!(line, |connection| connection.describe(&wanted)).await.map_err(|fault| line.error(fault))?;
+    match found.iter().any(|found| wanted[0].matches(found) && found.name == table.name) {
+        true => Err(Error::TablesChanged(format!("{table} was missing when the flow was planned, and now exists"))),
+        false => Ok(()),
+    }
+}
+
 fn wanted(table: &Table) -> Wanted {
     Wanted { schema: table.schema.clone().map(Name::bare), table: Name::bare(&table.name) }
 }
