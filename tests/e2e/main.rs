@@ -2,4 +2,6 @@
 
 mod support;
 
+mod examples;
 mod fixtures;
+mod queries;

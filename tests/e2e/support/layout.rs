@@ -14,6 +14,15 @@ pub enum Layout {
     Split([Server; 3]),
 }
 
+impl Layout {
+    pub fn servers(self) -> [Server; 3] {
+        match self {
+            Self::One(server) => [server; 3],
+            Self::Split(servers) => servers,
+        }
+    }
+}
+
 /// The databases of a layout. Making them takes longer than most runs, so cases of one test share them in turn.
 #[derive(Clone)]
 pub struct Databases(Vec<Rc<Database>>);
@@ -25,6 +34,11 @@ impl Databases {
             Layout::Split(servers) => servers,
         };
         Self(servers.iter().map(|server| Rc::new(Database::new(*server))).collect())
+    }
+
+    /// One [`Database::reference`] behind all datastores.
+    pub fn reference() -> Self {
+        Self(vec![Rc::new(Database::reference())])
     }
 
     pub fn is_split(&self) -> bool {

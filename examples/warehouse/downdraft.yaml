@@ -1,0 +1,3 @@
+datastores:
+  erp: { url: "${ERP_URL:-sqlite:erp.db}" }
+  dwh: { url: "${DWH_URL:-sqlite:dwh.db}" }

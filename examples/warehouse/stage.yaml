@@ -1,0 +1,9 @@
+# Small tables are copied whole. One more table is one more line.
+for_each:
+  - { name: customers, key: [customer_id] }
+  - { name: regions, key: [postcode] }
+steps:
+  extract:
+    source: { table: "erp.${name}" }
+  load:
+    target: { from: extract, table: "dwh.stg_${name}", mode: sync, keys: "${key}", create: true }

@@ -1,0 +1,14 @@
+-- newest_of_each_group:
+SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY port ORDER BY built DESC, id) AS age FROM src.ships) aged WHERE age = 1
+
+-- ranks_of_text:
+SELECT id, rank() OVER (ORDER BY name DESC) AS by_name, dense_rank() OVER (ORDER BY dues) AS by_dues, count(*) OVER (PARTITION BY name) AS namesakes FROM src.ships
+
+-- sums_so_far:
+SELECT id, sum(dues) OVER (ORDER BY id) AS so_far, sum(port) OVER (ORDER BY id ROWS BETWEEN 2 PRECEDING AND CURRENT ROW) AS last_three FROM src.ships
+
+-- neighbours:
+SELECT id, lead(name) OVER (ORDER BY id) AS next_name, lag(port, 3, 0) OVER (ORDER BY id) AS earlier_port FROM src.ships
+
+-- window_before_filter:
+SELECT id, fleet FROM (SELECT id, afloat, count(*) OVER (PARTITION BY port) AS fleet FROM src.ships) counted WHERE NOT afloat
