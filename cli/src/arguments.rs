@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use downdraft_dialects::DialectKind;
 
 use crate::clock::AsOf;
-use crate::commands::{catalog, check, diff, init, preview, run, runs, sql};
+use crate::commands::{catalog, check, diff, init, lineage, preview, run, runs, sql};
 
 /// Compiles data flows to SQL, and runs in your databases whatever they can do themselves
 #[derive(Parser)]
@@ -15,9 +15,9 @@ use crate::commands::{catalog, check, diff, init, preview, run, runs, sql};
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
-    /// Text for people, or JSON
+    /// Text for people, or JSON; `lineage` also draws for Mermaid and for Graphviz
     #[arg(long, global = true, value_enum, default_value_t, help_heading = COMMON)]
-    pub format: Format,
+    pub format: Presentation,
 }
 
 const COMMON: &str = "Common options";
@@ -47,6 +47,10 @@ pub enum Command {
     /// Show what a run would insert, update and delete, and change no table
     #[command(after_help = "Example:\n  downdraft diff dim_customer.yaml")]
     Diff(diff::Arguments),
+    /// Show where columns come from, or what depends on them
+    #[command(after_help = "Examples:\n  downdraft lineage flows --column dwh.dim_customer.region\n  \
+                            downdraft lineage flows --impact crm.customers --format mermaid")]
+    Lineage(lineage::Arguments),
     /// List past runs, or show one
     #[command(after_help = "Examples:\n  downdraft runs\n  downdraft runs --id last --format json")]
     Runs(runs::Arguments),
@@ -55,11 +59,31 @@ pub enum Command {
     Catalog(catalog::Arguments),
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub enum Format {
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum Presentation {
     #[default]
     Text,
     Json,
+    Mermaid,
+    Dot,
+}
+
+/// The presentations that every command has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl Presentation {
+    pub fn split(self) -> (Format, Option<lineage::Notation>) {
+        match self {
+            Self::Text => (Format::Text, None),
+            Self::Json => (Format::Json, None),
+            Self::Mermaid => (Format::Text, Some(lineage::Notation::Mermaid)),
+            Self::Dot => (Format::Text, Some(lineage::Notation::Dot)),
+        }
+    }
 }
 
 /// What every command that reads flows takes.

@@ -25,7 +25,9 @@ const STACK_BYTES: usize = 256 << 20;
 /// Does what the process's command line asks.
 pub fn main() -> ExitCode {
     let Arguments { command, format } = Arguments::parse();
-    let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || commands::execute(command, format));
+    let (format, notation) = format.split();
+    let worker =
+        thread::Builder::new().stack_size(STACK_BYTES).spawn(move || commands::execute(command, format, notation));
     let result = worker.map_err(|error| failure::Failure::failed(format!("cannot start a thread: {error}")));
     match result.and_then(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))) {
         Ok(()) => ExitCode::SUCCESS,

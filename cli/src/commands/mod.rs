@@ -4,16 +4,21 @@ pub mod catalog;
 pub mod check;
 pub mod diff;
 pub mod init;
+pub mod lineage;
 pub mod preview;
 pub mod run;
 pub mod runs;
 pub mod sql;
 
 use crate::arguments::{Command, Format};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 
-pub fn execute(command: Command, format: Format) -> Result<()> {
+pub fn execute(command: Command, format: Format, notation: Option<lineage::Notation>) -> Result<()> {
     match command {
+        Command::Lineage(arguments) => lineage::execute(arguments, format, notation),
+        _ if notation.is_some() => {
+            Err(Failure::usage("only `lineage` draws diagrams; choose `--format text` or `json`"))
+        }
         Command::Init(arguments) => init::execute(arguments, format),
         Command::Check(arguments) => check::execute(arguments, format),
         Command::Sql(arguments) => sql::execute(arguments, format),

@@ -31,6 +31,8 @@ pub struct Project {
     /// `None` where there is none, which suits flows that only read and write files.
     source: Option<SourceFile>,
     file: ProjectFile,
+    /// By datastore, with their variables filled in.
+    urls: HashMap<String, String>,
     /// By datastore. A variable that is not set is a mistake only for the commands that need it.
     unset_urls: HashMap<String, Diagnostic>,
 }
@@ -77,7 +79,8 @@ impl Project {
         let variables = Variables::read(&folder, env)?;
         let mut reader = Reader { file: &file, variables, mistakes: Vec::new(), unset_urls: HashMap::new() };
         let zone = reader.zone();
-        let settings = file.datastores.iter().map(|(name, entry)| reader.settings(name, entry)).collect();
+        let settings: Vec<_> = file.datastores.iter().map(|(name, entry)| reader.settings(name, entry)).collect();
+        let urls = settings.iter().filter_map(|own| Some((own.name.clone(), own.url.clone()?))).collect();
         let Reader { mistakes, unset_urls, .. } = reader;
         if !mistakes.is_empty() {
             return Err(refuse(mistakes));
@@ -90,12 +93,17 @@ impl Project {
             refuse(vec![Diagnostic::new(span.unwrap_or_default(), error.to_string())])
         })?;
         let saved = SavedCatalogs::new(folder.join("catalog"), file.names());
-        Ok(Self { folder, zone, session, saved, source, file, unset_urls })
+        Ok(Self { folder, zone, session, saved, source, file, urls, unset_urls })
     }
 
     /// The same project with other databases behind its datastores.
     pub fn with_session(self, session: Session) -> Self {
         Self { session, unset_urls: HashMap::new(), ..self }
+    }
+
+    /// It may hold a password.
+    pub fn url(&self, datastore: &str) -> Option<&str> {
+        self.urls.get(datastore).map(String::as_str)
     }
 
     pub fn has_file(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use downdraft_compiler::catalog::Catalog;
 use downdraft_compiler::options::Goal;
 use downdraft_compiler::plan::Plan;
 use downdraft_runtime::error::Error;
@@ -17,6 +18,7 @@ use crate::progress::Display;
 const MOST_REPLANS: usize = 3;
 
 pub struct Executed {
+    pub catalog: Catalog,
     pub plan: Plan,
     pub outcome: Outcome,
 }
@@ -36,7 +38,7 @@ impl Workspace {
             match result {
                 Ok(outcome) => {
                     display.suspend(|| outcome.warnings.iter().for_each(|warning| output::warning(warning)));
-                    return Ok(Executed { plan, outcome });
+                    return Ok(Executed { catalog, plan, outcome });
                 }
                 Err(Error::SampleContradicted(_)) if extent == Described::FromSamples => {
                     extent = Described::FromWholeFiles

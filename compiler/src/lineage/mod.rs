@@ -77,6 +77,16 @@ pub struct FlowLineage {
     pub steps: Vec<StepLineage>,
 }
 
+impl FlowLineage {
+    pub fn datasets_read(&self) -> impl Iterator<Item = usize> {
+        self.reads.iter().map(|place| place.dataset).dedup()
+    }
+
+    pub fn datasets_written(&self) -> impl Iterator<Item = usize> {
+        self.writes.keys().map(|place| place.dataset).dedup()
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct StepLineage {
     pub name: String,
@@ -145,14 +155,14 @@ impl Lineage {
     }
 
     /// The place that a user names. A table may be named through any datastore of its database, and with its schema.
-    pub fn find(&self, written: &str, datastores: &[(String, DatabaseId)]) -> Option<Place> {
+    pub fn find(&self, written: &str, catalog: &Catalog) -> Option<Place> {
         let names: Vec<_> = self.places().map(|place| (self.name_of(place), place)).collect();
         if let Ok(position) = Name::bare(written).find(names.iter().map(|(name, _)| name.as_str())) {
             return Some(names[position].1);
         }
         let parts = Name::split(written).ok()?;
         let (datastore, parts) = parts.split_first()?;
-        let (_, database) = datastores.iter().find(|(name, _)| datastore.matches(name))?;
+        let database = catalog.datastore(datastore).ok()?.database;
         self.places().find(|place| {
             let Dataset { storage: Storage::Table(table), columns, .. } = self.dataset(place.dataset) else {
                 return false;
@@ -161,7 +171,7 @@ impl Lineage {
             let is = |names: Vec<&String>| {
                 names.len() == parts.len() && parts.iter().zip(names).all(|(part, name)| part.matches(name))
             };
-            table.database == *database && (is(own().collect()) || is(table.schema.iter().chain(own()).collect()))
+            table.database == database && (is(own().collect()) || is(table.schema.iter().chain(own()).collect()))
         })
     }
 
@@ -186,7 +196,8 @@ impl Lineage {
         Impact { flows: flows.collect(), columns }
     }
 
-    fn table(&mut self, table: &Arc<Table>) -> usize {
+    /// The position of a table's dataset, which is added if it is new.
+    pub fn table(&mut self, table: &Arc<Table>) -> usize {
         let identity = Identity::Table(table.database, table.schema.clone(), table.name.clone());
         let columns = table.columns.iter().map(|column| (column.name.clone(), column.ty.clone()));
         let entry = self.datasets.entry(identity);

@@ -1,3 +1,4 @@
+mod openlineage;
 mod resume;
 mod schedule;
 pub mod summary;
@@ -9,6 +10,7 @@ use std::time::Instant;
 use clap::Args;
 use serde_json::json;
 
+use self::openlineage::Events;
 use crate::arguments::{Common, Format};
 use crate::failure::{Failure, Result};
 use crate::progress::Display;
@@ -30,12 +32,15 @@ pub struct Arguments {
     /// Also show the real rows and time of each statement and move
     #[arg(long)]
     analyze: bool,
+    /// Add OpenLineage events, with the lineage of each column, to this file
+    #[arg(long, value_name = "FILE")]
+    openlineage: Option<PathBuf>,
     #[command(flatten)]
     common: Common,
 }
 
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
-    let Arguments { mut paths, jobs, resume, analyze, mut common } = arguments;
+    let Arguments { mut paths, jobs, resume, analyze, openlineage, mut common } = arguments;
     let here = [PathBuf::new()];
     let folder = discover::project_folder(if paths.is_empty() { &here } else { &paths })?;
     let records = Records::of(&folder);
@@ -55,8 +60,9 @@ pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
     let jobs = jobs.get().min(workspace.flows.len());
     workspace.share_memory(jobs);
 
+    let events = openlineage.map(|path| Events::open(&workspace, &path)).transpose()?;
     let record = begin_record(&workspace, resume::relative_paths(&paths, &folder), earlier);
-    let Finished { record, executed, exit_status } = run(&workspace, &records, record, jobs);
+    let Finished { record, executed, exit_status } = run(&workspace, &records, record, jobs, events);
     let analyzed = executed.iter().filter(|_| analyze);
     if format == Format::Json {
         let mut json = json!(record);
@@ -121,7 +127,13 @@ struct Finished {
     exit_status: u8,
 }
 
-fn run(workspace: &Workspace, records: &Records, mut record: RunRecord, jobs: usize) -> Finished {
+fn run(
+    workspace: &Workspace,
+    records: &Records,
+    mut record: RunRecord,
+    jobs: usize,
+    mut events: Option<Events>,
+) -> Finished {
     let (began, display) = (Instant::now(), Display::default());
     // A project's folder may be read-only, and the loads matter more than their record.
     let unrecorded = |failure: Failure| {
@@ -135,6 +147,7 @@ fn run(workspace: &Workspace, records: &Records, mut record: RunRecord, jobs: us
     let (mut flows, mut executed, mut exit_status) = (record.flows.clone(), Vec::new(), 0);
     schedule::run_all(workspace, &mut flows, jobs, &display, |flows, ended| {
         save(&mut record, flows);
+        events.iter_mut().for_each(|events| events.note(flows, ended.as_ref()));
         let Some((position, result)) = ended else { return };
         let name = &flows[position].flow;
         match result {

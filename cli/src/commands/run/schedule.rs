@@ -71,7 +71,7 @@ fn next(workspace: &Workspace, flows: &mut [FlowRecord]) -> Option<usize> {
 
 fn note_result(flow: &mut FlowRecord, result: &Result<Executed>) {
     match result {
-        Ok(Executed { plan, outcome }) => {
+        Ok(Executed { plan, outcome, .. }) => {
             let targets = plan.targets.iter().zip(&outcome.targets).map(|(table, counts)| TargetRecord {
                 table: table.clone(),
                 inserted: counts.inserted,

@@ -60,7 +60,7 @@ impl Measured<'_> {
     }
 }
 
-fn measured(Executed { plan, outcome }: &Executed) -> impl Iterator<Item = Measured<'_>> {
+fn measured(Executed { plan, outcome, .. }: &Executed) -> impl Iterator<Item = Measured<'_>> {
     plan.tasks.iter().zip(&outcome.tasks).map(|(task, outcome)| {
         let site = match (&task.action, task.action.databases().first()) {
             (Action::Stream { .. }, _) | (_, None) => "engine",
