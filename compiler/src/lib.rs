@@ -12,8 +12,8 @@ pub mod options;
 pub mod passes;
 mod placeholder;
 pub mod plan;
-pub mod properties;
 pub mod project;
+pub mod properties;
 pub mod yaml;
 
 /// Gives a flow's plan, or all of its mistakes.

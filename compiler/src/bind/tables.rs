@@ -192,5 +192,6 @@ pub fn blank_table(datastore: &Datastore, name: &TableName) -> Table {
         rows: Some(0),
         is_view: false,
         transactional: true,
+        references: Vec::new(),
     }
 }

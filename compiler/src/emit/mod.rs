@@ -4,6 +4,7 @@
 //! [`tasks`] orders the work, [`select`] writes its queries, and [`transactions`] puts locks and commits around it.
 
 mod fetch;
+mod foreign_keys;
 mod full_joins;
 mod keep;
 mod names;
@@ -29,6 +30,7 @@ use crate::plan::{Piece, Plan, Sql};
 
 pub fn emit(flow: &str, program: &Program, catalog: &Catalog, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
     let mut program = program.clone();
+    foreign_keys::order_writes(&mut program);
     let forced = stage::stage(&mut program, catalog);
     full_joins::expand(&mut program, catalog);
     operands::name_repeated(&mut program, catalog);

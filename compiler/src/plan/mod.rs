@@ -38,6 +38,19 @@ impl Plan {
         }
     }
 
+    /// A sentence for users, if the targets are in several databases.
+    pub fn separate_commits(&self) -> Option<String> {
+        let commits = self.tasks.iter().filter_map(|task| match &task.action {
+            Action::Commit { targets, .. } if !targets.is_empty() => {
+                Some(targets.iter().map(|target| self.targets[*target].as_str()).collect::<Vec<_>>().join(" and "))
+            }
+            _ => None,
+        });
+        let commits: Vec<_> = commits.collect();
+        let order = commits.join(", then ");
+        (commits.len() > 1).then(|| format!("the targets are in different databases, which commit separately: {order}"))
+    }
+
     /// The whole script.
     pub fn script(&self) -> String {
         script::write(self, None)

@@ -10,6 +10,7 @@ use super::{Activity, Attempt, Fault};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const PATH_OPTIONS: &[&str] =
     &["sslrootcert", "ssl-root-cert", "sslca", "ssl-ca", "sslcert", "ssl-cert", "sslkey", "ssl-key"];
+const TLS_OPTIONS: &[&str] = &["sslmode", "ssl-mode", "tls-sni-servername"];
 
 /// How long a server may take to let a connection in.
 #[derive(Clone, Copy)]
@@ -39,7 +40,11 @@ pub fn parse(text: &str, folder: &Path) -> Result<(Url, Patience), String> {
             let seconds = seconds.ok_or("connect_timeout in its URL must be a whole number of seconds, 1 or more")?;
             patience = Patience(Duration::from_secs(seconds.into()));
         } else if PATH_OPTIONS.contains(&key.as_str()) {
-            url.query_pairs_mut().append_pair(&key, &folder.join(value).to_string_lossy());
+            let key = if key.contains("root") || key.ends_with("ca") { "ssl-ca" } else { &key };
+            url.query_pairs_mut().append_pair(key, &folder.join(value).to_string_lossy());
+        } else if ["ssl", "tls"].iter().any(|word| key.to_lowercase().contains(word)) && !TLS_OPTIONS.contains(&&*key) {
+            // The driver would ignore it, and connect with less protection than was asked for.
+            return Err("its URL has an unknown TLS option; those known are sslmode, ssl-ca, sslcert and sslkey".into());
         } else {
             url.query_pairs_mut().append_pair(&key, &value);
         }

@@ -49,6 +49,7 @@ pub struct Run<'a> {
 }
 
 pub async fn run(session: &Session, plan: &Plan, options: &RunOptions) -> Result<Outcome> {
+    plan.separate_commits().into_iter().for_each(|notice| options.report(Progress::Notice(notice)));
     let engine = Engine::new(options.memory_limit, options.spill_dir.clone())?;
     let databases = open_all(session, plan, options).await?;
     let shared = Arc::new(Shared { engine, databases, rows_read: AtomicU64::new(0) });

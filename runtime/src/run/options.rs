@@ -42,6 +42,8 @@ pub enum Progress {
     },
     /// A whole sentence that says what the run is waiting for.
     Waiting(String),
+    /// A whole sentence on something else that the user should know before the run ends.
+    Notice(String),
 }
 
 #[derive(Clone, Debug, Default)]

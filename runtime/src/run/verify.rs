@@ -58,6 +58,9 @@ fn difference(planned: &Table, actual: &Table) -> Option<String> {
     if let Some(added) = actual.columns.iter().find(|column| position_in(planned, &column.name).is_err()) {
         return Some(format!("it has a new column {}", added.name));
     }
+    if planned.transactional && !actual.transactional {
+        return Some("it has no transactions".into());
+    }
     let mut positions = Vec::new();
     for column in &planned.columns {
         let name = &column.name;

@@ -38,6 +38,8 @@ struct TableEntry {
     #[serde(default)]
     indexes: Vec<IndexEntry>,
     #[serde(default)]
+    references: Vec<String>,
+    #[serde(default)]
     view: bool,
     transactional: Option<bool>,
 }
@@ -182,6 +184,7 @@ fn table(name: &Spanned<String>, entry: TableEntry) -> Result<Table, Diagnostic>
         columns: entry.columns.into_iter().enumerate().map(column).collect(),
         primary_key,
         indexes,
+        references: entry.references,
         rows: entry.rows,
         is_view: entry.view,
         transactional: entry.transactional.unwrap_or(true),

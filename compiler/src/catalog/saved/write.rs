@@ -64,6 +64,9 @@ fn write_table(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
     if !table.primary_key.is_empty() {
         writeln!(f, "    primary_key: [{}]", names(&table.primary_key))?;
     }
+    if !table.references.is_empty() {
+        writeln!(f, "    references: [{}]", table.references.iter().map(|name| quote(name)).join(", "))?;
+    }
     writeln!(f, "    columns:")?;
     table.columns.iter().try_for_each(|column| write_column(f, column))?;
     if !table.indexes.is_empty() {

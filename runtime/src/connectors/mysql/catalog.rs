@@ -20,6 +20,8 @@ const COLUMNS: &str = "SELECT 'column', table_schema, table_name, column_name, c
 const INDEXES: &str = "SELECT 'index', table_schema, table_name, index_name, non_unique, column_name
     FROM information_schema.statistics WHERE {wanted} AND index_type IN ('BTREE', 'HASH')
     ORDER BY index_name, seq_in_index";
+const REFERENCES: &str = "SELECT 'reference', table_schema, table_name, referenced_table_name
+    FROM information_schema.key_column_usage WHERE {wanted} AND referenced_table_name IS NOT NULL ORDER BY 4";
 /// MariaDB's `json` is text with this check.
 const JSON_CHECKS: &str = "SELECT 'json', constraint_schema, table_name, constraint_name
     FROM information_schema.check_constraints WHERE {wanted} AND check_clause LIKE 'json\\_valid(%'";
@@ -35,7 +37,7 @@ pub async fn describe(mysql: &mut Mysql, wanted: &[Wanted]) -> Attempt<Vec<Table
         let names = wanted.iter().filter(|wanted| wanted.schema == *schema).map(like).join(" OR ");
         let schema = schema.as_ref().map(|schema| schema.text.as_str());
         let ask = |sql: &str, column| sql.replace("{wanted}", &format!("{} AND ({names})", in_schema(column, schema)));
-        statements.extend([TABLES, COLUMNS, INDEXES].map(|sql| ask(sql, "table_schema")));
+        statements.extend([TABLES, COLUMNS, INDEXES, REFERENCES].map(|sql| ask(sql, "table_schema")));
         if mysql.dialect == DialectKind::Mariadb {
             statements.push(ask(JSON_CHECKS, "constraint_schema"));
         }
@@ -51,6 +53,7 @@ pub async fn describe(mysql: &mut Mysql, wanted: &[Wanted]) -> Attempt<Vec<Table
             column.ty = Type::Json;
         }
         read_indexes(&mut table, parts("index"));
+        table.references = parts("reference").map(|parent| parent[0].clone()).collect();
         Some(table)
     };
     Ok(rows.iter().filter(|row| row[0] == "table").unique_by(|row| &row[1..3]).filter_map(table).collect())

@@ -49,6 +49,10 @@ const INDEXES: &str = "
     WHERE i.indisvalid AND i.indexprs IS NULL AND c.relam IN (403, 405) AND i.indrelid = ANY ({tables})
     ORDER BY c.relname";
 
+const REFERENCES: &str = "
+    SELECT DISTINCT k.conrelid, c.relname FROM pg_constraint k JOIN pg_class c ON c.oid = k.confrelid
+    WHERE k.conrelid = ANY ({tables}) ORDER BY 2";
+
 /// A table, with what it takes to read the rows that describe its parts.
 struct Found {
     table: Table,
@@ -65,7 +69,7 @@ pub async fn describe(connection: &mut PgConnection, wanted: &[Wanted]) -> Attem
     found.retain(|_, found| wanted.iter().any(|wanted| wanted.matches(&found.table)));
     if !found.is_empty() {
         let oids = format!("'{{{}}}'::oid[]", found.keys().join(","));
-        for row in texts(connection, format!("{COLUMNS}; {INDEXES}").replace("{tables}", &oids)).await? {
+        for row in texts(connection, format!("{COLUMNS}; {INDEXES}; {REFERENCES}").replace("{tables}", &oids)).await? {
             found[&row[0]].read_part(&row[1..]);
         }
     }
@@ -114,6 +118,7 @@ impl Found {
                     self.table.indexes.push(Index { columns, unique: unique == "t", partial });
                 }
             }
+            [parent] => self.table.references.push(parent.clone()),
             _ => {}
         }
     }

@@ -30,6 +30,7 @@ pub fn describe(connection: &Connection, wanted: &[Wanted]) -> Result<Vec<Table>
         read_columns(connection, table)?;
         if !table.is_view {
             read_indexes(connection, table)?;
+            read_references(connection, table)?;
             table.rows = estimate_rows(connection, table);
         }
     }
@@ -86,6 +87,13 @@ fn read_indexes(connection: &Connection, table: &mut Table) -> Result<()> {
             table.indexes.push(Index { columns, unique, partial });
         }
     }
+    Ok(())
+}
+
+fn read_references(connection: &Connection, table: &mut Table) -> Result<()> {
+    let sql = r#"SELECT name FROM main.sqlite_master WHERE type = 'table'
+        AND name COLLATE nocase IN (SELECT "table" FROM pragma_foreign_key_list(?1, 'main')) ORDER BY name"#;
+    table.references = connection.prepare(sql)?.query_map([&table.name], |row| row.get(0))?.try_collect()?;
     Ok(())
 }
 
