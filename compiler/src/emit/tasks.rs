@@ -177,6 +177,7 @@ impl Planner<'_> {
         if rel.site.database() == Some(database) {
             let (statements, uses) = self.write(database, rel.step, |writer| writer.fill(rel, &table, is_named))?;
             self.execute(database, statements, &uses.steps, rel.step, &format!("compute {}", table.name.name));
+            self.work.get_mut(id).not_null = uses.not_null;
         } else {
             self.load_work_table(rel, database, &table, is_named)?;
         }

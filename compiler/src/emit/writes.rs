@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::names::Names;
 use super::reads;
-use super::select::{Block, Writer, Written};
+use super::select::{Block, Term, Writer, Written};
 use super::tasks::{Planned, Planner};
 use crate::catalog::{Filled, Table};
 use crate::ir::{Column, Expr, KeyMatch, Load, Rel, Scan, Write};
@@ -22,7 +22,7 @@ impl Planner<'_> {
             let (change, what) = match write {
                 Write::Clear { .. } => (Change::Deleted, format!("clear {table}")),
                 Write::Delete { .. } => (Change::Deleted, format!("delete from {table}")),
-                Write::Update { .. } => (Change::Updated, format!("update {table}")),
+                Write::Update { set, .. } => (Change::Updated, format!("update {} in {table}", listed(table, set))),
                 Write::Insert { .. } => (Change::Inserted, format!("insert into {table}")),
             };
             let tally = Some(Tally { target, change });
@@ -81,6 +81,14 @@ impl Planner<'_> {
     }
 }
 
+/// The columns that an update sets, for its comment.
+fn listed(table: &Table, set: &[(usize, Column)]) -> String {
+    match set.len() {
+        ..=3 => set.iter().map(|(position, _)| &table.columns[*position].name).join(", "),
+        count => format!("{count} columns"),
+    }
+}
+
 /// The rows that an UPDATE or DELETE joins to its table.
 struct Joined {
     source: Source,
@@ -98,6 +106,7 @@ impl Writer<'_> {
             Item::named(if exists { self.dialect.write_column(value, &def.ty, None) } else { value }, &def.name)
         };
         let items = columns.iter().zip(&table.columns).map(item).collect();
+        self.uses.not_null = columns.iter().filter(|column| !block.terms[*column].arg.nullable).cloned().collect();
         let query = self.finish(block, items)?;
         if !exists {
             return Ok(self.dialect.create_work_table_as(table, query));
@@ -187,7 +196,7 @@ impl Writer<'_> {
             let (name, mut term) = (names.fresh(&column.name), block.terms[column].clone());
             items.push(Item::named(term.arg.sql, &name));
             term.arg = Arg { sql: sql::Expr::column(Some(&alias), &name), literal: None, ..term.arg };
-            outer.terms.insert(column.clone(), term);
+            outer.terms.insert(column.clone(), Term::computed(term.arg, term.traits));
         }
         outer.from = Some(Source::query(self.finish(block, items)?, alias));
         Ok(outer)

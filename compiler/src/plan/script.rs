@@ -7,14 +7,24 @@ use itertools::Itertools;
 
 use super::{Action, Fetch, Plan, Sql, Task};
 use crate::catalog::DatabaseId;
-use crate::ir::{Op, Rel};
+use crate::ir::{Op, Rel, StepId};
+
+const STEPS_A_LINE: usize = 4;
 
 /// The whole script, or the part of one sub-flow.
 pub(super) fn write(plan: &Plan, only: Option<usize>) -> String {
     let runs_alone =
         plan.databases.len() == 1 && !plan.tasks.iter().any(|task| matches!(task.action, Action::Stream { .. }));
     let dialect = plan.databases.first().map_or(DialectKind::Postgres, |database| database.dialect).dialect();
-    let mut script = Script { plan, dialect, runs_alone, text: String::new(), place: None, opened: HashSet::new() };
+    let mut script = Script {
+        plan,
+        dialect,
+        runs_alone,
+        text: String::new(),
+        place: None,
+        opened: HashSet::new(),
+        named: HashSet::new(),
+    };
     let names = plan.subflows();
     let mut parts = Vec::new();
     for (name, number) in names.iter().zip(1..) {
@@ -50,6 +60,7 @@ struct Script<'a> {
     place: Option<Place>,
     /// The databases whose settings have been written.
     opened: HashSet<DatabaseId>,
+    named: HashSet<StepId>,
 }
 
 impl Script<'_> {
@@ -82,8 +93,20 @@ impl Script<'_> {
         self.enter(Place::Database(database));
         if !task.comment.is_empty() {
             self.paragraph(&task.comment);
+            self.name_new_steps(task);
         }
         self.statement(&sql);
+    }
+
+    /// Names the other steps that a statement is the first to work for, so that each step can be found.
+    fn name_new_steps(&mut self, task: &Task) {
+        let Some((own, others)) = task.steps.split_last() else { return };
+        self.named.insert(*own);
+        let new = others.iter().filter(|step| self.named.insert(**step)).map(|step| &self.plan.steps[step.0]);
+        let new = new.map(|step| format!("{} ({})", step.name, step.kind)).collect_vec();
+        for (number, line) in new.chunks(STEPS_A_LINE).enumerate() {
+            self.comment(&format!("{} {}", if number == 0 { "Includes" } else { "and" }, line.join(", ")));
+        }
     }
 
     fn stream(&mut self, task: &Task, rows: &Rel) {

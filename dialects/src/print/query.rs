@@ -71,7 +71,15 @@ impl<'a> Printer<'a> {
     fn select(&self, select: &Select) -> Vec<Doc<'a>> {
         let keyword = if select.distinct { "SELECT DISTINCT" } else { "SELECT" };
         let items = select.items.iter().map(|item| self.item(item));
-        let mut clauses = vec![self.headed(keyword, items.chain(select.items.is_empty().then(|| self.text("1"))))];
+        let items = items.chain(select.items.is_empty().then(|| self.text("1")));
+        let is_bare = |item: &Item| {
+            item.expr.as_column().is_some_and(|(_, name)| item.alias.as_ref().is_none_or(|alias| alias == name))
+        };
+        // Neighbouring plain columns share their lines.
+        let mut items = items.into_iter();
+        let runs = select.items.chunk_by(|a, b| is_bare(a) && is_bare(b)).map(<[Item]>::len);
+        let runs: Vec<_> = runs.map(|length| self.filled(items.by_ref().take(length).collect::<Vec<_>>())).collect();
+        let mut clauses = vec![self.headed(keyword, runs.into_iter().chain(items))];
         let dual = self.dialect.syntax.dual.filter(|_| !select.filter.is_empty()).map(|dual| self.text(dual));
         let from = select.from.as_ref().map(|from| self.source(from)).or(dual);
         clauses.extend(from.map(|from| self.text("FROM ").append(from)));

@@ -19,6 +19,8 @@ pub(in crate::emit) struct Term {
     pub arg: Arg,
     /// If the value is a table's column, that column. It passes through subqueries as it is, so that indexes serve.
     pub stored: Option<Stored>,
+    /// For a constant from the optional side of an outer join, a column that is NULL in just the same rows.
+    pub null_with: Option<sql::Expr>,
     pub traits: Traits,
 }
 
@@ -71,12 +73,16 @@ impl Traits {
 
 impl Term {
     pub fn computed(arg: Arg, traits: Traits) -> Self {
-        Self { arg, stored: None, traits }
+        Self { arg, stored: None, null_with: None, traits }
     }
 
-    /// Whether it is a column of the FROM clause, and so is NULL where an outer join finds no row.
+    pub fn is_null(&self) -> sql::Expr {
+        self.null_with.as_ref().unwrap_or(&self.arg.sql).clone().is_null()
+    }
+
+    /// Whether it is as good as a column of the FROM clause: cheap, and NULL where an outer join finds no row.
     pub fn is_column(&self) -> bool {
-        self.stored.is_some() || self.arg.sql.as_column().is_some()
+        self.stored.is_some() || self.null_with.is_some() || self.arg.sql.as_column().is_some()
     }
 
     /// The size of what computes it.

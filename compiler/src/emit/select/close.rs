@@ -152,10 +152,11 @@ impl Writer<'_> {
         columns: Vec<NamedColumn>,
     ) -> Named {
         let name = self.cte_names.fresh(hint);
-        let step = &self.context.program.steps[step.0];
+        let (is_own_step, step) = (step == self.own_step, &self.context.program.steps[step.0]);
         let comment = format!("{} ({})", step.name, step.kind);
         let last_comment = self.ctes.iter().rev().find_map(|cte| cte.comment.as_ref());
-        let comment = (last_comment != Some(&comment)).then_some(comment);
+        let is_obvious = last_comment.map_or(is_own_step, |last| *last == comment);
+        let comment = (!is_obvious).then_some(comment);
         self.ctes.push(Cte { name: name.clone(), comment, query, materialized });
         Named { name: TableName::new(None, &name), label: name, columns, tables: 1 }
     }
@@ -177,7 +178,7 @@ impl Writer<'_> {
                 (Arg::new(value, ty.clone()), Some(Stored { column, native_type: native_type.clone() }))
             }
         };
-        Term { arg: Arg { nullable: own.nullable, ..arg }, stored, traits: own.traits }
+        Term { arg: Arg { nullable: own.nullable, ..arg }, stored, null_with: None, traits: own.traits }
     }
 
     /// The last WITH query, if it is a union and the SELECT only picks its columns.

@@ -36,6 +36,9 @@ impl Writer<'_> {
         let tested = also(&Needed::new(), columns_of(&join.on));
         let read = also(needed, &tested);
         let left = self.block(&join.left, &read)?;
+        if join.on.is_empty() && matches!(join.kind, JoinKind::Semi | JoinKind::Anti) {
+            return self.while_any(left, join);
+        }
         let left = self.joinable(left, &join.on)?;
         let gives_right = matches!(join.kind, JoinKind::Inner | JoinKind::Left | JoinKind::Full);
         let right = self.block(&join.right, if gives_right { &read } else { &tested })?;
@@ -49,6 +52,28 @@ impl Writer<'_> {
             JoinKind::Anti => self.anti_join(left, right, &join.on),
             JoinKind::Mark(mark) => self.mark_join(left, right, &join.on, mark),
         }
+    }
+
+    /// A semi or anti join with no condition.
+    fn while_any(&mut self, left: Block, join: &Join) -> Written<Block> {
+        let wrap = !left.is_plain();
+        let mut block = self.wrap_if(left.unordered(), wrap)?.unordered();
+        let right = self.block(&join.right, &Needed::new())?;
+        let any = self.has_rows(right)?;
+        block.filter.push(if join.kind == JoinKind::Semi { any } else { any.negated() });
+        block.direct = false;
+        block.mark_filtered();
+        Ok(block)
+    }
+
+    pub(super) fn has_rows(&mut self, block: Block) -> Written<sql::Expr> {
+        if block.from.is_none() && block.is_plain() {
+            return Ok(sql::Expr::all(block.filter));
+        }
+        // MySQL ignores the LIMIT and OFFSET of an EXISTS.
+        let wrap = block.is_limited();
+        let block = self.wrap_if(block, wrap)?.unordered();
+        Ok(sql::Expr::exists(self.close(block, Vec::new())?))
     }
 
     /// A plain SELECT with a FROM clause.
@@ -100,19 +125,44 @@ impl Writer<'_> {
     }
 
     fn left_join(&mut self, left: Block, right: Block, on: &[Expr]) -> Written<Block> {
-        let wrap = right.is_join() || right.correlated || !has_only_columns(&right);
-        let mut right = self.wrap_if(right, wrap)?;
+        let keys = on.iter().filter_map(|on| equality(on, |column| left.terms.contains_key(column)));
+        let matched = keys.filter(|key| !key.nulls_match).find_map(|key| key.right.as_column());
+        let witness = matched.filter(|column| right.terms[*column].traits.varies).cloned();
+        let (witness, wrap) = (witness.or_else(|| never_null(&right, on)), right.is_join() || right.correlated);
+        let mut right = self.outer_side(right, witness, wrap)?;
         let mut on = self.conditions(&left, &right, on)?;
         on.append(&mut right.filter);
         Ok(combine(sql::JoinKind::Left, left, optional(right), on))
     }
 
     fn full_join(&mut self, left: Block, right: Block, on: &[Expr]) -> Written<Block> {
-        let is_bare = |block: &Block| block.filter.is_empty() && has_only_columns(block);
-        let wraps = (!is_bare(&left), !is_bare(&right) || right.is_join());
-        let (left, right) = (self.wrap_if(left, wraps.0)?, self.wrap_if(right, wraps.1)?);
+        let (witness, wrap) = (never_null(&left, on), !left.filter.is_empty());
+        let left = self.outer_side(left, witness, wrap)?;
+        let (witness, wrap) = (never_null(&right, on), !right.filter.is_empty() || right.is_join());
+        let right = self.outer_side(right, witness, wrap)?;
         let on = self.conditions(&left, &right, on)?;
         Ok(combine(sql::JoinKind::Full, optional(left), optional(right), on))
+    }
+
+    /// A side whose values are all NULL where an outer join finds no row. Constants are that only from a subquery, or
+    /// by looking at a `witness`: a column that is never NULL in a row that is found.
+    fn outer_side(&mut self, mut block: Block, witness: Option<Column>, wrap: bool) -> Written<Block> {
+        let constants: Vec<_> =
+            block.terms.extract_if(.., |_, term| witness.is_some() && term.arg.literal.is_some()).collect();
+        let wrap = wrap || !block.terms.values().all(Term::is_column);
+        let mut block = self.wrap_if(block, wrap)?;
+        let Some(witness) = witness.map(|column| block.terms[&column].clone()) else { return Ok(block) };
+        for (column, mut term) in constants {
+            if !term.arg.nullable {
+                let (ty, found) = (term.arg.ty.clone(), witness.is_null().negated());
+                let value =
+                    self.dialect.case(vec![(found, term.arg)], self.dialect.literal_arg(&Value::Null, &ty)?, &ty);
+                let null_with = witness.null_with.clone().or(Some(witness.arg.sql.clone()));
+                term = Term { null_with, ..Term::computed(Arg::new(value, ty), witness.traits) };
+            }
+            block.terms.insert(column, term);
+        }
+        Ok(block)
     }
 
     fn semi_join(&mut self, mut left: Block, right: Block, on: &[Expr]) -> Written<Block> {
@@ -177,20 +227,11 @@ impl Writer<'_> {
 
     /// A left join, and a condition that is true where it found a row.
     fn marked_left_join(&mut self, left: Block, mut right: Block, on: &[Expr]) -> Written<(Block, sql::Expr)> {
-        let keys = on.iter().filter_map(|on| equality(on, |column| left.terms.contains_key(column)));
-        let mut present = keys.filter(|key| !key.nulls_match).filter_map(|key| key.right.as_column());
-        let never_null = right.terms.iter().find(|(_, term)| !term.arg.nullable).map(|(column, _)| column);
-        let marker = match present.next().or(never_null) {
-            Some(column) => column.clone(),
-            None => {
-                let marker = self.context.program.ids.column("found", Type::Int);
-                let one = self.dialect.literal_arg(&Value::Integer(1), &Type::Int)?;
-                right.terms.insert(marker.clone(), Term::computed(one, Traits::default()));
-                marker
-            }
-        };
+        let marker = self.context.program.ids.column("found", Type::Int);
+        let one = self.dialect.literal_arg(&Value::Integer(1), &Type::Int)?;
+        right.terms.insert(marker.clone(), Term::computed(one, Traits::default()));
         let block = self.left_join(left, right, on)?;
-        let matched = block.terms[&marker].arg.sql.clone().is_null().negated();
+        let matched = block.terms[&marker].is_null().negated();
         Ok((block, matched))
     }
 
@@ -232,8 +273,10 @@ fn both(left: &Block, right: &Block) -> Terms {
     left.terms.iter().chain(&right.terms).map(|(column, term)| (column.clone(), term.clone())).collect()
 }
 
-fn has_only_columns(block: &Block) -> bool {
-    block.terms.values().all(Term::is_column)
+/// A column that is never NULL, by preference one that the join reads anyway.
+fn never_null(block: &Block, on: &[Expr]) -> Option<Column> {
+    let fits = |column: &&Column| block.terms.get(*column).is_some_and(|term| !term.arg.nullable && term.traits.varies);
+    columns_of(on).into_iter().chain(block.terms.keys()).find(fits).cloned()
 }
 
 fn optional(mut block: Block) -> Block {

@@ -10,9 +10,9 @@ mod leaves;
 mod operators;
 mod terms;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-pub(super) use block::{Block, Needed};
+pub(super) use block::{Block, Needed, Term};
 use close::{Merging, Named};
 use downdraft_dialects::sql::Cte;
 use downdraft_dialects::{Dialect, Unsupported};
@@ -38,6 +38,8 @@ pub(super) struct Writer<'a> {
     cte_names: Names,
     /// Those of the SELECTs that are still open.
     aliases: Names,
+    /// The step that the statement is for.
+    own_step: StepId,
     /// The step whose node is being written.
     pub step: StepId,
     pub uses: Uses,
@@ -50,6 +52,8 @@ pub(super) struct Uses {
     /// Each naming of a work table.
     pub work_tables: Vec<SharedId>,
     pub reads_new_table: bool,
+    /// Of a work table that it fills.
+    pub not_null: HashSet<Column>,
 }
 
 impl<'a> Writer<'a> {
@@ -65,6 +69,7 @@ impl<'a> Writer<'a> {
             inlined: HashMap::new(),
             cte_names,
             aliases: Names::new(dialect),
+            own_step: step,
             step,
             uses: Uses::default(),
         }

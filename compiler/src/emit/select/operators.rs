@@ -151,6 +151,10 @@ impl Writer<'_> {
         limit: Option<u64>,
         needed: &Needed,
     ) -> Written<Block> {
+        if needed.is_empty() && (offset, limit) == (0, Some(1)) {
+            let rows = self.block(input, needed)?;
+            return Ok(Block { filter: vec![self.has_rows(rows)?], ..Block::unit(self.step) });
+        }
         let columns = || keys.iter().map(|key| &key.column);
         let block = self.block(input, &also(needed, columns()))?;
         // A plain LIMIT takes the first rows of the order below it.

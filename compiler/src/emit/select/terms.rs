@@ -25,7 +25,7 @@ impl Writer<'_> {
         // `char(n)` is read in a way of its own, and other alike types all in one way.
         let padded = |arg: &Arg| matches!(arg.ty, downdraft_dialects::Type::Char(_));
         let stored = stored.filter(|term| !padded(&term.arg) && !padded(&arg)).and_then(|term| term.stored.clone());
-        Ok(Term { arg, stored, traits: self.traits(expr, terms) })
+        Ok(Term { arg, stored, null_with: None, traits: self.traits(expr, terms) })
     }
 
     pub(super) fn traits(&self, expr: &Expr, terms: &Terms) -> Traits {
@@ -46,6 +46,12 @@ impl Writer<'_> {
         let (sql, nullable) = match &expr.kind {
             ExprKind::Column(column) => return Ok(Arg { ty: expr.ty.clone(), ..terms[column].arg.clone() }),
             ExprKind::Literal(value) => return self.dialect.literal_arg(value, &expr.ty),
+            ExprKind::Call(Function::IsNull, operands)
+                if let Some(term) = operands[0].as_column().map(|column| &terms[column])
+                    && term.null_with.is_some() =>
+            {
+                (term.is_null(), false)
+            }
             ExprKind::Call(function, operands) => {
                 let args = self.args(operands, terms)?;
                 (self.dialect.call(*function, &args, &expr.ty)?, gives_null(*function, &args))
