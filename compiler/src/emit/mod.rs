@@ -3,10 +3,12 @@
 //! [`stage`] gives each move into a database a shared relation, [`keep`] decides where shared relations are kept,
 //! [`tasks`] orders the work, [`select`] writes its queries, and [`transactions`] puts locks and commits around it.
 
+mod cluster;
 mod fetch;
 mod foreign_keys;
 mod full_joins;
 mod keep;
+mod merge;
 mod names;
 mod operands;
 mod reads;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use downdraft_dialects::DialectKind;
 
+use super::cluster;
 use crate::catalog::{Catalog, DatabaseId, Table};
 use crate::ir::{Load, Op, Program, Rel, Shared, SharedId, Sink, Site, Write};
 
@@ -48,7 +49,10 @@ pub(super) fn stage(program: &mut Program, catalog: &Catalog) -> HashSet<SharedI
     for tree in program.trees_mut() {
         tree.rewrite(&mut |rel| {
             let Some(database) = rel.site.database() else { return };
-            for input in rel.inputs_mut().into_iter().filter(|input| input.site.database() != Some(database)) {
+            let is_there = |input: &Rel| {
+                input.site.database() == Some(database) || cluster::passes_through(catalog, database, input)
+            };
+            for input in rel.inputs_mut().into_iter().filter(|input| !is_there(input)) {
                 sharer.share(input, database, "");
             }
         });
@@ -64,8 +68,12 @@ pub(super) fn stage(program: &mut Program, catalog: &Catalog) -> HashSet<SharedI
                 Write::Delete { .. } | Write::Clear { .. } => (false, "_deletes"),
             };
             if let Some(rows) = write.rows_mut() {
-                let can_reach = streams || rows.site.database() == Some(table.database);
-                if !can_reach || reads_any(rows, &unsafe_tables) {
+                let source = rows.site.database();
+                let is_delivered = source.is_some_and(|own| catalog.cluster_link(own, table.database).is_some());
+                let can_reach = (streams && !is_delivered) || source == Some(table.database);
+                // A MERGE and its counts must see the same rows.
+                let is_merged = super::dialect(catalog, table.database).commits_each_statement();
+                if !can_reach || is_merged || reads_any(rows, &unsafe_tables) {
                     forced.insert(sharer.share(rows, table.database, suffix));
                 }
             }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::keep::Kept;
 use super::select::{Uses, Writer, Written};
 use super::work::WorkTables;
-use super::{Context, reads};
+use super::{Context, cluster, reads};
 use crate::catalog::{DatabaseId, TableColumn};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Guard, Op, Rel, SharedId, Sink, StepId};
@@ -174,7 +174,12 @@ impl Planner<'_> {
         self.work.declare(self.context, id, database);
         let work = self.work.get(id);
         let (table, is_named) = (work.table.clone(), work.label.is_some());
-        if rel.site.database() == Some(database) {
+        if let Some(delivery) = work.delivery.clone() {
+            let there = WorkTable { name: delivery.name(&table.name), ..table.clone() };
+            let (statements, uses) = self.write(delivery.cluster, rel.step, |writer| writer.deliver(rel, &there))?;
+            self.execute(delivery.cluster, statements, &uses.steps, rel.step, &format!("deliver {}", table.name.name));
+        } else if rel.site.database() == Some(database) || cluster::passes_through(self.context.catalog, database, rel)
+        {
             let (statements, uses) = self.write(database, rel.step, |writer| writer.fill(rel, &table, is_named))?;
             self.execute(database, statements, &uses.steps, rel.step, &format!("compute {}", table.name.name));
             self.work.get_mut(id).not_null = uses.not_null;

@@ -7,12 +7,12 @@ use downdraft_dialects::Dialect;
 use downdraft_dialects::sql::{ColumnDef, IndexDef, NewTable, Opening, Statement};
 use itertools::Itertools;
 
-use super::Context;
 use super::tasks::Planner;
 use super::work::{Work, WorkTables};
+use super::{Context, cluster};
 use crate::catalog::{DatabaseId, Table};
 use crate::ir::{Load, Op, Rel};
-use crate::plan::{Action, Database, Phase, Task};
+use crate::plan::{Action, Database, Phase, Purpose, Task};
 
 /// What a run does in one database.
 struct Session<'a> {
@@ -22,9 +22,12 @@ struct Session<'a> {
     /// One for each table, ordered by name so that runs lock in one order.
     loads: Vec<&'a Load>,
     work: Vec<&'a Work>,
+    /// It is a cluster that fills work tables of other databases.
+    delivers: bool,
 }
 
 pub(super) fn surround(context: &Context, planner: Planner) -> (Vec<Database>, Vec<Task>) {
+    let (claims, drops) = planner.claims();
     let Planner { work, tasks: body, subflow: last, .. } = planner;
     let loaded = context.loads().map(|load| load.table.database);
     let used: BTreeSet<_> = body.iter().flat_map(|task| task.action.databases()).chain(loaded).collect();
@@ -32,10 +35,15 @@ pub(super) fn surround(context: &Context, planner: Planner) -> (Vec<Database>, V
 
     let mut tasks = Vec::new();
     tasks.extend(sessions.iter().flat_map(Session::lock));
+    tasks.extend(claims);
     tasks.extend(sessions.iter().flat_map(Session::snapshot));
+    let (merges, body): (Vec<_>, Vec<_>) =
+        body.into_iter().partition(|task| matches!(task.action, Action::Commit { .. }));
     tasks.extend(body);
     // A failure in a database that has no target must still find the others uncommitted.
-    let commits = sessions.iter().sorted_by_key(|session| !session.loads.is_empty()).flat_map(Session::commit);
+    let commits = |loaded| sessions.iter().filter(move |own| own.loads.is_empty() != loaded).flat_map(Session::commit);
+    let merges = merges.into_iter().map(|merge| Task { phase: Phase::Commit, ..merge });
+    let commits = commits(false).chain(merges).chain(commits(true)).chain(drops);
     let ends = sessions.iter().flat_map(Session::drop_transfers_before_commit).chain(commits);
     let ends = ends.chain(sessions.iter().flat_map(Session::clean_up));
     tasks.extend(ends.map(|task| Task { subflow: last, ..task }));
@@ -50,11 +58,19 @@ impl<'a> Session<'a> {
     fn new(context: &'a Context<'a>, work: &'a WorkTables, id: DatabaseId) -> Self {
         let name = |load: &&'a Load| (&load.table.schema, &load.table.name);
         let loads = context.loads().filter(|load| load.table.database == id).sorted_by_key(name).unique_by(name);
-        Self { context, id, dialect: context.dialect(id), loads: loads.collect(), work: work.of(id).collect() }
+        let delivers = work.lasting(context).iter().any(|(database, _)| *database == id);
+        Self {
+            context,
+            id,
+            dialect: context.dialect(id),
+            loads: loads.collect(),
+            work: work.of(id).collect(),
+            delivers,
+        }
     }
 
     fn is_read_only(&self) -> bool {
-        self.loads.is_empty() && self.work.is_empty()
+        self.loads.is_empty() && self.work.is_empty() && !self.delivers
     }
 
     fn database(&self) -> Database {
@@ -98,7 +114,7 @@ impl<'a> Session<'a> {
             self.loads.iter().map(|load| load.table.to_string()).chain(labels[missing.len()..].iter().cloned());
         let (locked, database) = (locked.collect_vec(), self.id);
 
-        let (mut tasks, mut created) = (Vec::new(), BTreeSet::new());
+        let (mut tasks, mut created) = (self.lock_by_tables(), BTreeSet::new());
         for (opening, statement) in self.dialect.begin_write(&existing, &tables) {
             match opening {
                 Opening::Lock => {
@@ -121,17 +137,37 @@ impl<'a> Session<'a> {
                     let comment = format!("Create {table}");
                     let undo = (!self.dialect.capabilities.transactional_ddl)
                         .then(|| self.dialect.drop_table(&tables[position].name).to_string());
-                    let create = Action::Create { database, sql: statement.to_string(), table, target, undo };
+                    let purpose = target.map_or(Purpose::Transfer, Purpose::Target);
+                    let create = Action::Create { database, sql: statement.to_string(), table, purpose, undo };
                     let steps = missing.get(position).map(|load| load.step).into_iter().collect();
                     tasks.push(Task { steps, ..task(Phase::Lock, create, &comment) });
                 }
                 _ => tasks.extend(self.execute(Phase::Lock, [statement], "")),
             }
         }
+        if self.work.iter().any(|work| work.delivery.is_some()) {
+            let begun = tasks.iter().position(|task| matches!(task.action, Action::Execute { .. })).unwrap_or(0);
+            let comment = "See the rows that the cluster delivers";
+            tasks.splice(begun + 1..begun + 1, self.execute(Phase::Lock, [self.dialect.see_later_commits()], comment));
+        }
         if let Some(first) = tasks.first_mut().filter(|first| first.comment.is_empty() && !locked.is_empty()) {
             first.comment = format!("All or nothing, and one run at a time on {}", locked.join(", "));
         }
         tasks
+    }
+
+    fn lock_tables(&self) -> impl Iterator<Item = NewTable> {
+        let unguarded = self.loads.iter().filter(|_| self.dialect.commits_each_statement());
+        unguarded.map(|load| cluster::lock_table(self.context, self.id, &self.context.own_name(&load.table)))
+    }
+
+    fn lock_by_tables(&self) -> Vec<Task> {
+        let take = |lock: NewTable| {
+            let (sql, table) = (self.dialect.create_table(&lock)[0].to_string(), self.dialect.table_text(&lock.name));
+            let undo = Some(self.dialect.drop_table(&lock.name).to_string());
+            task(Phase::Lock, Action::Create { database: self.id, sql, table, purpose: Purpose::Lock, undo }, "")
+        };
+        self.lock_tables().map(take).collect()
     }
 
     fn new_target(&self, table: &Table) -> NewTable {
@@ -177,6 +213,9 @@ impl<'a> Session<'a> {
     }
 
     fn commit(&self) -> Vec<Task> {
+        if self.dialect.commits_each_statement() {
+            return Vec::new();
+        }
         let names = self.context.targets();
         let position = |load: &&Load| names.iter().position(|name| *name == load.table.to_string());
         let targets = self.loads.iter().filter_map(position).sorted().collect();
@@ -187,10 +226,11 @@ impl<'a> Session<'a> {
     fn clean_up(&self) -> Vec<Task> {
         let mut tasks =
             if self.dialect.capabilities.transactional_ddl { Vec::new() } else { self.drop_transfers(Phase::Cleanup) };
-        let temporary = self.work.iter().filter(|work| work.label.is_none());
+        let temporary = self.work.iter().filter(|work| work.label.is_none() && !self.dialect.commits_each_statement());
         let temporary = temporary.flat_map(|work| [&work.table.name].into_iter().chain(&work.copies));
         let drops = temporary.filter_map(|name| self.dialect.drop_work_table(name));
-        let releases = self.dialect.unlock().filter(|_| !self.is_read_only());
+        let releases = self.dialect.unlock().filter(|_| !self.is_read_only()).into_iter();
+        let releases = releases.chain(self.lock_tables().map(|lock| self.dialect.drop_table(&lock.name)));
         tasks.extend(self.execute(Phase::Cleanup, drops.chain(releases), ""));
         tasks
     }

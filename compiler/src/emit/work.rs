@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use downdraft_dialects::sql::{ColumnDef, TableName, WorkTable};
 
 use super::Context;
+use super::cluster::{self, Delivery};
 use super::names::Names;
 use super::select::equality;
 use crate::catalog::DatabaseId;
@@ -21,6 +22,8 @@ pub(super) struct Work {
     pub holds_stored_forms: bool,
     /// For a transfer table that the flow names, that name. It is not temporary.
     pub label: Option<String>,
+    /// A cluster fills it, so it is not temporary.
+    pub delivery: Option<Delivery>,
     /// For databases that let a statement name a temporary table only once.
     pub copies: Vec<TableName>,
 }
@@ -68,6 +71,16 @@ impl WorkTables {
         self.order.iter().map(|shared| self.get(*shared)).filter(move |work| work.database == database)
     }
 
+    /// The tables that outlast the run unless it drops them, each with the database that does so and its name there.
+    pub fn lasting(&self, context: &Context) -> Vec<(DatabaseId, TableName)> {
+        let lasting = |work: &Work| match &work.delivery {
+            Some(delivery) => Some((delivery.cluster, delivery.name(&work.table.name))),
+            None => (work.label.is_none() && context.dialect(work.database).commits_each_statement())
+                .then(|| (work.database, work.table.name.clone())),
+        };
+        self.order.iter().filter_map(|shared| lasting(self.get(*shared))).collect()
+    }
+
     /// The names that a new table or a WITH query must not have, since it would hide a table.
     pub fn names(&mut self, context: &Context, database: DatabaseId) -> &mut Names {
         self.names.entry(database).or_insert_with(|| {
@@ -93,6 +106,7 @@ impl WorkTables {
 
     pub fn declare(&mut self, context: &Context, id: SharedId, database: DatabaseId) {
         let (shared, dialect) = (&context.program.shared[&id], context.dialect(database));
+        let delivery = cluster::delivery(context.program, context.catalog, &shared.rel, database);
         let (name, label) = match &shared.transfer {
             Some(Transfer::Table { datastore, schema, name: Some(name), .. }) if context.options.goal == Goal::Run => {
                 let default = context.catalog.datastores.get(datastore).and_then(|own| own.schema.as_ref());
@@ -100,20 +114,32 @@ impl WorkTables {
                 let name = TableName::new(schema.as_ref().or(default).map(String::as_str), name);
                 (name, Some(itertools::join(label, ".")))
             }
+            _ if delivery.is_some() || dialect.commits_each_statement() => {
+                // Trino folds every name to lower case.
+                let hint = format!("{}_{}", context.lasting_prefix(), shared.name.to_lowercase());
+                let prefix = delivery.iter().map(|delivery| delivery.schema.clone()).collect();
+                (TableName { prefix, ..self.fresh(context, database, &hint) }, None)
+            }
             _ => (self.fresh(context, database, &format!("tmp_{}", shared.name)), None),
         };
         let (columns, mut names) = (shared.rel.columns(), Names::new(dialect));
-        let defs = columns.iter().map(|column| ColumnDef::new(names.fresh(&column.name), column.ty.clone())).collect();
+        let delivery = delivery.filter(|_| label.is_none());
+        let spelled =
+            |column: &Column| if delivery.is_some() { column.name.to_lowercase() } else { column.name.to_string() };
+        let defs = columns.iter().map(|own| ColumnDef::new(names.fresh(&spelled(own)), own.ty.clone())).collect();
         let positions =
             |key: Vec<Column>| key.iter().filter_map(|part| columns.iter().position(|own| own == part)).collect();
         let lookups = self.lookups.remove(&id).unwrap_or_default().into_iter().map(positions).collect();
+        let is_computed_there = shared.rel.site.database() == Some(database)
+            || cluster::passes_through(context.catalog, database, &shared.rel);
         let work = Work {
             database,
             table: WorkTable { name, columns: defs, lookups },
             columns,
             not_null: HashSet::new(),
-            holds_stored_forms: label.is_some() || shared.rel.site.database() != Some(database),
+            holds_stored_forms: label.is_some() || !is_computed_there,
             label,
+            delivery,
             copies: Vec::new(),
         };
         self.tables.insert(id, work);

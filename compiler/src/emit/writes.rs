@@ -16,6 +16,9 @@ impl Planner<'_> {
     /// The tasks of a load's writes, which wait until all else is computed.
     pub fn load(&mut self, load: &Load, target: usize) -> Planned<Vec<Task>> {
         let (table, database) = (&*load.table, load.table.database);
+        if self.context.dialect(database).commits_each_statement() {
+            return self.merge(load, target);
+        }
         let name = self.context.own_name(table);
         let mut tasks = Vec::new();
         for write in &load.writes {
@@ -113,6 +116,16 @@ impl Writer<'_> {
         }
         let columns = table.columns.iter().map(|def| def.name.clone()).collect();
         Ok(vec![self.dialect.insert(&Insert { table: table.name.clone(), columns, query, overrides_identity: false })])
+    }
+
+    /// Has a cluster create and fill a work table of another database.
+    pub fn deliver(&mut self, rel: &Rel, table: &WorkTable) -> Written<Vec<Statement>> {
+        let columns = rel.columns();
+        let block = self.open(rel, &columns)?.unordered();
+        let mut items = columns.iter().map(|column| Item::from(block.terms[column].arg.sql.clone())).collect_vec();
+        items.extend(items.is_empty().then(|| self.placeholder()).transpose()?);
+        let query = self.finish(block, items)?;
+        Ok(vec![self.dialect.deliver(table, &query)])
     }
 
     fn insert(&mut self, table: &Table, name: TableName, rows: &Rel, values: &[(usize, Column)]) -> Written<Statement> {

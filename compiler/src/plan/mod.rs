@@ -103,15 +103,13 @@ pub enum Action {
     Execute { database: DatabaseId, sql: Sql, tally: Option<Tally> },
     /// A statement that waits until no other run writes the tables, which are named as the flow names them.
     Lock { database: DatabaseId, sql: String, tables: Vec<String> },
-    /// Creates a missing target, or a named transfer table, whose name must be free.
+    /// Makes a table, or its name, the run's own. The name must be free.
     Create {
         database: DatabaseId,
         sql: String,
         /// As the flow names it.
         table: String,
-        /// `None` for a transfer. A target's statement keeps an existing table, so that its script can run twice. A run
-        /// that finds one there plans again.
-        target: Option<Arc<Table>>,
+        purpose: Purpose,
         /// Drops the table where a rollback would not.
         undo: Option<String>,
     },
@@ -127,6 +125,18 @@ pub enum Action {
     },
     /// Rows that pass through the engine. The leaves of `rows` are fetches, files, values and held relations.
     Stream { rows: Rel, into: Destination },
+}
+
+/// What [`Action::Create`] is for.
+#[derive(Clone, Debug)]
+pub enum Purpose {
+    /// Its statement keeps an existing table, so that its script can run twice. A run that finds one plans again.
+    Target(Arc<Table>),
+    Transfer,
+    /// It stands for the lock on a target, in a database that has no locks.
+    Lock,
+    /// A later task fills a table of this name, which is not temporary.
+    Work,
 }
 
 impl Action {

@@ -64,6 +64,11 @@ impl Dialect {
         typed(value, &self.type_name(ty))
     }
 
+    /// For PostgreSQL's transaction, right after it begins: a delivered table is filled later than its snapshot.
+    pub fn see_later_commits(&self) -> Statement {
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED".into()
+    }
+
     /// A table in a PostgreSQL catalog, which that database reads as it does a work table that was loaded in bulk.
     pub fn deliver(&self, table: &WorkTable, query: &Query) -> Statement {
         let stored = |value, ty: &Type| typed(self.write_column(value, ty, None), &Trino.type_name(ty));

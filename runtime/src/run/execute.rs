@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use downdraft_compiler::catalog::{DatabaseId, Table};
 use downdraft_compiler::ir::{Op, SharedId};
-use downdraft_compiler::plan::{Action, Change, Destination, Phase, Plan, Sql, Tally, Task};
+use downdraft_compiler::plan::{Action, Change, Destination, Phase, Plan, Purpose, Sql, Tally, Task};
 use futures::future::{join_all, try_join_all};
 use itertools::Itertools;
 
@@ -41,7 +41,7 @@ pub struct Run<'a> {
     /// With their positions among the targets.
     pub files: Vec<(usize, PendingFile)>,
     /// The tables that a rollback would leave: where each is, its name, and what drops it.
-    created: Vec<(DatabaseId, &'a str, &'a str)>,
+    created: Vec<(DatabaseId, &'a str, &'a str, &'a Purpose)>,
     /// Positions among the targets.
     committed: Vec<usize>,
     /// Relations that are worth freeing early.
@@ -148,12 +148,12 @@ impl<'a> Run<'a> {
             }
             Action::Execute { sql, .. } => line.execute(&self.shared.spell(id, sql)?).await,
             Action::Lock { sql, tables, .. } => line.lock(sql, &tables.join(", ")).await.map(|()| 0),
-            Action::Create { sql, table, target, undo, .. } => {
-                if let Some(target) = target {
+            Action::Create { sql, table, purpose, undo, .. } => {
+                if let Purpose::Target(target) = purpose {
                     verify::still_missing(&line, target).await?;
                 }
-                create(&line, sql, table, target.is_some()).await?;
-                self.created.extend(undo.as_deref().map(|undo| (id, table.as_str(), undo)));
+                create(&line, sql, table, purpose).await?;
+                self.created.extend(undo.as_deref().map(|undo| (id, table.as_str(), undo, purpose)));
                 Ok(0)
             }
             Action::Snapshot { verify, .. } => return verify::verify(&line, verify).await.map(|()| 0),
@@ -168,7 +168,8 @@ impl<'a> Run<'a> {
         let result = line.execute_to_end(sql).await;
         let in_doubt = matches!(result, Err(Fault::Lost(_))) && !targets.is_empty();
         if result.is_ok() || in_doubt {
-            self.created.retain(|(database, ..)| *database != id);
+            self.created
+                .retain(|(database, .., purpose)| *database != id || matches!(purpose, Purpose::Lock | Purpose::Work));
         }
         match result.map_err(|fault| line.error(fault)) {
             Ok(()) => self.committed.extend(targets),
@@ -232,7 +233,7 @@ impl<'a> Run<'a> {
         let roll_back = async |(id, database): (&DatabaseId, &Database)| {
             let is_connected = database.line.roll_back().await;
             let mut left = Vec::new();
-            for (_, table, undo) in self.created.iter().rev().filter(|(own, ..)| own == id) {
+            for (_, table, undo, _) in self.created.iter().rev().filter(|(own, ..)| own == id) {
                 // With the connection went the lock, so another run may be using the table by now.
                 if !is_connected || database.line.execute_to_end(undo).await.is_err() {
                     left.push(*table);
@@ -254,11 +255,15 @@ impl<'a> Run<'a> {
     }
 }
 
-async fn create(line: &Line, sql: &str, table: &str, is_target: bool) -> Result<()> {
+async fn create(line: &Line, sql: &str, table: &str, purpose: &Purpose) -> Result<()> {
     line.execute(sql).await.map(drop).map_err(|fault| match fault {
-        Fault::NameTaken(cause) if is_target => {
+        Fault::NameTaken(cause) if matches!(purpose, Purpose::Target(_)) => {
             Error::TablesChanged(format!("{table} cannot be created, though it was missing a moment ago: {cause}"))
         }
+        Fault::NameTaken(_) if matches!(purpose, Purpose::Lock) => line.error(Fault::Refused(format!(
+            "another run holds the lock on this target, or was killed while it did; \
+             if none is running, free it with DROP TABLE {table}"
+        ))),
         Fault::NameTaken(_) => line.error(Fault::Refused(format!(
             "{table} exists already, and a transfer never overwrites a table; drop it, or give the transfer another name"
         ))),

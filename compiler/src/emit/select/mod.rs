@@ -8,6 +8,7 @@ mod close;
 mod joins;
 mod leaves;
 mod operators;
+mod passed;
 mod terms;
 
 use std::collections::{HashMap, HashSet};
@@ -93,6 +94,7 @@ impl<'a> Writer<'a> {
     fn block(&mut self, rel: &Rel, needed: &Needed) -> Written<Block> {
         let reader = std::mem::replace(&mut self.step, rel.step);
         let mut block = match &*rel.op {
+            _ if let Some(other) = self.answering(rel) => self.passed_through(rel, other, needed)?,
             Op::Scan(scan) => self.scan(scan)?,
             Op::Native(native) => self.native(native),
             Op::Values { columns, rows } => self.values(columns, rows)?,

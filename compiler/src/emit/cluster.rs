@@ -1,0 +1,85 @@
+//! What is different about Trino: it reads and writes other databases itself, and its work tables are real tables.
+
+use downdraft_dialects::Type;
+use downdraft_dialects::sql::{NewTable, TableName};
+use itertools::Itertools;
+use md5::{Digest, Md5};
+
+use super::tasks::Planner;
+use super::{Context, loads};
+use crate::catalog::{Catalog, DatabaseId};
+use crate::ir::{Program, Rel};
+use crate::options::Goal;
+use crate::plan::{Action, Phase, Purpose, Task};
+
+/// Where the rows that a cluster computes for another database land, as each of the two names that place.
+#[derive(Clone)]
+pub(super) struct Delivery {
+    pub cluster: DatabaseId,
+    pub catalog: String,
+    pub schema: String,
+}
+
+impl Delivery {
+    pub fn name(&self, own: &TableName) -> TableName {
+        TableName { prefix: vec![self.catalog.clone(), self.schema.clone()], name: own.name.clone() }
+    }
+}
+
+/// Whether rows that are computed in a cluster can land in `database` without passing through the engine. Only the
+/// lock on a target makes the name of such a table one run's own.
+pub(super) fn delivery(program: &Program, catalog: &Catalog, rows: &Rel, database: DatabaseId) -> Option<Delivery> {
+    let cluster = rows.site.database()?;
+    let link = catalog.cluster_link(cluster, database)?;
+    let has_target = loads(program).any(|load| load.table.database == database);
+    let has_types = rows.columns().iter().all(|column| column.ty != Type::Numeric);
+    (has_target && has_types).then(|| Delivery { cluster, catalog: link.catalog.into(), schema: link.schema.into() })
+}
+
+/// Whether a node of a cluster reads this input by having its database answer a query.
+pub(super) fn passes_through(catalog: &Catalog, reader: DatabaseId, input: &Rel) -> bool {
+    input.site.database().is_some_and(|own| catalog.cluster_link(reader, own).is_some() && input.stands_alone(own))
+}
+
+impl Context<'_> {
+    /// The start of the names of the run's real work tables. Runs that share it hold the same locks.
+    pub fn lasting_prefix(&self) -> String {
+        let links = self.catalog.datastores.values().flat_map(|datastore| datastore.links.values());
+        let previews = self.options.goal != Goal::Run;
+        let digest = Md5::digest(format!("{:?} {} {previews}", self.targets(), links.format(" ")));
+        format!("downdraft_{:02x}", digest[..4].iter().format(""))
+    }
+}
+
+/// Trino has no locks, but only one of two runs can create a table.
+pub(super) fn lock_table(context: &Context, database: DatabaseId, target: &TableName) -> NewTable {
+    let name = context.dialect(database).fit_name(&format!("downdraft_lock_{}", target.name), "");
+    NewTable {
+        name: TableName { prefix: target.prefix.clone(), name },
+        columns: vec![downdraft_dialects::sql::ColumnDef::new("held", Type::Boolean)],
+        primary_key: Vec::new(),
+        indexes: Vec::new(),
+    }
+}
+
+impl Planner<'_> {
+    /// The tasks that drop what a killed run left, once the locks are held, and those that drop the run's own tables.
+    pub fn claims(&self) -> (Vec<Task>, Vec<Task>) {
+        let tasks = self.work.lasting(self.context).into_iter().enumerate().map(|(number, (database, name))| {
+            let dialect = self.context.dialect(database);
+            let sql = dialect.drop_work_table(&name).expect("a table that lasts can be dropped").to_string();
+            let task = |phase, action, comment: &str| {
+                let comment = if number == 0 { comment.into() } else { String::new() };
+                Task { phase, subflow: 1, steps: Vec::new(), comment, action }
+            };
+            let drop = Action::Execute { database, sql: sql.clone().into(), tally: None };
+            let (table, undo) = (dialect.table_text(&name), Some(sql.clone()));
+            let claim = Action::Create { database, sql, table, purpose: Purpose::Work, undo };
+            (
+                task(Phase::Lock, claim, "Drop what a killed run may have left"),
+                task(Phase::Cleanup, drop, "Drop the work tables"),
+            )
+        });
+        tasks.unzip()
+    }
+}

@@ -1,0 +1,50 @@
+//! A tree of another database, as Trino reads it: that database answers a query in its own dialect.
+
+use downdraft_dialects::Unsupported;
+use downdraft_dialects::sql::Item;
+
+use super::block::{Block, Needed};
+use super::close::{Form, NamedColumn};
+use super::{Writer, Written};
+use crate::catalog::DatabaseId;
+use crate::emit::names::Names;
+use crate::ir::{Column, Op, Rel};
+
+impl Writer<'_> {
+    /// The database that has to answer for a node, if that is not this one. Trino's own view of a linked table would
+    /// lack some columns and fold its name.
+    pub(super) fn answering(&self, rel: &Rel) -> Option<DatabaseId> {
+        let own = if let Op::Scan(scan) = &*rel.op { scan.table.database } else { rel.site.database()? };
+        self.context.catalog.cluster_link(self.database, own).map(|_| own)
+    }
+
+    pub(super) fn passed_through(&mut self, rel: &Rel, database: DatabaseId, needed: &Needed) -> Written<Block> {
+        let link = self.context.catalog.cluster_link(self.database, database);
+        let link = link.ok_or(Unsupported("there is no link to its database".into()))?;
+        let columns: Vec<_> = rel.columns().into_iter().filter(|column| needed.contains(column)).collect();
+        let mut names = Names::new(self.dialect);
+        let names: Vec<_> = columns.iter().map(|column| names.fresh(&column.name.to_lowercase())).collect();
+
+        let mut inner = Writer::new(self.context, self.work, database, rel.step);
+        let block = inner.open(rel, &columns)?.unordered();
+        let item = |(column, name): (&Column, &String)| {
+            Item::named(inner.dialect.hand_over(block.terms[column].arg.sql.clone(), &column.ty), name)
+        };
+        let mut items: Vec<_> = columns.iter().zip(&names).map(item).collect();
+        items.extend(items.is_empty().then(|| inner.placeholder()).transpose()?);
+        let nullable: Vec<_> = columns.iter().map(|column| block.terms[column].arg.nullable).collect();
+        let query = inner.finish(block, items)?;
+        let select = inner.dialect.select(&query).to_string();
+        self.uses.steps.append(&mut inner.uses.steps);
+
+        let label = &self.context.program.steps[rel.step.0].name;
+        let alias = self.alias(label);
+        let terms = columns.iter().zip(&names).zip(nullable).map(|((column, name), nullable)| {
+            let own = NamedColumn { nullable, ..NamedColumn::new(column, name, Form::Stored(column.ty.clone(), None)) };
+            (column.clone(), self.column(&alias, &own))
+        });
+        let terms = terms.collect();
+        let source = self.dialect.passed_through(link.catalog, &select, &alias);
+        Ok(Block { terms, ..Block::reading(source, alias, label, rel.step) })
+    }
+}
