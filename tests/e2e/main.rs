@@ -3,5 +3,6 @@
 mod support;
 
 mod examples;
+mod files;
 mod fixtures;
 mod queries;

@@ -15,6 +15,10 @@ pub struct FileSpec {
     pub columns: Vec<(Name, Type)>,
     pub delimiter: Option<char>,
     pub header: Option<Header>,
+    /// How many rows at the end are not data.
+    pub footer: Option<usize>,
+    /// Texts that stand for NULL.
+    pub nulls: Vec<String>,
     pub decimal: Option<char>,
     pub date_format: Option<String>,
     pub sheet: Option<String>,

@@ -131,6 +131,8 @@ impl Checker<'_> {
             self.require(matches!(mark.0, '.' | ','), mark.span, "the decimal mark is \".\" or \",\"");
         }
         let path = source.file?;
+        // YAML reads both words as its own null, unless they are quoted.
+        let spellings = |marker: Option<String>| marker.map_or(vec!["NULL".into(), "null".into()], |text| vec![text]);
         let spec = FileSpec {
             folder: self.paths.folder.to_owned(),
             path: self.path(&path)?,
@@ -138,6 +140,8 @@ impl Checker<'_> {
             columns: source.columns.into_iter().map(|(name, ty)| (name.value, ty.0)).collect(),
             delimiter: source.delimiter.map(|delimiter| delimiter.0),
             header: source.header,
+            footer: source.footer,
+            nulls: source.nulls.into_iter().flat_map(spellings).collect(),
             decimal: source.decimal.map(|mark| mark.0),
             date_format: source.date_format,
             sheet: source.sheet,

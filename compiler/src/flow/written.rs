@@ -113,6 +113,11 @@ pub(super) struct Source {
     pub delimiter: Option<Character>,
     /// Whether there is a header, or its line.
     pub header: Option<Header>,
+    /// How many rows at the end are skipped, such as totals.
+    pub footer: Option<usize>,
+    /// Texts that stand for NULL, such as `n/a`.
+    #[serde(default)]
+    pub nulls: Vec<Option<String>>,
     /// The decimal mark.
     pub decimal: Option<Spanned<Character>>,
     /// Such as DD.MM.YYYY.

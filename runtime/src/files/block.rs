@@ -89,6 +89,15 @@ impl Block {
         self.text.len() - text.len()..self.text.len()
     }
 
+    /// Makes NULL of the cells that hold one of these texts.
+    pub fn set_nulls(&mut self, markers: &[String]) {
+        for marker in markers {
+            for span in self.spans.iter_mut().filter(|span| self.text[span.range()].trim() == marker) {
+                *span = Span::NULL;
+            }
+        }
+    }
+
     pub fn raw(&self, row: &Row) -> &str {
         &self.text[row.raw.clone()]
     }

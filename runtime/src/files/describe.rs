@@ -39,6 +39,8 @@ struct Survey {
     uses_commas: bool,
     rows: u64,
     sampled: bool,
+    /// The line of the first row that cannot be read, and why.
+    first_problem: Option<(u64, String)>,
 }
 
 /// Blocks while it reads.
@@ -60,7 +62,10 @@ pub fn describe(spec: &FileSpec, extent: Extent) -> Result<FileInfo> {
     let names = column_names(spec, &surveys);
     if names.is_empty() && !paths.is_empty() {
         let source = Source { spec, path: &paths[0] };
-        return Err(source.error("the file is empty, so its columns are unknown; declare them in `columns`"));
+        return Err(match &surveys[0].first_problem {
+            Some((line, problem)) => source.error_at(*line, problem),
+            None => source.error("the file is empty, so its columns are unknown; declare them in `columns`"),
+        });
     }
     let positions: Vec<_> =
         surveys.iter().map(|survey| arrange(names.iter().map(String::as_str), &survey.names, spec)).collect();
@@ -140,6 +145,8 @@ impl Survey {
         self.profiles.resize(self.names.len(), Profile::default());
         self.uses_commas = block.uses_commas;
         self.rows += block.rows.len() as u64;
+        let first_problem = || block.rows.iter().find_map(|row| Some((row.line, row.problem.clone()?)));
+        self.first_problem = self.first_problem.take().or_else(first_problem);
         let declared = arrange_declared(&self.names, spec);
         for (position, profile) in self.profiles.iter_mut().enumerate() {
             let ty = declared.iter().position(|at| *at == Some(position)).map(|column| &spec.columns[column].1);

@@ -3,6 +3,7 @@
 //! Each format cuts a file into [blocks](block::Block) of cells. Inference, conversion to Arrow and the handling of
 //! bad rows work on blocks, and so are the same for every format.
 
+mod advice;
 mod block;
 mod convert;
 mod describe;

@@ -9,13 +9,13 @@ use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, StringArray,
 use arrow::compute::filter;
 use downdraft_compiler::catalog::{FileFormat, OnError, TypeOrigin};
 use downdraft_compiler::ir::{FileField, FilePart, FileScan};
-use downdraft_dialects::Type;
 use futures::{StreamExt, TryStreamExt, future, stream};
 use itertools::Itertools;
 use tokio::sync::mpsc;
 use tokio::task::{JoinError, spawn_blocking};
 
-use super::block::{Block, excerpt};
+use super::advice;
+use super::block::Block;
 use super::convert::Converter;
 use super::formats::{self, parquet::Parquet};
 use super::locate::Source;
@@ -199,34 +199,14 @@ impl Reader {
         let (array, misfits) = converter.convert(block, position);
         for (index, misfit) in misfits {
             let row = &block.rows[index];
-            let value = excerpt(&block.cell(row, position).map(|cell| cell.text).unwrap_or_default());
-            let cause = match misfit {
-                Misfit::Unreadable => format!("is not a valid {ty}{}", self.spelling_hint(ty)),
-                Misfit::DoubtfulMark => {
-                    "may have a decimal point or a decimal comma; set `decimal` to \".\" or \",\"".into()
-                }
-                Misfit::DoubtfulOrder => {
-                    "may begin with the day or the month; set `date_format`, as to DD/MM/YYYY or MM/DD/YYYY".into()
-                }
-            };
-            let problem = format!("{value} in column `{name}` {cause}");
+            let value = block.cell(row, position).map(|cell| cell.text).unwrap_or_default();
+            let problem = advice::misfit(&value, name, ty, misfit, &self.scan.spec);
             if misfit != Misfit::Unreadable || origin != TypeOrigin::Declared {
                 return Err(self.contradiction(self.source(file).at(row.line, problem)));
             }
             problems.entry(index).or_insert(problem);
         }
         Ok(array)
-    }
-
-    fn spelling_hint(&self, ty: &Type) -> String {
-        let spec = &self.scan.spec;
-        match (&spec.date_format, spec.decimal) {
-            (Some(format), _) if ty.is_timestamp() || *ty == Type::Date => {
-                format!(" by `date_format: {format}`")
-            }
-            (_, Some(mark)) if ty.is_number() => format!(" by `decimal: \"{mark}\"`"),
-            _ => String::new(),
-        }
     }
 
     /// Something that the whole file may settle, if only a sample has been seen.

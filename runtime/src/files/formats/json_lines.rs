@@ -15,6 +15,9 @@ use crate::files::locate::Source;
 /// Objects whose keys are data, not names, would otherwise make a column of every row.
 const MAX_KEYS: usize = 10_000;
 
+const ONE_DOCUMENT: &str =
+    "this is one JSON document, and JSON Lines has one object on each line; `jq -c '.[]'` writes an array that way";
+
 pub fn scan(source: Source, visit: Visit) -> Result<()> {
     let mut reader = BufReader::with_capacity(BLOCK_BYTES, source.open_text()?);
     let (mut keys, mut block, mut bytes) = (Keys::default(), Block::default(), Vec::new());
@@ -26,7 +29,7 @@ pub fn scan(source: Source, visit: Visit) -> Result<()> {
         if length == MAX_ROW_BYTES {
             return Err(source.error_at(line, row_too_long()));
         } else if keys.names.is_empty() && (text == b"{" || text == b"[" || text.starts_with(b"[{")) {
-            return Err(source.error_at(line, "this is one JSON document, and JSON Lines has one object on each line"));
+            return Err(source.error_at(line, ONE_DOCUMENT));
         } else if !text.is_empty() {
             push_row(&mut block, &mut keys, text, line);
         }

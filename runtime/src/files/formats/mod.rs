@@ -2,6 +2,7 @@
 
 mod csv;
 mod delimiter;
+mod footer;
 mod header;
 mod json_lines;
 pub mod parquet;
@@ -22,10 +23,14 @@ pub type Visit<'a> = &'a mut dyn FnMut(Block) -> ControlFlow<()>;
 
 /// Reads a file of any format but Parquet, which has its own schema.
 pub fn scan(source: Source, visit: Visit) -> Result<()> {
+    let visit = &mut |mut block: Block| {
+        block.set_nulls(&source.spec.nulls);
+        visit(block)
+    };
     match source.format()? {
         FileFormat::JsonLines => json_lines::scan(source, visit),
-        FileFormat::Xlsx => xlsx::scan(source, visit),
-        FileFormat::Csv | FileFormat::Tsv => csv::scan(source, visit),
+        FileFormat::Xlsx => footer::without(source, xlsx::scan, visit),
+        FileFormat::Csv | FileFormat::Tsv => footer::without(source, csv::scan, visit),
         FileFormat::Parquet => Err(source.error("a Parquet file cannot be read together with files of other formats")),
     }
 }

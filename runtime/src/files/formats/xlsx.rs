@@ -32,7 +32,7 @@ pub fn scan(source: Source, visit: Visit) -> Result<()> {
     outcome
 }
 
-/// The named sheet, else the only visible one with cells, else the only one of those with the declared columns.
+/// The named sheet. Else, of the visible ones, the only one with the declared columns, with a table, or with cells.
 fn choose_sheet(workbook: &mut Workbook, source: Source) -> Result<Option<String>> {
     let listed = |names: &[String]| names.iter().map(|name| format!("`{name}`")).join(", ");
     if let Some(wanted) = &source.spec.sheet {
@@ -49,20 +49,22 @@ fn choose_sheet(workbook: &mut Workbook, source: Source) -> Result<Option<String
     if shown.len() == 1 {
         return Ok(shown.pop());
     }
-    let (mut filled, mut fitting) = (Vec::new(), Vec::new());
+    let (mut fitting, mut tabular, mut filled) = (Vec::new(), Vec::new(), Vec::new());
     for name in shown {
         scan_sheet(workbook, &name, source, &mut |block| {
             filled.push(name.clone());
+            if block.rows.iter().filter(|row| row.cells.len() > 1).count() > 1 {
+                tabular.push(name.clone());
+            }
             if block.rows.iter().take(PROBED_ROWS).any(|row| has_declared(&block.labels(row), source.spec)) {
                 fitting.push(name.clone());
             }
             ControlFlow::Break(())
         })?;
     }
-    match (filled.len(), fitting.len()) {
-        (0 | 1, _) => Ok(filled.pop()),
-        (_, 1) => Ok(fitting.pop()),
-        _ => Err(source.error(format!("several sheets hold data; set `sheet` to one of {}", listed(&filled)))),
+    match [fitting, tabular, filled].into_iter().find(|sheets| !sheets.is_empty()).unwrap_or_default().as_slice() {
+        sheets @ ([] | [_]) => Ok(sheets.first().cloned()),
+        sheets => Err(source.error(format!("several sheets hold data; set `sheet` to one of {}", listed(sheets)))),
     }
 }
 
