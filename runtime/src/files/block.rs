@@ -24,6 +24,8 @@ pub struct Block {
     pub rows: Vec<Row>,
     /// By column, for a format whose values already have their types.
     pub arrays: Vec<Option<ArrayRef>>,
+    /// Stands for `rows` where `arrays` hold all that is wanted.
+    pub typed_lines: Range<u64>,
     /// The format has a use of its own for commas, so `1.234` has a decimal point unless the file shows otherwise.
     pub uses_commas: bool,
 }
@@ -82,6 +84,10 @@ impl Span {
 impl Block {
     pub fn is_full(&self) -> bool {
         self.rows.len() >= BATCH_ROWS || self.text.len() + self.spans.len() >= BLOCK_BYTES
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = u64> {
+        self.rows.iter().map(|row| row.line).chain(self.typed_lines.clone())
     }
 
     pub fn store(&mut self, text: &str) -> Range<usize> {

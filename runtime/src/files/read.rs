@@ -134,32 +134,33 @@ impl Reader {
         if let (OnError::Fail, Some((row, problem))) = (self.scan.spec.on_error, problems.first_key_value()) {
             return Err(self.source(file).error_at(block.rows[*row].line, problem));
         }
-        let is_kept = |row: usize| problems.contains_key(&row) == (self.scan.part == FilePart::Rejected);
-        let rows: Vec<_> = block.rows.iter().enumerate().filter(|(row, _)| is_kept(*row)).map(|(_, row)| row).collect();
-        if rows.len() < block.rows.len() {
-            let kept = BooleanArray::from_iter((0..block.rows.len()).map(|row| Some(is_kept(row))));
+        let mut lines: Vec<_> = block.lines().collect();
+        let wants_rejected = self.scan.part == FilePart::Rejected;
+        if wants_rejected || !problems.is_empty() {
+            let kept: Vec<_> = (0..lines.len()).map(|row| problems.contains_key(&row) == wants_rejected).collect();
+            lines = lines.into_iter().zip(&kept).filter_map(|(line, kept)| kept.then_some(line)).collect();
+            let kept = BooleanArray::from(kept);
             for array in arrays.values_mut() {
                 *array = filter(array, &kept)?;
             }
         }
-        let lines: Vec<_> = rows.iter().map(|row| row.line).collect();
         let numbers = |base: u64| Arc::new(Int64Array::from_iter_values(lines.iter().map(|line| (base + line) as i64)));
         let fields = self.scan.columns.iter().map(|(_, field)| -> ArrayRef {
             match field {
                 FileField::Data(column) => arrays[column].clone(),
                 FileField::Path => {
-                    Arc::new(StringArray::from_iter_values(repeat_n(self.source(file).path, rows.len())))
+                    Arc::new(StringArray::from_iter_values(repeat_n(self.source(file).path, lines.len())))
                 }
                 FileField::Line => numbers(0),
                 FileField::Position => numbers((file as u64) << LINE_BITS),
                 // No database should refuse a rejected row for what made it bad.
                 FileField::Raw => Arc::new(StringArray::from_iter_values(
-                    rows.iter().map(|row| block.raw(row).replace('\0', "\u{fffd}")),
+                    problems.keys().map(|row| block.raw(&block.rows[*row]).replace('\0', "\u{fffd}")),
                 )),
                 FileField::Error => Arc::new(StringArray::from_iter_values(problems.values())),
             }
         });
-        let batch = batch(fields.collect(), rows.len())?;
+        let batch = batch(fields.collect(), lines.len())?;
         Ok(Converted { file, batch, keys: self.keys.iter().map(|key| arrays[key].clone()).collect(), lines })
     }
 

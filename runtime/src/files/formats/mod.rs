@@ -5,6 +5,7 @@ mod delimiter;
 mod footer;
 mod header;
 mod json_lines;
+mod lanes;
 pub mod parquet;
 mod row_groups;
 mod split;

@@ -1,19 +1,20 @@
-use std::fs::File;
+use std::ops::Range;
 use std::sync::Arc;
+use std::thread;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, StringArray};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field, Int64Type, TimeUnit};
+use arrow::datatypes::{DataType, Decimal128Type, Field, Int64Type, TimeUnit};
 use arrow::error::ArrowError;
 use arrow::json::writer::{EncoderOptions, make_encoder};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use downdraft_compiler::ir::FileScan;
 use downdraft_dialects::{MAX_PRECISION, Type};
 use itertools::Itertools;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::LogicalType;
 
+use super::lanes::Lanes;
 use super::{Visit, row_groups};
 use crate::batch::{BATCH_ROWS, arrow_type};
 use crate::error::{Error, Result};
@@ -22,8 +23,7 @@ use crate::files::locate::Source;
 use crate::files::names::arrange;
 
 pub struct Parquet<'a> {
-    source: Source<'a>,
-    file: File,
+    pub source: Source<'a>,
     pub metadata: ArrowReaderMetadata,
     pub names: Arc<Vec<String>>,
     pub types: Vec<Type>,
@@ -41,7 +41,7 @@ impl<'a> Parquet<'a> {
                 (field.name().clone(), type_of(field.data_type(), stored.get_basic_info().logical_type_ref()))
             })
             .unzip();
-        Ok(Self { source, file, metadata, names: Arc::new(names), types })
+        Ok(Self { source, metadata, names: Arc::new(names), types })
     }
 
     pub fn rows(&self) -> u64 {
@@ -53,45 +53,44 @@ impl<'a> Parquet<'a> {
         let positions = arrange(scan.info.columns.iter().map(|(name, _)| name.as_str()), &self.names, &scan.spec);
         let columns = wanted.iter().filter_map(|column| Some((positions[*column]?, &scan.info.columns[*column].1)));
         let columns: Vec<_> = columns.sorted_by_key(|(position, _)| *position).collect();
-        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), columns.iter().map(|(position, _)| *position));
-        let needed = row_groups::needed(self, scan, &positions);
-        let mut rows_before = 0;
-        for (index, group) in self.metadata.metadata().row_groups().iter().enumerate() {
-            let mut line = rows_before + 1;
-            rows_before += group.num_rows().unsigned_abs();
-            if !needed[index] {
-                continue;
-            }
-            let file = self.file.try_clone().map_err(|error| self.source.error(error))?;
-            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone());
-            let reader = builder.with_projection(mask.clone()).with_row_groups(vec![index]).with_batch_size(BATCH_ROWS);
-            for batch in reader.build().map_err(|error| unreadable(self.source, error))? {
-                let block = self.block(&batch.map_err(|error| unreadable(self.source, error))?, &columns, line)?;
-                line += block.rows.len() as u64;
-                if visit(block).is_break() {
-                    return Ok(());
+        let groups = self.metadata.metadata().row_groups();
+        let needed: Vec<_> =
+            row_groups::needed(self, scan, &positions).into_iter().positions(|needed| needed).collect();
+        let mut first_lines = vec![1];
+        for group in groups {
+            first_lines.push(group.num_rows().unsigned_abs().saturating_add(first_lines[first_lines.len() - 1]));
+        }
+        let positions: Vec<_> = columns.iter().map(|(position, _)| *position).collect();
+        thread::scope(|scope| {
+            let lanes = Lanes::start(scope, self, &positions, &needed);
+            for (start, end) in needed.iter().map(|group| (first_lines[*group], first_lines[group + 1])) {
+                for line in (start..end).step_by(BATCH_ROWS) {
+                    let rows = (end - line).min(BATCH_ROWS as u64);
+                    if visit(self.block(lanes.next(rows as usize)?, &columns, line..line + rows)?).is_break() {
+                        return Ok(());
+                    }
                 }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// A column that is wanted in another type than it has goes through its text, as in any other format.
-    fn block(&self, batch: &RecordBatch, columns: &[(usize, &Type)], first_line: u64) -> Result<Block> {
-        let mut block = Block { names: self.names.clone(), arrays: vec![None; self.names.len()], ..Block::default() };
+    fn block(&self, arrays: Vec<Option<ArrayRef>>, columns: &[(usize, &Type)], lines: Range<u64>) -> Result<Block> {
+        let mut block = Block { names: self.names.clone(), arrays, ..Block::default() };
         let mut retyped = Vec::new();
-        for (array, &(position, wanted)) in batch.columns().iter().zip(columns) {
+        for &(position, wanted) in columns {
             let own = &self.types[position];
-            let failed = |error| self.source.error(format!("column `{}`: {error}", self.names[position]));
-            let array = held_as(array, own).map_err(failed)?;
-            if own == wanted || (own.is_integer() && *wanted == Type::BigInt) {
-                block.arrays[position] = Some(array);
-            } else {
+            let fits = own == wanted || (own.is_integer() && *wanted == Type::BigInt);
+            if let Some(array) = block.arrays[position].take_if(|_| !fits) {
                 let kind = if own.is_text() { Kind::String } else { Kind::Plain };
-                retyped.push((position, kind, spelled(&array).map_err(failed)?));
+                retyped.push((position, kind, spelled(&array).map_err(|error| self.column_error(position, error))?));
             }
         }
-        for row in 0..batch.num_rows() {
+        if retyped.is_empty() {
+            return Ok(Block { typed_lines: lines, ..block });
+        }
+        for (row, line) in lines.enumerate() {
             let (start, first_span) = (block.text.len(), block.spans.len());
             for (position, kind, texts) in retyped.iter().filter(|(_, _, texts)| texts.is_valid(row)) {
                 if block.text.len() > start {
@@ -102,13 +101,17 @@ impl<'a> Parquet<'a> {
                 block.spans.push(span);
             }
             let (raw, cells) = (start..block.text.len(), first_span..block.spans.len());
-            block.rows.push(Row { line: first_line + row as u64, raw, cells, problem: None });
+            block.rows.push(Row { line, raw, cells, problem: None });
         }
         Ok(block)
     }
+
+    pub fn column_error(&self, position: usize, error: ArrowError) -> Error {
+        self.source.error(format!("column `{}`: {error}", self.names[position]))
+    }
 }
 
-fn unreadable(source: Source, error: impl std::fmt::Display) -> Error {
+pub fn unreadable(source: Source, error: impl std::fmt::Display) -> Error {
     source.error(format!("this is not a readable Parquet file: {error}"))
 }
 
@@ -150,6 +153,10 @@ pub fn held_as(array: &ArrayRef, ty: &Type) -> std::result::Result<ArrayRef, Arr
             let rounded = |nanos: i64| nanos.saturating_add(500).div_euclid(1000);
             let micros = cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().unary::<_, Int64Type>(rounded);
             cast(&micros, &arrow_type(ty))
+        }
+        // A cast would check each value, though no decimal is too wide for this.
+        DataType::Decimal128(..) if *ty != Type::Numeric => {
+            Ok(Arc::new(array.as_primitive::<Decimal128Type>().clone().with_data_type(arrow_type(ty))))
         }
         DataType::FixedSizeBinary(_) if *ty == Type::Uuid => {
             let spelled = |bytes: Option<&[u8]>| Some(uuid::Uuid::from_slice(bytes?).ok()?.to_string());
