@@ -2,7 +2,7 @@
 
 use crate::operand::{Spelled, refuse, settled};
 use crate::sql::{Expr, Node, OrderKey, fill, sql};
-use crate::{AggregateFunction, Arg, Dialect, Function, Type};
+use crate::{AggregateFunction, Arg, Dialect, Function, Type, Unsupported, Value};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Call<'a> {
@@ -42,6 +42,29 @@ impl Call<'_> {
         })
     }
 
+    /// Another function of the same dialect.
+    pub fn other(&self, function: Function, args: &[Arg], result: &Type) -> Result<Arg, Unsupported> {
+        let nullable = args.iter().any(Arg::may_be_null);
+        Ok(Arg { nullable, ..Arg::new(self.dialect.call(function, args, result)?, result.clone()) })
+    }
+
+    pub fn number(&self, value: i64) -> Arg {
+        Arg { sql: Expr::word(value), ty: Type::Int, literal: Some(Value::Integer(value)), nullable: false }
+    }
+
+    /// A cast to the type that values of a type are computed in.
+    pub fn convert(&self, value: Expr, ty: &Type) -> Expr {
+        value.cast(&self.dialect.rules.computed_type(ty))
+    }
+
+    /// For a function of [`Function::Now`] that knows no zone but UTC.
+    pub fn in_utc(&self, template: &str) -> Spelled {
+        match self.args[0].text() {
+            Some(zone) if zone.eq_ignore_ascii_case("UTC") => self.spell(template),
+            _ => refuse(format!("{} may not know the time zone, so a script needs --as-of", self.dialect.title)),
+        }
+    }
+
     pub fn named(&self, name: &str) -> Spelled {
         Ok(Expr::call(name, self.operands()))
     }
@@ -79,13 +102,15 @@ impl Call<'_> {
         Expr::all([condition.clone()].into_iter().chain(others.map(|arg| arg.sql.clone().is_null().negated())))
     }
 
+    /// For a spelling that would pass over a NULL operand.
+    pub fn unless_null(&self, value: Expr) -> Expr {
+        let known: Vec<_> = self.args.iter().filter(|arg| arg.may_be_null()).map(|arg| sql!("$1 IS NOT NULL", arg)).collect();
+        if known.is_empty() { value } else { Expr::case(vec![(Expr::all(known), value)], None) }
+    }
+
     /// For a function that gives NULL where it should fail.
     pub fn null_fails(&self, value: Expr, message: &str) -> Expr {
-        let known: Vec<_> =
-            self.args.iter().filter(|arg| arg.may_be_null()).map(|arg| sql!("$1 IS NOT NULL", arg)).collect();
-        let failure = self.fail(message);
-        let fallback = if known.is_empty() { failure } else { Expr::case(vec![(Expr::all(known), failure)], None) };
-        sql!("coalesce($1, $2)", value, fallback)
+        sql!("coalesce($1, $2)", value, self.unless_null(self.fail(message)))
     }
 
     /// For a division or remainder that gives NULL where the divisor is zero.
@@ -156,6 +181,15 @@ impl Aggregation<'_> {
             args[0] = Expr::phrase([Expr::word("DISTINCT"), args[0].clone()]);
         }
         over(Expr::call(name, args), self.window.as_ref())
+    }
+
+    /// `name(value, separator) WITHIN GROUP (ORDER BY ...)`.
+    pub fn within_group(&self, name: &str, value: Expr) -> Spelled {
+        if self.window.is_some() || self.order.is_empty() {
+            return self.unknown();
+        }
+        let order = Node::Window(vec![Node::OrderBy(self.order.clone()).into()]).into();
+        Ok(Expr::phrase([Expr::call(name, [value, self.args[1].sql.clone()]), Expr::word("WITHIN GROUP"), order]))
     }
 
     /// An operand followed by the aggregate's ORDER BY, if it has one.

@@ -1,7 +1,8 @@
 //! The formats of `to_char`, as far as databases other than PostgreSQL can follow them.
 
-use crate::operand::refuse;
-use crate::{Dialect, Unsupported};
+use crate::call::Call;
+use crate::operand::{Spelled, refuse};
+use crate::{Dialect, Type, Unsupported};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Field {
@@ -84,11 +85,73 @@ pub(crate) fn parse(format: &str) -> Option<Vec<Part>> {
     (!parts.is_empty()).then_some(parts)
 }
 
-/// The format in a `strftime` notation, if that has a code for each of its fields.
-pub(crate) fn with_percent_codes(parts: &[Part], code: impl Fn(Field) -> Option<&'static str>) -> Option<String> {
+/// The code for a field in a database's own notation, if it has one.
+type Codes = fn(Field) -> Option<&'static str>;
+
+/// Text in a database's own notation, if it can be written there.
+type Escape = fn(&str) -> Option<String>;
+
+pub(crate) fn with_codes(parts: &[Part], code: Codes, escape: Escape) -> Option<String> {
     let spell = |part: &Part| match part {
         Part::Field(field) => code(*field).map(str::to_owned),
-        Part::Text(text) => Some(text.replace('%', "%%")),
+        Part::Text(text) => escape(text),
     };
     parts.iter().map(spell).collect()
+}
+
+/// `to_char` by a template whose second operand is the format in the database's own notation.
+pub(crate) fn spell(c: &Call<'_>, template: &str, code: Codes, escape: Escape) -> Spelled {
+    let format = c.args[1].text().unwrap_or_default();
+    match parse(format).and_then(|parts| with_codes(&parts, code, escape)) {
+        Some(codes) if *c.ty() != Type::Time => Ok(c.fill(template, &[c.args[0].sql.clone(), c.dialect.rules.text(&codes)])),
+        _ => refusal(c.dialect, format),
+    }
+}
+
+pub(crate) fn percents_doubled(text: &str) -> Option<String> {
+    Some(text.replace('%', "%%"))
+}
+
+pub(crate) fn punctuation_only(text: &str) -> Option<String> {
+    text.chars().all(|c| "-/,.;: ".contains(c)).then(|| text.to_owned())
+}
+
+pub(crate) fn double_quoted(text: &str) -> Option<String> {
+    punctuation_only(text).or_else(|| Some(format!("\"{text}\"")))
+}
+
+/// The numeric codes that the databases with a `to_char` share.
+pub(crate) fn shared_code(field: Field) -> Option<&'static str> {
+    Some(match field {
+        Field::Year => "YYYY",
+        Field::YearOfCentury => "YY",
+        Field::Month => "MM",
+        Field::Day => "DD",
+        Field::Hour24 => "HH24",
+        Field::Hour12 => "HH12",
+        Field::Minute => "MI",
+        Field::Second => "SS",
+        Field::Millisecond => "FF3",
+        Field::Microsecond => "FF6",
+        _ => return None,
+    })
+}
+
+/// The codes of MySQL, which differ from those of `strftime` only for the clock.
+pub(crate) fn percent_code(field: Field) -> Option<&'static str> {
+    Some(match field {
+        Field::Year => "%Y",
+        Field::YearOfCentury => "%y",
+        Field::Month => "%m",
+        Field::MonthAbbreviation => "%b",
+        Field::DayOfYear => "%j",
+        Field::Day => "%d",
+        Field::Hour24 => "%H",
+        Field::Hour12 => "%h",
+        Field::Meridiem => "%p",
+        Field::Minute => "%i",
+        Field::Second => "%s",
+        Field::Microsecond => "%f",
+        Field::Quarter | Field::Millisecond => return None,
+    })
 }

@@ -3,11 +3,11 @@
 use crate::call::{Aggregation, Call};
 use crate::operand::{Spelled, refuse, settled};
 use crate::rules::Rules;
-use crate::sql::{ColumnDef, Dress, Expr, Item, Node, OrderKey, Precedence, Select, Source, TableName, sql};
-use crate::syntax::{BareNames, Syntax};
+use crate::sql::{ColumnDef, Dress, Expr, Item, Node, OrderKey, Precedence, Select, Source, sql};
+use crate::syntax::{NullOrder, Syntax};
 use crate::{
     AggregateFunction, Arg, Capabilities, DialectKind, Frame, FrameBound, FrameUnit, Function, Over, SortKey, Type,
-    Unsupported, Value, WindowFunction, trino,
+    Unsupported, Value, WindowFunction,
 };
 
 /// What every message that Downdraft's SQL raises begins with.
@@ -31,38 +31,6 @@ impl std::fmt::Debug for Dialect {
 }
 
 impl Dialect {
-    /// The name, in quotes only where it needs them.
-    pub fn quote(&self, name: &str) -> String {
-        let Syntax { quotes: (open, close), bare_names, reserved, .. } = self.syntax;
-        let is_letter =
-            |c: char| c.is_ascii_lowercase() || (c.is_ascii_uppercase() && bare_names != BareNames::LowerCase);
-        let is_bare = name.starts_with(is_letter)
-            && name.chars().all(|c| is_letter(c) || c.is_ascii_digit() || c == '_')
-            && !reserved.contains(name.to_ascii_lowercase().as_str());
-        if is_bare {
-            name.to_owned()
-        } else {
-            format!("{open}{}{close}", name.replace(close, &format!("{close}{close}")))
-        }
-    }
-
-    pub fn table_text(&self, table: &TableName) -> String {
-        table.prefix.iter().chain([&table.name]).map(|part| self.quote(part)).collect::<Vec<_>>().join(".")
-    }
-
-    /// A name of our own making: as much of the stem as leaves room for the suffix, without what no name may hold.
-    pub fn fit_name(&self, stem: &str, suffix: &str) -> String {
-        let stem = stem.replace(|c: char| c.is_control() || c.len_utf8() > 3, "_");
-        let room = self.syntax.longest_name_bytes.saturating_sub(suffix.len());
-        let stem = stem[..stem.floor_char_boundary(room)].trim();
-        format!("{}{suffix}", if stem.is_empty() { "x" } else { stem })
-    }
-
-    /// A work table hides a table of the same name, so the name must be none that the flow uses.
-    pub fn work_table_name(&self, name: &str) -> TableName {
-        TableName::new(None, self.fit_name(name, ""))
-    }
-
     /// For a column's definition.
     pub fn type_name(&self, ty: &Type) -> String {
         self.rules.type_name(ty)
@@ -166,12 +134,17 @@ impl Dialect {
             parts.push(Node::PartitionBy(keys).into());
         }
         let order = self.all_sort_keys(&over.order)?;
+        let frame = match function {
+            Aggregate(_) => self.frame(over, true)?,
+            FirstValue | LastValue | NthValue => self.frame(over, self.syntax.default_frame_ends_at_row)?,
+            _ => None,
+        };
         if !order.is_empty() {
             parts.push(Node::OrderBy(order).into());
+        } else if frame.is_some() || !matches!(function, Aggregate(_)) {
+            parts.extend(self.syntax.no_order.map(|key| Expr::word(format!("ORDER BY {key}"))));
         }
-        if matches!(function, Aggregate(_) | FirstValue | LastValue | NthValue) {
-            parts.extend(self.frame(over)?);
-        }
+        parts.extend(frame);
         let window = Node::Window(parts).into();
         match function {
             Aggregate(function) => {
@@ -190,13 +163,18 @@ impl Dialect {
         }
     }
 
-    fn frame(&self, over: &Over) -> Result<Option<Expr>, Unsupported> {
+    fn frame(&self, over: &Over, default_is_implied: bool) -> Result<Option<Expr>, Unsupported> {
         let Frame { unit, start, end } = over.frame;
-        if over.frame == Frame::DEFAULT || (over.frame == Frame::WHOLE && over.order.is_empty()) {
+        let is_implied = match over.frame {
+            Frame::DEFAULT => default_is_implied || over.order.is_empty(),
+            frame => frame == Frame::WHOLE && over.order.is_empty(),
+        };
+        if is_implied {
             return Ok(None);
         }
-        if unit == FrameUnit::Groups && !self.syntax.has_groups_frames {
-            return refuse(format!("{} has no GROUPS frames", self.title));
+        let unit_name = format!("{unit:?}").to_uppercase();
+        if !self.syntax.frames.contains(&unit) {
+            return refuse(format!("{} has no {unit_name} frames", self.title));
         }
         let distance = |offset: u64| match (unit, over.order.as_slice()) {
             (FrameUnit::Rows | FrameUnit::Groups, _) => Ok(offset),
@@ -213,8 +191,8 @@ impl Dialect {
                 FrameBound::Following(offset) => format!("{} FOLLOWING", distance(offset)?),
             })
         };
-        let unit = format!("{unit:?}").to_uppercase();
-        Ok(Some(Expr::word(format!("{unit} BETWEEN {} AND {}", bound(start, "PRECEDING")?, bound(end, "FOLLOWING")?))))
+        
+        Ok(Some(Expr::word(format!("{unit_name} BETWEEN {} AND {}", bound(start, "PRECEDING")?, bound(end, "FOLLOWING")?))))
     }
 
     /// Fails the statement with the message, if and when it is evaluated.
@@ -235,10 +213,10 @@ impl Dialect {
     /// The form for GROUP BY, DISTINCT and IN. The select list must use the same one.
     pub fn group_key(&self, key: &Arg) -> Result<Expr, Unsupported> {
         self.rules.check_order(&key.ty)?;
-        // A bare literal in GROUP BY would be taken for a position in the select list.
+// A bare literal in GROUP BY would be taken for a position in the select list.
         let is_literal = key.sql.is_word() || matches!(key.sql.node(), Node::Slot(..));
         let expr = if is_literal { sql!("coalesce($1, NULL)", key) } else { key.sql.clone() };
-        Ok(if key.ty.is_textual() && !self.rules.equality_is_exact() { self.rules.exact(expr) } else { expr })
+        Ok(if key.ty.is_textual() { self.rules.grouped_text(expr) } else { expr })
     }
 
     /// None for a constant, and two where the place of NULL takes a key of its own.
@@ -248,8 +226,12 @@ impl Dialect {
             return Ok(Vec::new());
         }
         self.rules.check_order(&arg.ty)?;
-        let first_by_default = self.syntax.nulls_sort_first != *descending && !self.rules.nulls_sort_last_either_way();
-        let plain = OrderKey { expr: self.ordered(arg), descending: *descending, nulls_first: None };
+let plain = OrderKey { expr: self.ordered(arg), descending: *descending, nulls_first: None };
+        let first_by_default = match self.syntax.null_order {
+            NullOrder::Smallest => !descending,
+            NullOrder::Largest => *descending,
+            NullOrder::Last => false,
+        };
         Ok(if !arg.may_be_null() || *nulls_first == first_by_default {
             vec![plain]
         } else if self.syntax.has_nulls_first {
@@ -264,7 +246,7 @@ impl Dialect {
     }
 
     pub(crate) fn ordered(&self, arg: &Arg) -> Expr {
-        if arg.ty.is_textual() { self.rules.exact(arg.sql.clone()) } else { arg.sql.clone() }
+        self.rules.ordered(arg)
     }
 
     /// A stored value in the form that is computed with. `native_type` ends in ` COLLATE name` where the column's
@@ -283,20 +265,15 @@ impl Dialect {
         self.rules.output(value, ty)
     }
 
-    /// A bound value, counted from 1, which a connector gives as it would store it. MySQL's have no numbers.
+    /// A bound value, counted from 1, which a connector gives as it would store it.
     pub fn parameter(&self, number: usize, ty: &Type) -> Expr {
-        let mark = match self.kind {
-            DialectKind::Sqlite => format!("?{number}"),
-            DialectKind::Trino => return Expr::from(Node::Parameter("?".into())).cast(&trino::computed_type(ty)),
-            DialectKind::Mysql | DialectKind::Mariadb => "?".to_owned(),
-            _ => format!("${number}"),
-        };
-        self.read_column(Node::Parameter(mark).into(), ty, None)
+        let number = if self.capabilities.numbered_parameters { number.to_string() } else { String::new() };
+        self.rules.bound_value(Node::Parameter(format!("{}{number}", self.syntax.parameter)).into(), ty)
     }
 
     /// A condition that holds at least of the rows whose columns are among bound keys. PostgreSQL takes an array for
     /// each column; the others take one JSON array, of an array per key.
     pub fn shipped_keys(&self, columns: &[Arg]) -> Spelled {
-        self.rules.shipped_keys(columns)
+        self.rules.shipped_keys(self, columns)
     }
 }

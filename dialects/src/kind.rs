@@ -1,7 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Dialect, mysql, postgres, sqlite, trino};
+use crate::{Dialect, duckdb, hana, mysql, oracle, postgres, snowflake, sqlite, sqlserver, trino};
 
 /// The name of a SQL dialect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -10,11 +10,16 @@ pub enum DialectKind {
     Postgres,
     Mysql,
     Mariadb,
-    Trino,
+Duckdb,
+Trino,
+Sqlserver,
+Oracle,
+Hana,
+Snowflake,
 }
 
 impl DialectKind {
-    pub const ALL: &[Self] = &[Self::Sqlite, Self::Postgres, Self::Mysql, Self::Mariadb, Self::Trino];
+    pub const ALL: &[Self] = &[Self::Sqlite, Self::Postgres, Self::Mysql, Self::Mariadb, Self::Duckdb, Self::Trino, Self::Sqlserver, Self::Oracle, Self::Hana, Self::Snowflake];
 
     pub fn dialect(self) -> &'static Dialect {
         match self {
@@ -22,7 +27,13 @@ impl DialectKind {
             Self::Postgres => &postgres::POSTGRES,
             Self::Mysql => &mysql::MYSQL,
             Self::Mariadb => &mysql::MARIADB,
-            Self::Trino => &trino::TRINO,
+Self::Duckdb => &duckdb::DUCKDB,
+Self::Trino => &trino::TRINO,
+Self::Sqlserver => &sqlserver::SQLSERVER,
+Self::Oracle => &oracle::ORACLE,
+Self::Hana => &hana::HANA,
+Self::Snowflake => &snowflake::SNOWFLAKE,
+
         }
     }
 
@@ -32,7 +43,13 @@ impl DialectKind {
             Self::Postgres => "postgres",
             Self::Mysql => "mysql",
             Self::Mariadb => "mariadb",
-            Self::Trino => "trino",
+Self::Duckdb => "duckdb",
+Self::Trino => "trino",
+Self::Sqlserver => "sqlserver",
+Self::Oracle => "oracle",
+Self::Hana => "hana",
+Self::Snowflake => "snowflake",
+
         }
     }
 }
@@ -47,7 +64,7 @@ impl FromStr for DialectKind {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let name = text.to_ascii_lowercase().replace("postgresql", "postgres");
+        let name = text.to_ascii_lowercase().replace("postgresql", "postgres").replace("mssql", "sqlserver");
         Self::ALL.iter().copied().find(|kind| kind.name() == name).ok_or_else(|| {
             let names: Vec<_> = Self::ALL.iter().map(|kind| kind.name()).collect();
             format!("`{text}` is not a dialect; the dialects are {}", names.join(", "))

@@ -1,11 +1,18 @@
 //! Types, values, the SQL tree and its printer, and what each database can do. Knows no flows.
 
 mod call;
+mod changes;
 mod date_format;
 mod dialect;
 mod function;
 mod function_name;
 mod kind;
+mod duckdb;
+mod hana;
+mod names;
+mod oracle;
+mod snowflake;
+mod sqlserver;
 mod mysql;
 mod operand;
 mod postgres;

@@ -110,6 +110,15 @@ impl Type {
         self.digits().map_or(0, |(_, scale)| scale)
     }
 
+    pub(crate) fn holds_exactly_in(&self, other: &Self) -> bool {
+        self.fits_in(other) && self.scale() <= other.scale()
+    }
+
+    /// The digits before the point of an integer or decimal type.
+    pub(crate) fn whole_digits(&self) -> u8 {
+        self.digits().map_or(0, |(precision, scale)| precision - scale)
+    }
+
     /// Whether every value of an integer or decimal type is in the range of another, once rounded to its scale.
     pub(crate) fn fits_in(&self, other: &Self) -> bool {
         match (self.integer_range(), other.integer_range(), self.digits(), other.digits()) {

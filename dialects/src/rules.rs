@@ -1,7 +1,7 @@
 //! The differences between dialects that take code. Each default is the standard's way.
 
 use crate::call::{Aggregation, Call, over};
-use crate::operand::Spelled;
+use crate::operand::{Spelled, refuse};
 use crate::print::Clause;
 use crate::sql::{Expr, Item, NewTable, Opening, Query, Statement, TableName, WorkTable};
 use crate::{Arg, Dialect, Type, Unsupported, Value, WindowFunction, standard};
@@ -9,6 +9,11 @@ use crate::{Arg, Dialect, Type, Unsupported, Value, WindowFunction, standard};
 pub(crate) trait Rules: Sync {
     /// For a column of a table that stays.
     fn type_name(&self, ty: &Type) -> String;
+
+    /// The type that values are computed in, as CAST names it.
+    fn computed_type(&self, ty: &Type) -> String {
+        self.type_name(ty)
+    }
 
     /// A literal. Text that the database cannot hold has been refused by [`Rules::literal`].
     fn text(&self, text: &str) -> Expr;
@@ -25,14 +30,19 @@ pub(crate) trait Rules: Sync {
         true
     }
 
-    /// Whether NULL comes last in a descending order too, unless the order says otherwise.
-    fn nulls_sort_last_either_way(&self) -> bool {
-        false
-    }
-
     /// Refuses a type whose values can be copied, but not sorted or grouped.
     fn check_order(&self, _ty: &Type) -> Result<(), Unsupported> {
         Ok(())
+    }
+
+    /// A key that sorts as the reference does, text by code point. It need not be the value itself.
+    fn ordered(&self, arg: &Arg) -> Expr {
+        if arg.ty.is_textual() { self.exact(arg.sql.clone()) } else { arg.sql.clone() }
+    }
+
+    /// Text as a key of GROUP BY or PARTITION BY.
+    fn grouped_text(&self, text: Expr) -> Expr {
+        if self.equality_is_exact() { text } else { self.exact(text) }
     }
 
     fn call(&self, call: &Call<'_>) -> Spelled;
@@ -58,13 +68,19 @@ pub(crate) trait Rules: Sync {
     fn fail(&self, message: Expr, ty: &Type) -> Expr;
 
     /// Takes from the end of an error's text what the database put around the message.
-    fn unwrap_failure(&self, message: &str) -> String;
+    fn unwrap_failure(&self, message: &str) -> String {
+        message.to_owned()
+    }
 
     fn join_key(&self, dialect: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
         standard::join_key(dialect, left, right, nulls_match)
     }
 
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr;
+
+    fn bound_value(&self, parameter: Expr, ty: &Type) -> Expr {
+        self.read_column(parameter, ty, NativeType::default())
+    }
 
     fn write_column(&self, value: Expr, _ty: &Type, _native: NativeType<'_>) -> Expr {
         value
@@ -74,7 +90,9 @@ pub(crate) trait Rules: Sync {
         value
     }
 
-    fn shipped_keys(&self, columns: &[Arg]) -> Spelled;
+    fn shipped_keys(&self, dialect: &Dialect, _columns: &[Arg]) -> Spelled {
+        refuse(format!("{} takes no list of keys as a bound value", dialect.title))
+    }
 
     fn session(&self) -> Vec<Statement>;
 
@@ -86,6 +104,11 @@ pub(crate) trait Rules: Sync {
 
     /// The tables come in the order in which to lock them.
     fn begin_write(&self, dialect: &Dialect, targets: &Targets<'_>) -> Vec<(Opening, Statement)>;
+
+    /// Where creating a work table commits, the transaction begins only when the changes are applied.
+    fn begin_apply(&self) -> Option<Statement> {
+        None
+    }
 
     fn unlock(&self) -> Option<Statement> {
         None
@@ -101,7 +124,9 @@ pub(crate) trait Rules: Sync {
 
     fn create_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement>;
 
-    fn create_work_table_as(&self, dialect: &Dialect, table: &WorkTable, query: &Query) -> Vec<Statement>;
+    fn create_work_table_as(&self, dialect: &Dialect, table: &WorkTable, query: &Query) -> Vec<Statement> {
+        [self.create_work_table(dialect, table), vec![standard::insert_all(dialect, table, query)]].concat()
+    }
 
     fn finish_work_table(&self, _dialect: &Dialect, _table: &WorkTable) -> Vec<Statement> {
         Vec::new()
@@ -124,6 +149,26 @@ pub(crate) trait Rules: Sync {
     /// What follows the columns of an INSERT that gives a value to an identity column.
     fn overriding_identity(&self) -> Option<&'static str> {
         None
+    }
+
+    /// What stands before and after such an INSERT.
+    fn around_identity_insert(&self, _table: &str) -> Option<[String; 2]> {
+        None
+    }
+
+    /// A statement as it stands in a script, with its end.
+    fn scripted(&self, statement: &str) -> String {
+        format!("{statement};")
+    }
+
+    /// A line of comment without what the stock client would act on even there.
+    fn inert(&self, comment: String) -> String {
+        comment
+    }
+
+    /// What no name may hold, beyond NUL, since the database refuses it or its client acts on it.
+    fn unfit_in_names(&self) -> &'static [&'static str] {
+        &[]
     }
 }
 
@@ -157,8 +202,8 @@ pub(crate) enum Existing {
 }
 
 impl Existing {
-    pub fn clause(self) -> &'static str {
-        if self == Self::Keep { "IF NOT EXISTS " } else { "" }
+    pub fn clause(self, dialect: &Dialect) -> &'static str {
+        if self == Self::Keep && dialect.syntax.has_if_not_exists { "IF NOT EXISTS " } else { "" }
     }
 }
 

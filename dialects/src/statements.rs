@@ -2,11 +2,7 @@
 
 use crate::print::Clause;
 use crate::rules::{Existing, Targets};
-use crate::sql::{
-    Body, Delete, Expr, Insert, Item, JoinKind, NewTable, Node, Opening, Query, Select, Source, Statement, TableName,
-    Update, WorkTable,
-};
-use crate::syntax::ChangeForm;
+use crate::sql::{Body, Expr, Item, NewTable, Opening, Query, Select, Source, Statement, TableName, WorkTable};
 use crate::{Dialect, ScriptFrame, standard};
 
 impl Dialect {
@@ -32,6 +28,11 @@ impl Dialect {
         all.sort_by_key(|table| (&table.name, &table.prefix));
         all.dedup();
         self.rules.begin_write(self, &Targets { all, missing })
+    }
+
+    /// What must come before the first change of a target, beyond [`Dialect::begin_write`].
+    pub fn begin_apply(&self) -> Option<Statement> {
+        self.rules.begin_apply()
     }
 
     /// If so there is no transaction, and no temporary table: work tables stay until they are dropped.
@@ -100,83 +101,19 @@ impl Dialect {
         self.rules.guard(self, query)
     }
 
-    pub fn insert(&self, insert: &Insert) -> Statement {
-        let columns = insert.columns.iter().map(|column| self.quote(column)).collect();
-        let mut clauses = vec![Clause::Names(format!("INSERT INTO {}", self.table_text(&insert.table)), columns)];
-        let overriding = self.rules.overriding_identity().filter(|_| insert.overrides_identity);
-        clauses.extend(overriding.map(|clause| Clause::Line(clause.into())));
-        clauses.push(Clause::Query(&insert.query));
-        self.statement(&clauses)
-    }
-
-    pub fn update(&self, update: &Update) -> Statement {
-        let Update { table, alias, set, from, on } = update;
-        let target = Source::Table { name: table.clone(), alias: Some(alias.clone()) };
-        let set = |table: Option<&str>| {
-            Clause::Set(set.iter().map(|(name, value)| (Expr::column(table, name), value.clone())).collect())
-        };
-        match self.syntax.changes {
-            ChangeForm::FromAndUsing | ChangeForm::FromAndSubquery => self.statement(&[
-                Clause::Source("UPDATE", &target),
-                set(None),
-                Clause::Source("FROM", from),
-                Clause::Conditions("WHERE", on),
-            ]),
-            ChangeForm::Join => {
-                let joined = target.join(JoinKind::Inner, from.clone(), on.clone());
-                self.statement(&[Clause::Source("UPDATE", &joined), set(Some(alias))])
-            }
-        }
-    }
-
-    pub fn delete(&self, delete: &Delete) -> Statement {
-        let Delete { table, alias, using, on } = delete;
-        let target = Source::Table { name: table.clone(), alias: Some(alias.clone()) };
-        let head = Clause::Source("DELETE FROM", &target);
-        match (self.syntax.changes, using) {
-            (ChangeForm::Join, _) => {
-                let (source, filter) = match using {
-                    Some(rows) => (target.join(JoinKind::Inner, rows.clone(), on.clone()), &[][..]),
-                    None => (target, &on[..]),
-                };
-                let head = Clause::Line(format!("DELETE {}", self.quote(alias)));
-                self.statement(&[head, Clause::Source("FROM", &source), Clause::Conditions("WHERE", filter)])
-            }
-            (_, None) => self.statement(&[head, Clause::Conditions("WHERE", on)]),
-            (ChangeForm::FromAndUsing, Some(rows)) => {
-                self.statement(&[head, Clause::Source("USING", rows), Clause::Conditions("WHERE", on)])
-            }
-            (ChangeForm::FromAndSubquery, Some(rows)) => {
-                self.statement(&[head, Clause::Conditions("WHERE", &[has_match(alias, rows, on)])])
-            }
-        }
-    }
-
     pub fn script(&self) -> &ScriptFrame {
         &self.syntax.script
     }
 
+    /// A statement as it stands between the prelude and the epilogue, with its end.
+    pub fn scripted(&self, statement: &str) -> String {
+        self.rules.scripted(statement)
+    }
+
     /// Lines of comment, with no line break at the end.
     pub fn comment(&self, text: &str) -> String {
-        let line = |line: &str| format!("-- {}", line.replace(|c: char| c.is_control(), " ")).trim_end().to_owned();
+        let line = |line: &str| self.rules.inert(format!("-- {}", line.replace(|c: char| c.is_control(), " ")).trim_end().to_owned());
         text.split('\n').map(line).collect::<Vec<_>>().join("\n")
     }
 }
 
-/// That a row of `rows` matches the table's: by IN where the conditions allow, which looks the keys up in the table.
-fn has_match(table: &str, rows: &Source, on: &[Expr]) -> Expr {
-    let reads_table =
-        |expr: &Expr| expr.contains(&|node| matches!(node, Node::Column { table: Some(own), .. } if own == table));
-    let sides = |condition: &Expr| match condition.node() {
-        Node::Infix("=", _, sides) if reads_table(&sides[0]) != reads_table(&sides[1]) => {
-            let own = usize::from(reads_table(&sides[1]));
-            Some((sides[own].clone(), Item::from(sides[1 - own].clone())))
-        }
-        _ => None,
-    };
-    let select = Select { from: Some(rows.clone()), ..Select::default() };
-    match on.iter().map(sides).collect::<Option<(Vec<_>, Vec<_>)>>() {
-        Some((keys, items)) if !keys.is_empty() => Expr::in_query(keys, Select { items, ..select }),
-        _ => Expr::exists(Select { filter: on.to_vec(), ..select }),
-    }
-}

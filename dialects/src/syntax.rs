@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use crate::FrameUnit;
+
 /// What the SQL around the expressions may use, and which forms are fast.
 #[derive(Clone, Copy, Debug)]
 pub struct Capabilities {
@@ -16,6 +18,21 @@ pub struct Capabilities {
     /// If not, creating a table that stays commits the transaction.
     pub transactional_ddl: bool,
     pub most_joined_tables: usize,
+    /// If not, a statement can name each bound value only once.
+    pub numbered_parameters: bool,
+}
+
+impl Capabilities {
+    pub(crate) const USUAL: Self = Self {
+        full_join: FullJoin::OnEquality,
+        hash_joins: true,
+        semi_join: SemiJoin::Exists,
+        anti_join: AntiJoin::NotExists,
+        rereads_work_tables: true,
+        transactional_ddl: true,
+        most_joined_tables: usize::MAX,
+        numbered_parameters: true,
+    };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +63,6 @@ pub enum AntiJoin {
 pub struct ScriptFrame {
     /// Whole lines, each with its line break. So is `epilogue`.
     pub prelude: &'static str,
-    pub terminator: &'static str,
     pub epilogue: &'static str,
 }
 
@@ -58,21 +74,69 @@ pub(crate) struct Syntax {
     pub bare_names: BareNames,
     /// In lower case.
     pub reserved: &'static Words,
-    pub longest_name_bytes: usize,
+    pub longest_name: NameLimit,
+    /// What the database wants a temporary table's name to begin with.
+    pub work_table_prefix: &'static str,
+    /// What stands before a bound value's number, or for the value where there are no numbers.
+    pub parameter: &'static str,
+    /// The literals for true and false, where a condition is no value and a value no condition.
+    pub truth_values: Option<[&'static str; 2]>,
     /// The place of NULL in an ascending order that does not name one.
-    pub nulls_sort_first: bool,
+    pub null_order: NullOrder,
     pub has_nulls_first: bool,
-    pub has_groups_frames: bool,
+    pub frames: &'static [FrameUnit],
+    /// What a window with no order is ordered by, for the functions that must have one.
+    pub no_order: Option<&'static str>,
+    /// If not, `first_value` and its like read the whole partition unless they are given a frame.
+    pub default_frame_ends_at_row: bool,
     pub cross_join: &'static str,
+    pub table_alias: &'static str,
+    /// If not, all WITH queries stand at the head of their statement.
+    pub nested_with: bool,
+    pub has_if_not_exists: bool,
     /// CREATE INDEX names the schema with the index, and not with the table.
     pub schema_on_index_name: bool,
     pub paging: Paging,
     pub values: ValuesForm,
     pub fence: Fence,
-    pub changes: ChangeForm,
-    /// What a SELECT with no table but a WHERE reads.
-    pub dual: Option<&'static str>,
+    pub update: UpdateForm,
+    pub delete: DeleteForm,
+    /// What a SELECT with no table reads.
+    pub dual: Dual,
     pub script: ScriptFrame,
+}
+
+static NO_WORDS: Words = LazyLock::new(HashSet::new);
+
+impl Syntax {
+    pub const USUAL: Self = Self {
+        quotes: ('"', '"'),
+        bare_names: BareNames::AnyCase,
+        reserved: &NO_WORDS,
+        longest_name: NameLimit::Characters(128),
+        work_table_prefix: "",
+        parameter: "?",
+        truth_values: None,
+        null_order: NullOrder::Largest,
+        has_nulls_first: true,
+        frames: &[FrameUnit::Rows, FrameUnit::Range],
+        no_order: None,
+        default_frame_ends_at_row: true,
+        cross_join: "CROSS JOIN",
+        table_alias: " AS ",
+        nested_with: true,
+        has_if_not_exists: true,
+        schema_on_index_name: false,
+        paging: Paging::Limit { unlimited: None },
+        values: ValuesForm::Named,
+        fence: Fence::Limit,
+        update: UpdateForm::Merge,
+        delete: DeleteForm::Subquery,
+        dual: Dual::Needless,
+        script: ScriptFrame { prelude: "", epilogue: "" },
+    };
+
+    pub const ALL_FRAMES: &[FrameUnit] = &[FrameUnit::Rows, FrameUnit::Range, FrameUnit::Groups];
 }
 
 /// The letters that a name may have and go without quotes.
@@ -80,6 +144,22 @@ pub(crate) struct Syntax {
 pub(crate) enum BareNames {
     LowerCase,
     AnyCase,
+    /// Bare names are read in upper case. A name in lower case is taken to be such a one.
+    Folded,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum NameLimit {
+    Bytes(usize),
+    Characters(usize),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum NullOrder {
+    Smallest,
+    Largest,
+    /// In either direction.
+    Last,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,7 +167,11 @@ pub(crate) enum Paging {
     /// `LIMIT n OFFSET m`, with the limit that stands for none where OFFSET cannot stand alone.
     Limit { unlimited: Option<&'static str> },
     /// `OFFSET m LIMIT n`.
-    OffsetThenLimit,
+    OffsetFirst,
+    /// `OFFSET m ROWS FETCH FIRST n ROWS ONLY`.
+    Fetch,
+    /// `SELECT TOP (n)`. With an offset it is [`Paging::Fetch`], which must then follow an ORDER BY.
+    Top,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,15 +190,36 @@ pub(crate) enum Fence {
     Materialized,
     /// A LIMIT that no table reaches.
     Limit,
+    Missing,
 }
 
-/// How UPDATE and DELETE name the rows that drive them.
+/// How an UPDATE names the rows that drive it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum ChangeForm {
-    /// `UPDATE ... FROM` and `DELETE ... USING`.
-    FromAndUsing,
-    /// `UPDATE ... FROM`, and a DELETE with a subquery.
-    FromAndSubquery,
-    /// `UPDATE t JOIN ... SET` and `DELETE t FROM t JOIN ...`.
+pub(crate) enum UpdateForm {
+    /// `UPDATE t SET ... FROM rows WHERE`.
+    From,
+    /// `UPDATE t JOIN rows SET`.
     Join,
+    /// `UPDATE t SET ... FROM t JOIN rows`.
+    FromJoin,
+    Merge,
+    /// A MERGE that cannot set a column of its own condition, and so finds such rows by their ROWID.
+    MergeOrRowid,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum DeleteForm {
+    Using,
+    Subquery,
+    /// `DELETE t FROM t JOIN rows`.
+    Join,
+    Merge,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Dual {
+    Needless,
+    /// Only a SELECT with a WHERE needs it.
+    WhenFiltered(&'static str),
+    Always(&'static str),
 }

@@ -1,7 +1,7 @@
 //! Cuts an engine's tree where it reads from a database, and writes the queries that it reads.
 
 use downdraft_dialects::sql::{self, Item, Query, Select, Source, Statement};
-use downdraft_dialects::{Arg, DialectKind, Function, Type};
+use downdraft_dialects::{Arg,  Function, Type};
 
 use super::keep::Kept;
 use super::reads::{self, Read};
@@ -119,7 +119,7 @@ impl Writer<'_> {
         let dialect = self.dialect;
         let parameters =
             keys.iter().zip(1..).map(|(key, number)| Arg::new(dialect.parameter(number, &key.ty), key.ty.clone()));
-        if !matches!(dialect.kind, DialectKind::Mysql | DialectKind::Mariadb) || keys.is_empty() {
+        if dialect.capabilities.numbered_parameters || keys.is_empty() {
             return parameters.collect();
         }
         let (alias, mut items, mut args) = (self.alias("key"), Vec::new(), Vec::new());

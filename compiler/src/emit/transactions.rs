@@ -39,7 +39,10 @@ pub(super) fn surround(context: &Context, planner: Planner) -> (Vec<Database>, V
     tasks.extend(sessions.iter().flat_map(Session::snapshot));
     let (merges, body): (Vec<_>, Vec<_>) =
         body.into_iter().partition(|task| matches!(task.action, Action::Commit { .. }));
-    tasks.extend(body);
+    let (computing, applying): (Vec<_>, Vec<_>) = body.into_iter().partition(|task| task.phase < Phase::Apply);
+    tasks.extend(computing);
+    tasks.extend(sessions.iter().flat_map(Session::begin_apply).map(|task| Task { subflow: last, ..task }));
+    tasks.extend(applying);
     // A failure in a database that has no target must still find the others uncommitted.
     let commits = |loaded| sessions.iter().filter(move |own| own.loads.is_empty() != loaded).flat_map(Session::commit);
     let merges = merges.into_iter().map(|merge| Task { phase: Phase::Commit, ..merge });
@@ -168,6 +171,11 @@ impl<'a> Session<'a> {
             task(Phase::Lock, Action::Create { database: self.id, sql, table, purpose: Purpose::Lock, undo }, "")
         };
         self.lock_tables().map(take).collect()
+    }
+
+    fn begin_apply(&self) -> Vec<Task> {
+        let begin = self.dialect.begin_apply().filter(|_| !self.loads.is_empty());
+        self.execute(Phase::Apply, begin, "All changes or none")
     }
 
     fn new_target(&self, table: &Table) -> NewTable {

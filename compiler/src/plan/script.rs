@@ -166,8 +166,7 @@ impl Script<'_> {
     }
 
     fn statement(&mut self, sql: &str) {
-        let terminator = if self.runs_alone { self.dialect.script().terminator } else { ";" };
-        self.lines(&format!("{sql}{terminator}"));
+        self.lines(&if self.runs_alone { self.dialect.scripted(sql) } else { format!("{};", sql.trim_end_matches(';')) });
     }
 
     fn paragraph(&mut self, comment: &str) {

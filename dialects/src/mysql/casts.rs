@@ -89,7 +89,8 @@ fn exact(c: &Call<'_>, value: Expr, from: &Type) -> Expr {
 fn text_to_integer(c: &Call<'_>) -> Expr {
     let text = &c.args[0];
     let pattern = c.dialect.rules.text("\\A[ \\t-\\r]*[+-]?0*[0-9]{1,19}[ \\t-\\r]*\\z");
-    let number = sql!("CAST(regexp_substr($1, '[+-]?[0-9]+') AS decimal(20))", text);
+    // Without `concat`, MySQL clamps the match to 64 bits.
+    let number = sql!("CAST(concat(regexp_substr($1, '[+-]?[0-9]+')) AS decimal(20))", text);
     let valid = sql!(
         "CASE WHEN $1 REGEXP $2 THEN $3 END",
         text,

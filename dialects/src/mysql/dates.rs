@@ -1,14 +1,18 @@
 use crate::call::Call;
-use crate::date_format::{self, Field};
-use crate::operand::{Spelled, refuse};
+use crate::date_format;
+use crate::operand::Spelled;
 use crate::sql::sql;
 use crate::{DatePart, Function, Type};
 
-pub(super) const OUT_OF_RANGE: &str = "a date is past the year 9999";
+pub(super) const OUT_OF_RANGE: &str = "a date is outside the years 1 to 9999";
 
 pub(super) fn call(c: &Call<'_>) -> Spelled {
     use Function::*;
-    let shifted = |unit: &str| Ok(c.null_fails(c.spell(&format!("date_add($1, INTERVAL $2 {unit})"))?, OUT_OF_RANGE));
+    let shifted = |unit: &str| {
+        let later = c.spell(&format!("date_add($1, INTERVAL $2 {unit})"))?;
+        let goes_forward = c.args[1].integer().is_some_and(|count| count >= 0);
+        Ok(c.null_fails(if goes_forward { later } else { sql!("CASE WHEN year($1) > 0 THEN $1 END", later) }, OUT_OF_RANGE))
+    };
     match c.function {
         AddDays => shifted("DAY"),
         AddMonths => shifted("MONTH"),
@@ -24,20 +28,8 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
             let date = c.spell(&format!("CASE WHEN {valid} THEN date_add({first}, INTERVAL $3 - 1 DAY) END"))?;
             Ok(c.null_fails(date, "there is no such date"))
         }
-        ToChar => {
-            let format = c.args[1].text().unwrap_or_default();
-            match date_format::parse(format).and_then(|parts| date_format::with_percent_codes(&parts, code)) {
-                Some(codes) if *c.ty() != Type::Time => {
-                    Ok(sql!("date_format($1, $2)", c.args[0], c.dialect.rules.text(&codes)))
-                }
-                _ => date_format::refusal(c.dialect, format),
-            }
-        }
-        _ if c.args[0].text().is_some_and(|zone| zone.eq_ignore_ascii_case("UTC")) => c.spell("utc_timestamp(6)"),
-        _ => refuse(format!(
-            "{} knows named time zones only once they are loaded, so a script needs --as-of",
-            c.dialect.title
-        )),
+        ToChar => date_format::spell(c, "date_format($1, $2)", date_format::percent_code, date_format::percents_doubled),
+_ => c.in_utc("utc_timestamp(6)"),
     }
 }
 
@@ -79,20 +71,3 @@ fn truncate(c: &Call<'_>, part: DatePart) -> Spelled {
     }
 }
 
-fn code(field: Field) -> Option<&'static str> {
-    Some(match field {
-        Field::Year => "%Y",
-        Field::YearOfCentury => "%y",
-        Field::Month => "%m",
-        Field::MonthAbbreviation => "%b",
-        Field::DayOfYear => "%j",
-        Field::Day => "%d",
-        Field::Hour24 => "%H",
-        Field::Hour12 => "%h",
-        Field::Meridiem => "%p",
-        Field::Minute => "%i",
-        Field::Second => "%s",
-        Field::Microsecond => "%f",
-        Field::Quarter | Field::Millisecond => return None,
-    })
-}

@@ -3,7 +3,7 @@ use crate::call::{Aggregation, Call};
 use crate::operand::{Spelled, refuse};
 use crate::rules::Rules;
 use crate::sql::{Expr, sql};
-use crate::{AggregateFunction, Arg, Function, TrimSide, standard};
+use crate::{AggregateFunction, Arg, Function, TrimSide, Type, standard};
 
 pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
     use Function::*;
@@ -17,6 +17,14 @@ pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
         Greatest | Least => standard::extreme_of_known(c, name),
 
         Multiply | Divide if c.ty().is_float() => Ok(standard::float_product(c)),
+        // Each server has its own way to mistake the smallest `bigint`.
+        Negate if c.args[0].integer() == Some(i64::MIN) => Ok(c.fail("bigint out of range")),
+        Subtract if flavor == Flavor::Mariadb && may_be_smallest(&c.args[1]) && c.args[0].integer().is_none_or(|left| left == 0) => {
+            Ok(c.unless(sql!("$1 = 0 AND $2 = $3", c.args[0], c.args[1], i64::MIN), "bigint out of range", standard::call(c)?))
+        }
+        Divide if flavor == Flavor::Mysql && may_be_smallest(&c.args[0]) && c.args[1].integer().is_none_or(|right| right == 1) => {
+            Ok(c.zero_fails(c.spell("CAST($1 AS decimal(20)) DIV $2")?))
+        }
         Divide if c.result.is_integer() => Ok(c.zero_fails(c.spell_settled("$1 DIV $2")?)),
         Divide if c.result.scale() > 26 => c.missing("quotients with this many places"),
         // A quotient has the places of its dividend, and four more.
@@ -51,9 +59,10 @@ pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
         Right => Ok(sql!("substr($1, $2)", c.args[0], standard::text_right(c, length()))),
         Lpad | Rpad => pad(c),
         Replace if c.args[2].may_be_null() => c.spell("CASE WHEN $3 IS NOT NULL THEN replace($1, $2, $3) END"),
-        Position => c.spell("instr($1, exact($2))"),
+        Position => c.spell("instr(exact($1), exact($2))"),
         SplitPart => split_part(c),
-        Repeat | Reverse | Md5 => c.named(name),
+        Md5 if flavor == Flavor::Mysql => refuse("MySQL has md5 only as an optional component, from version 9.6"),
+Repeat | Reverse | Md5 => c.named(name),
         Ascii => c.spell("CAST(conv(hex(CONVERT(rpad(left($1, 1), 1, '\\0') USING utf32)), 16, 10) AS signed)"),
         Like => c.spell("$1 LIKE exact($2)"),
         ILike => {
@@ -69,6 +78,10 @@ pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
         Cast | TryCast => casts::cast(c),
         _ => standard::call(c),
     }
+}
+
+fn may_be_smallest(arg: &Arg) -> bool {
+    arg.ty == Type::BigInt && arg.integer().is_none_or(|value| value == i64::MIN)
 }
 
 /// The older collations lack the case of many letters.

@@ -13,7 +13,7 @@ use crate::operand::{Spelled, refuse};
 use crate::print::Clause;
 use crate::rules::{Existing, NativeType, Rules, Targets};
 use crate::sql::{Dress, Expr, Item, NewTable, Opening, Query, Statement, TableName, WorkTable, sql};
-use crate::syntax::{BareNames, ChangeForm, Fence, Paging, Syntax, ValuesForm, Words};
+use crate::syntax::{DeleteForm, Dual, NameLimit, NullOrder, Paging, Syntax, UpdateForm, ValuesForm, Words};
 use crate::{
     AntiJoin, Arg, Capabilities, Decimal, Dialect, DialectKind, FullJoin, ScriptFrame, SemiJoin, Type, Value,
     WindowFunction, standard,
@@ -35,40 +35,17 @@ pub(crate) static MYSQL: Dialect = Dialect {
     rules: &Flavor::Mysql,
 };
 
-const CAPABILITIES: Capabilities = Capabilities {
-    full_join: FullJoin::Missing,
-    hash_joins: false,
-    semi_join: SemiJoin::In,
-    anti_join: AntiJoin::LeftJoin,
-    rereads_work_tables: true,
-    transactional_ddl: false,
-    most_joined_tables: 61,
-};
+const CAPABILITIES: Capabilities = Capabilities { full_join: FullJoin::Missing, hash_joins: false, semi_join: SemiJoin::In, anti_join: AntiJoin::LeftJoin, transactional_ddl: false, most_joined_tables: 61, numbered_parameters: false, ..Capabilities::USUAL };
 
-const SYNTAX: Syntax = Syntax {
-    quotes: ('`', '`'),
-    bare_names: BareNames::AnyCase,
-    reserved: &RESERVED,
-    longest_name_bytes: 64,
-    nulls_sort_first: true,
-    has_nulls_first: false,
-    has_groups_frames: false,
-    cross_join: "CROSS JOIN",
-    schema_on_index_name: false,
-    paging: Paging::Limit { unlimited: Some("18446744073709551615") },
-    values: ValuesForm::Union,
-    fence: Fence::Limit,
-    changes: ChangeForm::Join,
-    dual: Some("DUAL"),
-    script: ScriptFrame {
+const SYNTAX: Syntax = Syntax {quotes: ('`', '`'), reserved: &RESERVED, longest_name: NameLimit::Characters(64), null_order: NullOrder::Smallest, has_nulls_first: false,
+paging: Paging::Limit { unlimited: Some("18446744073709551615") }, values: ValuesForm::Union, update: UpdateForm::Join, delete: DeleteForm::Join, dual: Dual::WhenFiltered("DUAL"),script: ScriptFrame {
         prelude: "-- The client sends all up to the delimiter at once, so the server stops at the first error, even under --force.\n\
                   DELIMITER //\n",
-        terminator: ";",
-        epilogue: "//\nDELIMITER ;\nROLLBACK;\nDO release_all_locks();\n",
-    },
+        epilogue: "//\nDELIMITER ;\nROLLBACK;\n",
+    }, ..Syntax::USUAL
 };
 
-/// The reserved words of either server.
+/// The reserved words of either server, and the commands that its client looks for at the start of a line.
 static RESERVED: Words = LazyLock::new(|| {
     "accessible add all alter analyze and array as asc asensitive before between bigint binary blob both by call cascade \
      case change char character check collate column condition constraint continue convert create cross cube cume_dist \
@@ -90,7 +67,9 @@ static RESERVED: Words = LazyLock::new(|| {
      sql_no_cache sql_small_result sqlexception sqlstate sqlwarning ssl starting stats_auto_recalc stats_persistent \
      stats_sample_pages stored straight_join system table tablesample terminated then tinyblob tinyint tinytext to trailing \
      trigger true undo union unique unlock unsigned update usage use using utc_date utc_time utc_timestamp value values \
-     varbinary varchar varcharacter varying vector virtual when where while window with write xor year_month zerofill"
+     varbinary varchar varcharacter varying vector virtual when where while window with write xor year_month zerofill \
+     charset clear connect edit ego go help nopager notee nowarning pager print prompt query_attributes quit rehash \
+     resetconnection sandbox source ssl_session_data_print status tee warnings"
         .split(' ')
         .collect()
 });
@@ -264,7 +243,7 @@ impl Rules for Flavor {
         if *ty == Type::Real { value.cast("double") } else { value }
     }
 
-    fn shipped_keys(&self, columns: &[Arg]) -> Spelled {
+    fn shipped_keys(&self, _: &Dialect, columns: &[Arg]) -> Spelled {
         tables::shipped_keys(*self, columns)
     }
 
@@ -298,7 +277,7 @@ impl Rules for Flavor {
     fn begin_write(&self, dialect: &Dialect, targets: &Targets<'_>) -> Vec<(Opening, Statement)> {
         let lock = |table: &&TableName| {
             let schema = table.prefix.last().map_or_else(|| sql!("database()"), |schema| self.text(schema));
-            let name = sql!("concat('downdraft ', md5(concat($1, '.', $2)))", schema, self.text(&table.name));
+            let name = sql!("concat('downdraft ', left(sha2(concat($1, '.', $2), 256), 32))", schema, self.text(&table.name));
             let failure = self.fail(sql!("'the wait for another run was ended'"), &Type::Int);
             let locked = sql!("coalesce(nullif(get_lock($1, 31536000), 0), $2)", name, failure);
             (Opening::Lock, dialect.statement(&[Clause::Set(vec![(sql!("@downdraft_locked"), locked)])]))
@@ -339,8 +318,8 @@ impl Rules for Flavor {
         vec![tables::create_work_table(*self, dialect, table)]
     }
 
-    fn create_work_table_as(&self, dialect: &Dialect, table: &WorkTable, query: &Query) -> Vec<Statement> {
-        vec![tables::create_work_table(*self, dialect, table), standard::insert_all(dialect, table, query)]
+    fn unfit_in_names(&self) -> &'static [&'static str] {
+        &["\r\n"]
     }
 
     /// Without the word TEMPORARY it would commit.

@@ -70,7 +70,7 @@ pub(super) fn create_table(flavor: Flavor, dialect: &Dialect, table: &NewTable, 
     create(
         flavor,
         dialect,
-        format!("CREATE TABLE {}{}", existing.clause(), dialect.table_text(&table.name)),
+        format!("CREATE TABLE {}{}", existing.clause(dialect), dialect.table_text(&table.name)),
         definitions,
     )
 }

@@ -1,4 +1,5 @@
-use super::{Postgres, computed_type, widened};
+use super::{Postgres, computed_type};
+use crate::standard::integers::widened;
 use crate::call::Call;
 use crate::operand::Spelled;
 use crate::rules::Rules;
@@ -15,16 +16,6 @@ pub(super) fn can_fail(from: &Type, to: &Type) -> bool {
         (Type::Date | Type::Timestamp(_) | Type::TimestampTz(_), _) => false,
         _ => true,
     }
-}
-
-pub(super) fn relabel(c: &Call<'_>) -> Spelled {
-    let value = c.args[0].sql.clone();
-    Ok(match (c.ty(), c.result) {
-        (Type::SmallInt | Type::Int, _) => widened(value, c.result),
-        // The narrower type's readers, such as `substr` and `sum`, rely on its being so.
-        (Type::BigInt, Type::SmallInt | Type::Int) => c.args[0].bare().cast("int"),
-        _ => value,
-    })
 }
 
 pub(super) fn cast(c: &Call<'_>) -> Expr {

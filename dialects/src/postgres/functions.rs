@@ -1,4 +1,5 @@
-use super::{CODE_POINTS, casts, computed_type, narrowed, widened};
+use super::{CODE_POINTS, casts, computed_type};
+use crate::standard::integers::{self, narrowed, widened};
 use crate::call::{Aggregation, Call};
 use crate::operand::Spelled;
 use crate::sql::{Dress, Expr, sql};
@@ -46,14 +47,14 @@ fn spell(c: &Call<'_>) -> Spelled {
     use Function::*;
     let name = c.function.name();
     match c.function {
-        Add | Subtract | Multiply | Divide | Modulo | Negate | Abs if c.ty().is_integer() => Ok(integer_arithmetic(c)),
+        Add | Subtract | Multiply | Divide | Modulo | Negate | Abs if c.ty().is_integer() => Ok(integers::arithmetic(c, name)),
         Divide if c.ty().is_float() => c.spell_settled("$1 / $2"),
         Divide => Ok(decimal_quotient(c)),
         Modulo if c.ty().is_float() => c.missing("remainder of floating-point numbers"),
         Modulo => c.spell_settled("$1 % $2"),
         Sign if c.result.is_integer() || c.ty().is_integer() => Ok(c.named(name)?.cast(&computed_type(c.result))),
         Round | Trunc => Ok(rounded(c)),
-        Floor | Ceil if c.ty().is_integer() => casts::relabel(c),
+        Floor | Ceil if c.ty().is_integer() => Ok(integers::relabel(c)),
         NullIf if c.ty().is_integer() && c.ty() != c.result => Ok(widened(standard::call(c)?, c.result)),
         Power | Sqrt | Exp | Ln | Log10 | Translate | Reverse | Md5 => c.named(name),
         Length | Ascii => Ok(widened(c.named(name)?, c.result)),
@@ -88,27 +89,9 @@ fn spell(c: &Call<'_>) -> Spelled {
         Now => c.spell("timezone($1, now())"),
         Cast => Ok(casts::cast(c)),
         TryCast => casts::try_cast(c),
-        Relabel => casts::relabel(c),
+        Relabel => Ok(integers::relabel(c)),
         _ => standard::call(c),
     }
-}
-
-/// One `bigint` operand makes the arithmetic 64-bit.
-fn integer_arithmetic(c: &Call<'_>) -> Expr {
-    let mut operands: Vec<_> = c.args.iter().map(Arg::bare).collect();
-    let is_wide = c.args.iter().any(|arg| arg.ty == Type::BigInt && !arg.sql.wears(Dress::Type));
-    let only_shrinks = matches!(c.function, Function::Divide | Function::Modulo)
-        && c.args[1].integer().is_some_and(|divisor| divisor > 0);
-    let stays_narrow = only_shrinks && !operands[0].is_null_literal();
-    if !is_wide && !stays_narrow {
-        operands[0] = operands[0].clone().cast("bigint");
-    }
-    let value = match c.function {
-        Function::Negate => sql!("-$1", operands[0]),
-        Function::Abs => sql!("abs($1)", operands[0]),
-        function => c.fill(&format!("$1 {} $2", function.name()), &operands),
-    };
-    if !is_wide && stays_narrow { widened(value, c.result) } else { value }
 }
 
 /// A quotient has at least the places of its dividend. With this many, rounding it again cannot move it across a tie.

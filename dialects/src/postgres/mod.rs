@@ -10,44 +10,22 @@ use crate::operand::{Spelled, refuse};
 use crate::print::Clause;
 use crate::rules::{NativeType, Rules, Targets};
 use crate::sql::{Dress, Expr, Item, Node, Opening, Query, Select, Source, Statement, WorkTable, sql};
-use crate::syntax::{BareNames, ChangeForm, Fence, Paging, Syntax, ValuesForm, Words};
+use crate::standard::integers::{self, narrowed, widened};
+use crate::syntax::{BareNames, DeleteForm, Fence, NameLimit, Syntax, UpdateForm, Words};
 use crate::{
-    AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, SemiJoin, Type, Value, WindowFunction,
+    Arg, Capabilities, Dialect, DialectKind, ScriptFrame, Type, Value, WindowFunction,
     standard,
 };
 
 pub(crate) static POSTGRES: Dialect = Dialect {
     kind: DialectKind::Postgres,
     title: "PostgreSQL",
-    capabilities: Capabilities {
-        full_join: FullJoin::OnEquality,
-        hash_joins: true,
-        semi_join: SemiJoin::Exists,
-        anti_join: AntiJoin::NotExists,
-        rereads_work_tables: true,
-        transactional_ddl: true,
-        most_joined_tables: usize::MAX,
-    },
-    syntax: Syntax {
-        quotes: ('"', '"'),
-        bare_names: BareNames::LowerCase,
-        reserved: &RESERVED,
-        longest_name_bytes: 63,
-        nulls_sort_first: false,
-        has_nulls_first: true,
-        has_groups_frames: true,
-        cross_join: "CROSS JOIN",
-        schema_on_index_name: false,
-        paging: Paging::Limit { unlimited: None },
-        values: ValuesForm::Named,
-        fence: Fence::Materialized,
-        changes: ChangeForm::FromAndUsing,
-        dual: None,
-        script: ScriptFrame {
-            prelude: "\\set ON_ERROR_STOP on\n\\set ON_ERROR_ROLLBACK off\n\\encoding UTF8\n",
-            terminator: ";",
+    capabilities: Capabilities::USUAL,
+    syntax: Syntax {bare_names: BareNames::LowerCase, reserved: &RESERVED, longest_name: NameLimit::Bytes(63), parameter: "$",
+frames: Syntax::ALL_FRAMES, fence: Fence::Materialized, update: UpdateForm::From, delete: DeleteForm::Using,script: ScriptFrame {
+            prelude: "\\set ON_ERROR_STOP on\n\\set ON_ERROR_ROLLBACK off\n\\set AUTOCOMMIT on\n\\encoding UTF8\n",
             epilogue: "",
-        },
+        }, ..Syntax::USUAL
     },
     rules: &Postgres,
 };
@@ -78,16 +56,6 @@ fn computed_type(ty: &Type) -> String {
         _ if ty.is_textual() => "text".to_owned(),
         _ => Postgres.type_name(ty),
     }
-}
-
-/// An expression of type `int` whose result should be of a wider one.
-fn widened(narrow: Expr, result: &Type) -> Expr {
-    if *result == Type::BigInt { narrow.typed("bigint") } else { narrow }
-}
-
-/// An integer for a function that takes only `int`.
-fn narrowed(arg: &Arg) -> Expr {
-    if arg.ty == Type::BigInt && !arg.sql.wears(Dress::Type) { arg.bare().cast("int") } else { arg.bare() }
 }
 
 /// Whether a column that is read as text is of another type, such as `citext`, `jsonb` or an enum.
@@ -161,9 +129,7 @@ impl Rules for Postgres {
     }
 
     fn chosen(&self, choice: Expr, among: &[&Arg], result: &Type) -> Expr {
-        let is_wide = |arg: &&Arg| arg.ty == Type::BigInt && !arg.sql.wears(Dress::Type);
-        let kept_a_cast = among.iter().all(|arg| arg.sql.wears(Dress::Type) && arg.ty == Type::BigInt);
-        if kept_a_cast || among.iter().any(is_wide) { choice } else { widened(choice, result) }
+integers::chosen(choice, among, result)
     }
 
     fn aggregate(&self, aggregation: &Aggregation<'_>) -> Spelled {
@@ -223,7 +189,7 @@ impl Rules for Postgres {
         }
     }
 
-    fn shipped_keys(&self, columns: &[Arg]) -> Spelled {
+    fn shipped_keys(&self, _: &Dialect, columns: &[Arg]) -> Spelled {
         let array = |(number, column): (usize, &Arg)| {
             let element = if column.ty.is_integer() { "bigint".to_owned() } else { computed_type(&column.ty) };
             Expr::from(Node::Parameter(format!("${number}"))).cast(&format!("{element}[]"))
@@ -258,11 +224,7 @@ impl Rules for Postgres {
             statements.push((Opening::Lock, format!("SELECT pg_advisory_lock(hashtext({key}))").into()));
         }
         statements.push((Opening::Begin, "BEGIN ISOLATION LEVEL REPEATABLE READ".into()));
-        for table in targets.all.iter().filter(|table| !targets.is_missing(table)) {
-            let lock = format!("LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE", dialect.table_text(table));
-            statements.push((Opening::Lock, lock.into()));
-        }
-        statements.extend(targets.creations(dialect));
+statements.extend(standard::lock_and_create(dialect, targets, |table| format!("LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE")));
         statements
     }
 

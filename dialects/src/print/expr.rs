@@ -1,7 +1,7 @@
 use pretty::DocAllocator;
 
 use super::{Doc, INDENT, Printer};
-use crate::sql::{Expr, Node, OrderKey, Piece, Precedence};
+use crate::sql::{Dress, Expr, Node, OrderKey, Piece, Precedence, sql};
 
 impl<'a> Printer<'a> {
     pub(super) fn value(&self, expr: &Expr) -> Doc<'a> {
@@ -9,11 +9,35 @@ impl<'a> Printer<'a> {
     }
 
     pub(super) fn condition(&self, expr: &Expr) -> Doc<'a> {
-        self.operand(expr, Precedence::Or)
+        self.conjunct(expr, Precedence::Or)
+    }
+
+    /// In a place that takes a value.
+    fn operand(&self, expr: &Expr, loosest: Precedence) -> Doc<'a> {
+        let Some(literals) = self.dialect.syntax.truth_values else { return self.bracketed(expr, loosest) };
+        let [yes, no] = literals.map(Expr::word);
+        match expr.truth() {
+            Some(truth) => self.bare(if truth { &yes } else { &no }),
+            None if !expr.is_condition() => self.bracketed(expr, loosest),
+            None if expr.is_never_unknown() => self.case(None, &[(expr.clone(), yes)], Some(&no)),
+            None => self.case(None, &[(expr.clone(), yes), (expr.clone().negated(), no)], None),
+        }
+    }
+
+    /// In a place that takes a condition.
+    fn conjunct(&self, expr: &Expr, loosest: Precedence) -> Doc<'a> {
+        let Some([yes, _]) = self.dialect.syntax.truth_values.filter(|_| !expr.is_condition()) else {
+            return self.bracketed(expr, loosest);
+        };
+        let test = match expr.truth() {
+            Some(truth) => sql!("1 = $1", i64::from(truth)),
+            None => sql!("$1 = $2", expr, Expr::word(yes)),
+        };
+        self.bracketed(&test, loosest)
     }
 
     /// In parentheses if it binds more loosely than its place allows.
-    fn operand(&self, expr: &Expr, loosest: Precedence) -> Doc<'a> {
+    fn bracketed(&self, expr: &Expr, loosest: Precedence) -> Doc<'a> {
         if expr.precedence() < loosest { self.enclose(self.bare(expr)) } else { self.bare(expr) }
     }
 
@@ -30,7 +54,7 @@ impl<'a> Printer<'a> {
             Node::Column { table: None, name } => self.name(name),
             Node::Column { table: Some(table), name } => self.name(table).append(".").append(self.name(name)),
             Node::Slot(id, ty) => self.text(":value").annotate(Piece::Slot(*id, ty.clone())),
-            Node::Prefix("NOT", _, operand) => self.text("NOT ").append(self.operand(operand, Precedence::Concat)),
+            Node::Prefix("NOT", _, operand) => self.text("NOT ").append(self.conjunct(operand, Precedence::Concat)),
             Node::Prefix(operator, _, operand) => self.text(operator).append(self.operand(operand, Precedence::Atom)),
             Node::Infix(operator, level, operands) => self.infix(operator, *level, operands),
             Node::Postfix(operator, level, operand) => {
@@ -45,10 +69,11 @@ impl<'a> Printer<'a> {
             Node::Window(parts) => {
                 self.enclose(self.arena.intersperse(parts.iter().map(|part| self.value(part)), self.arena.line()))
             }
-            Node::PartitionBy(keys) => self.headed("PARTITION BY", keys.iter().map(|key| self.value(key))),
+            Node::PartitionBy(keys) => self.keys("PARTITION BY", keys),
             Node::OrderBy(keys) => self.order_by(keys),
             Node::Subquery(query) => self.subquery(query),
             Node::Exists(query) => self.text("EXISTS ").append(self.subquery(query)),
+            
             Node::Dressed { full, .. } => self.bare(full),
         }
     }
@@ -57,7 +82,7 @@ impl<'a> Printer<'a> {
         let operand = |position: usize, operand: &Expr| {
             let loosest = match level {
                 // AND binds tighter than OR, but readers should not have to know.
-                Precedence::Or | Precedence::And => Precedence::Not,
+                Precedence::Or | Precedence::And => return self.conjunct(operand, Precedence::Not),
                 Precedence::Concat => Precedence::Sign,
                 Precedence::Sum | Precedence::Product if position == 0 => level,
                 _ => level.tighter(),
@@ -91,6 +116,12 @@ impl<'a> Printer<'a> {
         let arms = arms.chain(otherwise.map(|otherwise| self.text("ELSE ").append(self.value(otherwise))));
         let body = self.arena.concat(arms.map(|arm| self.arena.line().append(arm))).nest(INDENT);
         head.append(body).append(self.arena.line()).append("END").group()
+    }
+
+    /// The keys of GROUP BY or PARTITION BY.
+    pub(super) fn keys(&self, keyword: &str, keys: &[Expr]) -> Doc<'a> {
+        let both = |key: &Expr| [Some(key.clone()), key.wears(Dress::SecondKey).then(|| key.clone().without(Dress::SecondKey))];
+        self.headed(keyword, keys.iter().flat_map(both).flatten().map(|key| self.value(&key)))
     }
 
     pub(super) fn order_by(&self, keys: &[OrderKey]) -> Doc<'a> {

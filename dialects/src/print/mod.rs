@@ -3,6 +3,7 @@
 mod expr;
 mod query;
 
+use std::cell::RefCell;
 use std::convert::Infallible;
 
 use pretty::{Arena, DocAllocator, DocBuilder, Render, RenderAnnotated};
@@ -29,25 +30,31 @@ pub(crate) enum Clause<'a> {
     Source(&'a str, &'a Source),
     /// Left out if there are none.
     Conditions(&'a str, &'a [Expr]),
+    /// The condition of a MERGE, in parentheses.
+    On(&'a Expr),
     Set(Vec<(Expr, Expr)>),
 }
 
 struct Printer<'a> {
     dialect: &'a Dialect,
     arena: &'a Arena<'a, Piece>,
+    /// The WITH queries met so far, where they all go to the head of the statement.
+    hoisted: RefCell<Vec<query::WithQuery<'a>>>,
 }
 
 impl Dialect {
     pub(crate) fn statement(&self, clauses: &[Clause<'_>]) -> Statement {
         let arena = Arena::new();
-        let printer = Printer { dialect: self, arena: &arena };
-        render(arena.intersperse(clauses.iter().filter_map(|clause| printer.clause(clause)), arena.hardline()), WIDTH)
+        let printer = Printer { dialect: self, arena: &arena, hoisted: RefCell::default() };
+        let clauses: Vec<_> = clauses.iter().filter_map(|clause| printer.clause(clause)).collect();
+        let with = printer.with_clause(printer.hoisted.take());
+        render(arena.intersperse(with.into_iter().chain(clauses), arena.hardline()), WIDTH)
     }
 
     /// On one line.
     pub fn expr_text(&self, expr: &Expr) -> String {
         let arena = Arena::new();
-        render(Printer { dialect: self, arena: &arena }.value(expr).group(), usize::MAX / 2).to_string()
+        render(Printer { dialect: self, arena: &arena, hoisted: RefCell::default() }.value(expr).group(), usize::MAX / 2).to_string()
     }
 }
 
@@ -65,7 +72,8 @@ impl<'a> Printer<'a> {
             Clause::Enclosed(head, query, tail) => self.text(head).append(self.subquery(query)).append(self.text(tail)),
             Clause::Source(keyword, source) => self.text(keyword).append(" ").append(self.source(source)),
             Clause::Conditions(keyword, conditions) => self.conditions(keyword, conditions)?,
-            Clause::Set(assignments) => {
+            Clause::On(condition) => self.text("ON ").append(self.enclose(self.condition(condition))),
+Clause::Set(assignments) => {
                 let assign =
                     |(column, value): &(Expr, Expr)| self.value(column).append(" = ").append(self.value(value));
                 self.headed("SET", assignments.iter().map(assign))

@@ -1,8 +1,13 @@
 use pretty::DocAllocator;
 
 use super::{Doc, INDENT, Printer};
-use crate::sql::{Body, Cte, Expr, Item, Join, JoinKind, Query, Select, Source};
-use crate::syntax::{Fence, Paging, ValuesForm};
+use crate::sql::{Body, Cte, Dress, Expr, Item, Join, JoinKind, Query, Select, Source};
+use crate::syntax::{Dual, Fence, Paging, ValuesForm};
+
+pub(super) struct WithQuery<'a> {
+    doc: Doc<'a>,
+    has_comment: bool,
+}
 
 impl<'a> Printer<'a> {
     /// In parentheses: on one line if it fits, else a clause a line.
@@ -13,8 +18,10 @@ impl<'a> Printer<'a> {
     /// `gap` is what stands between clauses.
     pub(super) fn query(&self, query: &Query, gap: &Doc<'a>) -> Doc<'a> {
         let mut clauses = Vec::from_iter(self.with(&query.with));
+        let has_top = self.dialect.syntax.paging == Paging::Top && (query.offset == 0 || query.limit == Some(0));
+        let top = query.limit.filter(|_| has_top);
         match &query.body {
-            Body::Select(select) => clauses.extend(self.select(select)),
+            Body::Select(select) => clauses.extend(self.select(select, top)),
             Body::UnionAll(inputs) => {
                 let separator = self.arena.hardline().append("UNION ALL").append(self.arena.hardline());
                 clauses
@@ -23,7 +30,7 @@ impl<'a> Printer<'a> {
             Body::Native(text) => clauses.push(self.native(text)),
         }
         clauses.extend((!query.order.is_empty()).then(|| self.order_by(&query.order)));
-        clauses.extend(self.paging(query.limit, query.offset).map(|text| self.text(&text)));
+        clauses.extend(self.paging(query).filter(|_| top.is_none()).map(|text| self.text(&text)));
         self.arena.intersperse(clauses, gap.clone())
     }
 
@@ -35,13 +42,22 @@ impl<'a> Printer<'a> {
     }
 
     fn with(&self, ctes: &[Cte]) -> Option<Doc<'a>> {
-        let line = self.arena.hardline();
         let each = ctes.iter().map(|cte| {
             let comment = cte.comment.as_ref().map(|comment| self.dialect.comment(comment)).unwrap_or_default();
-            self.arena.concat(comment.lines().map(|text| self.text(text).append(line.clone()))).append(self.cte(cte))
+            let lines = self.arena.concat(comment.lines().map(|text| self.text(text).append(self.arena.hardline())));
+            WithQuery { doc: lines.append(self.cte(cte)), has_comment: cte.comment.is_some() }
         });
-        let list = self.arena.intersperse(each, self.text(",").append(line.clone()));
-        let gap = if ctes.first()?.comment.is_some() { line.clone() } else { self.text(" ") };
+        if self.dialect.syntax.nested_with {
+            return self.with_clause(each.collect());
+        }
+        each.for_each(|query| self.hoisted.borrow_mut().push(query));
+        None
+    }
+
+    pub(super) fn with_clause(&self, queries: Vec<WithQuery<'a>>) -> Option<Doc<'a>> {
+        let line = self.arena.hardline();
+        let gap = if queries.first()?.has_comment { line.clone() } else { self.text(" ") };
+        let list = self.arena.intersperse(queries.into_iter().map(|query| query.doc), self.text(",").append(line));
         Some(self.text("WITH").append(gap).append(list))
     }
 
@@ -68,8 +84,12 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn select(&self, select: &Select) -> Vec<Doc<'a>> {
-        let keyword = if select.distinct { "SELECT DISTINCT" } else { "SELECT" };
+    fn select(&self, select: &Select, top: Option<u64>) -> Vec<Doc<'a>> {
+        // DISTINCT has no place for a second key.
+        let regroups = select.distinct && select.items.iter().any(|item| item.expr.wears(Dress::SecondKey));
+        let group = if regroups { select.items.iter().map(|item| item.expr.clone()).collect() } else { select.group.clone() };
+        let distinct = if select.distinct && !regroups { " DISTINCT" } else { "" };
+        let top = top.map(|count| format!(" TOP ({})", most_rows(count))).unwrap_or_default();
         let items = select.items.iter().map(|item| self.item(item));
         let items = items.chain(select.items.is_empty().then(|| self.text("1")));
         let is_bare = |item: &Item| {
@@ -79,14 +99,16 @@ impl<'a> Printer<'a> {
         let mut items = items.into_iter();
         let runs = select.items.chunk_by(|a, b| is_bare(a) && is_bare(b)).map(<[Item]>::len);
         let runs: Vec<_> = runs.map(|length| self.filled(items.by_ref().take(length).collect::<Vec<_>>())).collect();
-        let mut clauses = vec![self.headed(keyword, runs.into_iter().chain(items))];
-        let dual = self.dialect.syntax.dual.filter(|_| !select.filter.is_empty()).map(|dual| self.text(dual));
-        let from = select.from.as_ref().map(|from| self.source(from)).or(dual);
+        let mut clauses = vec![self.headed(&format!("SELECT{distinct}{top}"), runs.into_iter().chain(items))];
+        let from = match (&select.from, self.dialect.syntax.dual) {
+            (Some(from), _) => Some(self.source(from)),
+            (_, Dual::Always(name)) => Some(self.text(name)),
+            (_, Dual::WhenFiltered(name)) if !select.filter.is_empty() => Some(self.text(name)),
+            _ => None,
+        };
         clauses.extend(from.map(|from| self.text("FROM ").append(from)));
         clauses.extend(self.conditions("WHERE", &select.filter));
-        clauses.extend(
-            (!select.group.is_empty()).then(|| self.headed("GROUP BY", select.group.iter().map(|key| self.value(key)))),
-        );
+        clauses.extend((!group.is_empty()).then(|| self.keys("GROUP BY", &group)));
         clauses.extend(self.conditions("HAVING", &select.having));
         clauses
     }
@@ -97,21 +119,28 @@ impl<'a> Printer<'a> {
         self.value(&item.expr).append(alias.map(|alias| self.text(" AS ").append(self.name(alias))))
     }
 
-    fn paging(&self, limit: Option<u64>, offset: u64) -> Option<String> {
-        let most = |count: u64| count.min(i64::MAX.unsigned_abs());
-        let paging = self.dialect.syntax.paging;
-        let unlimited = if let Paging::Limit { unlimited } = paging { unlimited } else { None };
-        let limit = limit.map(|limit| most(limit).to_string()).or(unlimited.filter(|_| offset > 0).map(str::to_owned));
-        let parts =
-            [limit.map(|limit| format!("LIMIT {limit}")), (offset > 0).then(|| format!("OFFSET {}", most(offset)))];
-        parts.into_iter().flatten().reduce(|limit, offset| match paging {
-            Paging::OffsetThenLimit => format!("{offset} {limit}"),
-            _ => format!("{limit} {offset}"),
-        })
+    fn paging(&self, query: &Query) -> Option<String> {
+        let limit = query.limit.map(|limit| most_rows(limit).to_string());
+        let offset = (query.offset > 0).then(|| format!("OFFSET {}", most_rows(query.offset)));
+        let fetch = |word: &str| limit.as_ref().map(|limit| format!("FETCH {word} {limit} ROWS ONLY"));
+        let parts = match self.dialect.syntax.paging {
+            Paging::Limit { unlimited } => {
+                let limit = limit.as_deref().or(unlimited.filter(|_| offset.is_some()));
+                [limit.map(|limit| format!("LIMIT {limit}")), offset]
+            }
+            Paging::OffsetFirst => [offset, limit.map(|limit| format!("LIMIT {limit}"))],
+            Paging::Fetch => [offset.map(|offset| offset + " ROWS"), fetch("FIRST")],
+            Paging::Top if query.order.is_empty() => {
+                [offset.map(|offset| format!("ORDER BY (SELECT NULL) {offset} ROWS")), fetch("NEXT")]
+            }
+            // A subquery may have an ORDER BY only with an OFFSET.
+            Paging::Top => [Some(format!("OFFSET {} ROWS", most_rows(query.offset))), fetch("NEXT")],
+        };
+        parts.into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
     }
 
     fn alias(&self, alias: &str) -> Doc<'a> {
-        self.text(" AS ").append(self.name(alias))
+        self.text(self.dialect.syntax.table_alias).append(self.name(alias))
     }
 
     pub(super) fn source(&self, source: &Source) -> Doc<'a> {
@@ -167,4 +196,9 @@ impl<'a> Printer<'a> {
             }
         }
     }
+}
+
+/// Databases count rows in signed 64 bits.
+fn most_rows(count: u64) -> u64 {
+    count.min(i64::MAX.unsigned_abs())
 }

@@ -77,6 +77,8 @@ pub(crate) enum Dress {
     Unpadding,
     /// Nothing, but the integer is known to be no further from zero than this.
     Bound(u64),
+    /// Nothing. The plain form is a second key to group by, which tells apart values that the database takes as equal.
+    SecondKey,
 }
 
 impl Expr {
@@ -258,6 +260,33 @@ impl Expr {
             matches!(node, Node::Column { .. } | Node::Subquery(_) | Node::Exists(_) | Node::Parameter(_))
                 || matches!(node, Node::Word(word) if matches!(word.as_str(), "*" | "OVER" | "SELECT"))
         })
+    }
+
+    /// The value of the literal TRUE or FALSE.
+    pub(crate) fn truth(&self) -> Option<bool> {
+        match self.node() {
+            Node::Word(word) if word == "TRUE" || word == "FALSE" => Some(word == "TRUE"),
+            _ => None,
+        }
+    }
+
+    /// Whether it has the form of a condition, as opposed to a boolean value.
+    pub(crate) fn is_condition(&self) -> bool {
+        match self.node() {
+            Node::Exists(_) => true,
+            Node::Call(name, _) => name == "REGEXP_LIKE",
+            _ => self.precedence() <= Precedence::Comparison,
+        }
+    }
+
+    /// Whether a condition's form shows that it is true or false.
+    pub(crate) fn is_never_unknown(&self) -> bool {
+        match self.node() {
+            Node::Exists(_) | Node::Postfix(..) => true,
+            Node::Infix("AND" | "OR", _, operands) => operands.iter().all(Self::is_never_unknown),
+            Node::Infix(operator, ..) => operator.starts_with("IS"),
+            _ => false,
+        }
     }
 
     pub(crate) fn precedence(&self) -> Precedence {

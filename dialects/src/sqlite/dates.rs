@@ -4,26 +4,30 @@
 use super::{Sqlite, numbers};
 use crate::call::Call;
 use crate::date_format::{self, Field, Part};
-use crate::operand::{Spelled, refuse};
+use crate::operand::Spelled;
 use crate::rules::Rules;
 use crate::sql::{Expr, Precedence, sql};
 use crate::{Arg, DatePart, Function, Type};
 
-const OUT_OF_RANGE: &str = "a date is past the year 9999, where SQLite ends";
+const OUT_OF_RANGE: &str = "a date is outside the years 1 to 9999";
 
 pub(super) fn call(c: &Call<'_>) -> Spelled {
     use Function::*;
     let value = &c.args[0];
     let with_time = |date: Expr| if value.ty == Type::Date { date } else { sql!("$1 || substr($2, 11)", date, value) };
+    let in_range = |later: Expr| {
+        let goes_forward = c.args[1].integer().is_some_and(|count| count >= 0);
+        c.null_fails(if goes_forward { later } else { sql!("nullif(max($1, '0001'), '0001')", later) }, OUT_OF_RANGE)
+    };
     match c.function {
         AddDays => {
-            Ok(c.null_fails(with_time(sql!("date($1, $2)", day(value), modifier(&c.args[1], "days"))), OUT_OF_RANGE))
+            Ok(in_range(with_time(sql!("date($1, $2)", day(value), modifier(&c.args[1], "days")))))
         }
         AddMonths => {
             let first = sql!("date($1, 'start of month', $2)", day(value), modifier(&c.args[1], "months"));
             let same_day = sql!("date($1, (substr($2, 9, 2) - 1) || ' days')", first, value);
             let last = sql!("coalesce(date($1, '+1 month', '-1 day'), '9999-12-31')", first);
-            Ok(c.null_fails(with_time(sql!("min($1, $2)", same_day, last)), OUT_OF_RANGE))
+            Ok(in_range(with_time(sql!("min($1, $2)", same_day, last))))
         }
         AddMicroseconds => {
             let later = match c.args[1].integer().filter(|count| count % 1_000_000 == 0) {
@@ -33,7 +37,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
                 ))?,
                 None => from_microseconds(&sql!("$1 + $2", microseconds(value), c.args[1])),
             };
-            Ok(c.null_fails(later, OUT_OF_RANGE))
+            Ok(in_range(later))
         }
         DaysBetween => c.spell("CAST(julianday($1) - julianday($2) AS integer)"),
         MicrosecondsBetween => Ok(sql!("$1 - $2", microseconds(value), microseconds(&c.args[1]))),
@@ -47,8 +51,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
             ))
         }
         ToChar => to_char(c),
-        _ if value.text().is_some_and(|zone| zone.eq_ignore_ascii_case("UTC")) => c.spell("datetime('now')"),
-        _ => refuse("SQLite knows no time zones, so a script needs --as-of"),
+        _ => c.in_utc("datetime('now')"),
     }
 }
 
@@ -155,7 +158,7 @@ fn to_char(c: &Call<'_>) -> Spelled {
     let pieces = parts.chunk_by(|a, b| has_code(a) && has_code(b)).map(|run| match run {
         [Part::Field(field)] if !has_code(&run[0]) => sql!(other_field(*field), value),
         _ => {
-            let codes = date_format::with_percent_codes(run, strftime_code).unwrap_or_default();
+            let codes = date_format::with_codes(run, strftime_code, date_format::percents_doubled).unwrap_or_default();
             sql!("strftime($1, $2)", Sqlite.text(&codes), seconds)
         }
     });

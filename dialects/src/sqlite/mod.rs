@@ -11,8 +11,8 @@ use crate::call::{Aggregation, Call};
 use crate::operand::{Spelled, refuse};
 use crate::print::Clause;
 use crate::rules::{Existing, NativeType, Rules, Targets, cannot_ship};
-use crate::sql::{Expr, IndexDef, Item, Node, Opening, Precedence, Query, Select, Source, Statement, WorkTable, sql};
-use crate::syntax::{BareNames, ChangeForm, Fence, Paging, Syntax, ValuesForm, Words};
+use crate::sql::{Expr, IndexDef, Item, Node, Opening, Query, Select, Source, Statement, WorkTable, sql};
+use crate::syntax::{Fence, NameLimit, NullOrder, Paging, Syntax, UpdateForm, ValuesForm, Words};
 use crate::{
     AggregateFunction, AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin, Function, ScriptFrame, SemiJoin,
     Type, Value, standard,
@@ -21,32 +21,10 @@ use crate::{
 pub(crate) static SQLITE: Dialect = Dialect {
     kind: DialectKind::Sqlite,
     title: "SQLite",
-    capabilities: Capabilities {
-        full_join: FullJoin::Missing,
-        hash_joins: false,
-        semi_join: SemiJoin::In,
-        anti_join: AntiJoin::LeftJoin,
-        rereads_work_tables: true,
-        transactional_ddl: true,
-        most_joined_tables: 64,
-    },
-    syntax: Syntax {
-        quotes: ('"', '"'),
-        bare_names: BareNames::AnyCase,
-        reserved: &RESERVED,
-        longest_name_bytes: 128,
-        nulls_sort_first: true,
-        has_nulls_first: true,
-        has_groups_frames: true,
-        // CROSS JOIN would fix the order of the tables.
-        cross_join: "JOIN",
-        schema_on_index_name: true,
-        paging: Paging::Limit { unlimited: Some("-1") },
-        values: ValuesForm::Numbered,
-        fence: Fence::Materialized,
-        changes: ChangeForm::FromAndSubquery,
-        dual: None,
-        script: ScriptFrame { prelude: ".bail on\n.timeout 600000\n", terminator: ";", epilogue: "" },
+    capabilities: Capabilities { full_join: FullJoin::Missing, hash_joins: false, semi_join: SemiJoin::In, anti_join: AntiJoin::LeftJoin, most_joined_tables: 64, ..Capabilities::USUAL },
+    syntax: Syntax {reserved: &RESERVED, longest_name: NameLimit::Characters(1000), null_order: NullOrder::Smallest, frames: Syntax::ALL_FRAMES,
+// CROSS JOIN would fix the order of the tables.
+cross_join: "JOIN", schema_on_index_name: true, paging: Paging::Limit { unlimited: Some("-1") }, values: ValuesForm::Numbered, fence: Fence::Materialized, update: UpdateForm::From,script: ScriptFrame { prelude: ".bail on\n.timeout 600000\n", epilogue: "" }, ..Syntax::USUAL
     },
     rules: &Sqlite,
 };
@@ -91,17 +69,9 @@ impl Rules for Sqlite {
 
     /// Control characters are spelled by number: the stock client drops a carriage return, and stops at NUL.
     fn text(&self, text: &str) -> Expr {
-        let characters: Vec<_> = text.chars().collect();
-        let runs: Vec<_> = characters.chunk_by(|a, b| !a.is_ascii_control() && !b.is_ascii_control()).collect();
+        let pieces = standard::text_pieces(text, "", "char");
         // SQLite nests `||`, to a depth of at most 1,000.
-        if runs.len() > 50 {
-            return Expr::word(format!("X'{}'", standard::hex(text.as_bytes()))).cast("text");
-        }
-        let parts = runs.into_iter().map(|run| match run {
-            [control] if control.is_ascii_control() => sql!("char($1)", i64::from(u32::from(*control))),
-            _ => Expr::word(standard::quoted(&String::from_iter(run))),
-        });
-        Expr::chain("||", Precedence::Concat, parts).unwrap_or_else(|| sql!("''"))
+        if pieces.len() > 50 { Expr::word(format!("X'{}'", standard::hex(text.as_bytes()))).cast("text") } else { standard::joined(pieces) }
     }
 
     fn literal(&self, value: &Value, ty: &Type) -> Spelled {
@@ -156,9 +126,7 @@ impl Rules for Sqlite {
 
     /// RAISE works only in triggers, but a bad JSON path is reported whole.
     fn fail(&self, message: Expr, _: &Type) -> Expr {
-        let message =
-            Expr::chain("||", Precedence::Concat, standard::prefixed_message(message)).expect("there is a prefix");
-        sql!("json_extract('{}', $1)", message)
+        sql!("json_extract('{}', $1)", standard::prefixed(message, "||"))
     }
 
     fn unwrap_failure(&self, message: &str) -> String {
@@ -187,7 +155,7 @@ impl Rules for Sqlite {
         numbers::output(value, ty)
     }
 
-    fn shipped_keys(&self, columns: &[Arg]) -> Spelled {
+    fn shipped_keys(&self, _: &Dialect, columns: &[Arg]) -> Spelled {
         let key = |(position, column): (usize, &Arg)| {
             let element = sql!(format!("json_extract(value, '$[{position}]')"));
             match &column.ty {
@@ -232,6 +200,11 @@ impl Rules for Sqlite {
     /// CREATE TABLE AS would leave computed columns with no affinity, and a join cannot use an index on those.
     fn create_work_table_as(&self, dialect: &Dialect, table: &WorkTable, query: &Query) -> Vec<Statement> {
         vec![work_table(dialect, table, computed_type), standard::insert_all(dialect, table, query)]
+    }
+
+    /// The client drops a carriage return before a line break.
+    fn unfit_in_names(&self) -> &'static [&'static str] {
+        &["\r\n"]
     }
 
     fn finish_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement> {

@@ -1,9 +1,9 @@
 use chrono::{NaiveDateTime, NaiveTime};
 
 use crate::call::{Aggregation, Call};
-use crate::operand::{Spelled, settled};
+use crate::operand::{Spelled, refuse, settled};
 use crate::sql::{Dress, Expr, Precedence, sql};
-use crate::{AggregateFunction, Arg, Decimal, Dialect, Function, Type, Value};
+use crate::{AggregateFunction, Arg, Decimal, Dialect, Function, Type, Value, WindowFunction};
 
 pub(crate) fn call(c: &Call<'_>) -> Spelled {
     use Function::*;
@@ -165,4 +165,42 @@ fn stand_in(ty: &Type) -> Value {
         Type::Binary => Value::Binary([0].into()),
         Type::Uuid => Value::Text("00000000-0000-0000-0000-000000000000".into()),
     }
+}
+
+/// IS NOT DISTINCT FROM, where the database lacks it.
+pub(crate) fn equal_or_both_null(c: &Call<'_>) -> Spelled {
+    let equal = Call { function: Function::Eq, ..*c };
+    let equal = c.dialect.rules.call(&equal)?;
+    let known = c.args.iter().filter(|arg| arg.may_be_null()).map(|arg| sql!("$1 IS NOT NULL", arg));
+    let equal = Expr::all([equal].into_iter().chain(known));
+    Ok(if c.args.iter().all(Arg::may_be_null) { sql!("$1 OR ($2 IS NULL AND $3 IS NULL)", equal, c.args[0], c.args[1]) } else { equal })
+}
+
+/// LIKE, in a database that has no escape character unless told, and lets it stand only before a wildcard or itself.
+/// `special` are the characters beyond the wildcards that need it there.
+pub(crate) fn like_pattern(c: &Call<'_>, text: Expr, special: &str) -> Spelled {
+    let Some(pattern) = c.args[1].text() else { return c.missing("LIKE with a computed pattern that escapes alike") };
+    let (mut written, mut characters) = (String::new(), pattern.chars());
+    while let Some(first) = characters.next() {
+        let Some(character) = (if first == '\\' { characters.next() } else { Some(first) }) else {
+            return refuse("the pattern ends with its escape character");
+        };
+        if special.contains(character) || (first == '\\' && "%_\\".contains(character)) {
+            written.push('\\');
+        }
+        written.push(character);
+    }
+    let rules = c.dialect.rules;
+    let pattern = if written.contains('\\') { sql!("$1 ESCAPE $2", rules.text(&written), rules.text("\\")) } else { rules.text(&written) };
+    Ok(Expr::compare(text, "LIKE", pattern))
+}
+
+/// The call of a window function, in a database whose `lag` and `lead` each look only one way.
+pub(crate) fn window_forwards(function: WindowFunction, args: &[Arg]) -> Spelled {
+    let looks_back = args.get(1).is_some_and(|offset| offset.integer().is_none_or(|offset| offset < 0));
+    if looks_back && matches!(function, WindowFunction::Lag | WindowFunction::Lead) {
+        return refuse("lag and lead take no negative offset there");
+    }
+    let operand = |(position, arg): (usize, &Arg)| if position == 1 || function == WindowFunction::Ntile { arg.bare() } else { arg.sql.clone() };
+    Ok(Expr::call(function.name(), args.iter().enumerate().map(operand)))
 }

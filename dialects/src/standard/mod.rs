@@ -1,13 +1,20 @@
 //! The spellings that most databases share. A dialect lists its differences, and leaves the rest to these.
 
+mod casts;
 mod functions;
+pub(crate) mod integers;
+mod numbers;
 mod tables;
 
-pub(crate) use functions::{aggregate, call, extreme_of_known, float_product, join_key, substr, text_left, text_right};
-pub(crate) use tables::{column_definitions, create_index, create_table, insert_all, map_only_item, names};
+pub(crate) use casts::{Casts, cast};
+pub(crate) use numbers::{finite_arithmetic, power_of_ten, rounded, within_64_bits};
+pub(crate) use functions::{equal_or_both_null, like_pattern, window_forwards,  aggregate, call, extreme_of_known, float_product, join_key, substr, text_left, text_right};
+pub(crate) use tables::{create_work_table, first_message, lock_and_create, column_definitions, create_index, create_table, insert_all, map_only_item, names};
 
-use crate::sql::{Expr, Node, sql};
-use crate::{FAILURE_PREFIX, Type, Value};
+use crate::operand::{Spelled, refuse};
+use crate::rules::Rules;
+use crate::sql::{Expr, Node, Precedence, sql};
+use crate::{Decimal, FAILURE_PREFIX, Type, Value};
 
 pub(crate) fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
@@ -42,14 +49,14 @@ pub(crate) fn has_common_year(value: &Value) -> bool {
 /// The parts of a message, with the prefix of failures joined to the first where that is a literal.
 pub(crate) fn prefixed_message(message: Expr) -> Vec<Expr> {
     let mut parts = match message.node() {
-        Node::Infix("||", _, parts) => parts.clone(),
+        Node::Infix(_, Precedence::Concat, parts) => parts.clone(),
         Node::Call(name, parts) if name == "concat" => parts.clone(),
         _ => vec![message],
     };
     match parts[0].node() {
-        Node::Word(literal) if literal.starts_with('\'') => {
-            parts[0] = Expr::word(format!("'{FAILURE_PREFIX}{}", &literal[1..]))
-        }
+        Node::Word(literal) if literal.starts_with('\'') || literal.starts_with("N'") => {
+parts[0] = Expr::word(literal.replacen('\'', &format!("'{FAILURE_PREFIX}"), 1))
+}
         _ => parts.insert(0, Expr::word(quoted(FAILURE_PREFIX))),
     }
     parts
@@ -80,4 +87,52 @@ pub(crate) fn cut(text: Expr, from: &Type, to: &Type) -> Expr {
         _ => text,
     };
     if matches!(to, Type::Char(_)) { sql!("rtrim($1)", text) } else { text }
+}
+
+/// The message after the prefix of failures, joined by an operator.
+pub(crate) fn prefixed(message: Expr, operator: &'static str) -> Expr {
+    Expr::chain(operator, Precedence::Concat, prefixed_message(message)).expect("there is a prefix")
+}
+
+/// Runs of ordinary characters in quotes, and each control character by its number, to be joined. So a literal stays
+/// on its line, where no client takes a part of it for a command.
+pub(crate) fn text_pieces(text: &str, quote_prefix: &str, character: &str) -> Vec<Expr> {
+    let characters: Vec<_> = text.chars().collect();
+    let piece = |run: &[char]| match run {
+        [control] if control.is_ascii_control() => Expr::call(character, [Expr::word(u32::from(*control))]),
+        _ => Expr::word(format!("{quote_prefix}{}", quoted(&String::from_iter(run)))),
+    };
+    let pieces = characters.chunk_by(|a, b| !a.is_ascii_control() && !b.is_ascii_control()).map(piece);
+    pieces.chain(text.is_empty().then(|| piece(&[]))).collect()
+}
+
+pub(crate) fn joined(pieces: Vec<Expr>) -> Expr {
+    Expr::chain("||", Precedence::Concat, pieces).expect("text has a piece")
+}
+
+/// What holds a `numeric`, in a database whose exact numbers all have a scale.
+pub(crate) const NUMERIC: Type = Type::Decimal { precision: 38, scale: 10 };
+
+/// A literal as most databases write it. Timestamps with a zone are computed as plain ones, in UTC.
+pub(crate) fn literal(rules: &dyn Rules, value: &Value, ty: &Type) -> Spelled {
+    let name = rules.computed_type(ty);
+    Ok(match value {
+        _ if !has_common_year(value) => return refuse("the date is outside the years 1 to 9999"),
+        Value::Null => sql!("NULL").typed(&name),
+        Value::Integer(integer) if i32::try_from(*integer).is_ok() => integers::widened(Expr::word(integer), ty),
+        Value::Decimal(decimal) if decimal.scale == 0 => Expr::word(decimal).cast(&name),
+        Value::Float(float) if !float.is_finite() => return refuse(format!("the database has no literal for {float}")),
+        Value::Float(float) => {
+            let digits = format!("{float:?}");
+            let digits = Expr::word(if digits.contains('e') { digits } else { format!("{}e0", digits.trim_end_matches(".0")) });
+            if *ty == Type::Real { digits.cast(&name) } else { digits }
+        }
+        Value::Text(text) if *ty == Type::Numeric => match Decimal::parse(text) {
+            Some(number) if Type::decimal(number.precision(), number.scale).holds_exactly_in(&NUMERIC) => Expr::word(number).cast(&name),
+            _ => return refuse(format!("{text} does not fit {NUMERIC}, which holds a numeric there")),
+        },
+        Value::Text(text) => rules.text(text),
+        Value::Binary(bytes) => Expr::word(format!("X'{}'", hex(bytes))),
+        _ => plain_literal(value),
+    })
 }

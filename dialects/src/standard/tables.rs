@@ -1,6 +1,6 @@
 use crate::print::Clause;
-use crate::rules::Existing;
-use crate::sql::{Body, ColumnDef, Expr, IndexDef, Item, NewTable, Query, Statement, TableName, WorkTable};
+use crate::rules::{Existing, Targets};
+use crate::sql::{Body, ColumnDef, Expr, IndexDef, Item, NewTable, Opening, Query, Select, Source, Statement, TableName, WorkTable, sql};
 use crate::{Dialect, Type};
 
 pub(crate) fn column_definitions(
@@ -25,7 +25,7 @@ pub(crate) fn create_table(dialect: &Dialect, table: &NewTable, existing: Existi
     if !table.primary_key.is_empty() {
         definitions.push(format!("PRIMARY KEY ({})", names(dialect, &table.columns, &table.primary_key)));
     }
-    let head = format!("CREATE TABLE {}{}", existing.clause(), dialect.table_text(&table.name));
+    let head = format!("CREATE TABLE {}{}", existing.clause(dialect), dialect.table_text(&table.name));
     let create = dialect.statement(&[Clause::Definitions(head, definitions, String::new())]);
     let indexes = (1..)
         .zip(&table.indexes)
@@ -50,7 +50,7 @@ pub(crate) fn create_index(
     };
     let (name, table) = (dialect.table_text(&name), dialect.table_text(&table));
     let unique = if index.unique { "UNIQUE " } else { "" };
-    format!("CREATE {unique}INDEX {}{name} ON {table} ({})", existing.clause(), names(dialect, columns, &index.columns))
+    format!("CREATE {unique}INDEX {}{name} ON {table} ({})", existing.clause(dialect), names(dialect, columns, &index.columns))
         .into()
 }
 
@@ -69,4 +69,26 @@ pub(crate) fn map_only_item(mut query: Query, replace: impl FnOnce(Expr) -> Item
         select.items[0] = replace(select.items[0].expr.clone());
     }
     query
+}
+
+/// With the types that values are computed in, and no constraints.
+pub(crate) fn create_work_table(dialect: &Dialect, keyword: &str, table: &WorkTable, tail: &str) -> Statement {
+    let define = |column: &ColumnDef| format!("{} {}", dialect.quote(&column.name), dialect.rules.computed_type(&column.ty));
+    let head = format!("{keyword} {}", dialect.table_text(&table.name));
+    dialect.statement(&[Clause::Definitions(head, table.columns.iter().map(define).collect(), tail.to_owned())])
+}
+
+/// One row with an item made from one of a guard's messages, or from NULL if it has none. An optimizer may compute an
+/// item for a row that it later drops, but not before an aggregate.
+pub(crate) fn first_message(mut query: Query, item: impl FnOnce(Expr) -> Expr) -> Query {
+    let with = std::mem::take(&mut query.with);
+    let from = Some(Source::query(map_only_item(query, |message| Item::named(message, "message")), "failures"));
+    let items = vec![item(sql!("min(message)")).into()];
+    Query { with, ..Select { items, from, ..Select::default() }.into() }
+}
+
+/// A lock on each table that exists, and then the missing ones' creation.
+pub(crate) fn lock_and_create(dialect: &Dialect, targets: &Targets<'_>, lock: impl Fn(String) -> String) -> Vec<(Opening, Statement)> {
+    let existing = targets.all.iter().filter(|table| !targets.is_missing(table));
+    existing.map(|table| (Opening::Lock, lock(dialect.table_text(table)).into())).chain(targets.creations(dialect)).collect()
 }

@@ -15,11 +15,11 @@ pub use statements::{Merge, MergeAction};
 use crate::call::{Aggregation, Call};
 use crate::operand::{Spelled, refuse};
 use crate::print::Clause;
-use crate::rules::{Existing, NativeType, Rules, Targets, cannot_ship};
+use crate::rules::{Existing, NativeType, Rules, Targets};
 use crate::sql::{Expr, NewTable, Opening, Query, Statement, TableName, WorkTable, sql};
-use crate::syntax::{BareNames, ChangeForm, Fence, Paging, Syntax, ValuesForm, Words};
+use crate::syntax::{NameLimit, NullOrder, Paging, Syntax, DeleteForm, Words};
 use crate::{
-    AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, SemiJoin, Type, Value, standard,
+    AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin,  Type, Value, standard,
 };
 
 pub(crate) static TRINO: Dialect = Dialect {
@@ -27,31 +27,22 @@ pub(crate) static TRINO: Dialect = Dialect {
     title: "Trino",
     capabilities: Capabilities {
         full_join: FullJoin::Any,
-        hash_joins: true,
-        semi_join: SemiJoin::Exists,
+        
         // A correlated subquery with an inequality is planned as a join and a grouping by all columns.
         anti_join: AntiJoin::LeftJoin,
-        rereads_work_tables: true,
+        
         transactional_ddl: false,
-        most_joined_tables: usize::MAX,
+        numbered_parameters: false, ..Capabilities::USUAL
     },
     syntax: Syntax {
-        quotes: ('"', '"'),
-        bare_names: BareNames::AnyCase,
         reserved: &RESERVED,
         // Its tables may be PostgreSQL's.
-        longest_name_bytes: 63,
-        nulls_sort_first: false,
-        has_nulls_first: true,
-        has_groups_frames: true,
-        cross_join: "CROSS JOIN",
-        schema_on_index_name: false,
-        paging: Paging::OffsetThenLimit,
-        values: ValuesForm::Named,
-        fence: Fence::Limit,
-        changes: ChangeForm::FromAndSubquery,
-        dual: None,
-        script: ScriptFrame { prelude: "", terminator: ";", epilogue: "" },
+        longest_name: NameLimit::Bytes(63),
+        null_order: NullOrder::Last,
+        frames: Syntax::ALL_FRAMES,
+        paging: Paging::OffsetFirst,
+        delete: DeleteForm::Merge,
+        ..Syntax::USUAL
     },
     rules: &Trino,
 };
@@ -115,9 +106,7 @@ impl Rules for Trino {
         })
     }
 
-    fn nulls_sort_last_either_way(&self) -> bool {
-        true
-    }
+    fn bound_value(&self, parameter: Expr, ty: &Type) -> Expr { parameter.cast(&computed_type(ty)) }
 
     fn check_order(&self, ty: &Type) -> Result<(), crate::Unsupported> {
         if *ty == Type::Numeric { refuse("Trino has no numbers without a declared scale") } else { Ok(()) }
@@ -137,9 +126,7 @@ impl Rules for Trino {
         Expr::call("fail", [message]).cast(&computed_type(ty))
     }
 
-    fn unwrap_failure(&self, message: &str) -> String {
-        message.to_owned()
-    }
+    
 
     fn join_key(&self, dialect: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
         if left.ty.is_float() {
@@ -175,9 +162,7 @@ impl Rules for Trino {
         if ty.is_float() { value.cast("double").cast("varchar") } else { value }
     }
 
-    fn shipped_keys(&self, columns: &[Arg]) -> Spelled {
-        Err(cannot_ship(&columns[0].ty))
-    }
+    
 
     fn session(&self) -> Vec<Statement> {
         // A connector would compare text by its database's collation, and divide as that database does.

@@ -1,0 +1,155 @@
+//! DuckDB 1.2 and later. It looks like PostgreSQL, but divides into floats, and its casts take more text.
+
+mod functions;
+
+use std::sync::LazyLock;
+
+use crate::call::{Aggregation, Call};
+use crate::operand::Spelled;
+use crate::rules::{Existing, NativeType, Rules, Targets};
+use crate::sql::{Dress, Expr, NewTable, Opening, Statement, WorkTable, sql};
+use crate::standard::integers;
+use crate::syntax::{DeleteForm,  NameLimit, NullOrder, Syntax, UpdateForm, Words};
+use crate::{Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Type, Value,  standard};
+
+pub(crate) static DUCKDB: Dialect = Dialect {
+    kind: DialectKind::Duckdb,
+    title: "DuckDB",
+    capabilities: Capabilities { full_join: FullJoin::Any, ..Capabilities::USUAL },
+    syntax: Syntax {
+        reserved: &RESERVED,
+        longest_name: NameLimit::Characters(1000),
+        parameter: "$",
+        null_order: NullOrder::Last,
+        
+        update: UpdateForm::From,
+        delete: DeleteForm::Using,
+        script: ScriptFrame { prelude: ".bail on\n", epilogue: "" },
+        ..Syntax::USUAL
+    },
+    rules: &Duckdb,
+};
+
+static RESERVED: Words = LazyLock::new(|| {
+    "all analyse analyze and anti any array as asc asof asymmetric at authorization binary both by case cast check collate \
+     collation column concurrently constraint create cross default deferrable desc describe distinct do else end except \
+     false fetch for foreign freeze from full glob grant group having ilike in initially inner intersect into is isnull \
+     join lambda lateral leading left like limit natural not notnull null offset on only or order outer overlaps pivot \
+     pivot_longer pivot_wider placing positional primary qualify references returning right select semi show similar some \
+     summarize symmetric table tablesample then to trailing true union unique unpack unpivot using variadic verbose when \
+     where window with"
+        .split(' ')
+        .collect()
+});
+
+struct Duckdb;
+
+impl Rules for Duckdb {
+    /// It keeps no lengths of text, and its coarser timestamps would hide the declared places.
+    fn type_name(&self, ty: &Type) -> String {
+        match ty {
+            Type::Numeric => standard::NUMERIC.to_string(),
+            Type::Timestamp(_) => "timestamp".to_owned(),
+            Type::TimestampTz(_) => "timestamptz".to_owned(),
+            Type::Binary => "blob".to_owned(),
+            Type::Json => "json".to_owned(),
+            _ if ty.is_textual() => "varchar".to_owned(),
+            _ => ty.to_string(),
+        }
+    }
+
+    fn computed_type(&self, ty: &Type) -> String {
+        match ty {
+            Type::TimestampTz(_) => "timestamp".to_owned(),
+            Type::Json => "varchar".to_owned(),
+            _ => self.type_name(ty),
+        }
+    }
+
+    /// Expressions nest to a depth of at most 1,000.
+    fn text(&self, text: &str) -> Expr {
+        let pieces = standard::text_pieces(text, "", "chr");
+        if pieces.len() > 50 { sql!("decode(from_hex($1))", self.text(&standard::hex(text.as_bytes()))) } else { standard::joined(pieces) }
+    }
+
+    fn literal(&self, value: &Value, ty: &Type) -> Spelled {
+        Ok(match value {
+            Value::Float(float) if !float.is_finite() => self.text(&float.to_string()).cast(&self.type_name(ty)),
+            Value::Text(text) if *ty == Type::Uuid => self.text(text).cast("uuid"),
+            Value::Binary(bytes) => sql!("from_hex($1)", self.text(&standard::hex(bytes))),
+            // Their digits alone would make a 128-bit integer or a double.
+            Value::Integer(i64::MIN) => self.text(&value.to_string()).cast("bigint"),
+            Value::Decimal(decimal) if decimal.precision() > 36 => self.text(&value.to_string()).cast(&self.type_name(ty)),
+            _ => return standard::literal(self, value, ty),
+        })
+    }
+
+    fn call(&self, call: &Call<'_>) -> Spelled {
+        functions::call(call)
+    }
+
+    fn chosen(&self, choice: Expr, among: &[&Arg], result: &Type) -> Expr {
+        integers::chosen(choice, among, result)
+    }
+
+    fn aggregate(&self, aggregation: &Aggregation<'_>) -> Spelled {
+        functions::aggregate(aggregation)
+    }
+
+    fn fail(&self, message: Expr, ty: &Type) -> Expr {
+        sql!("error($1)", standard::prefixed(message, "||")).cast(&self.computed_type(ty))
+    }
+
+    fn join_key(&self, _: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
+        Ok(Expr::compare(left.sql.clone(), if nulls_match { "IS NOT DISTINCT FROM" } else { "=" }, right.sql.clone()))
+    }
+
+    fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
+        let is_stored_otherwise = match ty {
+            Type::TimestampTz(_) | Type::Json | Type::Other(_) => true,
+            // An enum sorts by position, and an unsigned integer cannot go below zero.
+            _ => native.name.map(str::to_ascii_lowercase).is_some_and(|name| name.starts_with("enum") || (ty.is_integer() && name.starts_with('u'))),
+        };
+        match ty {
+            Type::Char(_) => sql!("rtrim($1, ' ')", column),
+            _ if is_stored_otherwise => column.clone().dressed(Dress::Decoding, column.cast(&self.computed_type(ty))),
+            _ if native.collation.is_some() => column.collate("\"C\""),
+            _ => column,
+        }
+    }
+
+    fn write_column(&self, value: Expr, _: &Type, _: NativeType<'_>) -> Expr {
+        value.without(Dress::Type)
+    }
+
+    fn output(&self, value: Expr, ty: &Type) -> Expr {
+        if matches!(ty, Type::TimestampTz(_)) { value.cast("timestamptz") } else { value }
+    }
+
+    fn session(&self) -> Vec<Statement> {
+        vec!["SET TimeZone = 'UTC'".into()]
+    }
+
+    fn begin_read(&self) -> Vec<Statement> {
+        vec!["BEGIN TRANSACTION".into()]
+    }
+
+    /// Only one process at a time can open the file for writing.
+    fn begin_write(&self, dialect: &Dialect, targets: &Targets<'_>) -> Vec<(Opening, Statement)> {
+        [(Opening::Begin, "BEGIN TRANSACTION".into())].into_iter().chain(targets.creations(dialect)).collect()
+    }
+
+    /// Its joins use no index, so one that enforces nothing would only slow the loads.
+    fn create_table(&self, dialect: &Dialect, table: &NewTable, existing: Existing) -> Vec<Statement> {
+        let indexes = table.indexes.iter().filter(|index| index.unique).cloned().collect();
+        standard::create_table(dialect, &NewTable { indexes, ..table.clone() }, existing)
+    }
+
+    fn create_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement> {
+        vec![standard::create_work_table(dialect, "CREATE TEMPORARY TABLE", table, "")]
+    }
+
+    fn unfit_in_names(&self) -> &'static [&'static str] {
+        &["\r\n"]
+    }
+}

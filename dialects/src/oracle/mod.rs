@@ -1,0 +1,204 @@
+//! Oracle 19c and later, with the character set AL32UTF8. Its empty text is NULL, its integers are decimals, and it has
+//! no booleans and no times of day.
+
+mod functions;
+
+use std::sync::LazyLock;
+
+use crate::call::{Aggregation, Call, over};
+use crate::operand::{Spelled, refuse};
+use crate::print::Clause;
+use crate::rules::{NativeType, Rules, Targets};
+use crate::sql::{Dress, Expr, Item, Opening, Query, Statement, WorkTable, sql};
+use crate::syntax::{BareNames, Dual, NameLimit, Paging, Syntax, UpdateForm, ValuesForm, Words};
+use crate::{Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Type, Value, WindowFunction, standard};
+
+pub(crate) static ORACLE: Dialect = Dialect {
+    kind: DialectKind::Oracle,
+    title: "Oracle",
+    capabilities: Capabilities { full_join: FullJoin::Any, transactional_ddl: false, ..Capabilities::USUAL },
+    syntax: Syntax {
+        bare_names: BareNames::Folded,
+        reserved: &RESERVED,
+        longest_name: NameLimit::Bytes(128),
+        work_table_prefix: "ora$ptt_",
+        parameter: ":",
+        truth_values: Some(["1", "0"]),
+        no_order: Some("NULL"),
+        table_alias: " ",
+        has_if_not_exists: false,
+        paging: Paging::Fetch,
+        values: ValuesForm::Union,
+        update: UpdateForm::MergeOrRowid,
+        dual: Dual::Always("dual"),
+        script: ScriptFrame {
+            prelude: "WHENEVER SQLERROR EXIT FAILURE ROLLBACK\nSET AUTOCOMMIT OFF\nSET DEFINE OFF\nSET SQLBLANKLINES ON\n",
+            epilogue: "",
+        },
+        ..Syntax::USUAL
+    },
+    rules: &Oracle,
+};
+
+/// With the words of the standard that it takes for keywords after a table's name.
+static RESERVED: Words = LazyLock::new(|| {
+    "access add all alter and any as asc audit between by case char check cluster column column_value comment compress \
+     connect create cross current date decimal default delete desc distinct drop else end except exclusive exists fetch file \
+     float for from full grant group having identified immediate in increment index initial inner insert integer intersect \
+     into is join left level like lock long maxextents minus mlslabel mode modify natural nested_table_id noaudit \
+     nocompress not nowait null number of offline offset on online option or order outer pctfree prior public raw rename \
+     resource revoke right row rowid rownum rows select session set share size smallint start successful synonym sysdate \
+     table then to trigger uid union unique update user using validate values varchar varchar2 view when whenever where with"
+        .split(' ')
+        .collect()
+});
+
+/// The bytes of a `varchar2`, unless the database has extended sizes.
+const LONGEST_TEXT: u32 = 4000;
+
+struct Oracle;
+
+impl Rules for Oracle {
+    fn type_name(&self, ty: &Type) -> String {
+        match ty {
+            Type::Boolean => "number(1)".to_owned(),
+            Type::SmallInt | Type::Int | Type::BigInt => format!("number({})", ty.whole_digits()),
+            Type::Decimal { precision, scale } => format!("number({precision},{scale})"),
+            Type::Numeric => "number".to_owned(),
+            Type::Real => "binary_float".to_owned(),
+            Type::Double => "binary_double".to_owned(),
+            Type::Char(length @ ..=500) => format!("char({length} char)"),
+            Type::Varchar(length) | Type::Char(length) => format!("varchar2({} char)", LONGEST_TEXT.min(*length)),
+            Type::Text | Type::Json | Type::Other(_) => format!("varchar2({LONGEST_TEXT})"),
+            Type::Date => "date".to_owned(),
+            Type::Time => "interval day(0) to second(6)".to_owned(),
+            Type::Timestamp(digits) => format!("timestamp({digits})"),
+            Type::TimestampTz(digits) => format!("timestamp({digits}) with time zone"),
+            Type::Binary => "raw(2000)".to_owned(),
+            Type::Uuid => "varchar2(36)".to_owned(),
+        }
+    }
+
+    fn computed_type(&self, ty: &Type) -> String {
+        match ty {
+            Type::Char(length) => self.type_name(&Type::Varchar(*length)),
+            Type::Timestamp(_) | Type::TimestampTz(_) => "timestamp".to_owned(),
+            _ => self.type_name(ty),
+        }
+    }
+
+    /// Two literals would be compared without their trailing spaces.
+    fn text(&self, text: &str) -> Expr {
+        let literal = standard::joined(standard::text_pieces(text, "", "chr"));
+        if text.ends_with(' ') && literal.is_word() { literal.typed(&format!("varchar2({})", text.len())) } else { literal }
+    }
+
+    fn literal(&self, value: &Value, ty: &Type) -> Spelled {
+        Ok(match value {
+            Value::Text(text) if text.is_empty() => return refuse("Oracle has no empty text: it would be NULL"),
+            Value::Binary(bytes) if bytes.is_empty() => return refuse("Oracle has no empty binary value: it would be NULL"),
+            Value::Text(text) if text.len() > 2000 => return refuse("the text is too long for a line of SQL*Plus"),
+            Value::Integer(_) | Value::Decimal(_) => Expr::word(value),
+            Value::Float(float) if float.is_finite() => Expr::word(format!("{float:?}{}", if *ty == Type::Real { 'f' } else { 'd' })),
+            Value::Time(_) => Expr::word(format!("INTERVAL '0 {value}' DAY TO SECOND")),
+            Value::Binary(bytes) => sql!("hextoraw($1)", self.text(&standard::hex(bytes))),
+            _ => return standard::literal(self, value, ty),
+        })
+    }
+
+    fn call(&self, call: &Call<'_>) -> Spelled {
+        functions::call(call)
+    }
+
+    fn aggregate(&self, aggregation: &Aggregation<'_>) -> Spelled {
+        functions::aggregate(aggregation)
+    }
+
+    fn window(&self, function: WindowFunction, args: &[Arg], window: &Expr, result: &Type) -> Spelled {
+        let call = over(standard::window_forwards(function, args)?, Some(window));
+        Ok(if args.is_empty() && result.is_float() { call.cast("binary_double") } else { call })
+    }
+
+    /// SQL cannot raise an error of its own. Before version 23 this one does not quote the message.
+    fn fail(&self, message: Expr, ty: &Type) -> Expr {
+        let failure = sql!("to_number($1)", standard::prefixed(message, "||"));
+        match ty {
+            _ if ty.is_number() || *ty == Type::Boolean => failure,
+            _ if ty.is_textual() => sql!("to_char($1)", failure),
+            _ => sql!("to_char($1)", failure).cast(&self.computed_type(ty)),
+        }
+    }
+
+    fn unwrap_failure(&self, message: &str) -> String {
+        message.split("\nORA-").next().unwrap_or(message).to_owned()
+    }
+
+    fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
+        let decoded = |template: &str| column.clone().dressed(Dress::Decoding, sql!(template, column));
+        let name = native.name.unwrap_or_default().to_ascii_lowercase();
+        match ty {
+            Type::Char(_) => sql!("rtrim($1)", column),
+            Type::TimestampTz(_) => decoded("sys_extract_utc($1)"),
+            // Its `date` has a time of day.
+            Type::Timestamp(_) if name == "date" => decoded("CAST($1 AS timestamp)"),
+            // National text sorts as UTF-16, and a large object not at all.
+            _ if ty.is_textual() && (name.starts_with('n') || name == "clob") => decoded("to_char($1)"),
+            _ => column,
+        }
+    }
+
+    fn write_column(&self, value: Expr, ty: &Type, _: NativeType<'_>) -> Expr {
+        if matches!(ty, Type::TimestampTz(_)) { sql!("from_tz($1, '+00:00')", value) } else { value.without(Dress::Type) }
+    }
+
+    fn session(&self) -> Vec<Statement> {
+        let settings = [
+            "TIME_ZONE = '+00:00'",
+            "NLS_COMP = 'BINARY'",
+            "NLS_SORT = 'BINARY'",
+            "NLS_NUMERIC_CHARACTERS = '.,'",
+            "NLS_DATE_LANGUAGE = 'ENGLISH'",
+            "NLS_CALENDAR = 'GREGORIAN'",
+        ];
+        settings.map(|setting| format!("ALTER SESSION SET {setting}").into()).into()
+    }
+
+    fn begin_read(&self) -> Vec<Statement> {
+        vec!["SET TRANSACTION READ ONLY".into()]
+    }
+
+    /// Creating a table commits, so the locks come after it. They begin the transaction.
+    fn begin_write(&self, dialect: &Dialect, targets: &Targets<'_>) -> Vec<(Opening, Statement)> {
+        let lock = |table| (Opening::Lock, format!("LOCK TABLE {} IN EXCLUSIVE MODE", dialect.table_text(table)).into());
+        targets.creations(dialect).into_iter().chain(targets.all.iter().copied().map(lock)).collect()
+    }
+
+    /// Of all tables, only a private temporary one is created without a commit.
+    fn create_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement> {
+        vec![standard::create_work_table(dialect, "CREATE PRIVATE TEMPORARY TABLE", table, " ON COMMIT DROP DEFINITION")]
+    }
+
+    fn commit_drops_work_tables(&self) -> bool {
+        true
+    }
+
+    fn guard(&self, dialect: &Dialect, query: Query) -> Statement {
+        let query = standard::map_only_item(query, |message| Item::named(standard::prefixed(message, "||"), "message"));
+        let raise = " LOOP\n  raise_application_error(-20000, substr(failure.message, 1, 500));\nEND LOOP;\nEND;";
+        dialect.statement(&[Clause::Enclosed("BEGIN\nFOR failure IN ", &query, raise)])
+    }
+
+    /// SQL*Plus runs a block when it meets a line with only a slash.
+    fn scripted(&self, statement: &str) -> String {
+        if statement.starts_with("BEGIN\n") { format!("{statement}\n/") } else { format!("{statement};") }
+    }
+
+    /// SQL*Plus ends a statement at a semicolon that ends a line, and joins the next line to one that ends in a hyphen.
+    fn inert(&self, comment: String) -> String {
+        if comment.ends_with([';', '-']) { comment + " ." } else { comment }
+    }
+
+    fn unfit_in_names(&self) -> &'static [&'static str] {
+        &["\"", "\n", "\r"]
+    }
+}

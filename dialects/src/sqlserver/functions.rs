@@ -1,0 +1,158 @@
+use super::text;
+use crate::call::{Aggregation, Call};
+use crate::date_format::{self, Field};
+use crate::operand::{Spelled, refuse};
+use crate::sql::{Expr, sql};
+use crate::standard::{self, Casts, integers};
+use crate::{AggregateFunction, DatePart, Function, MAX_PRECISION, Type};
+
+const CASTS: Casts = Casts {
+    integer_text: "CAST($1 AS nvarchar(20))",
+    decimal_text: "CAST($1 AS nvarchar(41))",
+    date_text: "CONVERT(nvarchar(10), $1, 23)",
+    timestamp_text: "CONVERT(nvarchar(26), CAST($1 AS datetime2(6)), 121)",
+    timestamp_date: "CAST($1 AS date)",
+    microseconds: "datepart(microsecond, $1)",
+    regex: None,
+};
+
+pub(super) fn call(c: &Call<'_>) -> Spelled {
+    use Function::*;
+    let name = c.function.name();
+    let orders = matches!(c.function, Lt | LtEq | Gt | GtEq | Greatest | Least);
+    if orders || matches!(c.function, Eq | NotEq | NotDistinct | InList | NullIf) {
+        c.dialect.rules.check_order(c.ty())?;
+    }
+    match c.function {
+        _ if orders && *c.ty() == Type::Uuid => refuse(UUID_ORDER),
+        Add | Subtract | Multiply | Divide | Modulo | Negate | Abs if c.ty().is_integer() => Ok(integers::arithmetic(c, name)),
+        Multiply | Divide if c.ty().is_float() => Ok(standard::float_product(c)),
+        Modulo | Round if c.ty().is_float() => c.unknown(),
+        Trunc if c.ty().is_float() && c.places() == 0 => c.spell("round($1, 0, 1)"),
+        Floor | Ceil if c.ty().is_float() => c.named(if c.function == Ceil { "ceiling" } else { name }),
+        Trunc if c.ty().is_float() => c.unknown(),
+        Multiply => decimal_product(c),
+        Divide => decimal_quotient(c),
+        Modulo => c.spell("$1 % $2"),
+        Round => standard::rounded(c, "round($1, $2)"),
+        Trunc => standard::rounded(c, "round($1, $2, 1)"),
+        Floor => standard::rounded(c, "floor($1)"),
+        Ceil => standard::rounded(c, "ceiling($1)"),
+        Sign => Ok(c.convert(c.named(name)?, c.result)),
+        Sqrt | Log10 => c.named(name),
+        Ln => c.named("log"),
+        AddDays | AddMonths | AddMicroseconds | DaysBetween | MicrosecondsBetween | Extract(_) | DateTrunc(_) | MakeDate | ToChar | Now => dates(c),
+        Cast | TryCast if c.ty().is_text() && c.result.is_integer() => Ok(text_to_integer(c)),
+        Cast | TryCast if c.ty().is_timestamp() && *c.result == Type::Time => Ok(c.convert(c.args[0].sql.clone(), c.result)),
+        Cast | TryCast => standard::cast(c, &CASTS),
+        Relabel => Ok(integers::relabel(c)),
+        _ if c.ty().is_textual() => text::call(c),
+        _ => standard::call(c),
+    }
+}
+
+const UUID_ORDER: &str = "SQL Server sorts a uuid by its last bytes first";
+
+/// Where the digits might pass 38, SQL Server gives up places, down to six. Its operands' own types may be wider than
+/// they need be, so they are cast.
+fn decimal_product(c: &Call<'_>) -> Spelled {
+    let digits: u8 = c.args.iter().map(|arg| arg.ty.whole_digits() + arg.ty.scale()).sum();
+    match c.result.scale() {
+        ..=6 => c.spell("$1 * $2"),
+        _ if digits < MAX_PRECISION => Ok(c.fill("$1 * $2", &c.args.iter().map(|arg| c.convert(arg.bare(), &arg.ty)).collect::<Vec<_>>())),
+        _ => refuse("SQL Server would round this product to fit 38 digits"),
+    }
+}
+
+/// A quotient is cut to the places that its dividend's whole digits leave, so the dividend is given one place more than
+/// is kept.
+fn decimal_quotient(c: &Call<'_>) -> Spelled {
+    let (places, divisor) = (c.result.scale() + 1, &c.args[1]);
+    let Some(precision) = MAX_PRECISION.checked_sub(divisor.ty.scale()).filter(|precision| *precision > places) else {
+        return c.missing("quotients with this many places");
+    };
+    let dividend = c.convert(c.args[0].bare(), &Type::decimal(precision, places));
+    Ok(c.convert(sql!("$1 / $2", dividend, c.convert(divisor.bare(), &divisor.ty)), c.result))
+}
+
+/// Its own cast takes an empty text and a lone sign for 0.
+fn text_to_integer(c: &Call<'_>) -> Expr {
+    let bare = sql!("trim($1 FROM $2)", text::literal(" \t\n\x0b\x0c\r"), c.args[0]);
+    let number = Expr::call("TRY_CAST", [Expr::phrase([bare.clone(), Expr::word(format!("AS {}", c.result))])]);
+    let valid = sql!("$1 LIKE N'%[0-9]' AND NOT $1 LIKE N'_%[^0-9]%' AND $2 IS NOT NULL", bare, number);
+    c.unless_text_is(valid, number)
+}
+
+fn dates(c: &Call<'_>) -> Spelled {
+    use DatePart::*;
+    use Function::*;
+    let part_name = |part: DatePart| match part {
+        Week => "iso_week",
+        DayOfYear => "dayofyear",
+        IsoDayOfWeek => "weekday",
+        _ => part.name(),
+    };
+    let whole = |template: &str| Ok(integers::widened(c.spell(template)?, c.result));
+    match c.function {
+        AddDays => c.spell("dateadd(day, $2, $1)"),
+        AddMonths => c.spell("dateadd(month, $2, $1)"),
+        // The count is an `int`.
+        AddMicroseconds => c.spell("dateadd(microsecond, $2 % 60000000, dateadd(minute, $2 / 60000000, CAST($1 AS datetime2(6))))"),
+        DaysBetween => whole("datediff(day, $2, $1)"),
+        MicrosecondsBetween => c.spell("datediff_big(microsecond, $2, $1)"),
+        Extract(Hour | Minute | Second) if *c.ty() == Type::Date => c.unknown(),
+        Extract(Second) => c.spell("datepart(second, $1) + datepart(microsecond, $1) * 0.000001"),
+        Extract(Epoch) if *c.ty() == Type::Time => c.spell("datediff_big(microsecond, '00:00', $1) * 0.000001"),
+        Extract(Epoch) => c.spell("datediff_big(microsecond, '19700101', $1) * 0.000001"),
+        // The session's weeks begin on Monday. An ISO week belongs to the year of its Thursday.
+        Extract(DayOfWeek) => whole("datepart(weekday, $1) % 7"),
+        Extract(IsoYear) => whole("year(dateadd(day, 4 - datepart(weekday, $1), $1))"),
+        Extract(part) => whole(&format!("datepart({}, $1)", part_name(part))),
+        DateTrunc(part) => c.spell(&format!("datetrunc({}, $1)", part_name(part))),
+        MakeDate => c.named("datefromparts"),
+        ToChar => date_format::spell(c, "format($1, $2, 'en-US')", code, |text| Some(text.chars().flat_map(|c| ['\\', c]).collect())),
+        _ => c.in_utc("CAST(sysutcdatetime() AS datetime2(6))"),
+    }
+}
+
+fn code(field: Field) -> Option<&'static str> {
+    Some(match field {
+        Field::Year => "yyyy",
+        Field::YearOfCentury => "yy",
+        Field::Month => "MM",
+        Field::MonthAbbreviation => "MMM",
+        Field::Day => "dd",
+        Field::Hour24 => "HH",
+        Field::Hour12 => "hh",
+        Field::Meridiem => "tt",
+        Field::Minute => "mm",
+        Field::Second => "ss",
+        Field::Millisecond => "fff",
+        Field::Microsecond => "ffffff",
+        Field::Quarter | Field::DayOfYear => return None,
+    })
+}
+
+pub(super) fn aggregate(a: &Aggregation<'_>) -> Spelled {
+    use AggregateFunction::*;
+    let name = a.function.name();
+    if a.distinct || matches!(a.function, Min | Max) {
+        a.dialect.rules.check_order(a.ty())?;
+    }
+    match a.function {
+        Count if a.args.is_empty() => Ok(a.of("count_big", Expr::word("*"))),
+        Count => Ok(a.of("count_big", a.value())),
+        Sum if a.ty().is_integer() => Ok(a.of(name, a.args[0].bare().cast("bigint"))),
+        Min | Max if a.ty().is_textual() => Ok(text::unordered(&a.of(name, a.value()))),
+        Min | Max if *a.ty() == Type::Uuid => refuse(UUID_ORDER),
+        Min | Max | BoolAnd | BoolOr if *a.ty() == Type::Boolean => {
+            Ok(a.of(if matches!(a.function, Min | BoolAnd) { "min" } else { "max" }, a.value().cast("int")))
+        }
+        StringAgg if !a.distinct => a.within_group("string_agg", a.value().cast("nvarchar(max)")),
+        StddevSamp => Ok(a.of("stdev", a.value())),
+        StddevPop => Ok(a.of("stdevp", a.value())),
+        VarSamp => Ok(a.of("var", a.value())),
+        VarPop => Ok(a.of("varp", a.value())),
+        _ => standard::aggregate(a),
+    }
+}

@@ -1,0 +1,128 @@
+//! Every collation pads the shorter text with spaces, so text is compared with a character after its end.
+
+use super::Sqlserver;
+use crate::call::Call;
+use crate::operand::{Spelled, refuse};
+use crate::rules::Rules;
+use crate::sql::{Expr, Node, Precedence, sql};
+use crate::{Arg, Function, standard};
+
+/// Compares UTF-16 units.
+pub(super) const BINARY: &str = "Latin1_General_100_BIN2";
+/// Orders `varchar` by code point.
+const CODE_POINTS: &str = "Latin1_General_100_BIN2_UTF8";
+/// Counts a surrogate pair as one character.
+const CHARACTERS: &str = "Latin1_General_100_CS_AS_SC";
+/// Text that is not of the type `nvarchar(max)` is silently cut to this many units.
+const LONGEST_BOUNDED: u32 = 4000;
+
+pub(super) fn literal(text: &str) -> Expr {
+    let apart = |piece: Expr| match piece.node() {
+        // `sqlcmd` would take it for a variable.
+        Node::Word(word) if word.contains("$(") => Expr::word(word.replace("$(", "$' + N'(")),
+        _ => piece,
+    };
+    let mut pieces: Vec<_> = standard::text_pieces(text, "N", "nchar").into_iter().map(apart).collect();
+    if text.len() > LONGEST_BOUNDED as usize && (pieces.len() > 1 || text.contains("$(")) {
+        pieces.insert(0, sql!("CAST(N'' AS nvarchar(max))"));
+    }
+    if pieces.len() == 1 && !text.contains("$(") { pieces.remove(0) } else { Node::Infix("+", Precedence::Concat, pieces).into() }
+}
+
+/// A collation that stayed on a result would clash with those of columns.
+pub(super) fn in_default_collation(text: Expr) -> Expr {
+    text.collate("DATABASE_DEFAULT")
+}
+
+fn most_characters(arg: &Arg) -> Option<u32> {
+    arg.text().map_or(arg.ty.max_length(), |text| text.chars().count().try_into().ok())
+}
+
+/// As Unicode, with room for this many more characters. A `varchar` would lose what its code page lacks.
+fn roomy(arg: &Arg, more: Option<u32>) -> Expr {
+    let most = most_characters(arg).zip(more).map(|(own, more)| own.saturating_add(more));
+    if most.is_some_and(|most| most <= LONGEST_BOUNDED / 2) { arg.sql.clone() } else { arg.sql.clone().cast("nvarchar(max)") }
+}
+
+fn plus(left: Expr, right: Expr) -> Expr {
+    Expr::chain("+", Precedence::Concat, [left, right]).expect("there are two")
+}
+
+fn ended(arg: &Arg) -> Expr {
+    match arg.text() {
+        Some(text) => literal(&format!("{text}.")),
+        None => plus(roomy(arg, Some(1)), sql!("N'.'")),
+    }
+}
+
+fn unicode(arg: &Arg, collation: &str) -> Expr {
+    if arg.text().is_some() { arg.sql.clone() } else { arg.sql.clone().cast(&Sqlserver.computed_type(&arg.ty)) }.collate(collation)
+}
+
+pub(super) fn ordered(arg: &Arg) -> Expr {
+    let bytes = most_characters(arg).filter(|most| *most < 2000).map_or("max".to_owned(), |most| (4 * most + 1).to_string());
+    plus(roomy(arg, Some(1)), sql!("nchar(0)")).collate(CODE_POINTS).cast(&format!("varchar({bytes})"))
+}
+
+/// The text that a key of [`ordered`] stands for.
+pub(super) fn unordered(key: &Expr) -> Expr {
+    in_default_collation(sql!("CAST(substring($1, 1, len($1) - 1) AS nvarchar(max))", key))
+}
+
+fn length(arg: &Arg) -> Expr {
+    sql!("len($1) - 1", ended(arg).collate(CHARACTERS))
+}
+
+pub(super) fn call(c: &Call<'_>) -> Spelled {
+    use Function::*;
+    let name = c.function.name();
+    let equatable = || {
+        let mut operands: Vec<_> = c.args.iter().map(ended).collect();
+        operands[0] = operands[0].clone().collate(BINARY);
+        operands
+    };
+    let is_count = |position: usize| c.args[position].integer().is_some_and(|count| count >= 0);
+    let is_filled = |position: usize| c.args[position].text().is_some_and(|text| !text.is_empty());
+    let by_characters = |template: &str| {
+        let mut operands = c.operands();
+        operands[0] = unicode(&c.args[0], CHARACTERS);
+        in_default_collation(c.fill(template, &operands))
+    };
+    match c.function {
+        Eq | NotEq | NotDistinct => Ok(c.fill(&format!("$1 {name} $2"), &equatable())),
+        InList => Ok(Expr::compare(equatable().remove(0), "IN", Expr::list(equatable().into_iter().skip(1)))),
+        NullIf => Ok(sql!("CASE WHEN $1 THEN NULL ELSE $2 END", c.fill("$1 = $2", &equatable()), c.args[0])),
+        Lt | LtEq | Gt | GtEq => Ok(Expr::compare(ordered(&c.args[0]), name, ordered(&c.args[1]))),
+        Greatest | Least => Ok(unordered(&Expr::call(name, c.args.iter().map(ordered)))),
+        Concat => {
+            let rest = c.args[1..].iter().map(most_characters).try_fold(0, |sum: u32, most| Some(sum.saturating_add(most?)));
+            // A message's first part stays a literal, so that its prefix can join it.
+            let is_unbounded = c.args.iter().any(|arg| arg.text().is_none() && most_characters(arg).is_none());
+            let operand = |(position, arg): (usize, &Arg)| match position {
+                _ if is_unbounded && arg.text().is_none() => roomy(arg, Some(0)),
+                0 if !is_unbounded => roomy(arg, rest),
+                _ => arg.sql.clone(),
+            };
+            Ok(c.args.iter().enumerate().map(operand).reduce(plus).expect("|| has operands"))
+        }
+        Length => Ok(standard::integers::widened(length(&c.args[0]), c.result)),
+        Trim(_) if c.args.len() == 1 => c.named(name),
+        // A start before the text shortens the result, as in the reference.
+        Substr if c.args.len() == 3 => Ok(by_characters("substring($1, $2, $3)")),
+        Substr => Ok(by_characters("substring($1, $2, 2147483647)")),
+        Left | Right if is_count(1) => Ok(by_characters(&format!("{name}($1, $2)"))),
+        Lpad | Rpad if is_count(1) && is_filled(2) && c.args[1].integer().is_some_and(|count| count <= 100) => {
+            let padding = sql!("left($1, greatest($2 - ($3), 0))", sql!("replicate($1, $2)", c.args[2], c.args[1]).collate(CHARACTERS), c.args[1], length(&c.args[0]));
+            let (padding, kept) = (in_default_collation(padding), by_characters("left($1, $2)"));
+            Ok(if c.function == Lpad { plus(padding, kept) } else { plus(kept, padding) })
+        }
+        Replace => Ok(in_default_collation(sql!("replace($1, $2, $3)", c.args[0].sql.clone().cast("nvarchar(max)").collate(BINARY), c.args[1], c.args[2]))),
+        Like if c.args[1].text().is_some_and(|pattern| pattern.replace("\\\\", "").replace("\\_", "").contains('_')) => {
+            refuse("in SQL Server's exact collations `_` matches half of some characters")
+        }
+        Like => standard::like_pattern(c, unicode(&c.args[0], BINARY), "["),
+        Upper | Lower | Initcap | ILike => refuse("SQL Server's collations change the case of fewer letters than Unicode does"),
+        RegexMatch | RegexReplace | RegexSubstr => c.missing("regular expressions"),
+        _ => standard::call(c),
+    }
+}

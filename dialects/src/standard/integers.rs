@@ -1,0 +1,54 @@
+//! Integer arithmetic is 64-bit, but most databases compute in the wider of the operands' types.
+//!
+//! A `bigint` that is really narrower wears [`Dress::Type`], so that a reader who needs no width can drop the cast.
+
+use crate::call::Call;
+use crate::sql::{Dress, Expr, sql};
+use crate::{Arg, Function, Type};
+
+/// An expression of type `int` whose result should be of a wider one.
+pub(crate) fn widened(narrow: Expr, result: &Type) -> Expr {
+    if *result == Type::BigInt { narrow.typed("bigint") } else { narrow }
+}
+
+/// An integer for a function that takes only `int`.
+pub(crate) fn narrowed(arg: &Arg) -> Expr {
+    if is_wide(arg) { arg.bare().cast("int") } else { arg.bare() }
+}
+
+fn is_wide(arg: &Arg) -> bool {
+    arg.ty == Type::BigInt && !arg.sql.wears(Dress::Type)
+}
+
+/// One `bigint` operand makes the arithmetic 64-bit. `operator` is that of a function of two operands.
+pub(crate) fn arithmetic(c: &Call<'_>, operator: &str) -> Expr {
+    let mut operands: Vec<_> = c.args.iter().map(Arg::bare).collect();
+    let has_wide = c.args.iter().any(is_wide);
+    let only_shrinks = matches!(c.function, Function::Divide | Function::Modulo) && c.args[1].integer().is_some_and(|divisor| divisor > 0);
+    let stays_narrow = only_shrinks && !operands[0].is_null_literal();
+    if !has_wide && !stays_narrow {
+        operands[0] = operands[0].clone().cast("bigint");
+    }
+    let value = match c.function {
+        Function::Negate => sql!("-$1", operands[0]),
+        Function::Abs => sql!("abs($1)", operands[0]),
+        _ => c.fill(&format!("$1 {operator} $2"), &operands),
+    };
+    if !has_wide && stays_narrow { widened(value, c.result) } else { value }
+}
+
+pub(crate) fn relabel(c: &Call<'_>) -> Expr {
+    let value = c.args[0].sql.clone();
+    match (c.ty(), c.result) {
+        (Type::SmallInt | Type::Int, _) => widened(value, c.result),
+        // The narrower type's readers, such as `substr` and `sum`, rely on its being so.
+        (Type::BigInt, Type::SmallInt | Type::Int) => c.args[0].bare().cast("int"),
+        _ => value,
+    }
+}
+
+/// A choice among alike values, which is as wide as the widest of them.
+pub(crate) fn chosen(choice: Expr, among: &[&Arg], result: &Type) -> Expr {
+    let kept_a_cast = among.iter().all(|arg| arg.sql.wears(Dress::Type) && arg.ty == Type::BigInt);
+    if kept_a_cast || among.iter().any(|arg| is_wide(arg)) { choice } else { widened(choice, result) }
+}

@@ -1,0 +1,383 @@
+//! Each operation over typical types, written as users write it. The manual's tables and the tests of meaning both
+//! come from this list.
+//!
+//! In the SQL, `{int}` is an operand that takes every value of that [`Set`], and `{=2}` or `{='a'}` is a literal.
+
+use downdraft_dialects::sql::Expr;
+use downdraft_dialects::{
+    AggregateFunction, Arg, DatePart, Dialect, Frame, FrameBound, FrameUnit, Function, Over, SortKey, TrimSide, Type,
+    Unsupported, Value, WindowFunction,
+};
+
+use crate::values::Set;
+
+pub struct Sample {
+    sql: String,
+    /// Where the manual defines the meaning in other terms than PostgreSQL's. `$1` is the first operand.
+    means: Option<String>,
+    pub operation: Operation,
+    pub operands: Vec<Operand>,
+    pub result: Type,
+}
+
+#[derive(Clone, Copy)]
+pub enum Operation {
+    Call(Function),
+    JoinKey,
+    Aggregate { function: AggregateFunction, distinct: bool },
+    /// In the order of the values' positions.
+    Window(WindowFunction, Frame),
+    Rank { descending: bool },
+    Partition,
+}
+
+pub enum Operand {
+    Each(Set),
+    Literal(Value, Type),
+}
+
+fn sample(operation: Operation, sql: &str, result: &str) -> Sample {
+    let operand = |placeholder: &str| match placeholder.strip_prefix('=') {
+        None => Operand::Each(Set::new(placeholder)),
+        Some(literal) => match literal.parse() {
+            Ok(integer) => Operand::Literal(Value::Integer(integer), Type::Int),
+            Err(_) => Operand::Literal(Value::Text(literal.trim_matches('\'').into()), Type::Text),
+        },
+    };
+    let operands = sql.split(['{', '}']).skip(1).step_by(2).map(operand).collect();
+    Sample { sql: sql.to_owned(), means: None, operation, operands, result: result.parse().unwrap() }
+}
+
+fn call(function: Function, sql: &str, result: &str) -> Sample {
+    sample(Operation::Call(function), sql, result)
+}
+
+impl Sample {
+    fn means(self, sql: &str) -> Self {
+        Self { means: Some(sql.to_owned()), ..self }
+    }
+
+    /// Adds a literal that users leave out.
+    fn with_flags(mut self, flags: &str) -> Self {
+        self.operands.push(Operand::Literal(Value::Text(flags.into()), Type::Text));
+        self
+    }
+
+    /// The SQL, with literals as they are and other operands as the function says by their position.
+    fn written(&self, each: impl Fn(usize, &Set) -> String) -> String {
+        let part = |(position, part): (usize, &str)| match self.operands.get(position / 2) {
+            _ if position % 2 == 0 => part.to_owned(),
+            Some(Operand::Each(set)) => each(position / 2, set),
+            _ => part[1..].to_owned(),
+        };
+        self.sql.split(['{', '}']).enumerate().map(part).collect()
+    }
+
+    pub fn title(&self) -> String {
+        self.written(|_, set| set.ty.to_string())
+    }
+
+    /// Plain PostgreSQL over the tables `t0`, `t1`, ...
+    pub fn reference(&self) -> String {
+        let column = |position: usize, set: &Set| match set.ty {
+            Type::Char(_) => format!("CAST(t{position}.v AS text)"),
+            _ => format!("t{position}.v"),
+        };
+        let Some(means) = &self.means else { return self.written(column) };
+        self.sets().fold(means.clone(), |sql, (position, set)| sql.replace(&format!("${}", position + 1), &column(position, set)))
+    }
+
+    pub fn sets(&self) -> impl Iterator<Item = (usize, &Set)> {
+        self.operands.iter().enumerate().filter_map(|(position, operand)| match operand {
+            Operand::Each(set) => Some((position, set)),
+            Operand::Literal(..) => None,
+        })
+    }
+
+    /// Over the tables `t0`, `t1`, ..., but with a literal wherever `fixed` gives a value for an operand's position.
+    pub fn spell(&self, dialect: &Dialect, fixed: impl Fn(usize) -> Option<Value>) -> Result<Expr, Unsupported> {
+        let arg = |(position, operand): (usize, &Operand)| match (operand, fixed(position)) {
+            (Operand::Literal(value, ty), _) => dialect.literal_arg(value, ty),
+            (Operand::Each(set), Some(value)) => dialect.literal_arg(&value, &set.ty),
+            (Operand::Each(set), None) => {
+                let column = Expr::column(Some(&format!("t{position}")), "v");
+                Ok(Arg::new(dialect.read_column(column, &set.ty, None), set.ty.clone()))
+            }
+        };
+        let args = self.operands.iter().enumerate().map(arg).collect::<Result<Vec<_>, _>>()?;
+        let key = |arg: &Arg, descending| vec![SortKey { arg: arg.clone(), descending, nulls_first: descending }];
+        let position = Arg { nullable: false, ..Arg::new(Expr::column(Some("t0"), "id"), Type::Int) };
+        let window = |function, args: &[Arg], partition: &[Arg], order, frame| {
+            dialect.window(function, args, &Over { partition: partition.to_vec(), order, frame }, &self.result)
+        };
+        match self.operation {
+            Operation::Call(function) => dialect.call(function, &args, &self.result),
+            Operation::JoinKey => {
+                let [yes, no] = [1, 0].map(|number| dialect.literal_arg(&Value::Integer(number), &Type::Int).unwrap());
+                Ok(dialect.case(vec![(dialect.join_key(&args[0], &args[1], true)?, yes)], no, &self.result))
+            }
+            Operation::Aggregate { function, distinct } => {
+                let order = if function == AggregateFunction::StringAgg { key(&args[0], false) } else { Vec::new() };
+                dialect.aggregate(function, &args, distinct, &order, &self.result)
+            }
+            Operation::Window(function, frame) => {
+                let args = if self.sql.starts_with(&format!("{}({{", function.name())) { &args[..] } else { &[] };
+                window(function, args, &[], key(&position, false), frame)
+            }
+            Operation::Rank { descending } => window(WindowFunction::Rank, &[], &[], key(&args[0], descending), Frame::DEFAULT),
+            Operation::Partition => {
+                window(WindowFunction::Aggregate(AggregateFunction::Count), &[], &args, Vec::new(), Frame::DEFAULT)
+            }
+        }
+    }
+}
+
+/// By the heading under which the manual lists them.
+pub fn all() -> Vec<(&'static str, Vec<Sample>)> {
+    vec![
+        ("Comparisons and logic", comparisons()),
+        ("Numbers", numbers()),
+        ("Text", text()),
+        ("Dates and times", dates()),
+        ("Casts", casts()),
+        ("Aggregates", aggregates()),
+        ("Windows", windows()),
+    ]
+}
+
+const ORDERED: [&str; 11] =
+    ["boolean", "int", "decimal(9,2)", "double", "text", "char(4)", "date", "time", "timestamp", "binary", "uuid"];
+
+fn comparisons() -> Vec<Sample> {
+    use Function::*;
+    let mut samples = vec![
+        call(And, "{boolean} AND {boolean}", "boolean"),
+        call(Or, "{boolean} OR {boolean}", "boolean"),
+        call(Not, "NOT {boolean}", "boolean"),
+        call(IsNull, "{text} IS NULL", "boolean"),
+        call(NotEq, "{text} <> {text}", "boolean"),
+        call(GtEq, "{text} >= {text}", "boolean"),
+        call(Eq, "{char(4)} = {text}", "boolean"),
+        call(Eq, "{numeric} = {numeric}", "boolean"),
+        call(InList, "{text} IN ({text:part}, {='b'})", "boolean"),
+        call(InList, "{int} IN ({int:count}, {=15})", "boolean"),
+    ];
+    for ty in ORDERED {
+        samples.extend([Eq, Lt, NotDistinct].map(|f| call(f, &format!("{{{ty}}} {} {{{ty}}}", f.name()), "boolean")));
+        let join = format!("JOIN ON {{{ty}}} IS NOT DISTINCT FROM {{{ty}}}");
+        samples.push(sample(Operation::JoinKey, &join, "int").means("CAST($1 IS NOT DISTINCT FROM $2 AS int)"));
+    }
+    for ty in ["boolean", "int", "decimal(9,2)", "text", "timestamp"] {
+        samples.extend([Coalesce, NullIf, Greatest, Least].map(|f| call(f, &format!("{}({{{ty}}}, {{{ty}}})", f.name()), ty)));
+    }
+    samples
+}
+
+fn numbers() -> Vec<Sample> {
+    use Function::*;
+    const QUOTIENT: &str = "round(round($1, 80) / $2, 10)";
+    let mut samples = Vec::new();
+    for f in [Add, Subtract, Multiply, Divide, Modulo] {
+        let both = |ty: &str, result| call(f, &format!("{{{ty}}} {} {{{ty}}}", f.name()), result);
+        samples.extend([both("int", "bigint").means(&format!("CAST($1 AS bigint) {} $2", f.name())), both("bigint", "bigint")]);
+        samples.extend(match f {
+            Multiply => vec![
+                call(f, "{decimal(9,2)} * {decimal(5,4)}", "decimal(14,6)"),
+                both("decimal(9,2)", "decimal(18,4)"),
+                both("decimal(19,0)", "decimal(38,0)"),
+                call(f, "{decimal(38,10)} * {decimal(9,2)}", "decimal(38,12)"),
+            ],
+            Divide => vec![
+                call(f, "{decimal(9,2)} / {decimal(5,4)}", "decimal(22,10)").means(QUOTIENT),
+                call(f, "{decimal(38,2)} / {decimal(19,0)}", "decimal(38,10)").means(QUOTIENT),
+                call(f, "{decimal(38,10)} / {decimal(9,2)}", "decimal(38,10)").means(QUOTIENT),
+            ],
+            _ => vec![both("decimal(9,2)", "decimal(10,2)"), both("decimal(38,10)", "decimal(38,10)")],
+        });
+        samples.extend((f != Modulo).then(|| both("double", "double")));
+    }
+    samples.push(call(Negate, "-{int}", "bigint").means("-CAST($1 AS bigint)"));
+    samples.push(call(Abs, "abs({int})", "bigint").means("abs(CAST($1 AS bigint))"));
+    for ty in ["bigint", "decimal(9,2)", "double"] {
+        samples.extend([call(Negate, &format!("-{{{ty}}}"), ty), call(Abs, &format!("abs({{{ty}}})"), ty)]);
+        samples.push(call(Sign, &format!("sign({{{ty}}})"), &ty.replace("9,2", "1,0")));
+    }
+    for f in [Round, Trunc] {
+        for (places, result) in [(0, "decimal(8,0)"), (1, "decimal(9,1)"), (4, "decimal(12,4)"), (-1, "decimal(8,0)")] {
+            samples.push(call(f, &format!("{}({{decimal(9,2)}}, {{={places}}})", f.name()), result));
+        }
+        samples.push(call(f, &format!("{}({{double}}, {{=0}})", f.name()), "double").means(&format!("{}($1)", f.name())));
+    }
+    for f in [Floor, Ceil] {
+        samples.push(call(f, &format!("{}({{decimal(9,2)}})", f.name()), "decimal(8,0)"));
+        samples.push(call(f, &format!("{}({{double}})", f.name()), "double"));
+    }
+    samples.push(call(Power, "power({double}, {double})", "double"));
+    samples.extend([Sqrt, Exp, Ln, Log10].map(|f| call(f, &format!("{}({{double}})", f.name()), "double")));
+    samples
+}
+
+fn text() -> Vec<Sample> {
+    use Function::*;
+    let mut samples = vec![
+        call(Concat, "{text} || {text:part}", "text"),
+        call(Concat, "{char(4)} || {='.'}", "text"),
+        call(Length, "length({text})", "int"),
+        call(Length, "length({char(4)})", "int"),
+        call(Substr, "substr({text}, {int:count})", "text"),
+        call(Substr, "substr({text}, {int:count}, {int:count})", "text"),
+        call(Substr, "substr({text}, {=2}, {=3})", "text"),
+        call(Replace, "replace({text}, {text:part}, {text:part})", "text"),
+        call(Translate, "translate({text}, {text:part}, {text:part})", "text"),
+        call(Position, "strpos({text}, {text:part})", "int"),
+        call(SplitPart, "split_part({text}, {text:part}, {int:count})", "text"),
+        call(SplitPart, "split_part({text}, {=','}, {=2})", "text"),
+        call(Ascii, "ascii({text})", "int"),
+        call(Chr, "chr({int:character})", "text"),
+        call(Like, "{text} LIKE {text:pattern}", "boolean"),
+        call(Like, "{text} LIKE {='a%'}", "boolean"),
+        call(ILike, "{text} ILIKE {text:pattern}", "boolean"),
+        call(RegexMatch, "{text} ~ {text:regex}", "boolean").with_flags(""),
+        call(RegexMatch, "{text} ~* {text:regex}", "boolean").with_flags("i"),
+        call(RegexReplace, "regexp_replace({text}, {text:regex}, {='-'}, {='g'})", "text"),
+        call(RegexSubstr, "regexp_substr({text}, {text:regex})", "text").with_flags(""),
+    ];
+    samples.extend([Upper, Lower, Initcap, Reverse, Md5].map(|f| call(f, &format!("{}({{text}})", f.name()), "text")));
+    samples.extend([Left, Right, Repeat].map(|f| call(f, &format!("{}({{text}}, {{int:count}})", f.name()), "text")));
+    for f in [Lpad, Rpad] {
+        samples.push(call(f, &format!("{}({{text}}, {{int:count}}, {{text:part}})", f.name()), "text"));
+        samples.push(call(f, &format!("{}({{text}}, {{=4}}, {{='0'}})", f.name()), "text"));
+    }
+    for (side, name) in [(TrimSide::Both, "btrim"), (TrimSide::Leading, "ltrim"), (TrimSide::Trailing, "rtrim")] {
+        for characters in ["", ", {='ab'}", ", {text:part}"] {
+            samples.push(call(Trim(side), &format!("{name}({{text}}{characters})"), "text"));
+        }
+    }
+    samples
+}
+
+fn dates() -> Vec<Sample> {
+    use DatePart::*;
+    use Function::*;
+    let mut samples = vec![
+        call(AddDays, "{date} + {int:shift}", "date"),
+        call(AddDays, "{timestamp} + {int:shift} * INTERVAL '1 day'", "timestamp"),
+        call(AddMonths, "{timestamp} + {int:shift} * INTERVAL '1 month'", "timestamp"),
+        call(AddMonths, "{timestamptz} + {int:shift} * INTERVAL '1 month'", "timestamptz"),
+        call(AddMicroseconds, "{timestamp} + {bigint:microseconds} * INTERVAL '1 microsecond'", "timestamp"),
+        call(DaysBetween, "{date} - {date}", "int"),
+        call(MicrosecondsBetween, "{timestamp} - {timestamp}", "bigint").means("extract(epoch FROM $1 - $2) * 1000000"),
+        call(MakeDate, "make_date({int:year}, {int:month}, {int:day})", "date"),
+        call(ToDate, "to_date({text:day}, {='DD.MM.YYYY'})", "date"),
+        call(ToTimestamp, "to_timestamp({text:day}, {='DD.MM.YYYY'})", "timestamp"),
+        call(ToChar, "to_char({date}, {='YYYYMMDD'})", "text"),
+    ];
+    for format in ["YYYY-MM-DD HH24:MI:SS", "DD Mon YY, HH12 AM", "DDD \"%d\" US", "Q", "MS", "Month"] {
+        samples.push(call(ToChar, &format!("to_char({{timestamp}}, {{='{format}'}})"), "text"));
+    }
+    let extract = |part: DatePart, ty: &str| {
+        let result = if matches!(part, Second | Epoch) { "decimal(18,6)" } else { "bigint" };
+        call(Extract(part), &format!("extract({} FROM {{{ty}}})", part.name()), result)
+    };
+    let of_days = [Year, IsoYear, Quarter, Month, Week, Day, DayOfWeek, IsoDayOfWeek, DayOfYear, Epoch];
+    samples.extend(of_days.map(|part| extract(part, "date")));
+    samples.extend([Week, Day, Hour, Minute, Second, Epoch].map(|part| extract(part, "timestamp")));
+    samples.extend([Hour, Epoch].map(|part| extract(part, "timestamptz")));
+    samples.extend([Hour, Second, Epoch].map(|part| extract(part, "time")));
+    for part in [Year, Quarter, Month, Week, Day, Hour, Minute, Second] {
+        samples.push(call(DateTrunc(part), &format!("date_trunc('{}', {{timestamp}})", part.name()), "timestamp"));
+    }
+    samples.push(call(DateTrunc(Day), "date_trunc('day', {timestamptz})", "timestamptz"));
+    samples
+}
+
+fn casts() -> Vec<Sample> {
+    let pairs: &[(&str, &[&str])] = &[
+        ("boolean", &["int", "text"]),
+        ("int", &["boolean", "smallint", "bigint", "decimal(5,2)", "decimal(12,2)", "numeric", "double", "text"]),
+        ("bigint", &["int", "decimal(19,0)", "double", "varchar(3)"]),
+        ("decimal(9,2)", &["smallint", "int", "decimal(3,1)", "decimal(12,4)", "numeric", "double", "text"]),
+        ("decimal(38,10)", &["bigint", "decimal(9,2)", "double", "text"]),
+        ("numeric", &["decimal(38,10)", "decimal(9,2)", "double", "text"]),
+        ("real", &["double"]),
+        ("double", &["int", "bigint", "decimal(9,2)", "decimal(20,6)", "text"]),
+        ("text", &["varchar(2)", "char(2)"]),
+        ("text:number", &["smallint", "int", "bigint", "decimal(9,2)", "double"]),
+        ("text:boolean", &["boolean"]),
+        ("text:instant", &["date", "time", "timestamp"]),
+        ("date", &["timestamp", "timestamptz", "text"]),
+        ("time", &["text"]),
+        ("timestamp", &["date", "time", "timestamp(0)", "timestamp(3)", "timestamptz", "text"]),
+        ("timestamptz", &["date", "timestamp", "text"]),
+        ("binary", &["text"]),
+        ("uuid", &["text"]),
+    ];
+    let mut samples = Vec::new();
+    for (from, to) in pairs.iter().flat_map(|(from, types)| types.iter().map(move |to| (from, to))) {
+        let means = format!("CAST($1 AS {})", to.replace("double", "double precision"));
+        samples.push(call(Function::Cast, &format!("CAST({{{from}}} AS {to})"), to).means(&means));
+        if from.contains(':') || matches!(*to, "smallint" | "int" | "decimal(3,1)" | "decimal(9,2)") {
+            samples.push(call(Function::TryCast, &format!("try_cast({{{from}}} AS {to})"), to).means(&means));
+        }
+    }
+    samples
+}
+
+fn aggregates() -> Vec<Sample> {
+    use AggregateFunction::*;
+    let of = |function: AggregateFunction, operands: &str, result| {
+        let operation = Operation::Aggregate { function, distinct: operands.starts_with("DISTINCT") };
+        sample(operation, &format!("{}({operands})", function.name()), result)
+    };
+    let mut samples = vec![
+        of(Count, "{text}", "bigint"),
+        of(Count, "DISTINCT {text}", "bigint"),
+        of(Sum, "{int}", "bigint"),
+        of(Sum, "{bigint:modest}", "bigint"),
+        of(Sum, "DISTINCT {int}", "bigint"),
+        of(Sum, "{decimal(9,2)}", "decimal(38,2)"),
+        of(BoolAnd, "{boolean}", "boolean"),
+        of(BoolOr, "{boolean}", "boolean"),
+        of(StringAgg, "{text}, {='/'}", "text").means("string_agg($1, '/' ORDER BY $1)"),
+    ];
+    samples.extend([Sum, Avg, StddevSamp, StddevPop, VarSamp, VarPop].map(|function| of(function, "{double:modest}", "double")));
+    for ty in ORDERED {
+        for (function, order) in [(Min, "ASC"), (Max, "DESC")] {
+            samples.push(of(function, &format!("{{{ty}}}"), ty).means(&format!("(array_agg($1 ORDER BY $1 {order} NULLS LAST))[1]")));
+        }
+    }
+    samples
+}
+
+fn windows() -> Vec<Sample> {
+    use WindowFunction::*;
+    let over = |function, call: &str, result, (unit, words): (FrameUnit, &str)| {
+        let frame = Frame { unit, start: FrameBound::Preceding(2), end: FrameBound::CurrentRow };
+        let frame = if words.is_empty() { Frame::DEFAULT } else { frame };
+        sample(Operation::Window(function, frame), &format!("{call} OVER (ORDER BY id{words})"), result)
+    };
+    let (all, rows) = ((FrameUnit::Range, ""), (FrameUnit::Rows, " ROWS 2 PRECEDING"));
+    let sum = Aggregate(AggregateFunction::Sum);
+    let mut samples = vec![
+        over(sum, "sum({decimal(9,2)})", "decimal(38,2)", all),
+        over(sum, "sum({int})", "bigint", rows),
+        over(sum, "sum({int})", "bigint", (FrameUnit::Range, " RANGE 2 PRECEDING")),
+        over(sum, "sum({int})", "bigint", (FrameUnit::Groups, " GROUPS 2 PRECEDING")),
+        over(Aggregate(AggregateFunction::Max), "max({text})", "text", rows),
+        over(Lag, "lag({text})", "text", all),
+        over(Lead, "lead({int}, {=2}, {=-1})", "int", all),
+        over(FirstValue, "first_value({text})", "text", rows),
+        over(LastValue, "last_value({date})", "date", all),
+        over(NthValue, "nth_value({int}, {=2})", "int", all),
+        over(Ntile, "ntile({=2})", "bigint", all),
+        over(RowNumber, "row_number()", "bigint", all),
+        over(DenseRank, "dense_rank()", "bigint", all),
+        over(PercentRank, "percent_rank()", "double", all),
+        over(CumeDist, "cume_dist()", "double", all),
+        sample(Operation::Rank { descending: true }, "rank() OVER (ORDER BY {int} DESC)", "bigint"),
+        sample(Operation::Partition, "count(*) OVER (PARTITION BY {text})", "bigint"),
+    ];
+    let rank = |ty| sample(Operation::Rank { descending: false }, &format!("rank() OVER (ORDER BY {{{ty}}})"), "bigint");
+    samples.extend(ORDERED.map(rank));
+    samples
+}
