@@ -104,7 +104,8 @@ impl Call<'_> {
 
     /// For a spelling that would pass over a NULL operand.
     pub fn unless_null(&self, value: Expr) -> Expr {
-        let known: Vec<_> = self.args.iter().filter(|arg| arg.may_be_null()).map(|arg| sql!("$1 IS NOT NULL", arg)).collect();
+        let known: Vec<_> =
+            self.args.iter().filter(|arg| arg.may_be_null()).map(|arg| sql!("$1 IS NOT NULL", arg)).collect();
         if known.is_empty() { value } else { Expr::case(vec![(Expr::all(known), value)], None) }
     }
 

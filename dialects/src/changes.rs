@@ -15,7 +15,9 @@ impl Dialect {
         clauses.push(Clause::Query(&insert.query));
         let statement = self.statement(&clauses);
         match self.rules.around_identity_insert(&table).filter(|_| insert.overrides_identity) {
-            Some([before, after]) => Statement([Statement::from(before).0, statement.0, Statement::from(after).0].concat()),
+            Some([before, after]) => {
+                Statement([Statement::from(before).0, statement.0, Statement::from(after).0].concat())
+            }
             None => statement,
         }
     }
@@ -24,7 +26,9 @@ impl Dialect {
         let Update { table, alias, set, from, on } = update;
         let target = Source::Table { name: table.clone(), alias: Some(alias.clone()) };
         let joined = || target.clone().join(JoinKind::Inner, from.clone(), on.clone());
-        let assign = |table: Option<&str>| Clause::Set(set.iter().map(|(name, value)| (Expr::column(table, name), value.clone())).collect());
+        let assign = |table: Option<&str>| {
+            Clause::Set(set.iter().map(|(name, value)| (Expr::column(table, name), value.clone())).collect())
+        };
         let is_set = |node: &Node| matches!(node, Node::Column { table: Some(own), name } if own == alias && set.iter().any(|(column, _)| column == name));
         match self.syntax.update {
             UpdateForm::From => self.statement(&[

@@ -103,7 +103,9 @@ pub(crate) fn with_codes(parts: &[Part], code: Codes, escape: Escape) -> Option<
 pub(crate) fn spell(c: &Call<'_>, template: &str, code: Codes, escape: Escape) -> Spelled {
     let format = c.args[1].text().unwrap_or_default();
     match parse(format).and_then(|parts| with_codes(&parts, code, escape)) {
-        Some(codes) if *c.ty() != Type::Time => Ok(c.fill(template, &[c.args[0].sql.clone(), c.dialect.rules.text(&codes)])),
+        Some(codes) if *c.ty() != Type::Time => {
+            Ok(c.fill(template, &[c.args[0].sql.clone(), c.dialect.rules.text(&codes)]))
+        }
         _ => refusal(c.dialect, format),
     }
 }

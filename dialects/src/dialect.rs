@@ -191,8 +191,12 @@ impl Dialect {
                 FrameBound::Following(offset) => format!("{} FOLLOWING", distance(offset)?),
             })
         };
-        
-        Ok(Some(Expr::word(format!("{unit_name} BETWEEN {} AND {}", bound(start, "PRECEDING")?, bound(end, "FOLLOWING")?))))
+
+        Ok(Some(Expr::word(format!(
+            "{unit_name} BETWEEN {} AND {}",
+            bound(start, "PRECEDING")?,
+            bound(end, "FOLLOWING")?
+        ))))
     }
 
     /// Fails the statement with the message, if and when it is evaluated.
@@ -213,7 +217,7 @@ impl Dialect {
     /// The form for GROUP BY, DISTINCT and IN. The select list must use the same one.
     pub fn group_key(&self, key: &Arg) -> Result<Expr, Unsupported> {
         self.rules.check_order(&key.ty)?;
-// A bare literal in GROUP BY would be taken for a position in the select list.
+        // A bare literal in GROUP BY would be taken for a position in the select list.
         let is_literal = key.sql.is_word() || matches!(key.sql.node(), Node::Slot(..));
         let expr = if is_literal { sql!("coalesce($1, NULL)", key) } else { key.sql.clone() };
         Ok(if key.ty.is_textual() { self.rules.grouped_text(expr) } else { expr })
@@ -226,7 +230,7 @@ impl Dialect {
             return Ok(Vec::new());
         }
         self.rules.check_order(&arg.ty)?;
-let plain = OrderKey { expr: self.ordered(arg), descending: *descending, nulls_first: None };
+        let plain = OrderKey { expr: self.ordered(arg), descending: *descending, nulls_first: None };
         let first_by_default = match self.syntax.null_order {
             NullOrder::Smallest => !descending,
             NullOrder::Largest => *descending,

@@ -10,16 +10,27 @@ pub enum DialectKind {
     Postgres,
     Mysql,
     Mariadb,
-Duckdb,
-Trino,
-Sqlserver,
-Oracle,
-Hana,
-Snowflake,
+    Duckdb,
+    Trino,
+    Sqlserver,
+    Oracle,
+    Hana,
+    Snowflake,
 }
 
 impl DialectKind {
-    pub const ALL: &[Self] = &[Self::Sqlite, Self::Postgres, Self::Mysql, Self::Mariadb, Self::Duckdb, Self::Trino, Self::Sqlserver, Self::Oracle, Self::Hana, Self::Snowflake];
+    pub const ALL: &[Self] = &[
+        Self::Sqlite,
+        Self::Postgres,
+        Self::Mysql,
+        Self::Mariadb,
+        Self::Duckdb,
+        Self::Trino,
+        Self::Sqlserver,
+        Self::Oracle,
+        Self::Hana,
+        Self::Snowflake,
+    ];
 
     pub fn dialect(self) -> &'static Dialect {
         match self {
@@ -27,13 +38,12 @@ impl DialectKind {
             Self::Postgres => &postgres::POSTGRES,
             Self::Mysql => &mysql::MYSQL,
             Self::Mariadb => &mysql::MARIADB,
-Self::Duckdb => &duckdb::DUCKDB,
-Self::Trino => &trino::TRINO,
-Self::Sqlserver => &sqlserver::SQLSERVER,
-Self::Oracle => &oracle::ORACLE,
-Self::Hana => &hana::HANA,
-Self::Snowflake => &snowflake::SNOWFLAKE,
-
+            Self::Duckdb => &duckdb::DUCKDB,
+            Self::Trino => &trino::TRINO,
+            Self::Sqlserver => &sqlserver::SQLSERVER,
+            Self::Oracle => &oracle::ORACLE,
+            Self::Hana => &hana::HANA,
+            Self::Snowflake => &snowflake::SNOWFLAKE,
         }
     }
 
@@ -43,13 +53,12 @@ Self::Snowflake => &snowflake::SNOWFLAKE,
             Self::Postgres => "postgres",
             Self::Mysql => "mysql",
             Self::Mariadb => "mariadb",
-Self::Duckdb => "duckdb",
-Self::Trino => "trino",
-Self::Sqlserver => "sqlserver",
-Self::Oracle => "oracle",
-Self::Hana => "hana",
-Self::Snowflake => "snowflake",
-
+            Self::Duckdb => "duckdb",
+            Self::Trino => "trino",
+            Self::Sqlserver => "sqlserver",
+            Self::Oracle => "oracle",
+            Self::Hana => "hana",
+            Self::Snowflake => "snowflake",
         }
     }
 }

@@ -10,7 +10,8 @@ impl Dialect {
     pub fn quote(&self, name: &str) -> String {
         let Syntax { quotes: (open, close), bare_names, reserved, work_table_prefix, .. } = self.syntax;
         let own = name.strip_prefix(work_table_prefix).unwrap_or(name);
-        let is_word = |is_letter: fn(&char) -> bool| own.chars().all(|c| is_letter(&c) || c.is_ascii_digit() || c == '_');
+        let is_word =
+            |is_letter: fn(&char) -> bool| own.chars().all(|c| is_letter(&c) || c.is_ascii_digit() || c == '_');
         let is_lower = is_word(char::is_ascii_lowercase);
         let keeps_its_letters = match bare_names {
             BareNames::LowerCase => is_lower,
@@ -21,7 +22,8 @@ impl Dialect {
         if keeps_its_letters && own.starts_with(|c: char| c.is_ascii_alphabetic()) && !is_reserved {
             return name.to_owned();
         }
-        let name = if bare_names == BareNames::Folded && is_lower { name.to_ascii_uppercase() } else { name.to_owned() };
+        let name =
+            if bare_names == BareNames::Folded && is_lower { name.to_ascii_uppercase() } else { name.to_owned() };
         format!("{open}{}{close}", self.without_unfit(&name).replace(close, &format!("{close}{close}")))
     }
 
@@ -41,7 +43,9 @@ impl Dialect {
             return refuse(format!("a name in {title} cannot hold {unfit:?}"));
         }
         match self.syntax.longest_name {
-            NameLimit::Bytes(most) if name.len() > most => refuse(format!("a name in {title} has at most {most} bytes")),
+            NameLimit::Bytes(most) if name.len() > most => {
+                refuse(format!("a name in {title} has at most {most} bytes"))
+            }
             NameLimit::Characters(most) if name.chars().count() > most => {
                 refuse(format!("a name in {title} has at most {most} characters"))
             }

@@ -112,8 +112,9 @@ impl Dialect {
 
     /// Lines of comment, with no line break at the end.
     pub fn comment(&self, text: &str) -> String {
-        let line = |line: &str| self.rules.inert(format!("-- {}", line.replace(|c: char| c.is_control(), " ")).trim_end().to_owned());
+        let line = |line: &str| {
+            self.rules.inert(format!("-- {}", line.replace(|c: char| c.is_control(), " ")).trim_end().to_owned())
+        };
         text.split('\n').map(line).collect::<Vec<_>>().join("\n")
     }
 }
-

@@ -21,10 +21,12 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
     match c.function {
         Add | Subtract | Multiply | Divide if c.ty().is_float() => standard::finite_arithmetic(c, "isinf($1)"),
         Modulo if c.ty().is_float() => c.unknown(),
-        Modulo if c.ty().is_integer() && c.args[1].integer().is_none_or(|divisor| divisor == -1) => {
-            Ok(c.zero_fails(sql!("CASE WHEN $2 = -1 THEN $1 * 0 ELSE $3 END", c.args[0], c.args[1], integers::arithmetic(c, "%"))))
+        Modulo if c.ty().is_integer() && c.args[1].integer().is_none_or(|divisor| divisor == -1) => Ok(c.zero_fails(
+            sql!("CASE WHEN $2 = -1 THEN $1 * 0 ELSE $3 END", c.args[0], c.args[1], integers::arithmetic(c, "%")),
+        )),
+        Divide | Modulo if c.ty().is_integer() => {
+            Ok(c.zero_fails(integers::arithmetic(c, if c.function == Divide { "//" } else { "%" })))
         }
-        Divide | Modulo if c.ty().is_integer() => Ok(c.zero_fails(integers::arithmetic(c, if c.function == Divide { "//" } else { "%" }))),
         Add | Subtract | Multiply | Negate | Abs if c.ty().is_integer() => Ok(integers::arithmetic(c, name)),
         Add | Subtract | Multiply => Ok(sql!(format!("$1 {name} $2"), with_room(c), c.args[1])),
         Divide => Ok(c.zero_fails(decimal_quotient(c))),
@@ -36,12 +38,19 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         Round | Trunc => standard::rounded(c, &format!("{name}($1, $2)")),
         Floor | Ceil => standard::rounded(c, &format!("{name}($1)")),
         Sqrt | Ln | Log10 => c.named(name),
-        Exp => Ok(c.unless(c.spell("isfinite($1) AND (exp($1) = 0 OR isinf(exp($1)))")?, "value out of range", c.named(name)?)),
+        Exp => Ok(c.unless(
+            c.spell("isfinite($1) AND (exp($1) = 0 OR isinf(exp($1)))")?,
+            "value out of range",
+            c.named(name)?,
+        )),
         Power => {
-            let is_lost = c.spell("isfinite($1) AND isfinite($2) AND (NOT isfinite(power($1, $2)) OR (power($1, $2) = 0 AND $1 <> 0))")?;
+            let is_lost = c.spell(
+                "isfinite($1) AND isfinite($2) AND (NOT isfinite(power($1, $2)) OR (power($1, $2) = 0 AND $1 <> 0))",
+            )?;
             Ok(c.unless(is_lost, "the power is out of range or not a real number", c.named(name)?))
         }
-        AddDays | AddMonths | AddMicroseconds | DaysBetween | MicrosecondsBetween | Extract(_) | DateTrunc(_) | MakeDate | ToChar | Now => dates(c),
+        AddDays | AddMonths | AddMicroseconds | DaysBetween | MicrosecondsBetween | Extract(_) | DateTrunc(_)
+        | MakeDate | ToChar | Now => dates(c),
         Cast | TryCast => cast(c),
         Relabel => Ok(integers::relabel(c)),
         _ => text(c),
@@ -51,7 +60,11 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
 /// Decimals of up to 18 digits are computed in 64 bits, and overflow there.
 fn with_room(c: &Call<'_>) -> Expr {
     let needs_room = c.result.digits().is_some_and(|(precision, _)| precision > 18);
-    if needs_room { c.convert(c.args[0].bare(), &Type::decimal(MAX_PRECISION, c.ty().scale())) } else { c.args[0].sql.clone() }
+    if needs_room {
+        c.convert(c.args[0].bare(), &Type::decimal(MAX_PRECISION, c.ty().scale()))
+    } else {
+        c.args[0].sql.clone()
+    }
 }
 
 /// `/` would give a double, so the smallest units are divided as 128-bit integers, to one place more than is kept.
@@ -59,7 +72,10 @@ fn decimal_quotient(c: &Call<'_>) -> Expr {
     let (dividend, divisor, scale) = (&c.args[0], &c.args[1], c.result.scale());
     let units = |value: &crate::Arg| match value.ty.scale() {
         0 => value.bare().cast("hugeint"),
-        scale => sql!("replace($1, '.', '')", c.convert(value.bare(), &Type::decimal(MAX_PRECISION, scale)).cast("varchar")).cast("hugeint"),
+        scale => {
+            sql!("replace($1, '.', '')", c.convert(value.bare(), &Type::decimal(MAX_PRECISION, scale)).cast("varchar"))
+                .cast("hugeint")
+        }
     };
     let shift = scale + 1 + divisor.ty.scale() - dividend.ty.scale();
     let scaled = sql!("$1 * $2", units(dividend), power_of_ten(shift.min(MAX_PRECISION)));
@@ -78,7 +94,9 @@ fn text(c: &Call<'_>) -> Spelled {
     let name = c.function.name();
     let is_filled = |position: usize| c.args[position].text().is_some_and(|text| !text.is_empty());
     match c.function {
-        Length | Position | Ascii => Ok(integers::widened(c.named(if c.function == Position { "strpos" } else { name })?, c.result)),
+        Length | Position | Ascii => {
+            Ok(integers::widened(c.named(if c.function == Position { "strpos" } else { name })?, c.result))
+        }
         Lower | Left | Right | Repeat | Translate | Md5 => c.named(name),
         // It gives `ß` a capital, so a noncharacter stands in for it.
         Upper => c.spell("replace(upper(replace($1, 'ß', chr(64976))), chr(64976), 'ß')"),
@@ -87,8 +105,12 @@ fn text(c: &Call<'_>) -> Spelled {
         Trim(_) => c.named(name),
         Substr if c.args[1].integer().is_some_and(|start| start >= 1) => standard::substr(c, "greatest", "least"),
         Substr => Ok(c.unless_null(standard::substr(c, "greatest", "least")?)),
-        Lpad | Rpad if is_filled(2) => Ok(Expr::call(name, [c.args[0].sql.clone(), integers::narrowed(&c.args[1]), c.args[2].sql.clone()])),
-        SplitPart if is_filled(1) && c.args[2].integer().is_some_and(|position| position > 0) => Ok(c.unless_null(c.named(name)?)),
+        Lpad | Rpad if is_filled(2) => {
+            Ok(Expr::call(name, [c.args[0].sql.clone(), integers::narrowed(&c.args[1]), c.args[2].sql.clone()]))
+        }
+        SplitPart if is_filled(1) && c.args[2].integer().is_some_and(|position| position > 0) => {
+            Ok(c.unless_null(c.named(name)?))
+        }
         Chr => Ok(c.unless(
             c.spell("$1 NOT BETWEEN 1 AND 1114111 OR $1 BETWEEN 55296 AND 57343")?,
             "chr has no such character",
@@ -135,16 +157,27 @@ fn code(field: Field) -> Option<&'static str> {
 
 fn cast(c: &Call<'_>) -> Spelled {
     let (value, from, to) = (&c.args[0], c.ty(), c.result);
-    let attempt = |text: Expr| Expr::call("TRY_CAST", [Expr::phrase([text, Expr::word(format!("AS {}", c.dialect.rules.computed_type(to)))])]);
-    let or_fail = |converted: Expr, message: &str| if c.function == Function::TryCast { converted } else { c.null_fails(converted, message) };
+    let attempt = |text: Expr| {
+        Expr::call("TRY_CAST", [Expr::phrase([text, Expr::word(format!("AS {}", c.dialect.rules.computed_type(to)))])])
+    };
+    let or_fail = |converted: Expr, message: &str| {
+        if c.function == Function::TryCast { converted } else { c.null_fails(converted, message) }
+    };
     match (from, to) {
-        (Type::Real | Type::Double, _) if to.is_integer() => Ok(or_fail(attempt(c.spell("round_even($1, 0)")?), &c.out_of_range())),
+        (Type::Real | Type::Double, _) if to.is_integer() => {
+            Ok(or_fail(attempt(c.spell("round_even($1, 0)")?), &c.out_of_range()))
+        }
         // The reference rounds a double's first 15 digits.
-        (Type::Double, Type::Decimal { .. }) => Ok(or_fail(attempt(c.spell("printf('%.15g', $1)")?), &c.out_of_range())),
+        (Type::Double, Type::Decimal { .. }) => {
+            Ok(or_fail(attempt(c.spell("printf('%.15g', $1)")?), &c.out_of_range()))
+        }
         // Its own cast of a long decimal rounds twice.
-        (Type::Decimal { precision: 16.., .. } | Type::Numeric, Type::Double) => Ok(value.bare().cast("varchar").cast("double")),
+        (Type::Decimal { precision: 16.., .. } | Type::Numeric, Type::Double) => {
+            Ok(value.bare().cast("varchar").cast("double"))
+        }
         (_, Type::Decimal { .. }) if from.is_text() => {
-            let pattern = c.dialect.rules.text("^[ \\t-\\r]*[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?[ \\t-\\r]*$");
+            let pattern =
+                c.dialect.rules.text("^[ \\t-\\r]*[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?[ \\t-\\r]*$");
             let number = attempt(value.sql.clone());
             Ok(c.unless_text_is(sql!("regexp_matches($1, $2) AND $3 IS NOT NULL", value, pattern, number), number))
         }
@@ -158,7 +191,9 @@ pub(super) fn aggregate(a: &Aggregation<'_>) -> Spelled {
     match a.function {
         // The sum is a 128-bit integer.
         AggregateFunction::Sum if a.result.is_integer() => Ok(a.of("sum", a.value()).cast("bigint")),
-        AggregateFunction::StringAgg => Ok(a.of_all("string_agg", vec![a.value(), a.then_order(a.args[1].sql.clone())])),
+        AggregateFunction::StringAgg => {
+            Ok(a.of_all("string_agg", vec![a.value(), a.then_order(a.args[1].sql.clone())]))
+        }
         _ => standard::aggregate(a),
     }
 }

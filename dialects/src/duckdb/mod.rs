@@ -9,8 +9,8 @@ use crate::operand::Spelled;
 use crate::rules::{Existing, NativeType, Rules, Targets};
 use crate::sql::{Dress, Expr, NewTable, Opening, Statement, WorkTable, sql};
 use crate::standard::integers;
-use crate::syntax::{DeleteForm,  NameLimit, NullOrder, Syntax, UpdateForm, Words};
-use crate::{Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Type, Value,  standard};
+use crate::syntax::{DeleteForm, NameLimit, NullOrder, Syntax, UpdateForm, Words};
+use crate::{Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Type, Value, standard};
 
 pub(crate) static DUCKDB: Dialect = Dialect {
     kind: DialectKind::Duckdb,
@@ -21,7 +21,7 @@ pub(crate) static DUCKDB: Dialect = Dialect {
         longest_name: NameLimit::Characters(1000),
         parameter: "$",
         null_order: NullOrder::Last,
-        
+
         update: UpdateForm::From,
         delete: DeleteForm::Using,
         script: ScriptFrame { prelude: ".bail on\n", epilogue: "" },
@@ -69,7 +69,11 @@ impl Rules for Duckdb {
     /// Expressions nest to a depth of at most 1,000.
     fn text(&self, text: &str) -> Expr {
         let pieces = standard::text_pieces(text, "", "chr");
-        if pieces.len() > 50 { sql!("decode(from_hex($1))", self.text(&standard::hex(text.as_bytes()))) } else { standard::joined(pieces) }
+        if pieces.len() > 50 {
+            sql!("decode(from_hex($1))", self.text(&standard::hex(text.as_bytes())))
+        } else {
+            standard::joined(pieces)
+        }
     }
 
     fn literal(&self, value: &Value, ty: &Type) -> Spelled {
@@ -79,7 +83,9 @@ impl Rules for Duckdb {
             Value::Binary(bytes) => sql!("from_hex($1)", self.text(&standard::hex(bytes))),
             // Their digits alone would make a 128-bit integer or a double.
             Value::Integer(i64::MIN) => self.text(&value.to_string()).cast("bigint"),
-            Value::Decimal(decimal) if decimal.precision() > 36 => self.text(&value.to_string()).cast(&self.type_name(ty)),
+            Value::Decimal(decimal) if decimal.precision() > 36 => {
+                self.text(&value.to_string()).cast(&self.type_name(ty))
+            }
             _ => return standard::literal(self, value, ty),
         })
     }
@@ -108,7 +114,10 @@ impl Rules for Duckdb {
         let is_stored_otherwise = match ty {
             Type::TimestampTz(_) | Type::Json | Type::Other(_) => true,
             // An enum sorts by position, and an unsigned integer cannot go below zero.
-            _ => native.name.map(str::to_ascii_lowercase).is_some_and(|name| name.starts_with("enum") || (ty.is_integer() && name.starts_with('u'))),
+            _ => native
+                .name
+                .map(str::to_ascii_lowercase)
+                .is_some_and(|name| name.starts_with("enum") || (ty.is_integer() && name.starts_with('u'))),
         };
         match ty {
             Type::Char(_) => sql!("rtrim($1, ' ')", column),

@@ -24,7 +24,9 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
     let digits = |ty: &Type| ty.whole_digits() + ty.scale();
     match c.function {
         NotDistinct => standard::equal_or_both_null(c),
-        Lt | LtEq | Gt | GtEq if c.ty().is_textual() => Ok(Expr::compare(c.dialect.ordered(&c.args[0]), name, c.dialect.ordered(&c.args[1]))),
+        Lt | LtEq | Gt | GtEq if c.ty().is_textual() => {
+            Ok(Expr::compare(c.dialect.ordered(&c.args[0]), name, c.dialect.ordered(&c.args[1])))
+        }
         Greatest | Least if !c.ty().is_textual() => standard::extreme_of_known(c, name),
         Multiply | Divide if c.ty().is_float() => Ok(standard::float_product(c)),
         Round if c.ty().is_float() && c.places() == 0 => c.spell("round($1, 0, ROUND_HALF_EVEN)"),
@@ -34,15 +36,23 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         // It gives the dividend where the divisor is zero.
         Modulo => Ok(c.zero_fails(c.convert(c.named("mod")?, c.result))),
         Add | Subtract | Multiply | Negate | Abs if c.ty().is_integer() => Ok(integers::arithmetic(c, name)),
-        Multiply if digits(c.ty()) + digits(&c.args[1].ty) > MAX_PRECISION => refuse("SAP HANA would compute this product in 34 floating digits"),
-        Divide if digits(c.result) > QUOTIENT_DIGITS => refuse("SAP HANA computes a quotient in 34 digits, too few for this one"),
-        Divide => Ok(c.convert(sql!("round(to_decimal($1) / $2, $3)", c.args[0], c.args[1], i64::from(c.result.scale())), c.result)),
+        Multiply if digits(c.ty()) + digits(&c.args[1].ty) > MAX_PRECISION => {
+            refuse("SAP HANA would compute this product in 34 floating digits")
+        }
+        Divide if digits(c.result) > QUOTIENT_DIGITS => {
+            refuse("SAP HANA computes a quotient in 34 digits, too few for this one")
+        }
+        Divide => Ok(c.convert(
+            sql!("round(to_decimal($1) / $2, $3)", c.args[0], c.args[1], i64::from(c.result.scale())),
+            c.result,
+        )),
         Round => standard::rounded(c, "round($1, $2)"),
         Trunc => standard::rounded(c, "round($1, $2, ROUND_DOWN)"),
         Floor | Ceil => standard::rounded(c, &format!("{name}($1)")),
         Sign => Ok(c.convert(c.named(name)?, c.result)),
         Sqrt | Ln => c.named(name),
-        AddDays | AddMonths | AddMicroseconds | DaysBetween | MicrosecondsBetween | Extract(_) | DateTrunc(_) | ToChar | Now => dates(c),
+        AddDays | AddMonths | AddMicroseconds | DaysBetween | MicrosecondsBetween | Extract(_) | DateTrunc(_)
+        | ToChar | Now => dates(c),
         Cast | TryCast => standard::cast(c, &CASTS),
         Relabel => Ok(integers::relabel(c)),
         _ => text(c),
@@ -59,11 +69,15 @@ fn text(c: &Call<'_>) -> Spelled {
     use Function::*;
     let name = c.function.name();
     let at_least = |position: usize, least| c.args[position].integer().is_some_and(|count| count >= least);
-    let by_characters = |name: &str| Expr::call(name, [counted(c.dialect, &c.args[0])].into_iter().chain(c.operands().into_iter().skip(1)));
+    let by_characters = |name: &str| {
+        Expr::call(name, [counted(c.dialect, &c.args[0])].into_iter().chain(c.operands().into_iter().skip(1)))
+    };
     let is_ascii = |position: usize| c.args[position].text().is_some_and(|text| !text.is_empty() && text.is_ascii());
     match c.function {
         // In UTF-8 each character past U+FFFF takes two bytes less than it does there.
-        Length => Ok(c.convert(c.spell("length($1) - (length(to_binary($1)) - length(strtobin($1, 'UTF-8'))) / 2")?, c.result)),
+        Length => Ok(
+            c.convert(c.spell("length($1) - (length(to_binary($1)) - length(strtobin($1, 'UTF-8'))) / 2")?, c.result)
+        ),
         Upper | Lower => c.named(name),
         Trim(_) if c.args.len() == 1 => c.named(name),
         Trim(TrimSide::Both) if is_ascii(1) => c.spell("ltrim(rtrim($1, $2), $2)"),
@@ -73,7 +87,9 @@ fn text(c: &Call<'_>) -> Spelled {
         Lpad | Rpad if at_least(1, 1) && is_ascii(2) => Ok(by_characters(name)),
         Position if is_ascii(1) => Ok(integers::widened(by_characters("locate"), c.result)),
         Md5 => c.spell("lower(bintohex(hash_md5(strtobin($1, 'UTF-8'))))"),
-        Like if c.args[1].text().is_some_and(|pattern| pattern.contains('_')) => standard::like_pattern(c, counted(c.dialect, &c.args[0]), ""),
+        Like if c.args[1].text().is_some_and(|pattern| pattern.contains('_')) => {
+            standard::like_pattern(c, counted(c.dialect, &c.args[0]), "")
+        }
         Like => standard::like_pattern(c, c.args[0].sql.clone(), ""),
         Greatest | Least => c.unknown(),
         RegexMatch | RegexReplace | RegexSubstr => refuse("SAP HANA's regular expressions are of another kind"),
@@ -93,7 +109,9 @@ fn dates(c: &Call<'_>) -> Spelled {
         DaysBetween => whole("days_between($2, $1)"),
         MicrosecondsBetween => c.spell("to_bigint(nano100_between($2, $1) / 10)"),
         Extract(Second) => c.spell("to_decimal(extract(second FROM $1), 8, 6)"),
-        Extract(Epoch) if *c.ty() != Type::Time => c.spell("to_decimal(nano100_between(TIMESTAMP '1970-01-01 00:00:00', $1) / 10000000, 18, 6)"),
+        Extract(Epoch) if *c.ty() != Type::Time => {
+            c.spell("to_decimal(nano100_between(TIMESTAMP '1970-01-01 00:00:00', $1) / 10000000, 18, 6)")
+        }
         Extract(part @ (Year | Month | Day | Hour | Minute)) => whole(&format!("extract({} FROM $1)", part.name())),
         // It gives `2024-W09`.
         Extract(IsoYear) => whole("to_integer(left(isoweek($1), 4))"),
@@ -103,14 +121,21 @@ fn dates(c: &Call<'_>) -> Spelled {
         Extract(IsoDayOfWeek) => whole("weekday($1) + 1"),
         Extract(DayOfWeek) => whole("mod(weekday($1) + 1, 7)"),
         DateTrunc(Year) => truncated("YYYY"),
-        DateTrunc(Quarter) => c.spell("add_months(to_timestamp(to_nvarchar($1, 'YYYY-MM'), 'YYYY-MM'), -mod(month($1) - 1, 3))"),
+        DateTrunc(Quarter) => {
+            c.spell("add_months(to_timestamp(to_nvarchar($1, 'YYYY-MM'), 'YYYY-MM'), -mod(month($1) - 1, 3))")
+        }
         DateTrunc(Month) => truncated("YYYY-MM"),
         DateTrunc(Week) => c.spell("to_timestamp(add_days(to_date($1), -weekday($1)))"),
         DateTrunc(Day) => c.spell("to_timestamp(to_date($1))"),
         DateTrunc(Hour) => truncated("YYYY-MM-DD HH24"),
         DateTrunc(Minute) => truncated("YYYY-MM-DD HH24:MI"),
         DateTrunc(Second) => truncated("YYYY-MM-DD HH24:MI:SS"),
-        ToChar => date_format::spell(c, "to_nvarchar(to_timestamp($1), $2)", date_format::shared_code, date_format::punctuation_only),
+        ToChar => date_format::spell(
+            c,
+            "to_nvarchar(to_timestamp($1), $2)",
+            date_format::shared_code,
+            date_format::punctuation_only,
+        ),
         Now => c.in_utc("CURRENT_UTCTIMESTAMP"),
         _ => c.unknown(),
     }
@@ -128,7 +153,9 @@ pub(super) fn aggregate(a: &Aggregation<'_>) -> Spelled {
             let number = sql!("CASE WHEN $1 THEN 1 WHEN NOT $1 THEN 0 END", a.args[0]);
             Ok(sql!("$1 = 1", a.of(if matches!(a.function, Min | BoolAnd) { "min" } else { "max" }, number)))
         }
-        StringAgg if !a.distinct && a.window.is_none() => Ok(a.of_all(name, vec![a.value(), a.then_order(a.args[1].sql.clone())])),
+        StringAgg if !a.distinct && a.window.is_none() => {
+            Ok(a.of_all(name, vec![a.value(), a.then_order(a.args[1].sql.clone())]))
+        }
         _ => standard::aggregate(a),
     }
 }

@@ -80,12 +80,15 @@ impl Rules for Hana {
     fn literal(&self, value: &Value, ty: &Type) -> Spelled {
         match value {
             Value::Text(text) if text.contains('\0') => refuse("SAP HANA's text cannot hold the character NUL"),
-            Value::Time(_) if value.to_string().contains('.') => refuse("SAP HANA's times have no fractions of a second"),
+            Value::Time(_) if value.to_string().contains('.') => {
+                refuse("SAP HANA's times have no fractions of a second")
+            }
             _ => standard::literal(self, value, ty),
         }
     }
 
-    fn ordered(&self, arg: &Arg) -> Expr { if arg.ty.is_textual() { sql!("strtobin($1, 'UTF-8')", arg) } else { arg.sql.clone() }
+    fn ordered(&self, arg: &Arg) -> Expr {
+        if arg.ty.is_textual() { sql!("strtobin($1, 'UTF-8')", arg) } else { arg.sql.clone() }
     }
 
     fn call(&self, call: &Call<'_>) -> Spelled {

@@ -11,7 +11,10 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
     let shifted = |unit: &str| {
         let later = c.spell(&format!("date_add($1, INTERVAL $2 {unit})"))?;
         let goes_forward = c.args[1].integer().is_some_and(|count| count >= 0);
-        Ok(c.null_fails(if goes_forward { later } else { sql!("CASE WHEN year($1) > 0 THEN $1 END", later) }, OUT_OF_RANGE))
+        Ok(c.null_fails(
+            if goes_forward { later } else { sql!("CASE WHEN year($1) > 0 THEN $1 END", later) },
+            OUT_OF_RANGE,
+        ))
     };
     match c.function {
         AddDays => shifted("DAY"),
@@ -28,8 +31,10 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
             let date = c.spell(&format!("CASE WHEN {valid} THEN date_add({first}, INTERVAL $3 - 1 DAY) END"))?;
             Ok(c.null_fails(date, "there is no such date"))
         }
-        ToChar => date_format::spell(c, "date_format($1, $2)", date_format::percent_code, date_format::percents_doubled),
-_ => c.in_utc("utc_timestamp(6)"),
+        ToChar => {
+            date_format::spell(c, "date_format($1, $2)", date_format::percent_code, date_format::percents_doubled)
+        }
+        _ => c.in_utc("utc_timestamp(6)"),
     }
 }
 
@@ -70,4 +75,3 @@ fn truncate(c: &Call<'_>, part: DatePart) -> Spelled {
         _ => c.unknown(),
     }
 }
-

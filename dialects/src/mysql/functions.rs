@@ -19,10 +19,22 @@ pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
         Multiply | Divide if c.ty().is_float() => Ok(standard::float_product(c)),
         // Each server has its own way to mistake the smallest `bigint`.
         Negate if c.args[0].integer() == Some(i64::MIN) => Ok(c.fail("bigint out of range")),
-        Subtract if flavor == Flavor::Mariadb && may_be_smallest(&c.args[1]) && c.args[0].integer().is_none_or(|left| left == 0) => {
-            Ok(c.unless(sql!("$1 = 0 AND $2 = $3", c.args[0], c.args[1], i64::MIN), "bigint out of range", standard::call(c)?))
+        Subtract
+            if flavor == Flavor::Mariadb
+                && may_be_smallest(&c.args[1])
+                && c.args[0].integer().is_none_or(|left| left == 0) =>
+        {
+            Ok(c.unless(
+                sql!("$1 = 0 AND $2 = $3", c.args[0], c.args[1], i64::MIN),
+                "bigint out of range",
+                standard::call(c)?,
+            ))
         }
-        Divide if flavor == Flavor::Mysql && may_be_smallest(&c.args[0]) && c.args[1].integer().is_none_or(|right| right == 1) => {
+        Divide
+            if flavor == Flavor::Mysql
+                && may_be_smallest(&c.args[0])
+                && c.args[1].integer().is_none_or(|right| right == 1) =>
+        {
             Ok(c.zero_fails(c.spell("CAST($1 AS decimal(20)) DIV $2")?))
         }
         Divide if c.result.is_integer() => Ok(c.zero_fails(c.spell_settled("$1 DIV $2")?)),
@@ -62,7 +74,7 @@ pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
         Position => c.spell("instr(exact($1), exact($2))"),
         SplitPart => split_part(c),
         Md5 if flavor == Flavor::Mysql => refuse("MySQL has md5 only as an optional component, from version 9.6"),
-Repeat | Reverse | Md5 => c.named(name),
+        Repeat | Reverse | Md5 => c.named(name),
         Ascii => c.spell("CAST(conv(hex(CONVERT(rpad(left($1, 1), 1, '\\0') USING utf32)), 16, 10) AS signed)"),
         Like => c.spell("$1 LIKE exact($2)"),
         ILike => {

@@ -35,14 +35,34 @@ pub(crate) static MYSQL: Dialect = Dialect {
     rules: &Flavor::Mysql,
 };
 
-const CAPABILITIES: Capabilities = Capabilities { full_join: FullJoin::Missing, hash_joins: false, semi_join: SemiJoin::In, anti_join: AntiJoin::LeftJoin, transactional_ddl: false, most_joined_tables: 61, numbered_parameters: false, ..Capabilities::USUAL };
+const CAPABILITIES: Capabilities = Capabilities {
+    full_join: FullJoin::Missing,
+    hash_joins: false,
+    semi_join: SemiJoin::In,
+    anti_join: AntiJoin::LeftJoin,
+    transactional_ddl: false,
+    most_joined_tables: 61,
+    numbered_parameters: false,
+    ..Capabilities::USUAL
+};
 
-const SYNTAX: Syntax = Syntax {quotes: ('`', '`'), reserved: &RESERVED, longest_name: NameLimit::Characters(64), null_order: NullOrder::Smallest, has_nulls_first: false,
-paging: Paging::Limit { unlimited: Some("18446744073709551615") }, values: ValuesForm::Union, update: UpdateForm::Join, delete: DeleteForm::Join, dual: Dual::WhenFiltered("DUAL"),script: ScriptFrame {
+const SYNTAX: Syntax = Syntax {
+    quotes: ('`', '`'),
+    reserved: &RESERVED,
+    longest_name: NameLimit::Characters(64),
+    null_order: NullOrder::Smallest,
+    has_nulls_first: false,
+    paging: Paging::Limit { unlimited: Some("18446744073709551615") },
+    values: ValuesForm::Union,
+    update: UpdateForm::Join,
+    delete: DeleteForm::Join,
+    dual: Dual::WhenFiltered("DUAL"),
+    script: ScriptFrame {
         prelude: "-- The client sends all up to the delimiter at once, so the server stops at the first error, even under --force.\n\
                   DELIMITER //\n",
         epilogue: "//\nDELIMITER ;\nROLLBACK;\n",
-    }, ..Syntax::USUAL
+    },
+    ..Syntax::USUAL
 };
 
 /// The reserved words of either server, and the commands that its client looks for at the start of a line.
@@ -277,7 +297,8 @@ impl Rules for Flavor {
     fn begin_write(&self, dialect: &Dialect, targets: &Targets<'_>) -> Vec<(Opening, Statement)> {
         let lock = |table: &&TableName| {
             let schema = table.prefix.last().map_or_else(|| sql!("database()"), |schema| self.text(schema));
-            let name = sql!("concat('downdraft ', left(sha2(concat($1, '.', $2), 256), 32))", schema, self.text(&table.name));
+            let name =
+                sql!("concat('downdraft ', left(sha2(concat($1, '.', $2), 256), 32))", schema, self.text(&table.name));
             let failure = self.fail(sql!("'the wait for another run was ended'"), &Type::Int);
             let locked = sql!("coalesce(nullif(get_lock($1, 31536000), 0), $2)", name, failure);
             (Opening::Lock, dialect.statement(&[Clause::Set(vec![(sql!("@downdraft_locked"), locked)])]))

@@ -24,13 +24,16 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
     match c.function {
         NotDistinct => c.spell("decode($1, $2, 1, 0) = 1"),
         InList => {
-            let among = |values: &[Expr]| Expr::compare(c.args[0].sql.clone(), "IN", Expr::list(values.iter().cloned()));
+            let among =
+                |values: &[Expr]| Expr::compare(c.args[0].sql.clone(), "IN", Expr::list(values.iter().cloned()));
             Ok(Expr::any(c.operands()[1..].chunks(MOST_LISTED).map(among)))
         }
         // Its first operand cannot be the literal NULL.
         NullIf if c.args[0].sql.is_null_literal() => c.spell("$1"),
         Greatest | Least => standard::extreme_of_known(c, name),
-        Add | Subtract | Multiply | Divide if c.ty().is_float() => standard::finite_arithmetic(c, "abs($1) = BINARY_DOUBLE_INFINITY"),
+        Add | Subtract | Multiply | Divide if c.ty().is_float() => {
+            standard::finite_arithmetic(c, "abs($1) = BINARY_DOUBLE_INFINITY")
+        }
         Modulo | Round | Sign if c.ty().is_float() => c.unknown(),
         Add | Subtract | Multiply | Negate | Abs => Ok(within_64_bits(c, standard::call(c)?)),
         Divide if c.result.is_integer() => Ok(within_64_bits(c, c.spell("trunc($1 / $2)")?)),
@@ -42,7 +45,9 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         Round | Trunc => c.named(name),
         Sqrt => Ok(c.unless(c.spell("$1 < 0")?, "cannot take square root of a negative number", c.named(name)?)),
         Ln => Ok(c.unless(c.spell("$1 <= 0")?, "cannot take logarithm of zero or a negative number", c.named(name)?)),
-        AddDays | AddMonths | AddMicroseconds | DaysBetween | Extract(_) | DateTrunc(_) | MakeDate | ToChar | Now => dates(c),
+        AddDays | AddMonths | AddMicroseconds | DaysBetween | Extract(_) | DateTrunc(_) | MakeDate | ToChar | Now => {
+            dates(c)
+        }
         Cast | TryCast => standard::cast(c, &CASTS),
         _ => text(c),
     }
@@ -56,7 +61,10 @@ fn text(c: &Call<'_>) -> Spelled {
     let at_least = |position: usize, least| c.args[position].integer().is_some_and(|count| count >= least);
     match c.function {
         // `||` passes over NULL.
-        Concat => Ok(c.unless_null(Expr::chain("||", Precedence::Concat, c.args.iter().map(|arg| arg.sql.clone().without(Dress::Type))).expect("|| has operands"))),
+        Concat => Ok(c.unless_null(
+            Expr::chain("||", Precedence::Concat, c.args.iter().map(|arg| arg.sql.clone().without(Dress::Type)))
+                .expect("|| has operands"),
+        )),
         Length | Upper | Lower => c.named(name),
         Trim(TrimSide::Both) if c.args.len() == 2 => unless_empty(c.spell("ltrim(rtrim($1, $2), $2)")?),
         Trim(_) => unless_empty(c.named(name)?),
@@ -72,7 +80,11 @@ fn text(c: &Call<'_>) -> Spelled {
         Lpad | Rpad if at_least(1, 1) && c.args[2].text().is_some_and(|fill| fill.len() == 1) => {
             // Its own `lpad` counts the columns of a display, of which some characters take two.
             let (padding, kept) = ("rpad($3, $2 - length($1), $3)", "substr($1, 1, $2)");
-            Ok(c.unless_null(c.spell(&if c.function == Lpad { format!("{padding} || {kept}") } else { format!("{kept} || {padding}") })?))
+            Ok(c.unless_null(c.spell(&if c.function == Lpad {
+                format!("{padding} || {kept}")
+            } else {
+                format!("{kept} || {padding}")
+            })?))
         }
         RegexMatch | RegexReplace | RegexSubstr => refuse("Oracle's regular expressions are of another kind"),
         _ => standard::call(c),

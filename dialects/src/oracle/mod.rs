@@ -90,16 +90,24 @@ impl Rules for Oracle {
     /// Two literals would be compared without their trailing spaces.
     fn text(&self, text: &str) -> Expr {
         let literal = standard::joined(standard::text_pieces(text, "", "chr"));
-        if text.ends_with(' ') && literal.is_word() { literal.typed(&format!("varchar2({})", text.len())) } else { literal }
+        if text.ends_with(' ') && literal.is_word() {
+            literal.typed(&format!("varchar2({})", text.len()))
+        } else {
+            literal
+        }
     }
 
     fn literal(&self, value: &Value, ty: &Type) -> Spelled {
         Ok(match value {
             Value::Text(text) if text.is_empty() => return refuse("Oracle has no empty text: it would be NULL"),
-            Value::Binary(bytes) if bytes.is_empty() => return refuse("Oracle has no empty binary value: it would be NULL"),
+            Value::Binary(bytes) if bytes.is_empty() => {
+                return refuse("Oracle has no empty binary value: it would be NULL");
+            }
             Value::Text(text) if text.len() > 2000 => return refuse("the text is too long for a line of SQL*Plus"),
             Value::Integer(_) | Value::Decimal(_) => Expr::word(value),
-            Value::Float(float) if float.is_finite() => Expr::word(format!("{float:?}{}", if *ty == Type::Real { 'f' } else { 'd' })),
+            Value::Float(float) if float.is_finite() => {
+                Expr::word(format!("{float:?}{}", if *ty == Type::Real { 'f' } else { 'd' }))
+            }
             Value::Time(_) => Expr::word(format!("INTERVAL '0 {value}' DAY TO SECOND")),
             Value::Binary(bytes) => sql!("hextoraw($1)", self.text(&standard::hex(bytes))),
             _ => return standard::literal(self, value, ty),
@@ -148,7 +156,11 @@ impl Rules for Oracle {
     }
 
     fn write_column(&self, value: Expr, ty: &Type, _: NativeType<'_>) -> Expr {
-        if matches!(ty, Type::TimestampTz(_)) { sql!("from_tz($1, '+00:00')", value) } else { value.without(Dress::Type) }
+        if matches!(ty, Type::TimestampTz(_)) {
+            sql!("from_tz($1, '+00:00')", value)
+        } else {
+            value.without(Dress::Type)
+        }
     }
 
     fn session(&self) -> Vec<Statement> {
@@ -169,13 +181,19 @@ impl Rules for Oracle {
 
     /// Creating a table commits, so the locks come after it. They begin the transaction.
     fn begin_write(&self, dialect: &Dialect, targets: &Targets<'_>) -> Vec<(Opening, Statement)> {
-        let lock = |table| (Opening::Lock, format!("LOCK TABLE {} IN EXCLUSIVE MODE", dialect.table_text(table)).into());
+        let lock =
+            |table| (Opening::Lock, format!("LOCK TABLE {} IN EXCLUSIVE MODE", dialect.table_text(table)).into());
         targets.creations(dialect).into_iter().chain(targets.all.iter().copied().map(lock)).collect()
     }
 
     /// Of all tables, only a private temporary one is created without a commit.
     fn create_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement> {
-        vec![standard::create_work_table(dialect, "CREATE PRIVATE TEMPORARY TABLE", table, " ON COMMIT DROP DEFINITION")]
+        vec![standard::create_work_table(
+            dialect,
+            "CREATE PRIVATE TEMPORARY TABLE",
+            table,
+            " ON COMMIT DROP DEFINITION",
+        )]
     }
 
     fn commit_drops_work_tables(&self) -> bool {

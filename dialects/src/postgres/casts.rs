@@ -1,9 +1,9 @@
 use super::{Postgres, computed_type};
-use crate::standard::integers::widened;
 use crate::call::Call;
 use crate::operand::Spelled;
 use crate::rules::Rules;
 use crate::sql::{Expr, sql};
+use crate::standard::integers::widened;
 use crate::{Type, standard};
 
 pub(super) fn can_fail(from: &Type, to: &Type) -> bool {

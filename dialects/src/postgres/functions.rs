@@ -1,8 +1,8 @@
 use super::{CODE_POINTS, casts, computed_type};
-use crate::standard::integers::{self, narrowed, widened};
 use crate::call::{Aggregation, Call};
 use crate::operand::Spelled;
 use crate::sql::{Dress, Expr, sql};
+use crate::standard::integers::{self, narrowed, widened};
 use crate::{AggregateFunction, Arg, DatePart, Function, Type, standard};
 
 /// Knows the case and class of every letter, by Unicode's simple mappings.
@@ -47,7 +47,9 @@ fn spell(c: &Call<'_>) -> Spelled {
     use Function::*;
     let name = c.function.name();
     match c.function {
-        Add | Subtract | Multiply | Divide | Modulo | Negate | Abs if c.ty().is_integer() => Ok(integers::arithmetic(c, name)),
+        Add | Subtract | Multiply | Divide | Modulo | Negate | Abs if c.ty().is_integer() => {
+            Ok(integers::arithmetic(c, name))
+        }
         Divide if c.ty().is_float() => c.spell_settled("$1 / $2"),
         Divide => Ok(decimal_quotient(c)),
         Modulo if c.ty().is_float() => c.missing("remainder of floating-point numbers"),

@@ -12,20 +12,26 @@ use crate::rules::{NativeType, Rules, Targets};
 use crate::sql::{Dress, Expr, Item, Node, Opening, Query, Select, Source, Statement, WorkTable, sql};
 use crate::standard::integers::{self, narrowed, widened};
 use crate::syntax::{BareNames, DeleteForm, Fence, NameLimit, Syntax, UpdateForm, Words};
-use crate::{
-    Arg, Capabilities, Dialect, DialectKind, ScriptFrame, Type, Value, WindowFunction,
-    standard,
-};
+use crate::{Arg, Capabilities, Dialect, DialectKind, ScriptFrame, Type, Value, WindowFunction, standard};
 
 pub(crate) static POSTGRES: Dialect = Dialect {
     kind: DialectKind::Postgres,
     title: "PostgreSQL",
     capabilities: Capabilities::USUAL,
-    syntax: Syntax {bare_names: BareNames::LowerCase, reserved: &RESERVED, longest_name: NameLimit::Bytes(63), parameter: "$",
-frames: Syntax::ALL_FRAMES, fence: Fence::Materialized, update: UpdateForm::From, delete: DeleteForm::Using,script: ScriptFrame {
+    syntax: Syntax {
+        bare_names: BareNames::LowerCase,
+        reserved: &RESERVED,
+        longest_name: NameLimit::Bytes(63),
+        parameter: "$",
+        frames: Syntax::ALL_FRAMES,
+        fence: Fence::Materialized,
+        update: UpdateForm::From,
+        delete: DeleteForm::Using,
+        script: ScriptFrame {
             prelude: "\\set ON_ERROR_STOP on\n\\set ON_ERROR_ROLLBACK off\n\\set AUTOCOMMIT on\n\\encoding UTF8\n",
             epilogue: "",
-        }, ..Syntax::USUAL
+        },
+        ..Syntax::USUAL
     },
     rules: &Postgres,
 };
@@ -129,7 +135,7 @@ impl Rules for Postgres {
     }
 
     fn chosen(&self, choice: Expr, among: &[&Arg], result: &Type) -> Expr {
-integers::chosen(choice, among, result)
+        integers::chosen(choice, among, result)
     }
 
     fn aggregate(&self, aggregation: &Aggregation<'_>) -> Spelled {
@@ -224,7 +230,9 @@ integers::chosen(choice, among, result)
             statements.push((Opening::Lock, format!("SELECT pg_advisory_lock(hashtext({key}))").into()));
         }
         statements.push((Opening::Begin, "BEGIN ISOLATION LEVEL REPEATABLE READ".into()));
-statements.extend(standard::lock_and_create(dialect, targets, |table| format!("LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE")));
+        statements.extend(standard::lock_and_create(dialect, targets, |table| {
+            format!("LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE")
+        }));
         statements
     }
 

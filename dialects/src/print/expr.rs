@@ -73,7 +73,7 @@ impl<'a> Printer<'a> {
             Node::OrderBy(keys) => self.order_by(keys),
             Node::Subquery(query) => self.subquery(query),
             Node::Exists(query) => self.text("EXISTS ").append(self.subquery(query)),
-            
+
             Node::Dressed { full, .. } => self.bare(full),
         }
     }
@@ -120,7 +120,9 @@ impl<'a> Printer<'a> {
 
     /// The keys of GROUP BY or PARTITION BY.
     pub(super) fn keys(&self, keyword: &str, keys: &[Expr]) -> Doc<'a> {
-        let both = |key: &Expr| [Some(key.clone()), key.wears(Dress::SecondKey).then(|| key.clone().without(Dress::SecondKey))];
+        let both = |key: &Expr| {
+            [Some(key.clone()), key.wears(Dress::SecondKey).then(|| key.clone().without(Dress::SecondKey))]
+        };
         self.headed(keyword, keys.iter().flat_map(both).flatten().map(|key| self.value(&key)))
     }
 

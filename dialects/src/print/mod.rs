@@ -54,7 +54,11 @@ impl Dialect {
     /// On one line.
     pub fn expr_text(&self, expr: &Expr) -> String {
         let arena = Arena::new();
-        render(Printer { dialect: self, arena: &arena, hoisted: RefCell::default() }.value(expr).group(), usize::MAX / 2).to_string()
+        render(
+            Printer { dialect: self, arena: &arena, hoisted: RefCell::default() }.value(expr).group(),
+            usize::MAX / 2,
+        )
+        .to_string()
     }
 }
 
@@ -73,7 +77,7 @@ impl<'a> Printer<'a> {
             Clause::Source(keyword, source) => self.text(keyword).append(" ").append(self.source(source)),
             Clause::Conditions(keyword, conditions) => self.conditions(keyword, conditions)?,
             Clause::On(condition) => self.text("ON ").append(self.enclose(self.condition(condition))),
-Clause::Set(assignments) => {
+            Clause::Set(assignments) => {
                 let assign =
                     |(column, value): &(Expr, Expr)| self.value(column).append(" = ").append(self.value(value));
                 self.headed("SET", assignments.iter().map(assign))

@@ -23,7 +23,9 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
     let name = c.function.name();
     match c.function {
         Greatest | Least => c.named(&format!("{name}_ignore_nulls")),
-        Add | Subtract | Multiply | Divide if c.ty().is_float() => standard::finite_arithmetic(c, "abs($1) = CAST('inf' AS double)"),
+        Add | Subtract | Multiply | Divide if c.ty().is_float() => {
+            standard::finite_arithmetic(c, "abs($1) = CAST('inf' AS double)")
+        }
         Modulo | Round if c.ty().is_float() => c.unknown(),
         Trunc if c.ty().is_float() && c.places() != 0 => c.unknown(),
         Multiply if c.args.iter().all(|arg| c.result.scale() > arg.ty.scale().max(MOST_ADDED_PLACES)) => {
@@ -36,8 +38,11 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         Modulo => c.spell("$1 % $2"),
         Round | Trunc => c.named(name),
         Sqrt | Ln => c.named(name),
-        AddDays | AddMonths | AddMicroseconds | DaysBetween | MicrosecondsBetween | Extract(_) | DateTrunc(_) | ToChar | Now => dates(c),
-        Cast | TryCast if c.ty().is_timestamp() && *c.result == Type::Time => Ok(c.convert(c.args[0].sql.clone(), c.result)),
+        AddDays | AddMonths | AddMicroseconds | DaysBetween | MicrosecondsBetween | Extract(_) | DateTrunc(_)
+        | ToChar | Now => dates(c),
+        Cast | TryCast if c.ty().is_timestamp() && *c.result == Type::Time => {
+            Ok(c.convert(c.args[0].sql.clone(), c.result))
+        }
         Cast | TryCast => standard::cast(c, &CASTS),
         _ => text(c),
     }
@@ -97,7 +102,9 @@ fn dates(c: &Call<'_>) -> Spelled {
         Extract(part) => c.named(part.name()),
         DateTrunc(Week) => c.spell("dateadd(day, 1 - dayofweekiso($1), date_trunc('day', $1))"),
         DateTrunc(part) => c.spell(&format!("date_trunc('{}', $1)", part.name())),
-        ToChar => date_format::spell(c, "to_varchar(CAST($1 AS timestamp_ntz(6)), $2)", code, date_format::double_quoted),
+        ToChar => {
+            date_format::spell(c, "to_varchar(CAST($1 AS timestamp_ntz(6)), $2)", code, date_format::double_quoted)
+        }
         _ => c.spell("CAST(convert_timezone($1, current_timestamp(6)) AS timestamp_ntz(6))"),
     }
 }

@@ -9,7 +9,9 @@ use crate::operand::Spelled;
 use crate::rules::{Existing, NativeType, Rules, Targets};
 use crate::sql::{Dress, Expr, NewTable, Opening, Query, Statement, WorkTable, sql};
 use crate::syntax::{BareNames, DeleteForm, Fence, NameLimit, Paging, Syntax, ValuesForm, Words};
-use crate::{AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Type, Value, WindowFunction, standard};
+use crate::{
+    AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Type, Value, WindowFunction, standard,
+};
 
 pub(crate) static SNOWFLAKE: Dialect = Dialect {
     kind: DialectKind::Snowflake,
@@ -91,7 +93,9 @@ impl Rules for Snowflake {
             Value::Integer(_) | Value::Decimal(_) => Expr::word(value),
             // Digits with an exponent would make a decimal.
             Value::Float(float) => self.text(&format!("{float:?}")).cast("double"),
-            Value::Timestamp(_) if standard::has_common_year(value) => self.text(&value.to_string()).cast("timestamp_ntz(6)"),
+            Value::Timestamp(_) if standard::has_common_year(value) => {
+                self.text(&value.to_string()).cast("timestamp_ntz(6)")
+            }
             _ => return standard::literal(self, value, ty),
         })
     }
@@ -166,7 +170,8 @@ impl Rules for Snowflake {
     }
 
     fn guard(&self, dialect: &Dialect, query: Query) -> Statement {
-        dialect.select(&standard::first_message(query, |message| sql!("to_number($1)", standard::prefixed(message, "||"))))
+        dialect
+            .select(&standard::first_message(query, |message| sql!("to_number($1)", standard::prefixed(message, "||"))))
     }
 
     fn inert(&self, comment: String) -> String {

@@ -62,7 +62,7 @@ const INFIX: &[(&str, Precedence)] = &[
     ("LIKE", Precedence::Comparison),
     ("ILIKE", Precedence::Comparison),
     ("REGEXP", Precedence::Comparison),
-("LIKE_REGEXPR", Precedence::Comparison),
+    ("LIKE_REGEXPR", Precedence::Comparison),
     ("<=>", Precedence::Comparison),
     ("<=", Precedence::Comparison),
     (">=", Precedence::Comparison),
@@ -176,7 +176,8 @@ impl<'a> Parser<'a> {
     }
 
     fn word(&mut self) -> Expr {
-        let typed_literal = ["INTERVAL '", "DATE '", "TIMESTAMP '", "TIME '", "N'", "'"].iter().find(|start| self.sees(start));
+        let typed_literal =
+            ["INTERVAL '", "DATE '", "TIMESTAMP '", "TIME '", "N'", "'"].iter().find(|start| self.sees(start));
         if let Some(start) = typed_literal {
             let length = self.rest[start.len()..].find('\'').expect("a template's string ends");
             return Expr::word(self.take(start.len() + length + 1));

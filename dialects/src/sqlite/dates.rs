@@ -20,9 +20,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         c.null_fails(if goes_forward { later } else { sql!("nullif(max($1, '0001'), '0001')", later) }, OUT_OF_RANGE)
     };
     match c.function {
-        AddDays => {
-            Ok(in_range(with_time(sql!("date($1, $2)", day(value), modifier(&c.args[1], "days")))))
-        }
+        AddDays => Ok(in_range(with_time(sql!("date($1, $2)", day(value), modifier(&c.args[1], "days"))))),
         AddMonths => {
             let first = sql!("date($1, 'start of month', $2)", day(value), modifier(&c.args[1], "months"));
             let same_day = sql!("date($1, (substr($2, 9, 2) - 1) || ' days')", first, value);

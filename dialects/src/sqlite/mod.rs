@@ -21,10 +21,28 @@ use crate::{
 pub(crate) static SQLITE: Dialect = Dialect {
     kind: DialectKind::Sqlite,
     title: "SQLite",
-    capabilities: Capabilities { full_join: FullJoin::Missing, hash_joins: false, semi_join: SemiJoin::In, anti_join: AntiJoin::LeftJoin, most_joined_tables: 64, ..Capabilities::USUAL },
-    syntax: Syntax {reserved: &RESERVED, longest_name: NameLimit::Characters(1000), null_order: NullOrder::Smallest, frames: Syntax::ALL_FRAMES,
-// CROSS JOIN would fix the order of the tables.
-cross_join: "JOIN", schema_on_index_name: true, paging: Paging::Limit { unlimited: Some("-1") }, values: ValuesForm::Numbered, fence: Fence::Materialized, update: UpdateForm::From,script: ScriptFrame { prelude: ".bail on\n.timeout 600000\n", epilogue: "" }, ..Syntax::USUAL
+    capabilities: Capabilities {
+        full_join: FullJoin::Missing,
+        hash_joins: false,
+        semi_join: SemiJoin::In,
+        anti_join: AntiJoin::LeftJoin,
+        most_joined_tables: 64,
+        ..Capabilities::USUAL
+    },
+    syntax: Syntax {
+        reserved: &RESERVED,
+        longest_name: NameLimit::Characters(1000),
+        null_order: NullOrder::Smallest,
+        frames: Syntax::ALL_FRAMES,
+        // CROSS JOIN would fix the order of the tables.
+        cross_join: "JOIN",
+        schema_on_index_name: true,
+        paging: Paging::Limit { unlimited: Some("-1") },
+        values: ValuesForm::Numbered,
+        fence: Fence::Materialized,
+        update: UpdateForm::From,
+        script: ScriptFrame { prelude: ".bail on\n.timeout 600000\n", epilogue: "" },
+        ..Syntax::USUAL
     },
     rules: &Sqlite,
 };
@@ -71,7 +89,11 @@ impl Rules for Sqlite {
     fn text(&self, text: &str) -> Expr {
         let pieces = standard::text_pieces(text, "", "char");
         // SQLite nests `||`, to a depth of at most 1,000.
-        if pieces.len() > 50 { Expr::word(format!("X'{}'", standard::hex(text.as_bytes()))).cast("text") } else { standard::joined(pieces) }
+        if pieces.len() > 50 {
+            Expr::word(format!("X'{}'", standard::hex(text.as_bytes()))).cast("text")
+        } else {
+            standard::joined(pieces)
+        }
     }
 
     fn literal(&self, value: &Value, ty: &Type) -> Spelled {

@@ -25,7 +25,9 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
     }
     match c.function {
         _ if orders && *c.ty() == Type::Uuid => refuse(UUID_ORDER),
-        Add | Subtract | Multiply | Divide | Modulo | Negate | Abs if c.ty().is_integer() => Ok(integers::arithmetic(c, name)),
+        Add | Subtract | Multiply | Divide | Modulo | Negate | Abs if c.ty().is_integer() => {
+            Ok(integers::arithmetic(c, name))
+        }
         Multiply | Divide if c.ty().is_float() => Ok(standard::float_product(c)),
         Modulo | Round if c.ty().is_float() => c.unknown(),
         Trunc if c.ty().is_float() && c.places() == 0 => c.spell("round($1, 0, 1)"),
@@ -41,9 +43,12 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         Sign => Ok(c.convert(c.named(name)?, c.result)),
         Sqrt | Log10 => c.named(name),
         Ln => c.named("log"),
-        AddDays | AddMonths | AddMicroseconds | DaysBetween | MicrosecondsBetween | Extract(_) | DateTrunc(_) | MakeDate | ToChar | Now => dates(c),
+        AddDays | AddMonths | AddMicroseconds | DaysBetween | MicrosecondsBetween | Extract(_) | DateTrunc(_)
+        | MakeDate | ToChar | Now => dates(c),
         Cast | TryCast if c.ty().is_text() && c.result.is_integer() => Ok(text_to_integer(c)),
-        Cast | TryCast if c.ty().is_timestamp() && *c.result == Type::Time => Ok(c.convert(c.args[0].sql.clone(), c.result)),
+        Cast | TryCast if c.ty().is_timestamp() && *c.result == Type::Time => {
+            Ok(c.convert(c.args[0].sql.clone(), c.result))
+        }
         Cast | TryCast => standard::cast(c, &CASTS),
         Relabel => Ok(integers::relabel(c)),
         _ if c.ty().is_textual() => text::call(c),
@@ -59,7 +64,9 @@ fn decimal_product(c: &Call<'_>) -> Spelled {
     let digits: u8 = c.args.iter().map(|arg| arg.ty.whole_digits() + arg.ty.scale()).sum();
     match c.result.scale() {
         ..=6 => c.spell("$1 * $2"),
-        _ if digits < MAX_PRECISION => Ok(c.fill("$1 * $2", &c.args.iter().map(|arg| c.convert(arg.bare(), &arg.ty)).collect::<Vec<_>>())),
+        _ if digits < MAX_PRECISION => {
+            Ok(c.fill("$1 * $2", &c.args.iter().map(|arg| c.convert(arg.bare(), &arg.ty)).collect::<Vec<_>>()))
+        }
         _ => refuse("SQL Server would round this product to fit 38 digits"),
     }
 }
@@ -97,7 +104,9 @@ fn dates(c: &Call<'_>) -> Spelled {
         AddDays => c.spell("dateadd(day, $2, $1)"),
         AddMonths => c.spell("dateadd(month, $2, $1)"),
         // The count is an `int`.
-        AddMicroseconds => c.spell("dateadd(microsecond, $2 % 60000000, dateadd(minute, $2 / 60000000, CAST($1 AS datetime2(6))))"),
+        AddMicroseconds => {
+            c.spell("dateadd(microsecond, $2 % 60000000, dateadd(minute, $2 / 60000000, CAST($1 AS datetime2(6))))")
+        }
         DaysBetween => whole("datediff(day, $2, $1)"),
         MicrosecondsBetween => c.spell("datediff_big(microsecond, $2, $1)"),
         Extract(Hour | Minute | Second) if *c.ty() == Type::Date => c.unknown(),
@@ -110,7 +119,9 @@ fn dates(c: &Call<'_>) -> Spelled {
         Extract(part) => whole(&format!("datepart({}, $1)", part_name(part))),
         DateTrunc(part) => c.spell(&format!("datetrunc({}, $1)", part_name(part))),
         MakeDate => c.named("datefromparts"),
-        ToChar => date_format::spell(c, "format($1, $2, 'en-US')", code, |text| Some(text.chars().flat_map(|c| ['\\', c]).collect())),
+        ToChar => date_format::spell(c, "format($1, $2, 'en-US')", code, |text| {
+            Some(text.chars().flat_map(|c| ['\\', c]).collect())
+        }),
         _ => c.in_utc("CAST(sysutcdatetime() AS datetime2(6))"),
     }
 }

@@ -12,7 +12,9 @@ use crate::rules::{Existing, NativeType, Rules, Targets};
 use crate::sql::{ColumnDef, Dress, Expr, NewTable, Opening, Query, Statement, WorkTable, sql};
 use crate::standard::integers;
 use crate::syntax::{DeleteForm, NullOrder, Paging, Syntax, UpdateForm, Words};
-use crate::{Arg, Capabilities, Dialect, DialectKind, FullJoin, Function, ScriptFrame, Type, Value, WindowFunction, standard};
+use crate::{
+    Arg, Capabilities, Dialect, DialectKind, FullJoin, Function, ScriptFrame, Type, Value, WindowFunction, standard,
+};
 
 pub(crate) static SQLSERVER: Dialect = Dialect {
     kind: DialectKind::Sqlserver,
@@ -99,7 +101,9 @@ impl Rules for Sqlserver {
                 Expr::word(standard::quoted(&value.to_string())).cast(&self.computed_type(ty))
             }
             // Its digits alone would make a decimal.
-            Value::Integer(integer) if i32::try_from(integer.unsigned_abs()).is_err() => Expr::word(integer).cast(&self.type_name(ty)),
+            Value::Integer(integer) if i32::try_from(integer.unsigned_abs()).is_err() => {
+                Expr::word(integer).cast(&self.type_name(ty))
+            }
             Value::Text(text) if *ty == Type::Uuid => self.text(text).cast("uniqueidentifier"),
             Value::Binary(bytes) => Expr::word(format!("0x{}", standard::hex(bytes))),
             _ => return standard::literal(self, value, ty),
@@ -182,7 +186,9 @@ impl Rules for Sqlserver {
 
     fn session(&self) -> Vec<Statement> {
         let options = "XACT_ABORT, ANSI_NULLS, ANSI_PADDING, ANSI_WARNINGS, ARITHABORT, CONCAT_NULL_YIELDS_NULL, QUOTED_IDENTIFIER";
-        [&format!("SET {options} ON"), "SET NUMERIC_ROUNDABORT, IMPLICIT_TRANSACTIONS OFF", "SET DATEFIRST 1"].map(Statement::from).into()
+        [&format!("SET {options} ON"), "SET NUMERIC_ROUNDABORT, IMPLICIT_TRANSACTIONS OFF", "SET DATEFIRST 1"]
+            .map(Statement::from)
+            .into()
     }
 
     /// SNAPSHOT would need an option of the database.
@@ -217,7 +223,8 @@ impl Rules for Sqlserver {
     }
 
     fn guard(&self, dialect: &Dialect, query: Query) -> Statement {
-        dialect.select(&standard::first_message(query, |message| self.fail(sql!("left($1, 2000)", message), &Type::Int)))
+        dialect
+            .select(&standard::first_message(query, |message| self.fail(sql!("left($1, 2000)", message), &Type::Int)))
     }
 
     fn around_identity_insert(&self, table: &str) -> Option<[String; 2]> {

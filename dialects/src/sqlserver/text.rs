@@ -26,7 +26,11 @@ pub(super) fn literal(text: &str) -> Expr {
     if text.len() > LONGEST_BOUNDED as usize && (pieces.len() > 1 || text.contains("$(")) {
         pieces.insert(0, sql!("CAST(N'' AS nvarchar(max))"));
     }
-    if pieces.len() == 1 && !text.contains("$(") { pieces.remove(0) } else { Node::Infix("+", Precedence::Concat, pieces).into() }
+    if pieces.len() == 1 && !text.contains("$(") {
+        pieces.remove(0)
+    } else {
+        Node::Infix("+", Precedence::Concat, pieces).into()
+    }
 }
 
 /// A collation that stayed on a result would clash with those of columns.
@@ -41,7 +45,11 @@ fn most_characters(arg: &Arg) -> Option<u32> {
 /// As Unicode, with room for this many more characters. A `varchar` would lose what its code page lacks.
 fn roomy(arg: &Arg, more: Option<u32>) -> Expr {
     let most = most_characters(arg).zip(more).map(|(own, more)| own.saturating_add(more));
-    if most.is_some_and(|most| most <= LONGEST_BOUNDED / 2) { arg.sql.clone() } else { arg.sql.clone().cast("nvarchar(max)") }
+    if most.is_some_and(|most| most <= LONGEST_BOUNDED / 2) {
+        arg.sql.clone()
+    } else {
+        arg.sql.clone().cast("nvarchar(max)")
+    }
 }
 
 fn plus(left: Expr, right: Expr) -> Expr {
@@ -56,11 +64,13 @@ fn ended(arg: &Arg) -> Expr {
 }
 
 fn unicode(arg: &Arg, collation: &str) -> Expr {
-    if arg.text().is_some() { arg.sql.clone() } else { arg.sql.clone().cast(&Sqlserver.computed_type(&arg.ty)) }.collate(collation)
+    if arg.text().is_some() { arg.sql.clone() } else { arg.sql.clone().cast(&Sqlserver.computed_type(&arg.ty)) }
+        .collate(collation)
 }
 
 pub(super) fn ordered(arg: &Arg) -> Expr {
-    let bytes = most_characters(arg).filter(|most| *most < 2000).map_or("max".to_owned(), |most| (4 * most + 1).to_string());
+    let bytes =
+        most_characters(arg).filter(|most| *most < 2000).map_or("max".to_owned(), |most| (4 * most + 1).to_string());
     plus(roomy(arg, Some(1)), sql!("nchar(0)")).collate(CODE_POINTS).cast(&format!("varchar({bytes})"))
 }
 
@@ -95,7 +105,8 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         Lt | LtEq | Gt | GtEq => Ok(Expr::compare(ordered(&c.args[0]), name, ordered(&c.args[1]))),
         Greatest | Least => Ok(unordered(&Expr::call(name, c.args.iter().map(ordered)))),
         Concat => {
-            let rest = c.args[1..].iter().map(most_characters).try_fold(0, |sum: u32, most| Some(sum.saturating_add(most?)));
+            let rest =
+                c.args[1..].iter().map(most_characters).try_fold(0, |sum: u32, most| Some(sum.saturating_add(most?)));
             // A message's first part stays a literal, so that its prefix can join it.
             let is_unbounded = c.args.iter().any(|arg| arg.text().is_none() && most_characters(arg).is_none());
             let operand = |(position, arg): (usize, &Arg)| match position {
@@ -112,16 +123,31 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         Substr => Ok(by_characters("substring($1, $2, 2147483647)")),
         Left | Right if is_count(1) => Ok(by_characters(&format!("{name}($1, $2)"))),
         Lpad | Rpad if is_count(1) && is_filled(2) && c.args[1].integer().is_some_and(|count| count <= 100) => {
-            let padding = sql!("left($1, greatest($2 - ($3), 0))", sql!("replicate($1, $2)", c.args[2], c.args[1]).collate(CHARACTERS), c.args[1], length(&c.args[0]));
+            let padding = sql!(
+                "left($1, greatest($2 - ($3), 0))",
+                sql!("replicate($1, $2)", c.args[2], c.args[1]).collate(CHARACTERS),
+                c.args[1],
+                length(&c.args[0])
+            );
             let (padding, kept) = (in_default_collation(padding), by_characters("left($1, $2)"));
             Ok(if c.function == Lpad { plus(padding, kept) } else { plus(kept, padding) })
         }
-        Replace => Ok(in_default_collation(sql!("replace($1, $2, $3)", c.args[0].sql.clone().cast("nvarchar(max)").collate(BINARY), c.args[1], c.args[2]))),
-        Like if c.args[1].text().is_some_and(|pattern| pattern.replace("\\\\", "").replace("\\_", "").contains('_')) => {
+        Replace => Ok(in_default_collation(sql!(
+            "replace($1, $2, $3)",
+            c.args[0].sql.clone().cast("nvarchar(max)").collate(BINARY),
+            c.args[1],
+            c.args[2]
+        ))),
+        Like if c.args[1]
+            .text()
+            .is_some_and(|pattern| pattern.replace("\\\\", "").replace("\\_", "").contains('_')) =>
+        {
             refuse("in SQL Server's exact collations `_` matches half of some characters")
         }
         Like => standard::like_pattern(c, unicode(&c.args[0], BINARY), "["),
-        Upper | Lower | Initcap | ILike => refuse("SQL Server's collations change the case of fewer letters than Unicode does"),
+        Upper | Lower | Initcap | ILike => {
+            refuse("SQL Server's collations change the case of fewer letters than Unicode does")
+        }
         RegexMatch | RegexReplace | RegexSubstr => c.missing("regular expressions"),
         _ => standard::call(c),
     }

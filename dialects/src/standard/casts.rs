@@ -52,7 +52,11 @@ fn exact(c: &Call<'_>, value: &Arg) -> Spelled {
         value.bare()
     };
     if from.fits_in(to) {
-        return Ok(if from.is_integer() && to.is_integer() { c.other(Function::Relabel, c.args, to)?.sql } else { c.convert(rounded, to) });
+        return Ok(if from.is_integer() && to.is_integer() {
+            c.other(Function::Relabel, c.args, to)?.sql
+        } else {
+            c.convert(rounded, to)
+        });
     }
     let outside = match to.integer_range() {
         Some((low, high)) => sql!("$1 NOT BETWEEN $2 AND $3", rounded, low, high),
@@ -87,7 +91,9 @@ fn to_text(c: &Call<'_>, casts: &Casts) -> Spelled {
     match c.ty() {
         ty if ty.is_textual() => c.spell("$1"),
         Type::Uuid => Ok(sql!("lower($1)", c.convert(c.args[0].sql.clone(), &Type::Varchar(36)))),
-        Type::Boolean => Ok(sql!("CASE WHEN $1 THEN $2 WHEN NOT $1 THEN $3 END", c.args[0], text("true"), text("false"))),
+        Type::Boolean => {
+            Ok(sql!("CASE WHEN $1 THEN $2 WHEN NOT $1 THEN $3 END", c.args[0], text("true"), text("false")))
+        }
         Type::SmallInt | Type::Int | Type::BigInt => Ok(c.fill(casts.integer_text, &[c.args[0].bare()])),
         Type::Decimal { precision, scale } => {
             let places = if *scale > 0 { format!(".{}", "0".repeat((*scale).into())) } else { String::new() };

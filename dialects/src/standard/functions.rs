@@ -173,7 +173,11 @@ pub(crate) fn equal_or_both_null(c: &Call<'_>) -> Spelled {
     let equal = c.dialect.rules.call(&equal)?;
     let known = c.args.iter().filter(|arg| arg.may_be_null()).map(|arg| sql!("$1 IS NOT NULL", arg));
     let equal = Expr::all([equal].into_iter().chain(known));
-    Ok(if c.args.iter().all(Arg::may_be_null) { sql!("$1 OR ($2 IS NULL AND $3 IS NULL)", equal, c.args[0], c.args[1]) } else { equal })
+    Ok(if c.args.iter().all(Arg::may_be_null) {
+        sql!("$1 OR ($2 IS NULL AND $3 IS NULL)", equal, c.args[0], c.args[1])
+    } else {
+        equal
+    })
 }
 
 /// LIKE, in a database that has no escape character unless told, and lets it stand only before a wildcard or itself.
@@ -191,7 +195,11 @@ pub(crate) fn like_pattern(c: &Call<'_>, text: Expr, special: &str) -> Spelled {
         written.push(character);
     }
     let rules = c.dialect.rules;
-    let pattern = if written.contains('\\') { sql!("$1 ESCAPE $2", rules.text(&written), rules.text("\\")) } else { rules.text(&written) };
+    let pattern = if written.contains('\\') {
+        sql!("$1 ESCAPE $2", rules.text(&written), rules.text("\\"))
+    } else {
+        rules.text(&written)
+    };
     Ok(Expr::compare(text, "LIKE", pattern))
 }
 
@@ -201,6 +209,8 @@ pub(crate) fn window_forwards(function: WindowFunction, args: &[Arg]) -> Spelled
     if looks_back && matches!(function, WindowFunction::Lag | WindowFunction::Lead) {
         return refuse("lag and lead take no negative offset there");
     }
-    let operand = |(position, arg): (usize, &Arg)| if position == 1 || function == WindowFunction::Ntile { arg.bare() } else { arg.sql.clone() };
+    let operand = |(position, arg): (usize, &Arg)| {
+        if position == 1 || function == WindowFunction::Ntile { arg.bare() } else { arg.sql.clone() }
+    };
     Ok(Expr::call(function.name(), args.iter().enumerate().map(operand)))
 }

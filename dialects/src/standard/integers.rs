@@ -24,7 +24,8 @@ fn is_wide(arg: &Arg) -> bool {
 pub(crate) fn arithmetic(c: &Call<'_>, operator: &str) -> Expr {
     let mut operands: Vec<_> = c.args.iter().map(Arg::bare).collect();
     let has_wide = c.args.iter().any(is_wide);
-    let only_shrinks = matches!(c.function, Function::Divide | Function::Modulo) && c.args[1].integer().is_some_and(|divisor| divisor > 0);
+    let only_shrinks = matches!(c.function, Function::Divide | Function::Modulo)
+        && c.args[1].integer().is_some_and(|divisor| divisor > 0);
     let stays_narrow = only_shrinks && !operands[0].is_null_literal();
     if !has_wide && !stays_narrow {
         operands[0] = operands[0].clone().cast("bigint");

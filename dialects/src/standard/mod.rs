@@ -7,9 +7,15 @@ mod numbers;
 mod tables;
 
 pub(crate) use casts::{Casts, cast};
+pub(crate) use functions::{
+    aggregate, call, equal_or_both_null, extreme_of_known, float_product, join_key, like_pattern, substr, text_left,
+    text_right, window_forwards,
+};
 pub(crate) use numbers::{finite_arithmetic, power_of_ten, rounded, within_64_bits};
-pub(crate) use functions::{equal_or_both_null, like_pattern, window_forwards,  aggregate, call, extreme_of_known, float_product, join_key, substr, text_left, text_right};
-pub(crate) use tables::{create_work_table, first_message, lock_and_create, column_definitions, create_index, create_table, insert_all, map_only_item, names};
+pub(crate) use tables::{
+    column_definitions, create_index, create_table, create_work_table, first_message, insert_all, lock_and_create,
+    map_only_item, names,
+};
 
 use crate::operand::{Spelled, refuse};
 use crate::rules::Rules;
@@ -55,8 +61,8 @@ pub(crate) fn prefixed_message(message: Expr) -> Vec<Expr> {
     };
     match parts[0].node() {
         Node::Word(literal) if literal.starts_with('\'') || literal.starts_with("N'") => {
-parts[0] = Expr::word(literal.replacen('\'', &format!("'{FAILURE_PREFIX}"), 1))
-}
+            parts[0] = Expr::word(literal.replacen('\'', &format!("'{FAILURE_PREFIX}"), 1))
+        }
         _ => parts.insert(0, Expr::word(quoted(FAILURE_PREFIX))),
     }
     parts
@@ -124,11 +130,14 @@ pub(crate) fn literal(rules: &dyn Rules, value: &Value, ty: &Type) -> Spelled {
         Value::Float(float) if !float.is_finite() => return refuse(format!("the database has no literal for {float}")),
         Value::Float(float) => {
             let digits = format!("{float:?}");
-            let digits = Expr::word(if digits.contains('e') { digits } else { format!("{}e0", digits.trim_end_matches(".0")) });
+            let digits =
+                Expr::word(if digits.contains('e') { digits } else { format!("{}e0", digits.trim_end_matches(".0")) });
             if *ty == Type::Real { digits.cast(&name) } else { digits }
         }
         Value::Text(text) if *ty == Type::Numeric => match Decimal::parse(text) {
-            Some(number) if Type::decimal(number.precision(), number.scale).holds_exactly_in(&NUMERIC) => Expr::word(number).cast(&name),
+            Some(number) if Type::decimal(number.precision(), number.scale).holds_exactly_in(&NUMERIC) => {
+                Expr::word(number).cast(&name)
+            }
             _ => return refuse(format!("{text} does not fit {NUMERIC}, which holds a numeric there")),
         },
         Value::Text(text) => rules.text(text),

@@ -13,7 +13,8 @@ pub(crate) fn finite_arithmetic(c: &Call<'_>, infinite: &str) -> Spelled {
     let value = c.spell_settled(&format!("$1 {} $2", c.function.name()))?;
     let is_infinite = |value: &Expr| c.fill(infinite, std::slice::from_ref(value));
     let operands = c.args.iter().filter(|arg| arg.literal.is_none()).map(|arg| is_infinite(&arg.sql).negated());
-    let divisor = (c.function == Function::Divide && !c.args[1].is_nonzero_literal()).then(|| sql!("$1 <> 0", c.args[1]));
+    let divisor =
+        (c.function == Function::Divide && !c.args[1].is_nonzero_literal()).then(|| sql!("$1 <> 0", c.args[1]));
     let overflows = Expr::all(divisor.into_iter().chain([is_infinite(&value)]).chain(operands));
     let value = if matches!(c.function, Function::Multiply | Function::Divide) { float_product(c) } else { value };
     Ok(c.unless(overflows, "value out of range: overflow", value))
@@ -21,8 +22,10 @@ pub(crate) fn finite_arithmetic(c: &Call<'_>, infinite: &str) -> Spelled {
 
 /// The result of integer arithmetic, in a database whose integers are decimals of 38 digits.
 pub(crate) fn within_64_bits(c: &Call<'_>, value: Expr) -> Expr {
-    let is_narrow = c.args.iter().all(|arg| arg.integer().map_or(arg.ty != Type::BigInt, |value| i32::try_from(value).is_ok()));
-    let only_shrinks = c.function == Function::Modulo || (c.function == Function::Divide && c.args[1].integer().is_some_and(|divisor| divisor > 0));
+    let is_narrow =
+        c.args.iter().all(|arg| arg.integer().map_or(arg.ty != Type::BigInt, |value| i32::try_from(value).is_ok()));
+    let only_shrinks = c.function == Function::Modulo
+        || (c.function == Function::Divide && c.args[1].integer().is_some_and(|divisor| divisor > 0));
     if is_narrow || only_shrinks || !c.result.is_integer() {
         return value;
     }

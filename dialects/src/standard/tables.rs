@@ -1,6 +1,9 @@
 use crate::print::Clause;
 use crate::rules::{Existing, Targets};
-use crate::sql::{Body, ColumnDef, Expr, IndexDef, Item, NewTable, Opening, Query, Select, Source, Statement, TableName, WorkTable, sql};
+use crate::sql::{
+    Body, ColumnDef, Expr, IndexDef, Item, NewTable, Opening, Query, Select, Source, Statement, TableName, WorkTable,
+    sql,
+};
 use crate::{Dialect, Type};
 
 pub(crate) fn column_definitions(
@@ -50,8 +53,12 @@ pub(crate) fn create_index(
     };
     let (name, table) = (dialect.table_text(&name), dialect.table_text(&table));
     let unique = if index.unique { "UNIQUE " } else { "" };
-    format!("CREATE {unique}INDEX {}{name} ON {table} ({})", existing.clause(dialect), names(dialect, columns, &index.columns))
-        .into()
+    format!(
+        "CREATE {unique}INDEX {}{name} ON {table} ({})",
+        existing.clause(dialect),
+        names(dialect, columns, &index.columns)
+    )
+    .into()
 }
 
 /// Fills a work table from a query that has its columns, in order.
@@ -73,7 +80,8 @@ pub(crate) fn map_only_item(mut query: Query, replace: impl FnOnce(Expr) -> Item
 
 /// With the types that values are computed in, and no constraints.
 pub(crate) fn create_work_table(dialect: &Dialect, keyword: &str, table: &WorkTable, tail: &str) -> Statement {
-    let define = |column: &ColumnDef| format!("{} {}", dialect.quote(&column.name), dialect.rules.computed_type(&column.ty));
+    let define =
+        |column: &ColumnDef| format!("{} {}", dialect.quote(&column.name), dialect.rules.computed_type(&column.ty));
     let head = format!("{keyword} {}", dialect.table_text(&table.name));
     dialect.statement(&[Clause::Definitions(head, table.columns.iter().map(define).collect(), tail.to_owned())])
 }
@@ -88,7 +96,14 @@ pub(crate) fn first_message(mut query: Query, item: impl FnOnce(Expr) -> Expr) -
 }
 
 /// A lock on each table that exists, and then the missing ones' creation.
-pub(crate) fn lock_and_create(dialect: &Dialect, targets: &Targets<'_>, lock: impl Fn(String) -> String) -> Vec<(Opening, Statement)> {
+pub(crate) fn lock_and_create(
+    dialect: &Dialect,
+    targets: &Targets<'_>,
+    lock: impl Fn(String) -> String,
+) -> Vec<(Opening, Statement)> {
     let existing = targets.all.iter().filter(|table| !targets.is_missing(table));
-    existing.map(|table| (Opening::Lock, lock(dialect.table_text(table)).into())).chain(targets.creations(dialect)).collect()
+    existing
+        .map(|table| (Opening::Lock, lock(dialect.table_text(table)).into()))
+        .chain(targets.creations(dialect))
+        .collect()
 }

@@ -70,7 +70,9 @@ fn to_char(c: &Call<'_>) -> Spelled {
             _ => return None,
         })
     };
-    match date_format::parse(format).and_then(|parts| date_format::with_codes(&parts, code, date_format::percents_doubled)) {
+    match date_format::parse(format)
+        .and_then(|parts| date_format::with_codes(&parts, code, date_format::percents_doubled))
+    {
         Some(codes) if *c.ty() == Type::Date => Ok(sql!("date_format($1, $2)", c.args[0], Trino.text(&codes))),
         Some(codes) => Ok(sql!("date_format(date_trunc('second', $1), $2)", c.args[0], Trino.text(&codes))),
         None => date_format::refusal(c.dialect, format),

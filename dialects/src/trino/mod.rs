@@ -17,22 +17,21 @@ use crate::operand::{Spelled, refuse};
 use crate::print::Clause;
 use crate::rules::{Existing, NativeType, Rules, Targets};
 use crate::sql::{Expr, NewTable, Opening, Query, Statement, TableName, WorkTable, sql};
-use crate::syntax::{NameLimit, NullOrder, Paging, Syntax, DeleteForm, Words};
-use crate::{
-    AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin,  Type, Value, standard,
-};
+use crate::syntax::{DeleteForm, NameLimit, NullOrder, Paging, Syntax, Words};
+use crate::{AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin, Type, Value, standard};
 
 pub(crate) static TRINO: Dialect = Dialect {
     kind: DialectKind::Trino,
     title: "Trino",
     capabilities: Capabilities {
         full_join: FullJoin::Any,
-        
+
         // A correlated subquery with an inequality is planned as a join and a grouping by all columns.
         anti_join: AntiJoin::LeftJoin,
-        
+
         transactional_ddl: false,
-        numbered_parameters: false, ..Capabilities::USUAL
+        numbered_parameters: false,
+        ..Capabilities::USUAL
     },
     syntax: Syntax {
         reserved: &RESERVED,
@@ -106,7 +105,9 @@ impl Rules for Trino {
         })
     }
 
-    fn bound_value(&self, parameter: Expr, ty: &Type) -> Expr { parameter.cast(&computed_type(ty)) }
+    fn bound_value(&self, parameter: Expr, ty: &Type) -> Expr {
+        parameter.cast(&computed_type(ty))
+    }
 
     fn check_order(&self, ty: &Type) -> Result<(), crate::Unsupported> {
         if *ty == Type::Numeric { refuse("Trino has no numbers without a declared scale") } else { Ok(()) }
@@ -125,8 +126,6 @@ impl Rules for Trino {
         let message = parts.reduce(|left, right| sql!("$1 || $2", left, right)).expect("there is a prefix");
         Expr::call("fail", [message]).cast(&computed_type(ty))
     }
-
-    
 
     fn join_key(&self, dialect: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
         if left.ty.is_float() {
@@ -161,8 +160,6 @@ impl Rules for Trino {
     fn output(&self, value: Expr, ty: &Type) -> Expr {
         if ty.is_float() { value.cast("double").cast("varchar") } else { value }
     }
-
-    
 
     fn session(&self) -> Vec<Statement> {
         // A connector would compare text by its database's collation, and divide as that database does.

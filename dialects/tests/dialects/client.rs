@@ -80,7 +80,10 @@ impl Database {
             DialectKind::Mariadb => mysql("mariadb", setting("DOWNDRAFT_TEST_MARIADB")),
             DialectKind::Mysql => mysql(&setting("DOWNDRAFT_TEST_MYSQL_CLIENT"), setting("DOWNDRAFT_TEST_MYSQL")),
             DialectKind::Duckdb => {
-                let mut client = command(&setting("DOWNDRAFT_TEST_DUCKDB_CLIENT"), &["-batch", "-list", "-separator", "\t", "-noheader", "-cmd", ".bail off", "scratch.duckdb"]);
+                let mut client = command(
+                    "duckdb",
+                    &["-batch", "-list", "-separator", "\t", "-noheader", "-cmd", ".bail off", "scratch.duckdb"],
+                );
                 client.env("TZ", "Asia/Kathmandu");
                 client
             }
@@ -115,7 +118,9 @@ impl Database {
             DialectKind::Postgres if is_binary => format!("encode({value}, 'hex')"),
             DialectKind::Postgres => format!("encode(convert_to(CAST({value} AS text), 'UTF8'), 'hex')"),
             DialectKind::Sqlite => {
-                format!("CASE typeof({value}) WHEN 'real' THEN hex(quote({value})) WHEN 'null' THEN NULL ELSE hex({value}) END")
+                format!(
+                    "CASE typeof({value}) WHEN 'real' THEN hex(quote({value})) WHEN 'null' THEN NULL ELSE hex({value}) END"
+                )
             }
             _ if is_binary => format!("hex({value})"),
             DialectKind::Duckdb => format!("hex(CAST({value} AS varchar))"),
@@ -135,7 +140,10 @@ fn feed(mut client: Command, script: &str) -> Printed {
     input.write_all(script.as_bytes()).unwrap();
     input.rewind().unwrap();
     let output = client.stdin(input).output().unwrap_or_else(|error| panic!("cannot start {client:?}: {error}"));
-    Printed { rows: String::from_utf8_lossy(&output.stdout).into(), errors: String::from_utf8_lossy(&output.stderr).into() }
+    Printed {
+        rows: String::from_utf8_lossy(&output.stdout).into(),
+        errors: String::from_utf8_lossy(&output.stderr).into(),
+    }
 }
 
 /// Makes a test on each kind of database that the tests start, from a function that takes the kind.

@@ -40,7 +40,7 @@ static EXPECTED: LazyLock<HashMap<(usize, RowId), Answer>> = LazyLock::new(|| {
     let reference = Database::reference();
     load(&reference);
     let question = |(position, case): (usize, &Case)| {
-        let ty = if  matches!(case.sample.result, Type::Decimal { .. }) { &Type::Numeric } else { &case.sample.result };
+        let ty = if matches!(case.sample.result, Type::Decimal { .. }) { &Type::Numeric } else { &case.sample.result };
         let value = format!("CAST({} AS {})", case.sample.reference(), reference.dialect.type_name(ty));
         Question { case: position, value, rows: case.rows(|_, _| true) }
     };
@@ -93,10 +93,22 @@ fn load(database: &Database) {
         let held = (0..).zip(set.values()).filter(|(_, value)| dialect.literal(value, &set.ty).is_ok());
         let rows: Vec<_> = held.map(|(id, value)| vec![Value::Integer(id), value]).collect();
         let columns = [ColumnDef::new("id", Type::Int), ColumnDef::new("v", set.ty.clone())];
-        let items = vec![Expr::column(None, "id").into(), Item::from(dialect.write_column(Expr::column(None, "v"), &set.ty, None))];
-        let query = Select { items, from: Some(dialect.values("given", &columns, &rows).unwrap()), ..Select::default() }.into();
-        let insert = Insert { table: TableName::new(None, set.table()), columns: vec!["id".into(), "v".into()], query, overrides_identity: false };
-        [format!("CREATE TABLE {} (id int, v {})", set.table(), dialect.type_name(&set.ty)).into(), dialect.insert(&insert)]
+        let items = vec![
+            Expr::column(None, "id").into(),
+            Item::from(dialect.write_column(Expr::column(None, "v"), &set.ty, None)),
+        ];
+        let query =
+            Select { items, from: Some(dialect.values("given", &columns, &rows).unwrap()), ..Select::default() }.into();
+        let insert = Insert {
+            table: TableName::new(None, set.table()),
+            columns: vec!["id".into(), "v".into()],
+            query,
+            overrides_identity: false,
+        };
+        [
+            format!("CREATE TABLE {} (id int, v {})", set.table(), dialect.type_name(&set.ty)).into(),
+            dialect.insert(&insert),
+        ]
     });
     database.rows(statements);
 }
@@ -104,13 +116,20 @@ fn load(database: &Database) {
 impl Question {
     fn statement(&self, number: usize, database: &Database) -> String {
         let case = &CASES[self.case];
-        let tables: Vec<_> = case.sets.iter().map(|(position, set, _)| format!("{} AS t{position}", set.table())).collect();
-        let digits: Vec<_> = case.sets.iter().map(|(position, ..)| format!("t{position}.id * {}", weight(*position))).collect();
-        let id = if matches!(case.sample.operation, Operation::Aggregate { .. }) { "0".to_owned() } else { digits.join(" + ") };
+        let tables: Vec<_> =
+            case.sets.iter().map(|(position, set, _)| format!("{} AS t{position}", set.table())).collect();
+        let digits: Vec<_> =
+            case.sets.iter().map(|(position, ..)| format!("t{position}.id * {}", weight(*position))).collect();
+        let id = if matches!(case.sample.operation, Operation::Aggregate { .. }) {
+            "0".to_owned()
+        } else {
+            digits.join(" + ")
+        };
         let filter = match self.rows[..] {
             _ if !case.is_scalar() => "1 = 1".to_owned(),
             [row] => {
-                let digit = |(position, ..): &(usize, _, _)| format!("t{position}.id = {}", row / weight(*position) % 100);
+                let digit =
+                    |(position, ..): &(usize, _, _)| format!("t{position}.id = {}", row / weight(*position) % 100);
                 case.sets.iter().map(digit).collect::<Vec<_>>().join(" AND ")
             }
             _ => format!("{id} IN ({})", self.rows.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")),
@@ -127,7 +146,8 @@ impl Question {
 
 /// An answer for each row, with a question for that row alone. Rows that fail together are asked again one by one.
 fn ask(database: &Database, questions: Vec<Question>) -> Vec<(Question, Answer)> {
-    let printed = database.run(questions.iter().enumerate().map(|(number, question)| question.statement(number, database)));
+    let printed =
+        database.run(questions.iter().enumerate().map(|(number, question)| question.statement(number, database)));
     let mut found = HashMap::<(usize, RowId), &str>::new();
     for line in printed.rows.lines() {
         if let [number, row, answer] = line.split('\t').collect::<Vec<_>>()[..] {
@@ -191,7 +211,11 @@ fn some(rows: &[RowId], seed: usize) -> Vec<RowId> {
 fn questions(database: &Database, position: usize, case: &Case) -> Vec<Question> {
     let dialect = database.dialect;
     let holds = |value: &Value, ty: &Type| dialect.literal(value, ty).is_ok();
-    let question = |spelled, rows| Question { case: position, value: dialect.expr_text(&dialect.output(spelled, &case.sample.result)), rows };
+    let question = |spelled, rows| Question {
+        case: position,
+        value: dialect.expr_text(&dialect.output(spelled, &case.sample.result)),
+        rows,
+    };
     let rows = case.rows(holds);
     if !case.is_scalar() && case.sets.iter().any(|(_, set, values)| values.iter().any(|value| !holds(value, &set.ty))) {
         return Vec::new();
@@ -206,7 +230,8 @@ fn questions(database: &Database, position: usize, case: &Case) -> Vec<Question>
     // Literals are spelled in other ways, and databases work them out in other ways.
     for (turn, row) in some(&rows, position).into_iter().enumerate().filter(|_| case.is_scalar()) {
         let first_literal = turn % case.sets.len().min(2);
-        let spelled = case.sample.spell(dialect, |operand| case.value(row, operand).filter(|_| operand >= first_literal));
+        let spelled =
+            case.sample.spell(dialect, |operand| case.value(row, operand).filter(|_| operand >= first_literal));
         questions.extend(spelled.ok().map(|spelled| question(spelled, vec![row])));
     }
     questions
@@ -226,7 +251,8 @@ fn is_past_a_limit(database: &Database, question: &Question, expected: &Answer) 
 fn pushed_operations_keep_their_meaning(kind: DialectKind) {
     let database = Database::new(kind);
     load(&database);
-    let questions = CASES.iter().enumerate().flat_map(|(position, case)| questions(&database, position, case)).collect();
+    let questions =
+        CASES.iter().enumerate().flat_map(|(position, case)| questions(&database, position, case)).collect();
     let answers = ask(&database, questions);
     assert!(answers.len() > 10_000, "only {} answers were checked", answers.len());
 
@@ -235,13 +261,22 @@ fn pushed_operations_keep_their_meaning(kind: DialectKind) {
         let (case, row) = (&CASES[question.case], question.rows[0]);
         let expected = &EXPECTED[&(question.case, row)];
         let is_reported = wrong.get(&question.case).is_some_and(|lines| lines.len() > 4);
-        if is_reported || agree(expected, &actual) || (actual.is_none() && is_past_a_limit(&database, &question, expected)) {
+        if is_reported
+            || agree(expected, &actual)
+            || (actual.is_none() && is_past_a_limit(&database, &question, expected))
+        {
             continue;
         }
-        let lines = wrong.entry(question.case).or_insert_with(|| vec![format!("{}, as {}", case.sample.title(), question.value)]);
-        let operands: Vec<_> = (0..3).filter_map(|operand| case.value(row, operand)).map(|value| format!("{:?}", value.to_string())).collect();
+        let lines = wrong
+            .entry(question.case)
+            .or_insert_with(|| vec![format!("{}, as {}", case.sample.title(), question.value)]);
+        let operands: Vec<_> = (0..3)
+            .filter_map(|operand| case.value(row, operand))
+            .map(|value| format!("{:?}", value.to_string()))
+            .collect();
         let [expected, actual_text] = [expected, &actual].map(|answer| answer.as_ref().map(Value::to_string));
-        let error = if actual.is_none() { database.run([question.statement(0, &database)]).errors } else { String::new() };
+        let error =
+            if actual.is_none() { database.run([question.statement(0, &database)]).errors } else { String::new() };
         let error = error.lines().find(|line| line.to_lowercase().contains("error")).unwrap_or_default();
         lines.push(format!("  {}: expected {expected:?}, got {actual_text:?} {error}", operands.join(", ")));
     }

@@ -24,10 +24,15 @@ pub struct Sample {
 pub enum Operation {
     Call(Function),
     JoinKey,
-    Aggregate { function: AggregateFunction, distinct: bool },
+    Aggregate {
+        function: AggregateFunction,
+        distinct: bool,
+    },
     /// In the order of the values' positions.
     Window(WindowFunction, Frame),
-    Rank { descending: bool },
+    Rank {
+        descending: bool,
+    },
     Partition,
 }
 
@@ -84,7 +89,9 @@ impl Sample {
             _ => format!("t{position}.v"),
         };
         let Some(means) = &self.means else { return self.written(column) };
-        self.sets().fold(means.clone(), |sql, (position, set)| sql.replace(&format!("${}", position + 1), &column(position, set)))
+        self.sets().fold(means.clone(), |sql, (position, set)| {
+            sql.replace(&format!("${}", position + 1), &column(position, set))
+        })
     }
 
     pub fn sets(&self) -> impl Iterator<Item = (usize, &Set)> {
@@ -124,7 +131,9 @@ impl Sample {
                 let args = if self.sql.starts_with(&format!("{}({{", function.name())) { &args[..] } else { &[] };
                 window(function, args, &[], key(&position, false), frame)
             }
-            Operation::Rank { descending } => window(WindowFunction::Rank, &[], &[], key(&args[0], descending), Frame::DEFAULT),
+            Operation::Rank { descending } => {
+                window(WindowFunction::Rank, &[], &[], key(&args[0], descending), Frame::DEFAULT)
+            }
             Operation::Partition => {
                 window(WindowFunction::Aggregate(AggregateFunction::Count), &[], &args, Vec::new(), Frame::DEFAULT)
             }
@@ -168,7 +177,9 @@ fn comparisons() -> Vec<Sample> {
         samples.push(sample(Operation::JoinKey, &join, "int").means("CAST($1 IS NOT DISTINCT FROM $2 AS int)"));
     }
     for ty in ["boolean", "int", "decimal(9,2)", "text", "timestamp"] {
-        samples.extend([Coalesce, NullIf, Greatest, Least].map(|f| call(f, &format!("{}({{{ty}}}, {{{ty}}})", f.name()), ty)));
+        samples.extend(
+            [Coalesce, NullIf, Greatest, Least].map(|f| call(f, &format!("{}({{{ty}}}, {{{ty}}})", f.name()), ty)),
+        );
     }
     samples
 }
@@ -179,7 +190,10 @@ fn numbers() -> Vec<Sample> {
     let mut samples = Vec::new();
     for f in [Add, Subtract, Multiply, Divide, Modulo] {
         let both = |ty: &str, result| call(f, &format!("{{{ty}}} {} {{{ty}}}", f.name()), result);
-        samples.extend([both("int", "bigint").means(&format!("CAST($1 AS bigint) {} $2", f.name())), both("bigint", "bigint")]);
+        samples.extend([
+            both("int", "bigint").means(&format!("CAST($1 AS bigint) {} $2", f.name())),
+            both("bigint", "bigint"),
+        ]);
         samples.extend(match f {
             Multiply => vec![
                 call(f, "{decimal(9,2)} * {decimal(5,4)}", "decimal(14,6)"),
@@ -206,7 +220,8 @@ fn numbers() -> Vec<Sample> {
         for (places, result) in [(0, "decimal(8,0)"), (1, "decimal(9,1)"), (4, "decimal(12,4)"), (-1, "decimal(8,0)")] {
             samples.push(call(f, &format!("{}({{decimal(9,2)}}, {{={places}}})", f.name()), result));
         }
-        samples.push(call(f, &format!("{}({{double}}, {{=0}})", f.name()), "double").means(&format!("{}($1)", f.name())));
+        samples
+            .push(call(f, &format!("{}({{double}}, {{=0}})", f.name()), "double").means(&format!("{}($1)", f.name())));
     }
     for f in [Floor, Ceil] {
         samples.push(call(f, &format!("{}({{decimal(9,2)}})", f.name()), "decimal(8,0)"));
@@ -340,10 +355,15 @@ fn aggregates() -> Vec<Sample> {
         of(BoolOr, "{boolean}", "boolean"),
         of(StringAgg, "{text}, {='/'}", "text").means("string_agg($1, '/' ORDER BY $1)"),
     ];
-    samples.extend([Sum, Avg, StddevSamp, StddevPop, VarSamp, VarPop].map(|function| of(function, "{double:modest}", "double")));
+    samples.extend(
+        [Sum, Avg, StddevSamp, StddevPop, VarSamp, VarPop].map(|function| of(function, "{double:modest}", "double")),
+    );
     for ty in ORDERED {
         for (function, order) in [(Min, "ASC"), (Max, "DESC")] {
-            samples.push(of(function, &format!("{{{ty}}}"), ty).means(&format!("(array_agg($1 ORDER BY $1 {order} NULLS LAST))[1]")));
+            samples.push(
+                of(function, &format!("{{{ty}}}"), ty)
+                    .means(&format!("(array_agg($1 ORDER BY $1 {order} NULLS LAST))[1]")),
+            );
         }
     }
     samples
@@ -377,7 +397,8 @@ fn windows() -> Vec<Sample> {
         sample(Operation::Rank { descending: true }, "rank() OVER (ORDER BY {int} DESC)", "bigint"),
         sample(Operation::Partition, "count(*) OVER (PARTITION BY {text})", "bigint"),
     ];
-    let rank = |ty| sample(Operation::Rank { descending: false }, &format!("rank() OVER (ORDER BY {{{ty}}})"), "bigint");
+    let rank =
+        |ty| sample(Operation::Rank { descending: false }, &format!("rank() OVER (ORDER BY {{{ty}}})"), "bigint");
     samples.extend(ORDERED.map(rank));
     samples
 }

@@ -70,7 +70,9 @@ fn spellings(name: &str) -> &'static str {
              2023-12-31 23:59:59.999999|2024-01-31 00:00:10|2024-03-01 21:30:00.5|2024-08-15 00:05:00.00025|9999-12-31 00:00:00"
         }
         "binary" => "\\x|\\x00|\\x61|\\x6100|\\x41|\\xff27",
-        "uuid" => "00000000-0000-0000-0000-000000000001|a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11|0fffffff-0000-1000-8000-ffffffffffff",
+        "uuid" => {
+            "00000000-0000-0000-0000-000000000001|a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11|0fffffff-0000-1000-8000-ffffffffffff"
+        }
         _ => panic!("there are no values named {name}"),
     }
 }
