@@ -87,7 +87,8 @@ impl<'a> Printer<'a> {
     fn select(&self, select: &Select, top: Option<u64>) -> Vec<Doc<'a>> {
         // DISTINCT has no place for a second key.
         let regroups = select.distinct && select.items.iter().any(|item| item.expr.wears(Dress::SecondKey));
-        let group = if regroups { select.items.iter().map(|item| item.expr.clone()).collect() } else { select.group.clone() };
+        let group =
+            if regroups { select.items.iter().map(|item| item.expr.clone()).collect() } else { select.group.clone() };
         let distinct = if select.distinct && !regroups { " DISTINCT" } else { "" };
         let top = top.map(|count| format!(" TOP ({})", most_rows(count))).unwrap_or_default();
         let items = select.items.iter().map(|item| self.item(item));
