@@ -90,19 +90,25 @@ prepare() {
   (cd "$scratch" && "${@:2}") >"$scratch/$1.log" 2>&1 || fail "$1 could not be set up: $(cat "$scratch/$1.log")"
 }
 
-start_postgres() {
-  [[ -n ${DOWNDRAFT_TEST_POSTGRES:-} ]] && return
-  local data=$scratch/postgres as_owner=(env) port
+# launch_postgres NAME PORT OPTION...
+launch_postgres() {
+  local data=$scratch/$1 as_owner=(env)
   mkdir "$data"
   if [[ $EUID == 0 ]]; then # PostgreSQL refuses to run as root.
     chown nobody "$data"
     as_owner=(setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups)
   fi
-  prepare postgres "${as_owner[@]}" initdb -D "$data" -U postgres -A trust -E UTF8 --locale C --no-sync
+  prepare "$1" "${as_owner[@]}" initdb -D "$data" -U postgres -A trust -E UTF8 --locale C --no-sync
+  launch "$1" "${as_owner[@]}" postgres -D "$data" -h 127.0.0.1 -p "$2" -k "$data" -N 300 \
+    -c fsync=off -c full_page_writes=off -c synchronous_commit=off "${@:3}"
+  await "$1" pg_isready -h "$data" -p "$2"
+}
+
+start_postgres() {
+  [[ -n ${DOWNDRAFT_TEST_POSTGRES:-} ]] && return
+  local port
   port=$(free_port)
-  launch postgres "${as_owner[@]}" postgres -D "$data" -h 127.0.0.1 -p "$port" -k "$data" -N 300 \
-    -c fsync=off -c full_page_writes=off -c synchronous_commit=off
-  await postgres pg_isready -h "$data" -p "$port"
+  launch_postgres postgres "$port"
   export DOWNDRAFT_TEST_POSTGRES=postgres://postgres@127.0.0.1:$port
 }
 
@@ -113,13 +119,18 @@ launch_mysql_kind() {
   await "$1" "$4" --no-defaults --socket="$scratch/$1.socket" -u root -e 'SELECT 1'
 }
 
+# launch_mariadb NAME PORT OPTION...
+launch_mariadb() {
+  prepare "$1" mariadb-install-db --no-defaults --datadir="$scratch/$1" --user="$(id -un)" \
+    --auth-root-authentication-method=normal --skip-test-db
+  launch_mysql_kind "$1" "$2" mariadbd mariadb --debug-no-sync "${@:3}"
+}
+
 start_mariadb() {
   [[ -n ${DOWNDRAFT_TEST_MARIADB:-} ]] && return
   local port
-  prepare mariadb mariadb-install-db --no-defaults --datadir="$scratch/mariadb" --user="$(id -un)" \
-    --auth-root-authentication-method=normal --skip-test-db
   port=$(free_port)
-  launch_mysql_kind mariadb "$port" mariadbd mariadb --debug-no-sync
+  launch_mariadb mariadb "$port"
   export DOWNDRAFT_TEST_MARIADB=mysql://root@127.0.0.1:$port
 }
 
@@ -131,4 +142,26 @@ start_mysql() {
   port=$(free_port)
   launch_mysql_kind mysql "$port" "$bin/mysqld" "$bin/mysql" --mysqlx=off --skip-log-bin
   export DOWNDRAFT_TEST_MYSQL=mysql://root@127.0.0.1:$port DOWNDRAFT_TEST_MYSQL_CLIENT=$bin/mysql
+}
+
+# A PostgreSQL and a MariaDB with a certificate for localhost from authority.pem. Nothing is signed by stranger.pem.
+start_tls() {
+  local tls=$scratch/tls name port
+  local new_key=(openssl req -x509 -newkey rsa:2048 -nodes -days 1)
+  has openssl || install_packages openssl
+  mkdir "$tls"
+  for name in authority stranger; do
+    prepare tls "${new_key[@]}" -subj "/CN=$name" -keyout "$tls/$name.key" -out "$tls/$name.pem"
+  done
+  prepare tls "${new_key[@]}" -subj /CN=localhost -keyout "$tls/server.key" -out "$tls/server.pem" \
+    -CA "$tls/authority.pem" -CAkey "$tls/authority.key" \
+    -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE
+  [[ $EUID != 0 ]] || chown nobody "$tls/server.key"
+
+  port=$(free_port)
+  launch_postgres postgres-tls "$port" -c ssl=on -c ssl_cert_file="$tls/server.pem" -c ssl_key_file="$tls/server.key"
+  export DOWNDRAFT_TEST_TLS_FOLDER=$tls DOWNDRAFT_TEST_TLS_POSTGRES=postgres://postgres@localhost:$port/postgres
+  port=$(free_port)
+  launch_mariadb mariadb-tls "$port" --ssl-cert="$tls/server.pem" --ssl-key="$tls/server.key"
+  export DOWNDRAFT_TEST_TLS_MARIADB=mysql://root@localhost:$port/mysql
 }

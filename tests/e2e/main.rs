@@ -4,5 +4,7 @@ mod support;
 
 mod examples;
 mod files;
+mod datastores;
+mod faults;
 mod fixtures;
 mod queries;
