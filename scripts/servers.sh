@@ -165,3 +165,20 @@ start_tls() {
   launch_mariadb mariadb-tls "$port" --ssl-cert="$tls/server.pem" --ssl-key="$tls/server.key"
   export DOWNDRAFT_TEST_TLS_MARIADB=mysql://root@localhost:$port/mysql
 }
+
+start_duckdb() {
+  [[ -n ${DOWNDRAFT_TEST_DUCKDB_CLIENT:-} ]] && return
+  install_from_conda duckdb libduckdb duckdb-cli
+  export DOWNDRAFT_TEST_DUCKDB_CLIENT=$programs/duckdb/bin/duckdb ADBC_DRIVER_PATH=$programs/duckdb/lib
+}
+
+# Apache Arrow ships its PostgreSQL driver inside a Python package.
+start_adbc() {
+  [[ -n ${DOWNDRAFT_TEST_POSTGRES_DRIVER:-} ]] && return
+  local folder=$programs/adbc
+  if [[ ! -d $folder/adbc_driver_postgresql ]]; then
+    python3 -m pip --version >/dev/null 2>&1 || install_packages python3-pip
+    python3 -m pip install -q --no-deps --target "$folder" adbc-driver-postgresql
+  fi
+  export DOWNDRAFT_TEST_POSTGRES_DRIVER=$folder/adbc_driver_postgresql/libadbc_driver_postgresql.so
+}

@@ -2,9 +2,9 @@
 
 mod support;
 
-mod examples;
-mod files;
 mod datastores;
+mod examples;
 mod faults;
+mod files;
 mod fixtures;
 mod queries;

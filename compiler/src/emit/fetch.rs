@@ -1,7 +1,7 @@
 //! Cuts an engine's tree where it reads from a database, and writes the queries that it reads.
 
 use downdraft_dialects::sql::{self, Item, Query, Select, Source, Statement};
-use downdraft_dialects::{Arg,  Function, Type};
+use downdraft_dialects::{Arg, Function, Type};
 
 use super::keep::Kept;
 use super::reads::{self, Read};

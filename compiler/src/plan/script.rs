@@ -166,7 +166,11 @@ impl Script<'_> {
     }
 
     fn statement(&mut self, sql: &str) {
-        self.lines(&if self.runs_alone { self.dialect.scripted(sql) } else { format!("{};", sql.trim_end_matches(';')) });
+        self.lines(&if self.runs_alone {
+            self.dialect.scripted(sql)
+        } else {
+            format!("{};", sql.trim_end_matches(';'))
+        });
     }
 
     fn paragraph(&mut self, comment: &str) {

@@ -1,8 +1,10 @@
 //! What a run needs of a database, and the databases that provide it.
 
+mod adbc;
 mod builder;
 mod cell;
 mod convert;
+mod inserts;
 mod mysql;
 mod postgres;
 mod shape;
@@ -171,16 +173,36 @@ pub enum Parameters {
     EachRow(Vec<Type>, RecordBatch),
 }
 
-/// Connects to nothing yet. Paths are relative to `folder`. `links` are the prefixes and URLs of linked datastores.
-pub fn connector(url: &str, folder: &Path, links: &[(&str, &str)]) -> Result<Arc<dyn Connector>, String> {
+/// Where a database is, and what reaches it.
+pub struct Address<'a> {
+    pub url: &'a str,
+    /// An ADBC driver.
+    pub driver: Option<&'a str>,
+    pub dialect: Option<DialectKind>,
+    /// The prefixes and URLs of linked datastores.
+    pub links: Vec<(&'a str, &'a str)>,
+}
+
+/// Connects to nothing yet. Paths are relative to `folder`.
+pub fn connector(address: &Address, folder: &Path) -> Result<Arc<dyn Connector>, String> {
+    let Address { url, driver, dialect, ref links } = *address;
     let scheme = url.split_once(':').map(|(scheme, _)| scheme.to_ascii_lowercase());
     Ok(match scheme.as_deref() {
+        Some("duckdb") => Arc::new(adbc::DuckdbFile::new(url, driver, folder)?),
+        _ if let Some(driver) = driver => match dialect.ok_or("it has a driver, and so needs a dialect too")? {
+            DialectKind::Duckdb => Arc::new(adbc::DuckdbFile::new(&format!("duckdb:{url}"), Some(driver), folder)?),
+            dialect => Arc::new(adbc::Server::new(url, driver, dialect, folder)),
+        },
         Some("sqlite") => Arc::new(sqlite::File::new(url, folder, links)?),
         Some("postgres" | "postgresql") => Arc::new(postgres::Server::new(url, folder)?),
         Some("trino") => Arc::new(trino::Coordinator::new(url, folder)?),
         Some("mysql") => Arc::new(mysql::Server::new(url, folder, DialectKind::Mysql)?),
         Some("mariadb") => Arc::new(mysql::Server::new(url, folder, DialectKind::Mariadb)?),
-        _ => return Err("its URL must begin with sqlite:, postgres://, mysql://, mariadb:// or trino://".into()),
+        _ => {
+            return Err("its URL must begin with sqlite:, duckdb:, postgres://, mysql://, mariadb:// or trino://; \
+                other databases need a driver and a dialect"
+                .into());
+        }
     })
 }
 

@@ -8,6 +8,8 @@ use url::Url;
 use super::{Activity, Attempt, Fault};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Some drivers sign in through a browser.
+const DRIVER_TIMEOUT: Duration = Duration::from_secs(120);
 const PATH_OPTIONS: &[&str] =
     &["sslrootcert", "ssl-root-cert", "sslca", "ssl-ca", "sslcert", "ssl-cert", "sslkey", "ssl-key"];
 const TLS_OPTIONS: &[&str] = &["sslmode", "ssl-mode", "tls-sni-servername"];
@@ -62,6 +64,13 @@ pub fn file_path(url: &str, scheme: &str, folder: &Path) -> Option<PathBuf> {
 }
 
 impl Patience {
+    /// For a URL of any form.
+    pub fn within(url: &str) -> Self {
+        let given =
+            url.split(['?', '&', ';', ' ']).find_map(|option| option.strip_prefix("connect_timeout=")?.parse().ok());
+        Self(given.map_or(DRIVER_TIMEOUT, Duration::from_secs))
+    }
+
     pub fn duration(self) -> Duration {
         self.0
     }

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::line::{Endpoint, Line};
 use super::{Outcome, RunOptions, describe, execute};
-use crate::connectors::{Access, Connection, Connector, connector};
+use crate::connectors::{Access, Address, Connection, Connector, connector};
 use crate::error::{Error, Result};
 
 /// A datastore as the project file gives it. It has no `Debug`, since its URL may hold a password.
@@ -47,8 +47,9 @@ impl Session {
         let connector_of = |settings: &DatastoreSettings| {
             let url_of = |name: &str| datastores.iter().find(|other| other.name == name)?.url.as_deref();
             let links = settings.links.iter().filter_map(|(name, prefix)| Some((prefix.as_str(), url_of(name)?)));
-            let links: Vec<_> = links.collect();
-            let made = settings.url.as_ref().map(|url| connector(url, folder, &links)).transpose();
+            let (driver, dialect) = (settings.driver.as_deref(), settings.dialect);
+            let address = settings.url.as_deref().map(|url| Address { url, driver, dialect, links: links.collect() });
+            let made = address.map(|address| connector(&address, folder)).transpose();
             made.map_err(|message| Error::Database { datastore: settings.name.clone(), message })
         };
         let connectors: Vec<_> = datastores.iter().map(connector_of).collect::<Result<_>>()?;

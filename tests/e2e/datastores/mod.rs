@@ -2,6 +2,7 @@
 
 mod catalogs;
 mod connecting;
+mod drivers;
 mod values;
 
 use crate::support::Project;

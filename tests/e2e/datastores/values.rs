@@ -1,7 +1,7 @@
 //! Each type's whole range survives a move, or the run fails and names the column and the row.
 
 use super::{copy, write_copy};
-use crate::support::{Layout, Project, Server};
+use crate::support::{Databases, Layout, Project, Server};
 
 /// A column's type, and values as SQL literals, separated by ` ; `.
 type Column = (&'static str, &'static str);
@@ -91,6 +91,31 @@ const SQLITE: &[Column] = &[
     ("uuid", "'123e4567-e89b-12d3-a456-426614174000'"),
 ];
 
+const DUCKDB: &[Column] = &[
+    ("boolean", "true ; false"),
+    ("tinyint", "-128"),
+    ("uinteger", "4294967295"),
+    ("bigint", "-9223372036854775808 ; 9223372036854775807"),
+    ("ubigint", "18446744073709551615"),
+    ("decimal(38,10)", "'-9999999999999999999999999999.9999999999' ; 0.0000000001"),
+    ("decimal(4,1)", "-999.9"),
+    ("float", "'NaN' ; 0.1"),
+    ("double", "'-inf' ; 1.7976931348623157e308"),
+    ("varchar", r"'' ; ' 😀\N '"),
+    ("enum('sad', 'glad')", "'glad'"),
+    ("blob", r"'\x00\xff' ; ''"),
+    ("date", "'infinity' ; '-infinity' ; '0001-01-01'"),
+    ("time", "'24:00:00' ; '23:59:59.999999'"),
+    ("timestamp", "'infinity' ; '-infinity' ; '1969-12-31 23:59:59.5'"),
+    ("timestamp_ms", "'2024-02-29 12:00:00.001'"),
+    ("timestamp_ns", "'2024-02-29 12:00:00.000000001'"),
+    ("timestamptz", "'2024-03-31 02:30:00.000001+05:45'"),
+    ("uuid", "'123e4567-e89b-12d3-a456-426614174000'"),
+    ("json", r#"'{"b": 1,  "a": 1.50}'"#),
+    ("int[]", "[1, NULL]"),
+    ("interval", "'1 year 2 days'"),
+];
+
 /// Makes a table with a row for each value, and one of NULLs.
 fn create(project: &Project, datastore: &str, table: &str, columns: &[Column], filled: bool) {
     let database = project.database(datastore);
@@ -124,18 +149,21 @@ fn assert_same(project: &Project, columns: &[Column], [first, second]: [&str; 2]
 
 #[test]
 fn between_postgres_databases() {
-    let project = Project::new(Layout::Split([Server::Postgres; 3]));
+    between(&Project::new(Layout::Split([Server::Postgres; 3])));
+}
+
+fn between(project: &Project) {
     for datastore in ["src", "dwh"] {
         let types = "CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE DOMAIN positive AS int CHECK (VALUE > 0)";
         project.database(datastore).execute(types);
     }
     let both = [POSTGRES, POSTGRES_OWN].concat();
     for (table, columns) in [("common", POSTGRES), ("mixed", &both)] {
-        create(&project, "src", table, columns, true);
-        create(&project, "dwh", table, columns, false);
+        create(project, "src", table, columns, true);
+        create(project, "dwh", table, columns, false);
         let (from, to) = (format!("src.{table}"), format!("dwh.{table}"));
-        copy(&project, &from, &to, "auto");
-        assert_same(&project, columns, [&from, &to]);
+        copy(project, &from, &to, "auto");
+        assert_same(project, columns, [&from, &to]);
         // A sort in the engine has every value decoded and encoded again.
         let flow = format!(
             "steps:
@@ -145,7 +173,7 @@ fn between_postgres_databases() {
         );
         project.write("sort.yaml", flow);
         project.output(&["run", "sort.yaml", "--pushdown", "off"]);
-        assert_same(&project, columns, [&from, &to]);
+        assert_same(project, columns, [&from, &to]);
     }
 }
 
@@ -170,6 +198,18 @@ fn from_mariadb_to_postgres_and_back() {
 #[ignore = "run by scripts/test --set mysql"]
 fn from_mysql_to_postgres_and_back() {
     there_and_back(Server::Mysql, Server::Postgres, MYSQL);
+}
+
+#[test]
+#[ignore = "run by scripts/test --set duckdb"]
+fn from_duckdb_to_postgres_and_back() {
+    there_and_back(Server::Duckdb, Server::Postgres, DUCKDB);
+}
+
+#[test]
+#[ignore = "run by scripts/test --set adbc"]
+fn between_postgres_databases_through_adbc() {
+    between(&Project::over(&Databases::through_adbc(3)));
 }
 
 #[test]

@@ -1,7 +1,9 @@
 use super::{Gate, History, Running, WAYS, Way};
 use crate::support::{Layout, Project, Server, in_each_layout};
 
-in_each_layout!(eight_runs_at_once_take_turns, |layout| {
+in_each_layout!(eight_runs_at_once_take_turns, eight_runs);
+
+fn eight_runs(layout: Layout) {
     let history = History::new(layout, 60);
     let project = &history.project;
     let flows = ["pushed.yaml", "staged.yaml", "transferred.yaml", "engine.yaml"];
@@ -21,7 +23,7 @@ in_each_layout!(eight_runs_at_once_take_turns, |layout| {
     assert_eq!(counts, [history.after.len() - history.before.len()], "one run does the work");
     assert!(history.rows() == history.after);
     history.assert_nothing_left();
-});
+}
 
 in_each_layout!(runs_that_all_create_one_target_never_repeat_a_key, |layout| {
     let project = Project::new(layout);
@@ -124,4 +126,10 @@ fn a_second_commit_that_fails_is_told_with_the_first() {
     project.call(&["run", "both.yaml"]).failure(1, &words);
     project.assert_rows("ref.copy", "1");
     project.assert_rows("dwh.strict", "1");
+}
+
+#[test]
+#[ignore = "run by scripts/test --set duckdb"]
+fn eight_runs_at_once_take_turns_on_duckdb() {
+    eight_runs(Layout::One(Server::Duckdb));
 }

@@ -50,8 +50,16 @@ in_each_layout!(a_connection_that_the_server_ends_changes_nothing, |layout| {
     }
 });
 
-// KILLS=50 makes it 200 kills over the four usual layouts.
-in_each_layout!(seeded_kills_leave_the_target_as_before_or_as_after, |layout| {
+in_each_layout!(seeded_kills_leave_the_target_as_before_or_as_after, seeded_kills);
+
+#[test]
+#[ignore = "run by scripts/test --set duckdb"]
+fn seeded_kills_on_duckdb() {
+    seeded_kills(Layout::One(Server::Duckdb));
+}
+
+/// `KILLS=50` makes it 200 kills over the four usual layouts.
+fn seeded_kills(layout: Layout) {
     let kills = std::env::var("KILLS").map_or(4, |kills| kills.parse().unwrap());
     let (history, mut random) = (History::new(layout, 600), fastrand::Rng::with_seed(9));
     let (mut unchanged, mut changed, mut too_late) = (0, 0, 0);
@@ -81,7 +89,7 @@ in_each_layout!(seeded_kills_leave_the_target_as_before_or_as_after, |layout| {
         }
     }
     println!("{layout:?}: {unchanged} as before, {changed} as after, {too_late} ran to their end");
-});
+}
 
 #[test]
 fn a_source_that_ends_its_connection_amid_the_rows_loads_none() {

@@ -18,6 +18,7 @@ pub enum Server {
     Postgres,
     Mariadb,
     Mysql,
+    Duckdb,
 }
 
 impl Server {
@@ -33,8 +34,10 @@ impl Server {
 pub struct Database {
     pub server: Server,
     pub url: String,
-    /// On SQLite, the file's path.
+    /// On SQLite and DuckDB, the file's path.
     pub name: String,
+    /// The ADBC driver through which runs reach it.
+    pub driver: Option<String>,
     connection: RefCell<Connection>,
     _folder: Option<TempDir>,
 }
@@ -44,11 +47,18 @@ impl Database {
     /// defaults gives wrong answers.
     pub fn new(server: Server) -> Self {
         match server {
-            Server::Sqlite => {
+            Server::Sqlite | Server::Duckdb => {
                 let folder = TempDir::new().unwrap();
                 let name = folder.path().join("test.db").to_str().unwrap().to_owned();
-                let url = format!("sqlite:{name}");
-                Self { server, connection: Connection::open(server, &url).into(), url, name, _folder: Some(folder) }
+                let url = format!("{}:{name}", format!("{server:?}").to_lowercase());
+                Self {
+                    server,
+                    connection: Connection::open(server, &url).into(),
+                    url,
+                    name,
+                    driver: None,
+                    _folder: Some(folder),
+                }
             }
             Server::Postgres => {
                 let database = Self::on(server, "TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en-US'");
@@ -64,12 +74,25 @@ impl Database {
         Self::on(Server::Postgres, "TEMPLATE template0 LOCALE_PROVIDER libc LC_COLLATE 'C' LC_CTYPE 'C.UTF-8'")
     }
 
+    pub fn through_adbc() -> Self {
+        let mut database = Self::new(Server::Postgres);
+        database.driver = Some(std::env::var("DOWNDRAFT_TEST_POSTGRES_DRIVER").expect("run scripts/test --set adbc"));
+        database
+    }
+
     fn on(server: Server, options: &str) -> Self {
         let name = format!("downdraft_test_{:012x}", fastrand::u64(..1 << 48));
         let mut url = server.url();
         Connection::open(server, url.as_str()).query(&format!("CREATE DATABASE {name} {options}")).unwrap();
         url.set_path(&name);
-        Self { server, connection: Connection::open(server, url.as_str()).into(), url: url.into(), name, _folder: None }
+        Self {
+            server,
+            connection: Connection::open(server, url.as_str()).into(),
+            url: url.into(),
+            name,
+            driver: None,
+            _folder: None,
+        }
     }
 
     /// Takes one statement or several.
@@ -101,7 +124,7 @@ impl Database {
         self.lines(match self.server {
             Server::Sqlite => "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
             Server::Postgres => "SELECT tablename FROM pg_tables WHERE schemaname = 'public'",
-            Server::Mariadb | Server::Mysql => "SHOW TABLES",
+            Server::Mariadb | Server::Mysql | Server::Duckdb => "SHOW TABLES",
         })
     }
 
@@ -119,9 +142,10 @@ impl Database {
             Server::Postgres => "psql".into(),
             Server::Mariadb => "mariadb".into(),
             Server::Mysql => mysql(),
+            Server::Duckdb => duckdb_client(),
         });
         match self.server {
-            Server::Sqlite => command.arg(&self.name),
+            Server::Sqlite | Server::Duckdb => command.arg(&self.name),
             Server::Postgres => command.args(["-Xq", "-v", "ON_ERROR_STOP=1", &self.url]),
             Server::Mariadb | Server::Mysql => {
                 let url = self.server.url();
@@ -134,15 +158,13 @@ impl Database {
     }
 
     pub fn run_script(&self, script: &str) -> Outcome {
-        let mut file = tempfile::tempfile().unwrap();
-        file.write_all(script.as_bytes()).and_then(|()| file.rewind()).unwrap();
-        Outcome::of(self.client().stdin(file))
+        feed(&mut self.client(), script)
     }
 }
 
 impl Drop for Database {
     fn drop(&mut self) {
-        if self.server != Server::Sqlite {
+        if !matches!(self.server, Server::Sqlite | Server::Duckdb) {
             // Closing our own connection first ends any transaction that a failed test left open.
             self.connection.replace(Connection::open(self.server, self.server.url().as_str()));
             let force = if self.server == Server::Postgres { "WITH (FORCE)" } else { "" };
@@ -155,12 +177,15 @@ enum Connection {
     Sqlite(rusqlite::Connection),
     Postgres(PgConnection, Runtime),
     Mysql(MySqlConnection, Runtime),
+    /// The file's path. A connection would keep the run out, so each query starts the stock client.
+    Duckdb(String),
 }
 
 impl Connection {
     fn open(server: Server, url: &str) -> Self {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         let (mut connection, setup) = match server {
+            Server::Duckdb => return Self::Duckdb(url.trim_start_matches("duckdb:").into()),
             Server::Sqlite => {
                 let connection = rusqlite::Connection::open(url.trim_start_matches("sqlite:")).unwrap();
                 (Self::Sqlite(connection), "PRAGMA synchronous = off")
@@ -185,6 +210,7 @@ impl Connection {
         let statement = raw_sql(AssertSqlSafe(sql));
         match self {
             Self::Sqlite(connection) => query_sqlite(connection, sql).map_err(|error| error.to_string()),
+            Self::Duckdb(path) => query_duckdb(path, sql),
             Self::Postgres(connection, runtime) => {
                 let rows = runtime.block_on(statement.fetch_all(connection)).map_err(|error| error.to_string())?;
                 Ok(rows.iter().map(|row| (0..row.len()).map(|column| row.get_unchecked(column)).collect()).collect())
@@ -197,6 +223,28 @@ impl Connection {
             }
         }
     }
+}
+
+fn duckdb_client() -> String {
+    std::env::var("DOWNDRAFT_TEST_DUCKDB_CLIENT").expect("run scripts/test --set duckdb")
+}
+
+fn query_duckdb(path: &str, sql: &str) -> Result<Vec<Row>, String> {
+    let (null, end_of_row, end_of_cell) = ("\x1d", "\x1e", "\x1f");
+    let mut command = Command::new(duckdb_client());
+    command.args(["-batch", "-bail", "-noheader", "-list", "-nullvalue", null, "-newline", end_of_row]);
+    let outcome = feed(command.args(["-separator", end_of_cell, path]), &format!("SET TimeZone = 'UTC';\n{sql};"));
+    let row = |line: &str| line.split(end_of_cell).map(|cell| (cell != null).then(|| cell.to_owned())).collect();
+    match outcome.status {
+        Some(0) => Ok(outcome.stdout.split_terminator(end_of_row).map(row).collect()),
+        _ => Err(outcome.stderr),
+    }
+}
+
+fn feed(command: &mut Command, input: &str) -> Outcome {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(input.as_bytes()).and_then(|()| file.rewind()).unwrap();
+    Outcome::of(command.stdin(file))
 }
 
 fn query_sqlite(connection: &rusqlite::Connection, sql: &str) -> rusqlite::Result<Vec<Row>> {

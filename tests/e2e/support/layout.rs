@@ -41,6 +41,11 @@ impl Databases {
         Self(vec![Rc::new(Database::reference())])
     }
 
+    /// PostgreSQL databases that runs reach through its ADBC driver: one, or one for each datastore.
+    pub fn through_adbc(count: usize) -> Self {
+        Self((0..count).map(|_| Rc::new(Database::through_adbc())).collect())
+    }
+
     pub fn is_split(&self) -> bool {
         self.0.len() > 1
     }

@@ -41,6 +41,9 @@ impl Project {
         let mut datastores = settings.clone();
         for name in DATASTORES {
             datastores[name]["url"] = self.database(name).url.as_str().into();
+            if let Some(driver) = &self.database(name).driver {
+                (datastores[name]["driver"], datastores[name]["dialect"]) = (driver.as_str().into(), "postgres".into());
+            }
         }
         self.write("downdraft.yaml", format!("datastores: {datastores}\n"));
     }
@@ -79,7 +82,11 @@ impl Project {
     pub fn create(&self, table: &str, columns: &str, rows: &str) {
         self.declare(table, columns);
         let (database, name, columns) = self.locate(table);
-        database.execute(&format!("CREATE TABLE \"{name}\" ({})", columns.definition(database.server)));
+        let definition = columns.definition(database.server);
+        if definition.contains("nextval") {
+            database.execute("CREATE OR REPLACE SEQUENCE identities");
+        }
+        database.execute(&format!("CREATE TABLE \"{name}\" ({definition})"));
         self.insert(table, rows);
     }
 

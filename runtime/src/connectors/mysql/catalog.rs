@@ -98,7 +98,7 @@ fn read_indexes<'a>(table: &mut Table, rows: impl Iterator<Item = &'a [String]>)
 }
 
 /// The narrowest type that holds the whole range of a column type such as `int(10) unsigned`.
-fn read_type(native: &str) -> Type {
+pub fn read_type(native: &str) -> Type {
     let lower = native.to_ascii_lowercase();
     let name = lower.split(['(', ' ']).next().unwrap_or_default();
     let sizes = lower.split(['(', ')']).nth(1).unwrap_or_default().split(',');

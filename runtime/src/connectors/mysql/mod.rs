@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+pub use catalog::read_type;
 use downdraft_compiler::catalog::Table;
 use downdraft_dialects::{DialectKind, Type};
 use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlRow};

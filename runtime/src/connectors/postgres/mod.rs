@@ -17,6 +17,7 @@ use downdraft_dialects::{DialectKind, Type};
 pub use pipe::{Side, pipe};
 use sqlx::postgres::{PgColumn, PgConnectOptions, PgConnection, PgDatabaseError, PgSeverity, PgTypeInfo};
 use sqlx::{AssertSqlSafe, Column, ConnectOptions, Connection as _, Executor, Row, SqlSafeStr, Statement};
+pub use wire::{DAYS_TO_2000, MICROS_TO_2000};
 
 use super::url::{self, Patience};
 use super::{Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted};

@@ -6,8 +6,8 @@ use super::numeric::{self, Numeric};
 use crate::connectors::cell::{Cell, Unfit};
 use crate::connectors::convert;
 
-const DAYS_TO_2000: i32 = 10_957;
-const MICROS_TO_2000: i64 = 946_684_800_000_000;
+pub const DAYS_TO_2000: i32 = 10_957;
+pub const MICROS_TO_2000: i64 = 946_684_800_000_000;
 const JSONB_VERSION: u8 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -143,7 +143,7 @@ fn type_of(values: &[Storage]) -> Type {
 }
 
 /// Names that other databases use are read by SQLite's own rules of affinity.
-fn declared_type(declared: &str) -> Option<Type> {
+pub fn declared_type(declared: &str) -> Option<Type> {
     let lower = declared.trim().to_ascii_lowercase();
     let has = |parts: &[&str]| parts.iter().any(|part| lower.contains(part));
     Some(match lower.parse() {

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+pub use catalog::declared_type;
 use downdraft_compiler::catalog::Table;
 use downdraft_dialects::{DialectKind, Type};
 use futures::TryStreamExt;

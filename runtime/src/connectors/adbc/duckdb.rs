@@ -1,0 +1,120 @@
+//! DuckDB, embedded. One process at a time may write a file, so a run has it open only while it needs it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use downdraft_dialects::DialectKind;
+use futures::TryStreamExt;
+
+use super::driver::Driver;
+use super::link::Link;
+use super::secrets::Secrets;
+use super::{Adbc, columns};
+use crate::connectors::url::file_path;
+use crate::connectors::{Access, Attempt, Connection, Connector, Fault, Rows, Shape};
+
+/// How many bytes of rows go into one INSERT.
+const PART_BYTES: usize = 16 << 20;
+const STAGE: &str = "downdraft_incoming_rows";
+
+/// DuckDB's own lock on a file does not hold against the process that took it.
+static OPEN_FILES: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+fn open_files() -> MutexGuard<'static, BTreeSet<PathBuf>> {
+    OPEN_FILES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// This process's one use of a file.
+pub struct Turn(PathBuf);
+
+impl Turn {
+    fn take(path: &Path) -> Option<Self> {
+        let is_free = open_files().insert(path.into());
+        is_free.then(|| Self(path.into()))
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        open_files().remove(&self.0);
+    }
+}
+
+#[derive(Clone)]
+pub struct DuckdbFile {
+    driver: Driver,
+    path: PathBuf,
+}
+
+impl DuckdbFile {
+    pub fn new(url: &str, driver: Option<&str>, folder: &Path) -> Result<Self, String> {
+        let path =
+            file_path(url, "duckdb", folder).ok_or("its URL needs the path of a file, as in duckdb:dwh.duckdb")?;
+        Ok(Self { driver: Driver::new(driver.unwrap_or("duckdb"), folder, DialectKind::Duckdb), path })
+    }
+
+    fn link(&self, access: Access) -> Attempt<Link> {
+        let turn = Turn::take(&self.path).ok_or(Fault::LockTimeout)?;
+        let path = self.path.to_string_lossy();
+        let options = match access {
+            Access::Create => vec![("path", &*path)],
+            Access::Existing if self.path.exists() => vec![("path", &*path), ("access_mode", "READ_ONLY")],
+            Access::Existing => Vec::new(),
+        };
+        let database = self.driver.open(&options, &Secrets::default()).map_err(|fault| match fault {
+            Fault::Refused(message) if message.contains("Could not set lock") => Fault::LockTimeout,
+            fault => fault,
+        })?;
+        let mut link = Link::new(&database, DialectKind::Duckdb, Secrets::default())?;
+        link.turn = Some(turn);
+        Ok(link)
+    }
+}
+
+#[async_trait]
+impl Connector for DuckdbFile {
+    fn identity(&self) -> String {
+        format!("duckdb {}", self.path.display())
+    }
+
+    fn dialect(&self) -> DialectKind {
+        DialectKind::Duckdb
+    }
+
+    fn is_exclusive(&self) -> bool {
+        true
+    }
+
+    async fn connect(&self, access: Access) -> Attempt<Box<dyn Connection>> {
+        let file = self.clone();
+        let link = tokio::task::spawn_blocking(move || file.link(access)).await;
+        Ok(Box::new(Adbc::new(link.map_err(|error| Fault::Refused(error.to_string()))??)))
+    }
+}
+
+/// The driver fills whole tables only, so rows pass through one of their own on their way to the named columns.
+pub(super) async fn load(adbc: &mut Adbc, table: &str, shape: &Shape, mut rows: Rows<'_>) -> Attempt<u64> {
+    let names = shape.column_list(DialectKind::Duckdb.dialect());
+    let insert = format!("INSERT INTO {table} ({names}) SELECT * FROM temp.{STAGE}");
+    let (mut count, mut is_done) = (0, false);
+    while !is_done {
+        let (mut part, mut bytes) = (Vec::new(), 0);
+        while bytes < PART_BYTES && !is_done {
+            match rows.try_next().await? {
+                Some(batch) => {
+                    bytes += batch.get_array_memory_size();
+                    part.push(columns::departing(&batch, &shape.types, DialectKind::Duckdb)?);
+                }
+                None => is_done = true,
+            }
+        }
+        if !part.is_empty() {
+            adbc.call(move |link| link.ingest(STAGE, part)).await?;
+            count += adbc.execute(&insert).await?;
+            adbc.execute(&format!("DROP TABLE temp.{STAGE}")).await?;
+        }
+    }
+    Ok(count)
+}

@@ -1,0 +1,209 @@
+//! One connection of a driver, and the blocking calls on it.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use adbc_core::error::{Error, Status};
+use adbc_core::options::{IngestMode, OptionConnection, OptionStatement};
+use adbc_core::{CancelHandle, Connection as _, Database as _, Optionable, Statement as _};
+use adbc_driver_manager::{ManagedConnection, ManagedDatabase, ManagedStatement};
+use arrow::array::{RecordBatch, RecordBatchIterator};
+use arrow::datatypes::SchemaRef;
+use downdraft_dialects::{DialectKind, Type};
+use itertools::Itertools;
+use sqlparser::dialect::PostgreSqlDialect;
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::{Token, Tokenizer};
+
+use super::columns;
+use super::duckdb::Turn;
+use super::secrets::Secrets;
+use crate::batch::value_at;
+use crate::connectors::builder::BatchBuilder;
+use crate::connectors::cell::Cells;
+use crate::connectors::{Attempt, Fault, Query, RowSender, cast_to_text};
+
+/// Cancels the latest statement.
+pub type Running = Arc<Mutex<Option<Box<dyn CancelHandle>>>>;
+
+pub struct Link {
+    connection: ManagedConnection,
+    pub dialect: DialectKind,
+    secrets: Secrets,
+    running: Running,
+    /// It comes after the connection, so that it ends after it.
+    pub turn: Option<Turn>,
+}
+
+impl Link {
+    pub fn new(database: &ManagedDatabase, dialect: DialectKind, secrets: Secrets) -> Attempt<Self> {
+        let refused = |error: Error| Fault::Refused(secrets.hide(error.message.trim()));
+        let mut connection = database.new_connection().map_err(refused)?;
+        // These have no statement that begins a transaction.
+        if matches!(dialect, DialectKind::Oracle | DialectKind::Hana) {
+            connection.set_option(OptionConnection::AutoCommit, "false".into()).map_err(refused)?;
+        }
+        Ok(Self { connection, dialect, secrets, running: Running::default(), turn: None })
+    }
+
+    pub fn cancel_handle(&self) -> Box<dyn CancelHandle> {
+        self.connection.get_cancel_handle()
+    }
+
+    pub fn running(&self) -> Running {
+        self.running.clone()
+    }
+
+    fn statement(&mut self) -> Result<ManagedStatement, Error> {
+        let statement = self.connection.new_statement()?;
+        *self.running.lock().unwrap_or_else(PoisonError::into_inner) = Some(statement.get_cancel_handle());
+        Ok(statement)
+    }
+
+    /// Gives each batch of a query to `take`, until that says no.
+    fn query(
+        &mut self,
+        sql: &str,
+        parameters: Option<RecordBatch>,
+        mut take: impl FnMut(RecordBatch) -> Attempt<bool>,
+    ) -> Attempt<SchemaRef> {
+        let started = self.statement().and_then(|mut statement| {
+            statement.set_sql_query(sql)?;
+            parameters.map(|row| statement.bind(row)).transpose()?;
+            Ok((statement.execute()?, statement))
+        });
+        let (reader, statement) = started.map_err(|error| self.fault(&error, sql))?;
+        let (schema, mut is_wanted) = (reader.schema(), true);
+        // A server's connection is fit for use only once all rows have come.
+        for batch in reader {
+            let batch = batch.map_err(|error| self.fault(&error.into(), sql))?;
+            is_wanted = is_wanted && take(batch)?;
+            if !is_wanted && self.dialect == DialectKind::Duckdb {
+                break;
+            }
+        }
+        drop(statement);
+        Ok(schema)
+    }
+
+    pub fn schema(&mut self, sql: &str) -> Attempt<SchemaRef> {
+        self.query(sql, None, |_| Ok(true))
+    }
+
+    /// NULL is the empty string.
+    pub fn texts(&mut self, sql: &str) -> Attempt<Vec<Vec<String>>> {
+        let (mut rows, dialect) = (Vec::new(), self.dialect);
+        self.query(sql, None, |batch| {
+            let batch = columns::arrived(&batch, dialect)?;
+            let text = |column, row| Some(value_at(column, row)).filter(|value| !value.is_null());
+            for row in 0..batch.num_rows() {
+                let values = batch.columns().iter().map(|column| text(column, row));
+                rows.push(values.map(|value| value.map(|value| value.to_string()).unwrap_or_default()).collect());
+            }
+            Ok(true)
+        })?;
+        Ok(rows)
+    }
+
+    pub fn execute(&mut self, sql: &str) -> Attempt<u64> {
+        let verb = main_verb(sql);
+        // A driver may compute only the rows that are asked for, and so never meet the one that fails a guard.
+        if verb == Some(Keyword::SELECT) {
+            return self.schema(sql).map(|_| 0);
+        }
+        let executed = self.statement().and_then(|mut statement| {
+            statement.set_sql_query(sql)?;
+            statement.execute_update()
+        });
+        match executed.map_err(|error| self.fault(&error, sql))? {
+            Some(count) => Ok(count.unsigned_abs()),
+            None if verb.is_none() => Ok(0),
+            None => Err(Fault::Refused("its driver does not count the rows that change; install a newer one".into())),
+        }
+    }
+
+    pub fn read(&mut self, query: &Query, out: &RowSender) -> Attempt<()> {
+        let (mut builder, dialect) = (BatchBuilder::new(query), self.dialect);
+        let sql = with_own_types_as_text(query, dialect);
+        for parameters in columns::executions(&query.parameters, dialect)? {
+            self.query(&sql, parameters, |batch| {
+                let batch = columns::arrived(&batch, dialect)?;
+                let columns = Cells::of(&batch);
+                for row in 0..batch.num_rows() {
+                    for (column, cells) in columns.iter().enumerate().take(builder.width()) {
+                        builder.push(column, Ok(cells.get(row)));
+                    }
+                    if builder.end_row() && out.blocking_send(Ok(builder.take()?)).is_err() {
+                        return Ok(false);
+                    }
+                }
+                Ok(true)
+            })?;
+        }
+        if !builder.is_empty() {
+            out.blocking_send(Ok(builder.take()?)).ok();
+        }
+        Ok(())
+    }
+
+    /// Makes the batches a new temporary table. There is at least one.
+    pub fn ingest(&mut self, table: &str, batches: Vec<RecordBatch>) -> Attempt<()> {
+        let ingested = self.statement().and_then(|mut statement| {
+            statement.set_option(OptionStatement::TargetTable, table.into())?;
+            statement.set_option(OptionStatement::Temporary, "true".into())?;
+            statement.set_option(OptionStatement::IngestMode, IngestMode::Create.into())?;
+            let schema = batches[0].schema();
+            statement.bind_stream(Box::new(RecordBatchIterator::new(batches.into_iter().map(Ok), schema)))?;
+            statement.execute_update()
+        });
+        ingested.map(drop).map_err(|error| self.fault(&error, table))
+    }
+
+    fn fault(&self, error: &Error, sql: &str) -> Fault {
+        let words = database_words(&error.message, sql);
+        let state: String = error.sqlstate.iter().map(|code| char::from(*code as u8)).collect();
+        let message = self.secrets.hide(&words);
+        match error.status {
+            _ if self.dialect.dialect().failure_message(&words).is_some() => Fault::Refused(words),
+            _ if state.starts_with("08") || state.starts_with("57P") => Fault::Lost(message),
+            _ if state == "55P03" => Fault::LockTimeout,
+            _ if sql.starts_with("CREATE") && message.contains("already exists") => Fault::NameTaken(message),
+            Status::AlreadyExists => Fault::NameTaken(message),
+            Status::IO | Status::Timeout => Fault::Lost(message),
+            _ => Fault::Refused(message),
+        }
+    }
+}
+
+/// Without the statement, which drivers quote and which holds the text of every guard.
+fn database_words(message: &str, sql: &str) -> String {
+    let message = message.replace(sql, "...");
+    let words = message.split_once("ERROR:  ").map_or(message.as_str(), |(_, words)| words);
+    let end = ["\nQuery was:", "\n\nLINE ", "\nLINE "].iter().filter_map(|mark| words.find(mark)).min();
+    words[..end.unwrap_or(words.len())].trim_start_matches("C Data interface error: ").trim().to_owned()
+}
+
+/// SELECT, INSERT, UPDATE, DELETE or MERGE, where the statement is one of those.
+fn main_verb(sql: &str) -> Option<Keyword> {
+    use Keyword::{DELETE, INSERT, MERGE, SELECT, UPDATE, WITH};
+    let outer_words = |text: &str| {
+        let (tokens, mut depth) = (Tokenizer::new(&PostgreSqlDialect {}, text).tokenize().unwrap_or_default(), 0);
+        tokens.into_iter().filter_map(move |token| {
+            depth += i32::from(token == Token::LParen) - i32::from(token == Token::RParen);
+            if let (Token::Word(word), 0) = (token, depth) { Some(word.keyword) } else { None }
+        })
+    };
+    let is_verb = |word: &Keyword| matches!(word, SELECT | INSERT | UPDATE | DELETE | MERGE);
+    match outer_words(sql.split_whitespace().next()?).next()? {
+        WITH => Some(outer_words(sql).find(is_verb).unwrap_or(SELECT)),
+        first => Some(first).filter(is_verb),
+    }
+}
+
+/// A driver sends a database's own types in forms of its choosing.
+fn with_own_types_as_text(query: &Query, dialect: DialectKind) -> String {
+    let (types, is_own) = (&query.shape.types, |ty: &Type| matches!(ty, Type::Other(_)));
+    if !types.iter().any(is_own) || !matches!(dialect, DialectKind::Postgres | DialectKind::Duckdb) {
+        return query.sql.clone();
+    }
+    cast_to_text(&query.sql, &types.iter().map(is_own).collect_vec())
+}
