@@ -105,6 +105,9 @@ pub struct Common {
     /// With `off`, databases only scan and write tables, and the engine does the rest
     #[arg(long, value_enum, default_value_t)]
     pub pushdown: Pushdown,
+    /// Do the engine's work in this process (`local`), or in a Trino datastore [default: the project's `engine`]
+    #[arg(long, value_name = "local|DATASTORE", env = "DOWNDRAFT_ENGINE")]
+    pub engine: Option<String>,
     /// Plan from the schemas saved in catalog/, not from the databases
     #[arg(long)]
     pub offline: bool,

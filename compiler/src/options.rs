@@ -6,6 +6,8 @@ use chrono::NaiveDateTime;
 pub struct Options {
     pub goal: Goal,
     pub pushdown: PushdownMode,
+    /// The Trino datastore that stands in for the engine, wherever it can.
+    pub cluster: Option<String>,
     pub clock: Clock,
     /// In bytes.
     pub memory_limit: Option<u64>,

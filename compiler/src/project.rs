@@ -22,6 +22,8 @@ pub struct ProjectFile {
     pub datastores: IndexMap<Spanned<String>, DatastoreEntry>,
     /// The zone of `current_date` and `current_timestamp`, such as Europe/Berlin. By default, UTC.
     pub timezone: Option<Spanned<String>>,
+    /// A Trino datastore that does the work which no single database can. By default `local`, this process.
+    pub engine: Option<Spanned<String>>,
 }
 
 /// A database. Its URL alone is short for `{ url: URL }`.

@@ -21,6 +21,7 @@ use crate::failure::{Failure, Result};
 use crate::source::SourceFile;
 
 pub const FILE_NAME: &str = "downdraft.yaml";
+const LOCAL_ENGINE: &str = "local";
 
 pub struct Project {
     /// Empty for the current folder.
@@ -31,6 +32,8 @@ pub struct Project {
     /// `None` where there is none, which suits flows that only read and write files.
     source: Option<SourceFile>,
     file: ProjectFile,
+    /// With its variables filled in.
+    engine: Option<Spanned<String>>,
     /// By datastore, with their variables filled in.
     urls: HashMap<String, String>,
     /// By datastore. A variable that is not set is a mistake only for the commands that need it.
@@ -79,6 +82,7 @@ impl Project {
         let variables = Variables::read(&folder, env)?;
         let mut reader = Reader { file: &file, variables, mistakes: Vec::new(), unset_urls: HashMap::new() };
         let zone = reader.zone();
+        let engine = file.engine.as_ref().and_then(|name| Some(Spanned { value: reader.fill(name)?, ..name.clone() }));
         let settings: Vec<_> = file.datastores.iter().map(|(name, entry)| reader.settings(name, entry)).collect();
         let urls = settings.iter().filter_map(|own| Some((own.name.clone(), own.url.clone()?))).collect();
         let Reader { mistakes, unset_urls, .. } = reader;
@@ -93,12 +97,33 @@ impl Project {
             refuse(vec![Diagnostic::new(span.unwrap_or_default(), error.to_string())])
         })?;
         let saved = SavedCatalogs::new(folder.join("catalog"), file.names());
-        Ok(Self { folder, zone, session, saved, source, file, urls, unset_urls })
+        Ok(Self { folder, zone, session, saved, source, file, engine, urls, unset_urls })
     }
 
     /// The same project with other databases behind its datastores.
     pub fn with_session(self, session: Session) -> Self {
-        Self { session, unset_urls: HashMap::new(), ..self }
+        Self { session, engine: None, unset_urls: HashMap::new(), ..self }
+    }
+
+    /// The Trino datastore that `--engine`, or else the project's `engine`, names.
+    pub fn cluster(&self, chosen: Option<&str>) -> Result<Option<String>> {
+        let Some(name) = chosen.or(self.engine.as_deref().map(String::as_str)) else { return Ok(None) };
+        if name.is_empty() || name == LOCAL_ENGINE {
+            return Ok(None);
+        }
+        let datastores = self.datastores_offline()?.datastores;
+        let clusters = datastores.values().filter(|own| own.dialect == DialectKind::Trino).map(|own| own.name.as_str());
+        if let Some(found) = self.file.datastore_named(name).filter(|found| clusters.clone().any(|own| own == *found)) {
+            return Ok(Some(found.to_owned()));
+        }
+        let message = format!("the engine `{name}` is not a datastore with a trino:// URL");
+        let choices = clusters.chain([LOCAL_ENGINE]);
+        Err(match (&self.engine, &self.source) {
+            (Some(written), Some(source)) if chosen.is_none() => {
+                source.mistakes_without_secrets([Diagnostic::new(written.span, message).suggest(name, choices)])
+            }
+            _ => Failure::usage_with_help(message, format!("choose from: {}", choices.collect::<Vec<_>>().join(", "))),
+        })
     }
 
     /// It may hold a password.

@@ -56,6 +56,7 @@ pub struct Workspace {
     pub common: Common,
     pub clock: DateTime<Tz>,
     purpose: Purpose,
+    cluster: Option<String>,
     /// Mistakes in the order of the flows, which matter only where they are run together.
     disorder: Vec<Failure>,
     run_options: RunOptions,
@@ -101,7 +102,8 @@ impl Workspace {
             ..RunOptions::default()
         };
         let (flows, disorder) = Default::default();
-        let mut workspace = Self { project, flows, common, clock, purpose, disorder, run_options, runtime };
+        let cluster = project.cluster(common.engine.as_deref())?.filter(|_| common.dialect.is_none());
+        let mut workspace = Self { project, flows, common, clock, purpose, cluster, disorder, run_options, runtime };
         workspace.load(files)?;
         if purpose == Purpose::Execute {
             workspace.cancel_on_signals();
@@ -127,7 +129,7 @@ impl Workspace {
             _ => Clock::Fixed { local: self.clock.naive_local(), utc: self.clock.naive_utc() },
         };
         let pushdown = if self.common.pushdown == Pushdown::Off { PushdownMode::Off } else { PushdownMode::Auto };
-        Options { goal, pushdown, clock, memory_limit: self.run_options.memory_limit }
+        Options { goal, pushdown, cluster: self.cluster.clone(), clock, memory_limit: self.run_options.memory_limit }
     }
 
     fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
