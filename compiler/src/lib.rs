@@ -4,6 +4,7 @@ pub mod bind;
 pub mod catalog;
 pub mod diagnostic;
 pub mod emit;
+mod first_placement;
 pub mod flow;
 pub mod ir;
 pub mod lineage;
@@ -22,5 +23,7 @@ pub fn compile(
     catalog: &catalog::Catalog,
     options: &options::Options,
 ) -> Result<plan::Plan, Vec<diagnostic::Diagnostic>> {
-    emit::emit(&flow.name, &bind::bind(flow, catalog, options)?, catalog, options)
+    let mut program = bind::bind(flow, catalog, options)?;
+    first_placement::place_all(&mut program, catalog, options);
+    emit::emit(&flow.name, &program, catalog, options)
 }
