@@ -7,4 +7,6 @@ mod examples;
 mod faults;
 mod files;
 mod fixtures;
+mod lineage;
 mod queries;
+mod query_mistakes;
