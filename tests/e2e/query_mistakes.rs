@@ -21,7 +21,7 @@ const QUERIES: &[&str] = &[
     "SELECT (id + 1 FROM src.ships",
     "SELECT 'Tern FROM src.ships",
     "SELECT id FROM src.ships WHERE port = :harbour",
-    "SELECT age(built) AS old, now() - built AS elapsed FROM src.ships",
+    "SELECT soundex(name) AS sound, age(built) AS old, now() - built AS elapsed FROM src.ships",
     "WITH RECURSIVE n AS (SELECT 1 AS i UNION ALL SELECT i + 1 FROM n) SELECT i FROM n",
     "DELETE FROM src.ships",
 ];

@@ -24,3 +24,12 @@ SELECT id, count(*) OVER (ORDER BY built RANGE BETWEEN INTERVAL '400 days' PRECE
 
 -- a_calendar:
 SELECT CAST(day AS date) AS day, n FROM generate_series(DATE '2024-02-27', DATE '2024-03-02', INTERVAL '2 days') AS day, generate_series(20, 1, -9) AS n
+
+-- percentiles: engine-on-sqlite
+SELECT port, percentile_cont(0.3) WITHIN GROUP (ORDER BY dues) AS between_two, percentile_disc(0.5) WITHIN GROUP (ORDER BY name DESC) FILTER (WHERE id <> 2) AS middle FROM src.ships GROUP BY ROLLUP (port)
+
+-- ages_and_centuries:
+SELECT id, extract(year FROM age(DATE '2001-08-30', built)) AS years, extract(month FROM age(seen, built)) AS months, extract(century FROM built) AS century FROM src.ships
+
+-- made_from_parts: engine-on-sqlite engine-on-mysql
+SELECT id, make_timestamp(2024, id, 29, id, 30, 1.5) AS made, to_char(a, 'FM000') AS padded, num_nulls(a, label) AS gaps, label LIKE ANY (ARRAY['5%', '%0']) AS liked FROM src.gauges

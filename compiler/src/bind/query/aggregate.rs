@@ -5,7 +5,7 @@ use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments, Span
 
 use super::scope::Clause;
 use super::statement::Ordering;
-use super::{Translator, Typed, all, arithmetic, call, functions, misfit, operand};
+use super::{Translator, Typed, all, arithmetic, call, functions, operand};
 use crate::bind::Bound;
 use crate::ir::{Column, Expr, ExprKind};
 
@@ -135,12 +135,7 @@ impl Translator<'_, '_> {
         let reads = |depth: &usize| self.levels[*depth].uses.len() > used[*depth];
         let depth = (0..used.len()).rfind(reads).unwrap_or(used.len() - 1);
         self.levels[depth].uses.truncate(used[depth]);
-        let clause = self.levels[depth].clause;
-        if !matches!(clause, Clause::Select | Clause::Having | Clause::InWindow) {
-            let mistake = misfit(format!("an aggregate is not allowed in {}", clause.description()));
-            return self
-                .at(call, Err(if clause == Clause::Where { mistake.help("HAVING filters groups") } else { mistake }));
-        }
+        self.at(call, self.levels[depth].clause.require_aggregates())?;
         let (args, order) = (args?, order?);
         if distinct && let Some(first) = args.first() {
             self.at(call, operand::require_order(&first.ty))?;
@@ -175,7 +170,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    fn register(&mut self, depth: usize, mut new: Aggregate) -> Expr {
+    pub(super) fn register(&mut self, depth: usize, mut new: Aggregate) -> Expr {
         new.args = new.args.iter().map(|arg| self.repeated(arg)).collect();
         let aggregates = &mut self.levels[depth].aggregates;
         let same = |old: &&Aggregate| {
@@ -194,9 +189,7 @@ impl Translator<'_, '_> {
 
     pub(super) fn grouping_call(&mut self, call: &ast::Function, arguments: &[&ast::Expr]) -> Bound<Expr> {
         let clause = self.level().clause;
-        if !matches!(clause, Clause::Select | Clause::Having | Clause::InWindow) {
-            return self.at(call, Err(misfit(format!("`grouping` is not allowed in {}", clause.description()))));
-        }
+        self.at(call, clause.require_aggregates())?;
         self.at(call, functions::require_count("grouping", arguments.len(), 1, Some(31)))?;
         let arguments = self.exprs(arguments.iter().copied())?;
         let column = self.column("grouping", Type::Int);

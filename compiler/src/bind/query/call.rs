@@ -7,7 +7,7 @@ use super::coerce::cast;
 use super::expression::unparenthesized;
 use super::names::name;
 use super::scope::{field_names, find_field};
-use super::{Translator, Typed, aggregate, functions, interval, misfit, operand, unsupported, window};
+use super::{Translator, Typed, aggregate, functions, interval, misfit, operand, percentile, unsupported, window};
 use crate::bind::Bound;
 use crate::ir::Expr;
 
@@ -47,6 +47,13 @@ pub(super) fn plain_arguments(function: &ast::Function) -> Typed<Vec<&ast::Expr>
 impl Translator<'_, '_> {
     pub(super) fn call(&mut self, function: &ast::Function) -> Bound<Expr> {
         let name = name_of(function);
+        if percentile::NAMES.contains(&&*name) {
+            return self.percentile(&name, function);
+        }
+        if name == "age" {
+            let mistake = misfit("`age` gives an interval, which is not a value");
+            return self.at(function, Err(mistake.help("take its years or months, as in `extract(year FROM age(later, earlier))`")));
+        }
         let is_aggregate = aggregate::function(&name).is_some();
         let is_windowed = window::function(&name).is_some();
         if !(is_aggregate
@@ -55,7 +62,7 @@ impl Translator<'_, '_> {
             || CLOCK.contains(&&*name)
             || matches!(&*name, "before" | "grouping"))
         {
-            let known = functions::names().chain(aggregate::names()).chain(window::names()).chain(CLOCK);
+            let known = functions::names().chain(aggregate::names()).chain(window::names()).chain(percentile::NAMES).chain(CLOCK);
             let mut mistake = misfit(format!("there is no function `{name}`")).suggest(&name, known);
             if mistake.help.is_empty() {
                 mistake = unsupported(format!("the function `{name}`"));
@@ -138,6 +145,15 @@ impl Translator<'_, '_> {
                         .and_then(|micros| interval::extract_from_duration(functions::date_part(part)?, micros)),
                 }
             }
+            ast::Expr::Function(function) if name_of(function) == "age" => {
+                let arguments = self.at(function, plain_arguments(function))?;
+                let (later, earlier) = match arguments[..] {
+                    [earlier] => (cast(self.binder.clock(), &Type::Date), self.expr(earlier)?),
+                    [later, earlier] => self.pair(later, earlier)?,
+                    _ => return self.at(function, Err(misfit("`age` takes one or two dates or timestamps"))),
+                };
+                functions::date_part(part).and_then(|part| interval::extract_from_age(part, later, earlier)).map(|age| self.repeated(&age))
+            }
             _ if interval::is_interval(node) && part.eq_ignore_ascii_case("epoch") => {
                 interval::extract_from_duration(downdraft_dialects::DatePart::Epoch, self.duration(node)?)
             }
@@ -156,6 +172,7 @@ impl Translator<'_, '_> {
             E::Ceil { expr, field } if *field == plain => ("ceil", vec![expr]),
             E::Floor { expr, field } if *field == plain => ("floor", vec![expr]),
             E::Position { expr, r#in } => ("strpos", vec![r#in, expr]),
+            E::Substring { expr, substring_from: None, substring_for: None, .. } => ("substr", vec![expr]),
             E::Substring { expr, substring_from, substring_for, shorthand, .. } => {
                 let arguments = [&**expr, substring_from.as_deref().unwrap_or(&one)];
                 (

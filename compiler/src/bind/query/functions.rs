@@ -58,6 +58,8 @@ const SIGNATURES: &[Signature] = &[
     takes(&["least"], &[ANY], |args| alike(F::Least, args)).last_repeats(),
     takes(&["ifthenelse"], &[CONDITION, ANY, ANY], |mut args| choose(vec![args.remove(0)], args)),
     takes(&["decode"], &[ANY, ANY, ANY], decode).last_repeats(),
+    takes(&["num_nulls"], &[ANY], |args| count_true(args.into_iter().map(Expr::is_null))).last_repeats(),
+    takes(&["num_nonnulls"], &[ANY], |args| count_true(args.into_iter().map(|arg| arg.is_null().negated()))).last_repeats(),
     // Numbers
     takes(&["abs"], &[NUMBER], |args| keeping_kind(F::Abs, args)),
     takes(&["sign"], &[NUMBER], sign),
@@ -114,6 +116,7 @@ const SIGNATURES: &[Signature] = &[
     }),
     takes(&["date_trunc"], &[TEXT, operand::timestamp], date_trunc),
     takes(&["make_date"], &[INTEGER, INTEGER, INTEGER], |args| Ok(Expr::call(F::MakeDate, args, Type::Date))),
+    takes(&["make_timestamp"], &[INTEGER, INTEGER, INTEGER, INTEGER, INTEGER, NUMBER], make_timestamp),
     takes(&["add_months"], &[INSTANT, INTEGER], add_months),
     takes(&["last_day"], &[operand::timestamp], last_day),
     takes(&["to_char"], &[ANY, TEXT], to_char),
@@ -207,6 +210,11 @@ fn decode(mut args: Vec<Expr>) -> Typed {
         None => Ok(test),
     });
     choose(conditions.try_collect()?, results.into_iter().chain(otherwise).collect())
+}
+
+fn count_true(conditions: impl Iterator<Item = Expr>) -> Typed {
+    let mut ones = conditions.map(|condition| Expr::case([(condition, Expr::integer(1))], Expr::integer(0), Type::Int));
+    ones.try_fold(Expr::integer(0), |sum, one| arithmetic::binary(F::Add, sum, one))
 }
 
 fn keeping_kind(function: F, mut args: Vec<Expr>) -> Typed {
@@ -364,9 +372,16 @@ pub(super) fn extract(written: &str, instant: Expr) -> Typed {
         let seconds = interval::extract(DatePart::Second, instant.clone())?;
         arithmetic::round(F::Round, arithmetic::binary(F::Multiply, seconds, Expr::integer(factor))?, Some(places))
     };
+    let of_years = |added: i64, length: i64| {
+        let years = arithmetic::binary(F::Add, interval::extract(DatePart::Year, instant.clone())?, Expr::integer(added))?;
+        arithmetic::binary(F::Divide, years, Expr::integer(length))
+    };
     match written.to_lowercase().trim_end_matches('s') {
         "millisecond" => of_seconds(1000, 3),
         "microsecond" => of_seconds(1_000_000, 0),
+        "decade" => of_years(0, 10),
+        "century" => of_years(99, 100),
+        "millennium" => of_years(999, 1000),
         _ => interval::extract(date_part(written)?, instant),
     }
 }
@@ -380,6 +395,18 @@ fn date_trunc(mut args: Vec<Expr>) -> Typed {
     let part = part_among(constant_text(&args.remove(0), "the part")?, &DATE_PARTS[..TRUNCATED_PARTS])?;
     let ty = args[0].ty.clone();
     Ok(Expr::call(F::DateTrunc(part), args, ty))
+}
+
+fn make_timestamp(mut args: Vec<Expr>) -> Typed {
+    let time = args.split_off(3);
+    let beyond = time.iter().zip([24, 60, 61]).map(|(part, end)| {
+        let outside = |function, bound| predicate::compare(part.clone(), function, Expr::integer(bound));
+        Ok(Expr::any([outside(F::Lt, 0)?, outside(F::GtEq, end)?]))
+    });
+    let failure = Expr::fail(Expr::text("`make_timestamp` is given a time of day that is out of range"), Type::Timestamp(6));
+    let beyond = (Expr::any(beyond.collect::<Typed<Vec<_>>>()?), failure);
+    let instant = interval::later(Expr::call(F::MakeDate, args, Type::Date), time.into_iter().zip(["hour", "minute", "second"]))?;
+    Ok(Expr::case([beyond], instant, Type::Timestamp(6)))
 }
 
 fn add_months(mut args: Vec<Expr>) -> Typed {
@@ -401,7 +428,7 @@ fn formatted(function: F, args: Vec<Expr>, ty: Type) -> Typed {
 
 fn to_char(mut args: Vec<Expr>) -> Typed {
     if args[0].ty.is_number() {
-        return Err(unsupported("`to_char` of a number").help("use CAST, with `round` and `lpad`"));
+        return zero_padded(args.remove(0), constant_text(&args[0], "the format")?);
     }
     args[0] = match args[0].clone() {
         time if time.ty == Type::Time => {
@@ -410,6 +437,20 @@ fn to_char(mut args: Vec<Expr>) -> Typed {
         instant => operand::date_or_timestamp(instant)?,
     };
     formatted(F::ToChar, args, Type::Text)
+}
+
+/// The one format of a number that is known: `FM` and zeros.
+fn zero_padded(number: Expr, format: &str) -> Typed {
+    let zeros = format.get(2..).filter(|zeros| format[..2].eq_ignore_ascii_case("fm") && zeros.bytes().all(|zero| zero == b'0'));
+    let Some(width @ 1..=18) = zeros.map(str::len) else {
+        return Err(unsupported("`to_char` of a number, with a format other than 'FM000',").help("use CAST, with `round` and `lpad`"));
+    };
+    let whole = cast(arithmetic::round(F::Round, number, None)?, &Type::BigInt);
+    let size = keeping_kind(F::Abs, vec![whole.clone()])?;
+    let too_wide = size.clone().compare(F::GtEq, Expr::integer(10i64.pow(width as u32)));
+    let digits = pad(F::Lpad, vec![spelled(size), Expr::integer(width as i64), Expr::text("0")])?;
+    let sign = choose(vec![whole.compare(F::Lt, Expr::integer(0))], vec![Expr::text("-"), Expr::text("")])?;
+    concatenate(vec![sign, choose(vec![too_wide], vec![Expr::text(&"#".repeat(width)), digits])?])
 }
 
 pub(super) fn epoch() -> Expr {

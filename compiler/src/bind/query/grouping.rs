@@ -16,6 +16,8 @@ use crate::name::Miss;
 /// PostgreSQL's own limit.
 const MOST_SETS: usize = 4096;
 
+type Calls = Vec<(Column, AggregateCall)>;
+
 pub(super) struct Grouping {
     keys: Vec<Expr>,
     /// Each is a list of positions in `keys`. A plain GROUP BY has one.
@@ -124,9 +126,14 @@ impl Translator<'_, '_> {
         let calls = calls.collect();
         let rel = computed.apply(rel);
         let set = ids.column("grouping_set", Type::Int);
+        let windows = std::mem::take(&mut level.group_windows);
+        let aggregate = |rel: Rel, groups: Vec<Column>, calls| {
+            let windows = windows.into_iter().map(|window| window.within_groups(&groups)).collect();
+            self.apply_windows(rel, windows).aggregate(groups, calls)
+        };
         let mut rel = match grouping.sets.len() {
-            1 => rel.aggregate(groups.clone(), calls),
-            _ => self.aggregate_by_sets(rel, &grouping.sets, &set, &mut groups, calls),
+            1 => aggregate(rel, groups.clone(), calls),
+            _ => self.aggregate_by_sets(rel, &grouping.sets, &set, &mut groups, calls, aggregate),
         };
 
         let flags = all(level.groupings.iter().map(|(column, arguments, span)| {
@@ -161,7 +168,8 @@ impl Translator<'_, '_> {
         sets: &[Vec<usize>],
         set: &Column,
         groups: &mut [Column],
-        calls: Vec<(Column, AggregateCall)>,
+        calls: Calls,
+        aggregate: impl FnOnce(Rel, Vec<Column>, Calls) -> Rel,
     ) -> Rel {
         let (ids, step) = (&self.binder.program.ids, self.binder.step);
         let numbers = |column: &Column| {
@@ -179,7 +187,7 @@ impl Translator<'_, '_> {
         let repeated = rel.join(JoinKind::Inner, numbers(&number), Vec::new()).extend(masked);
         let groups = [std::slice::from_ref(&number), groups].concat();
         if !has_total {
-            return repeated.aggregate(groups, calls);
+            return aggregate(repeated, groups, calls);
         }
         // A grand total has its row even if there is no input.
         let mut columns: Vec<_> = groups[1..].iter().chain([set]).map(Column::kept).collect();
@@ -192,7 +200,7 @@ impl Translator<'_, '_> {
             columns.push((column, Expr::call(Function::Coalesce, vec![count.expr(), Expr::integer(0)], Type::BigInt)));
             (count, call)
         });
-        let grouped = repeated.aggregate(groups, calls.collect());
+        let grouped = aggregate(repeated, groups, calls.collect());
         let is_wanted =
             Expr::any([number.expr().is_null().negated(), among(set, sets.iter().positions(Vec::is_empty))]);
         let joined = numbers(set).join(JoinKind::Left, grouped, vec![set.expr().compare(Function::Eq, number.expr())]);

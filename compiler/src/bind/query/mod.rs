@@ -15,6 +15,7 @@ mod interval;
 pub(crate) mod names;
 mod operand;
 mod pattern;
+mod percentile;
 mod predicate;
 mod scope;
 mod select;

@@ -93,6 +93,8 @@ impl Translator<'_, '_> {
             E::ILike { negated, any: false, expr, pattern, escape_char } => {
                 (self.pattern_match(Syntax::ILike, expr, pattern, escape_char.as_deref()), *negated)
             }
+            E::Like { negated, expr, pattern, .. } => (self.like_any(Syntax::Like, *negated, expr, pattern), false),
+            E::ILike { negated, expr, pattern, .. } => (self.like_any(Syntax::ILike, *negated, expr, pattern), false),
             E::SimilarTo { negated, expr, pattern, escape_char } => {
                 (self.pattern_match(Syntax::Similar, expr, pattern, escape_char.as_deref()), *negated)
             }
@@ -108,6 +110,14 @@ impl Translator<'_, '_> {
             _ => return None,
         };
         Some(test.map(|test| negated_if(negated, test)))
+    }
+
+    fn like_any(&mut self, syntax: Syntax, negated: bool, subject: &ast::Expr, patterns: &ast::Expr) -> Bound<Expr> {
+        let ast::Expr::Array(array) = unparenthesized(patterns) else {
+            return self.at(patterns, Err(misfit("LIKE ANY takes ARRAY[...]")));
+        };
+        let tests = array.elem.iter().map(|pattern| Ok(negated_if(negated, self.pattern_match(syntax, subject, pattern, None)?)));
+        all(tests).map(Expr::any)
     }
 
     fn is(&mut self, node: &ast::Expr, truth: bool) -> Bound<Expr> {

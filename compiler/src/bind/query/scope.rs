@@ -7,7 +7,7 @@ use sqlparser::tokenizer::Span as SqlSpan;
 use super::aggregate::Aggregate;
 use super::names::name;
 use super::window::Window;
-use super::{Translator, misfit};
+use super::{Translator, Typed, misfit};
 use crate::bind::{Bound, Reported};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Column, Expr, Field, SortKey};
@@ -43,6 +43,8 @@ pub(super) struct Level {
     /// Each call of `grouping`, with its arguments.
     pub groupings: Vec<(Column, Vec<Expr>, SqlSpan)>,
     pub windows: Vec<Window>,
+    /// Computed before the aggregates, over each group.
+    pub group_windows: Vec<Window>,
     pub named_windows: Vec<ast::NamedWindowDefinition>,
     /// Where its columns are named outside of aggregates.
     pub uses: Vec<(Column, SqlSpan)>,
@@ -62,6 +64,15 @@ pub(super) enum Clause {
 }
 
 impl Clause {
+    pub fn require_aggregates(self) -> Typed<()> {
+        let mistake = || misfit(format!("an aggregate is not allowed in {}", self.description()));
+        match self {
+            Self::Select | Self::Having | Self::InWindow => Ok(()),
+            Self::Where => Err(mistake().help("HAVING filters groups")),
+            _ => Err(mistake()),
+        }
+    }
+
     pub fn description(self) -> &'static str {
         match self {
             Self::Select => "the select list",
@@ -85,6 +96,7 @@ impl Level {
             aggregates: Vec::new(),
             groupings: Vec::new(),
             windows: Vec::new(),
+            group_windows: Vec::new(),
             named_windows: Vec::new(),
             uses: Vec::new(),
         }

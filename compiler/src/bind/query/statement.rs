@@ -6,6 +6,7 @@ use downdraft_dialects::{Frame, Function, Type, Value, WindowFunction};
 use itertools::Itertools;
 use sqlparser::ast::{self, SetExpr, Spanned};
 
+use super::names::named_in;
 use super::scope::{Clause, Level, Scope};
 use super::select::Output;
 use super::{Translator, Typed, all, misfit, operand, unsupported};
@@ -104,7 +105,10 @@ impl Translator<'_, '_> {
     }
 
     fn with(&mut self, with: &ast::With) -> Bound<()> {
-        let portable = self.reject_keywords(with.with_token.0.span, &[("RECURSIVE", with.recursive)]);
+        let is_own = |name: &[Name], table: &ast::Cte| matches!(name, [name] if name.matches(&table.alias.name.value));
+        let names_itself = |table: &ast::Cte| named_in(&table.query).iter().any(|(name, _)| is_own(name, table));
+        let is_recursive = with.recursive && with.cte_tables.iter().any(names_itself);
+        let portable = self.reject_keywords(with.with_token.0.span, &[("RECURSIVE", is_recursive)]);
         let first = self.common_tables.len();
         let defined = all(with.cte_tables.iter().map(|table| {
             let name = table.alias.name.value.clone();

@@ -59,6 +59,17 @@ impl Window {
         }
     }
 
+    /// Counts the values that are not NULL.
+    pub fn count(column: Column, value: Expr) -> Self {
+        let over = Over { partition: Vec::new(), order: Vec::new(), frame: Frame::DEFAULT };
+        Self { column, function: W::Aggregate(AggregateFunction::Count), args: vec![value], over }
+    }
+
+    pub fn within_groups(mut self, groups: &[Column]) -> Self {
+        self.over.partition = groups.iter().map(Column::expr).collect();
+        self
+    }
+
     pub fn column(&self) -> &Column {
         &self.column
     }
@@ -230,7 +241,7 @@ impl Translator<'_, '_> {
     }
 
     /// Adds the windows' columns to the rows.
-    pub(super) fn apply_windows(&mut self, rel: Rel, windows: Vec<Window>) -> Rel {
+    pub(super) fn apply_windows(&self, rel: Rel, windows: Vec<Window>) -> Rel {
         let mut keys = Precomputed::over(&rel, &self.binder.program.ids);
         let calls = windows.into_iter().map(|Window { column, function, args, over }| {
             let partition = over.partition.into_iter().map(|expr| keys.column(expr, "partition")).collect();
