@@ -31,7 +31,11 @@ steps:
 
 pub fn harbour(layout: Layout) -> Project {
     let project = Project::new(layout);
-    project.create("src.ships", "imo int primary key, name varchar(9), port int, afloat boolean, owner int", "7 | Tern | 1 | true | 3");
+    project.create(
+        "src.ships",
+        "imo int primary key, name varchar(9), port int, afloat boolean, owner int",
+        "7 | Tern | 1 | true | 3",
+    );
     project.create("src.calls", "imo int, tons int, berth int", "7 | 40 | 1 \n 7 | 2 | 2");
     project.create("src.unread", "id int", "");
     project.write("zones.csv", "port,zone\n1,north\n");
@@ -51,8 +55,19 @@ fn impact(project: &Project, name: &str) -> Json {
 }
 
 in_each_layout!(follows_a_column_through_flows_that_have_not_run, |layout| {
-    let indirect = ["dwh.dim_ship.imo", "src.calls.imo", "src.calls.tons", "src.ships.afloat", "src.ships.imo", "src.ships.port", "zones.csv.port"];
-    assert_eq!(sources(&harbour(layout), "dwh.tonnage.zone"), json!([["dwh.dim_ship.zone", "zones.csv.zone"], indirect]));
+    let indirect = [
+        "dwh.dim_ship.imo",
+        "src.calls.imo",
+        "src.calls.tons",
+        "src.ships.afloat",
+        "src.ships.imo",
+        "src.ships.port",
+        "zones.csv.port",
+    ];
+    assert_eq!(
+        sources(&harbour(layout), "dwh.tonnage.zone"),
+        json!([["dwh.dim_ship.zone", "zones.csv.zone"], indirect])
+    );
 });
 
 #[test]
@@ -68,7 +83,8 @@ fn a_compared_column_reaches_only_itself_and_the_history_columns() {
 #[test]
 fn the_impact_of_a_table_includes_counts_and_files() {
     let project = harbour(ONE_FILE);
-    let columns = ["dwh.tonnage", "out/tonnage.csv"].map(|target| ["calls", "tons", "zone"].map(|column| format!("{target}.{column}")));
+    let columns = ["dwh.tonnage", "out/tonnage.csv"]
+        .map(|target| ["calls", "tons", "zone"].map(|column| format!("{target}.{column}")));
     assert_eq!(impact(&project, "src.calls"), json!([["tonnage"], columns.concat()]));
     assert_eq!(impact(&project, "zones.csv.zone")[0], json!(["dim_ship", "tonnage"]));
 }
@@ -124,7 +140,10 @@ fn names_stay_text_in_diagrams() {
 
 /// The lineage of a flow that writes one step to a file.
 pub fn of_step(project: &Project, step: &Json) -> Json {
-    project.write("step.yaml", json!({ "steps": { "q": step, "out": { "target": { "from": "q", "file": "out.csv" } } } }).to_string());
+    project.write(
+        "step.yaml",
+        json!({ "steps": { "q": step, "out": { "target": { "from": "q", "file": "out.csv" } } } }).to_string(),
+    );
     project.json(&["lineage", "step.yaml"])
 }
 
@@ -133,7 +152,8 @@ pub fn of_step(project: &Project, step: &Json) -> Json {
 pub fn assert_same_as_native(project: &Project, query: &str) {
     let native = of_step(project, &json!({ "sql": { "datastore": "src", "text": query.replace("src.", "") } }));
     let portable = of_step(project, &json!({ "query": query }));
-    let by_position = |lineage: &Json| lineage["flows"][0]["columns"].as_object().unwrap().values().cloned().collect::<Vec<_>>();
+    let by_position =
+        |lineage: &Json| lineage["flows"][0]["columns"].as_object().unwrap().values().cloned().collect::<Vec<_>>();
     assert_eq!(native["unanalysed"], json!([]), "{query}");
     assert_eq!(by_position(&native), by_position(&portable), "{query}");
 }
@@ -160,9 +180,24 @@ fn hand_written_sql_has_the_lineage_of_the_same_query() {
 #[test]
 fn follows_what_only_one_database_has() {
     let cases = [
-        (Server::Postgres, "SELECT w AS v FROM ships s, unnest(string_to_array(s.name, ' ')) w", &["name"][..], &[][..]),
-        (Server::Postgres, "SELECT row_to_json(s) ->> 'x' AS v FROM (SELECT imo, port FROM ships) s", &["imo", "port"], &[]),
-        (Server::Mariadb, "SELECT group_concat(`name` ORDER BY imo SEPARATOR \"port\") AS v FROM `ships`", &["name"], &["imo"]),
+        (
+            Server::Postgres,
+            "SELECT w AS v FROM ships s, unnest(string_to_array(s.name, ' ')) w",
+            &["name"][..],
+            &[][..],
+        ),
+        (
+            Server::Postgres,
+            "SELECT row_to_json(s) ->> 'x' AS v FROM (SELECT imo, port FROM ships) s",
+            &["imo", "port"],
+            &[],
+        ),
+        (
+            Server::Mariadb,
+            "SELECT group_concat(`name` ORDER BY imo SEPARATOR \"port\") AS v FROM `ships`",
+            &["name"],
+            &["imo"],
+        ),
         (
             Server::Sqlite,
             "WITH up(a, v) AS (SELECT imo, port FROM [ships] UNION ALL SELECT s.imo, v + owner FROM ships s JOIN up ON s.imo = a + 1) SELECT v FROM up",
@@ -173,7 +208,11 @@ fn follows_what_only_one_database_has() {
     for (server, text, direct, indirect) in cases {
         let lineage = of_step(&harbour(Layout::One(server)), &json!({ "sql": { "datastore": "src", "text": text } }));
         let named = |columns: &[&str]| columns.iter().map(|column| format!("src.ships.{column}")).collect::<Vec<_>>();
-        assert_eq!(lineage["flows"][0]["columns"]["out.csv.v"], json!({ "direct": named(direct), "indirect": named(indirect) }), "{text}");
+        assert_eq!(
+            lineage["flows"][0]["columns"]["out.csv.v"],
+            json!({ "direct": named(direct), "indirect": named(indirect) }),
+            "{text}"
+        );
     }
 }
 
@@ -191,7 +230,10 @@ fn sql_that_cannot_be_analysed_depends_on_all_that_it_names() {
 #[test]
 fn a_run_writes_openlineage_events() {
     let project = harbour(Layout::Split([Server::Mariadb, Server::Sqlite, Server::Postgres]));
-    project.write("wrong.yaml", "steps:\n  q: { query: SELECT 1 / (tons - 2) AS n FROM src.calls }\n  o: { target: { from: q, file: o.csv } }");
+    project.write(
+        "wrong.yaml",
+        "steps:\n  q: { query: SELECT 1 / (tons - 2) AS n FROM src.calls }\n  o: { target: { from: q, file: o.csv } }",
+    );
     project.call(&["run", ".", "--openlineage", "log/events.jsonl"]).failure(1, &["wrong"]);
     let text = project.read("log/events.jsonl").unwrap();
     let events: Vec<Json> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
@@ -211,6 +253,10 @@ fn a_run_writes_openlineage_events() {
     assert_eq!(json!([output["namespace"], output["name"]]), json!(name_in("dwh", "postgres", "public.dim_ship")));
     assert_eq!(output["outputFacets"]["outputStatistics"]["rowCount"], 1);
     let [namespace, name] = name_in("src", "mysql", "ships");
-    let source = json!({ "namespace": namespace, "name": name, "field": "name", "transformations": [{ "type": "DIRECT" }] });
-    assert!(output["facets"]["columnLineage"]["fields"]["name"]["inputFields"].as_array().unwrap().contains(&source), "{output:#}");
+    let source =
+        json!({ "namespace": namespace, "name": name, "field": "name", "transformations": [{ "type": "DIRECT" }] });
+    assert!(
+        output["facets"]["columnLineage"]["fields"]["name"]["inputFields"].as_array().unwrap().contains(&source),
+        "{output:#}"
+    );
 }

@@ -31,7 +31,8 @@ fn each_is_shown_at_its_characters() {
     let project = Project::new(Layout::One(Server::Sqlite));
     project.create("src.ships", "id int, name varchar(9), port int, built date", "");
     project.create("src.ports", "port int, town varchar(9)", "");
-    let steps = QUERIES.iter().enumerate().map(|(number, query)| format!("  q{number}:\n    query: |\n      {query}\n"));
+    let steps =
+        QUERIES.iter().enumerate().map(|(number, query)| format!("  q{number}:\n    query: |\n      {query}\n"));
     project.write("flow.yaml", format!("steps:\n{}", steps.collect::<String>()));
     Snapshots::new("queries").assert("mistakes", &project.call(&["check", "flow.yaml"]).failure(2, &[]));
 }
@@ -42,11 +43,19 @@ fn long_conditions_compile_and_deep_ones_are_refused() {
     project.create("src.ships", "id int", "");
     let check = |condition: String| {
         let query = format!("SELECT id FROM src.ships WHERE {condition}");
-        project.write("flow.yaml", format!("steps:\n  q: {{ query: {query} }}\n  o: {{ target: {{ from: q, file: o.csv }} }}"));
+        project.write(
+            "flow.yaml",
+            format!("steps:\n  q: {{ query: {query} }}\n  o: {{ target: {{ from: q, file: o.csv }} }}"),
+        );
         project.call(&["check", "flow.yaml"])
     };
     check((0..3000).map(|number| format!("id = {number}")).collect::<Vec<_>>().join(" OR ")).success();
-    check(format!("{}true{}", "EXISTS (SELECT 1 FROM src.ships s WHERE s.id > ships.id AND ".repeat(12), ")".repeat(12))).success();
+    check(format!(
+        "{}true{}",
+        "EXISTS (SELECT 1 FROM src.ships s WHERE s.id > ships.id AND ".repeat(12),
+        ")".repeat(12)
+    ))
+    .success();
     check(format!("{}true{}", "(".repeat(5000), ")".repeat(5000))).failure(2, &["nest at most 200 deep"]);
     check(format!("id{} = 0", " + 1".repeat(20_000))).failure(2, &["nest at most 200 deep"]);
 }

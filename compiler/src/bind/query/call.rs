@@ -52,7 +52,10 @@ impl Translator<'_, '_> {
         }
         if name == "age" {
             let mistake = misfit("`age` gives an interval, which is not a value");
-            return self.at(function, Err(mistake.help("take its years or months, as in `extract(year FROM age(later, earlier))`")));
+            return self.at(
+                function,
+                Err(mistake.help("take its years or months, as in `extract(year FROM age(later, earlier))`")),
+            );
         }
         let is_aggregate = aggregate::function(&name).is_some();
         let is_windowed = window::function(&name).is_some();
@@ -62,7 +65,11 @@ impl Translator<'_, '_> {
             || CLOCK.contains(&&*name)
             || matches!(&*name, "before" | "grouping"))
         {
-            let known = functions::names().chain(aggregate::names()).chain(window::names()).chain(percentile::NAMES).chain(CLOCK);
+            let known = functions::names()
+                .chain(aggregate::names())
+                .chain(window::names())
+                .chain(percentile::NAMES)
+                .chain(CLOCK);
             let mut mistake = misfit(format!("there is no function `{name}`")).suggest(&name, known);
             if mistake.help.is_empty() {
                 mistake = unsupported(format!("the function `{name}`"));
@@ -152,7 +159,9 @@ impl Translator<'_, '_> {
                     [later, earlier] => self.pair(later, earlier)?,
                     _ => return self.at(function, Err(misfit("`age` takes one or two dates or timestamps"))),
                 };
-                functions::date_part(part).and_then(|part| interval::extract_from_age(part, later, earlier)).map(|age| self.repeated(&age))
+                functions::date_part(part)
+                    .and_then(|part| interval::extract_from_age(part, later, earlier))
+                    .map(|age| self.repeated(&age))
             }
             _ if interval::is_interval(node) && part.eq_ignore_ascii_case("epoch") => {
                 interval::extract_from_duration(downdraft_dialects::DatePart::Epoch, self.duration(node)?)

@@ -59,7 +59,8 @@ const SIGNATURES: &[Signature] = &[
     takes(&["ifthenelse"], &[CONDITION, ANY, ANY], |mut args| choose(vec![args.remove(0)], args)),
     takes(&["decode"], &[ANY, ANY, ANY], decode).last_repeats(),
     takes(&["num_nulls"], &[ANY], |args| count_true(args.into_iter().map(Expr::is_null))).last_repeats(),
-    takes(&["num_nonnulls"], &[ANY], |args| count_true(args.into_iter().map(|arg| arg.is_null().negated()))).last_repeats(),
+    takes(&["num_nonnulls"], &[ANY], |args| count_true(args.into_iter().map(|arg| arg.is_null().negated())))
+        .last_repeats(),
     // Numbers
     takes(&["abs"], &[NUMBER], |args| keeping_kind(F::Abs, args)),
     takes(&["sign"], &[NUMBER], sign),
@@ -373,7 +374,8 @@ pub(super) fn extract(written: &str, instant: Expr) -> Typed {
         arithmetic::round(F::Round, arithmetic::binary(F::Multiply, seconds, Expr::integer(factor))?, Some(places))
     };
     let of_years = |added: i64, length: i64| {
-        let years = arithmetic::binary(F::Add, interval::extract(DatePart::Year, instant.clone())?, Expr::integer(added))?;
+        let years =
+            arithmetic::binary(F::Add, interval::extract(DatePart::Year, instant.clone())?, Expr::integer(added))?;
         arithmetic::binary(F::Divide, years, Expr::integer(length))
     };
     match written.to_lowercase().trim_end_matches('s') {
@@ -403,9 +405,11 @@ fn make_timestamp(mut args: Vec<Expr>) -> Typed {
         let outside = |function, bound| predicate::compare(part.clone(), function, Expr::integer(bound));
         Ok(Expr::any([outside(F::Lt, 0)?, outside(F::GtEq, end)?]))
     });
-    let failure = Expr::fail(Expr::text("`make_timestamp` is given a time of day that is out of range"), Type::Timestamp(6));
+    let failure =
+        Expr::fail(Expr::text("`make_timestamp` is given a time of day that is out of range"), Type::Timestamp(6));
     let beyond = (Expr::any(beyond.collect::<Typed<Vec<_>>>()?), failure);
-    let instant = interval::later(Expr::call(F::MakeDate, args, Type::Date), time.into_iter().zip(["hour", "minute", "second"]))?;
+    let instant =
+        interval::later(Expr::call(F::MakeDate, args, Type::Date), time.into_iter().zip(["hour", "minute", "second"]))?;
     Ok(Expr::case([beyond], instant, Type::Timestamp(6)))
 }
 
@@ -441,9 +445,12 @@ fn to_char(mut args: Vec<Expr>) -> Typed {
 
 /// The one format of a number that is known: `FM` and zeros.
 fn zero_padded(number: Expr, format: &str) -> Typed {
-    let zeros = format.get(2..).filter(|zeros| format[..2].eq_ignore_ascii_case("fm") && zeros.bytes().all(|zero| zero == b'0'));
+    let zeros = format
+        .get(2..)
+        .filter(|zeros| format[..2].eq_ignore_ascii_case("fm") && zeros.bytes().all(|zero| zero == b'0'));
     let Some(width @ 1..=18) = zeros.map(str::len) else {
-        return Err(unsupported("`to_char` of a number, with a format other than 'FM000',").help("use CAST, with `round` and `lpad`"));
+        return Err(unsupported("`to_char` of a number, with a format other than 'FM000',")
+            .help("use CAST, with `round` and `lpad`"));
     };
     let whole = cast(arithmetic::round(F::Round, number, None)?, &Type::BigInt);
     let size = keeping_kind(F::Abs, vec![whole.clone()])?;

@@ -251,7 +251,11 @@ pub(super) fn extract_from_age(part: DatePart, later: Expr, earlier: Expr) -> Ty
     let function = match part {
         DatePart::Year => Divide,
         DatePart::Month => Modulo,
-        _ => return Err(misfit("only the years and the months of `age` can be taken").help("subtract two dates for the days")),
+        _ => {
+            return Err(
+                misfit("only the years and the months of `age` can be taken").help("subtract two dates for the days")
+            );
+        }
     };
     let (instants, _) = operand::unify(vec![operand::date_or_timestamp(later)?, operand::date_or_timestamp(earlier)?])?;
     let months = |instant: &Expr| {
@@ -260,11 +264,15 @@ pub(super) fn extract_from_age(part: DatePart, later: Expr, earlier: Expr) -> Ty
     };
     let into_month = |instant: &Expr| match instant.ty {
         Type::Date => extract(DatePart::Day, instant.clone()),
-        _ => microseconds_between(instant.clone(), Expr::call(Function::DateTrunc(DatePart::Month), vec![instant.clone()], instant.ty.clone())),
+        _ => microseconds_between(
+            instant.clone(),
+            Expr::call(Function::DateTrunc(DatePart::Month), vec![instant.clone()], instant.ty.clone()),
+        ),
     };
     let rests = [into_month(&instants[0])?, into_month(&instants[1])?];
     let is = |pair: &[Expr], function| pair[0].clone().compare(function, pair[1].clone());
-    let unfinished = [(Gt, Lt, 1), (Lt, Gt, -1)].map(|(whole, rest, months)| (Expr::all([is(&instants, whole), is(&rests, rest)]), Expr::integer(months)));
+    let unfinished = [(Gt, Lt, 1), (Lt, Gt, -1)]
+        .map(|(whole, rest, months)| (Expr::all([is(&instants, whole), is(&rests, rest)]), Expr::integer(months)));
     let begun = arithmetic::binary(Subtract, months(&instants[0])?, months(&instants[1])?)?;
     let whole = arithmetic::binary(Subtract, begun, Expr::case(unfinished, Expr::integer(0), Type::Int))?;
     arithmetic::binary(function, whole, Expr::integer(12))

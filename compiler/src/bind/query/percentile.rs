@@ -36,7 +36,10 @@ impl Translator<'_, '_> {
 
         let (place, count) = (self.column("place", Type::BigInt), self.column("size", Type::BigInt));
         let order = Ordering { expr: self.repeated(&value), descending, nulls_first: false };
-        let windows = [Window::row_number(place.clone(), Vec::new(), vec![order]), Window::count(count.clone(), self.repeated(&value))];
+        let windows = [
+            Window::row_number(place.clone(), Vec::new(), vec![order]),
+            Window::count(count.clone(), self.repeated(&value)),
+        ];
         self.level().group_windows.extend(windows);
         let mut at_place = |this: &mut Self, wanted: Expr| {
             let is_there = place.expr().compare(F::Eq, cast(wanted, &Type::BigInt));
@@ -45,14 +48,26 @@ impl Translator<'_, '_> {
         let picked = if is_continuous {
             self.interpolated(fraction, count.expr(), &mut at_place)
         } else {
-            let place = arithmetic::binary(F::Multiply, fraction, count.expr()).and_then(|place| arithmetic::whole(F::Ceil, place));
-            place.map(|place| at_place(self, Expr::call(F::Greatest, vec![cast(place, &Type::BigInt), Expr::integer(1)], Type::BigInt)))
+            let place = arithmetic::binary(F::Multiply, fraction, count.expr())
+                .and_then(|place| arithmetic::whole(F::Ceil, place));
+            place.map(|place| {
+                at_place(
+                    self,
+                    Expr::call(F::Greatest, vec![cast(place, &Type::BigInt), Expr::integer(1)], Type::BigInt),
+                )
+            })
         };
         self.at(call, picked)
     }
 
-    fn interpolated(&mut self, fraction: Expr, count: Expr, at_place: &mut impl FnMut(&mut Self, Expr) -> Expr) -> Typed {
-        let steps = arithmetic::binary(F::Multiply, fraction, arithmetic::binary(F::Subtract, count, Expr::integer(1))?)?;
+    fn interpolated(
+        &mut self,
+        fraction: Expr,
+        count: Expr,
+        at_place: &mut impl FnMut(&mut Self, Expr) -> Expr,
+    ) -> Typed {
+        let steps =
+            arithmetic::binary(F::Multiply, fraction, arithmetic::binary(F::Subtract, count, Expr::integer(1))?)?;
         let place = arithmetic::binary(F::Add, steps, Expr::integer(1))?;
         let (before, after) = (arithmetic::whole(F::Floor, place.clone())?, arithmetic::whole(F::Ceil, place.clone())?);
         let share = self.largest(arithmetic::binary(F::Subtract, place, before.clone())?);
@@ -63,7 +78,13 @@ impl Translator<'_, '_> {
 
     fn largest(&mut self, value: Expr) -> Expr {
         let column = self.column("percentile", value.ty.clone());
-        let aggregate = super::aggregate::Aggregate { column, function: A::Max, args: vec![value], distinct: false, order: Vec::new() };
+        let aggregate = super::aggregate::Aggregate {
+            column,
+            function: A::Max,
+            args: vec![value],
+            distinct: false,
+            order: Vec::new(),
+        };
         self.register(self.levels.len() - 1, aggregate)
     }
 }

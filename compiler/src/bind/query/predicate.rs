@@ -116,7 +116,10 @@ impl Translator<'_, '_> {
         let ast::Expr::Array(array) = unparenthesized(patterns) else {
             return self.at(patterns, Err(misfit("LIKE ANY takes ARRAY[...]")));
         };
-        let tests = array.elem.iter().map(|pattern| Ok(negated_if(negated, self.pattern_match(syntax, subject, pattern, None)?)));
+        let tests = array
+            .elem
+            .iter()
+            .map(|pattern| Ok(negated_if(negated, self.pattern_match(syntax, subject, pattern, None)?)));
         all(tests).map(Expr::any)
     }
 

@@ -76,10 +76,17 @@ impl<'s> Source<'s> {
         let location = place
             .split_once(", Column: ")
             .and_then(|(line, column)| Some(Location::new(line.parse().ok()?, column.parse().ok()?)));
-        let mismatch = message.strip_prefix("Expected").and_then(|rest| rest.trim_start_matches([':', ' ']).rsplit_once(", found: "));
+        let mismatch = message
+            .strip_prefix("Expected")
+            .and_then(|rest| rest.trim_start_matches([':', ' ']).rsplit_once(", found: "));
         // The parser may have gone on past the token that it names.
         let read = &self.tokens[..location.map_or(usize::MAX, |at| self.token_from(at) + 1).min(self.tokens.len())];
-        let token = read.iter().rev().take(2).find(|token| mismatch.is_some_and(|(_, found)| token.to_string() == found)).or(read.last());
+        let token = read
+            .iter()
+            .rev()
+            .take(2)
+            .find(|token| mismatch.is_some_and(|(_, found)| token.to_string() == found))
+            .or(read.last());
         let message = match mismatch {
             Some((expected, "EOF")) => format!("the SQL ends where {expected} is expected"),
             Some((expected, found)) => format!("expected {expected}, but found `{found}`"),
