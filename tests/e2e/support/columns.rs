@@ -1,7 +1,7 @@
 //! The columns of a test's table, written as the body of a CREATE TABLE with Downdraft's types. `int identity` is a
 //! primary key that numbers itself.
 
-use downdraft_dialects::{Decimal, Type, Value};
+use downdraft_dialects::{Decimal, DialectKind, Type, Value};
 
 use super::{Row, Server};
 
@@ -40,7 +40,10 @@ impl Columns {
 
     pub fn definition(&self, server: Server) -> String {
         let columns = self.columns.iter().map(|column| column.definition(server));
-        columns.chain(self.constraints.iter().cloned()).collect::<Vec<_>>().join(", ")
+        columns
+            .chain(self.constraints.iter().filter(|_| server != Server::Trino).cloned())
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     /// Gives each value one spelling, of the many that tests and databases have. It rounds nothing.
@@ -57,6 +60,9 @@ impl Columns {
         let literals = row.iter().zip(&self.columns).map(|(cell, column)| match (cell, &column.ty) {
             (None, _) => "NULL".to_owned(),
             (Some(truth), Type::Boolean) => truth.clone(),
+            (Some(text), ty) if server == Server::Trino && !ty.is_text() && *ty != Type::Binary => {
+                format!("CAST('{text}' AS {})", DialectKind::Trino.dialect().type_name(ty))
+            }
             (Some(bytes), Type::Binary) if server == Server::Duckdb => format!("from_hex('{}')", &bytes[2..]),
             (Some(bytes), Type::Binary) if server != Server::Postgres => format!("X'{}'", &bytes[2..]),
             (Some(text), _) => format!("'{}'", text.replace('\'', "''")),
@@ -77,6 +83,11 @@ impl Column {
     }
 
     fn definition(&self, server: Server) -> String {
+        if server == Server::Trino {
+            // Iceberg has no keys, defaults or lengths.
+            let required = if self.options.contains("primary key") { "NOT NULL" } else { "" };
+            return format!("\"{}\" {} {required}", self.name, DialectKind::Trino.dialect().type_name(&self.ty));
+        }
         let is_identity = self.options == "identity";
         let ty = match (server, &self.ty) {
             (Server::Sqlite, _) if is_identity => "integer primary key".into(),

@@ -19,6 +19,8 @@ pub enum Server {
     Mariadb,
     Mysql,
     Duckdb,
+    /// A schema of Iceberg tables.
+    Trino,
 }
 
 impl Server {
@@ -60,6 +62,7 @@ impl Database {
                     _folder: Some(folder),
                 }
             }
+            Server::Trino => Self::on(server, ""),
             Server::Postgres => {
                 let database = Self::on(server, "TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en-US'");
                 database.execute(&format!("ALTER DATABASE {} SET timezone = 'Pacific/Chatham'", database.name));
@@ -80,11 +83,25 @@ impl Database {
         database
     }
 
+    /// Gives a Trino cluster a catalog for this PostgreSQL database, under the database's name.
+    pub fn link_from(&self, cluster: &Database) {
+        let url = self.server.url();
+        let place = format!("{}:{}/{}", url.host_str().unwrap(), url.port().unwrap_or(5432), self.name);
+        cluster.execute(&format!(
+            r#"CREATE CATALOG {} USING postgresql
+               WITH ("connection-url" = 'jdbc:postgresql://{place}', "connection-user" = '{}')"#,
+            self.name,
+            url.username()
+        ));
+    }
+
     fn on(server: Server, options: &str) -> Self {
         let name = format!("downdraft_test_{:012x}", fastrand::u64(..1 << 48));
         let mut url = server.url();
-        Connection::open(server, url.as_str()).query(&format!("CREATE DATABASE {name} {options}")).unwrap();
-        url.set_path(&name);
+        let (kind, path) =
+            if server == Server::Trino { ("SCHEMA", format!("lake/{name}")) } else { ("DATABASE", name.clone()) };
+        Connection::open(server, url.as_str()).query(&format!("CREATE {kind} {name} {options}")).unwrap();
+        url.set_path(&path);
         Self {
             server,
             connection: Connection::open(server, url.as_str()).into(),
@@ -124,7 +141,7 @@ impl Database {
         self.lines(match self.server {
             Server::Sqlite => "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
             Server::Postgres => "SELECT tablename FROM pg_tables WHERE schemaname = 'public'",
-            Server::Mariadb | Server::Mysql | Server::Duckdb => "SHOW TABLES",
+            Server::Mariadb | Server::Mysql | Server::Duckdb | Server::Trino => "SHOW TABLES",
         })
     }
 
@@ -143,9 +160,11 @@ impl Database {
             Server::Mariadb => "mariadb".into(),
             Server::Mysql => mysql(),
             Server::Duckdb => duckdb_client(),
+            Server::Trino => "trino".into(),
         });
         match self.server {
             Server::Sqlite | Server::Duckdb => command.arg(&self.name),
+            Server::Trino => command.arg(&self.url),
             Server::Postgres => command.args(["-Xq", "-v", "ON_ERROR_STOP=1", &self.url]),
             Server::Mariadb | Server::Mysql => {
                 let url = self.server.url();
@@ -164,7 +183,9 @@ impl Database {
 
 impl Drop for Database {
     fn drop(&mut self) {
-        if !matches!(self.server, Server::Sqlite | Server::Duckdb) {
+        if self.server == Server::Trino {
+            let _ = self.try_query(&format!("DROP SCHEMA {} CASCADE", self.name));
+        } else if !matches!(self.server, Server::Sqlite | Server::Duckdb) {
             // Closing our own connection first ends any transaction that a failed test left open.
             self.connection.replace(Connection::open(self.server, self.server.url().as_str()));
             let force = if self.server == Server::Postgres { "WITH (FORCE)" } else { "" };
@@ -179,6 +200,7 @@ enum Connection {
     Mysql(MySqlConnection, Runtime),
     /// The file's path. A connection would keep the run out, so each query starts the stock client.
     Duckdb(String),
+    Trino(Url),
 }
 
 impl Connection {
@@ -186,6 +208,7 @@ impl Connection {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         let (mut connection, setup) = match server {
             Server::Duckdb => return Self::Duckdb(url.trim_start_matches("duckdb:").into()),
+            Server::Trino => return Self::Trino(url.parse().unwrap()),
             Server::Sqlite => {
                 let connection = rusqlite::Connection::open(url.trim_start_matches("sqlite:")).unwrap();
                 (Self::Sqlite(connection), "PRAGMA synchronous = off")
@@ -211,6 +234,7 @@ impl Connection {
         match self {
             Self::Sqlite(connection) => query_sqlite(connection, sql).map_err(|error| error.to_string()),
             Self::Duckdb(path) => query_duckdb(path, sql),
+            Self::Trino(url) => super::trino::query(url, sql),
             Self::Postgres(connection, runtime) => {
                 let rows = runtime.block_on(statement.fetch_all(connection)).map_err(|error| error.to_string())?;
                 Ok(rows.iter().map(|row| (0..row.len()).map(|column| row.get_unchecked(column)).collect()).collect())

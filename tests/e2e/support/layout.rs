@@ -46,6 +46,18 @@ impl Databases {
         Self((0..count).map(|_| Rc::new(Database::through_adbc())).collect())
     }
 
+    /// Three PostgreSQL databases, and a Trino cluster that is linked to them and is the project's engine.
+    pub fn around_a_cluster() -> Self {
+        let (mut databases, cluster) = (Self::new(Layout::Split([Server::Postgres; 3])), Database::new(Server::Trino));
+        databases.iter().for_each(|database| database.link_from(&cluster));
+        databases.0.push(Rc::new(cluster));
+        databases
+    }
+
+    pub fn cluster(&self) -> Option<&Database> {
+        self.0.get(DATASTORES.len()).map(Rc::as_ref)
+    }
+
     pub fn is_split(&self) -> bool {
         self.0.len() > 1
     }

@@ -6,6 +6,7 @@ mod layout;
 mod project;
 mod rows;
 mod snapshot;
+mod trino;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};

@@ -45,7 +45,12 @@ impl Project {
                 (datastores[name]["driver"], datastores[name]["dialect"]) = (driver.as_str().into(), "postgres".into());
             }
         }
-        self.write("downdraft.yaml", format!("datastores: {datastores}\n"));
+        let engine = self.databases().cluster().map_or("", |cluster| {
+            let links = DATASTORES.map(|name| (name, format!("{}.public", self.database(name).name)));
+            datastores["cluster"] = json!({ "url": cluster.url, "links": BTreeMap::from(links) });
+            "engine: cluster\n"
+        });
+        self.write("downdraft.yaml", format!("datastores: {datastores}\n{engine}"));
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
