@@ -4,7 +4,7 @@ pub mod bind;
 pub mod catalog;
 pub mod diagnostic;
 pub mod emit;
-mod first_placement;
+pub mod explain;
 pub mod flow;
 pub mod ir;
 pub mod lineage;
@@ -23,7 +23,17 @@ pub fn compile(
     catalog: &catalog::Catalog,
     options: &options::Options,
 ) -> Result<plan::Plan, Vec<diagnostic::Diagnostic>> {
-    let mut program = bind::bind(flow, catalog, options)?;
-    first_placement::place_all(&mut program, catalog, options);
-    emit::emit(&flow.name, &program, catalog, options)
+    compile_program(&flow.name, bind::bind(flow, catalog, options)?, catalog, options, &mut |_, _| {})
+}
+
+/// Gives the plan of a bound flow. `watch` is shown the program after each pass.
+pub fn compile_program(
+    name: &str,
+    mut program: ir::Program,
+    catalog: &catalog::Catalog,
+    options: &options::Options,
+    watch: passes::Watch,
+) -> Result<plan::Plan, Vec<diagnostic::Diagnostic>> {
+    let explanation = passes::optimize(&mut program, catalog, options, watch);
+    Ok(plan::Plan { explanation, ..emit::emit(name, &program, catalog, options)? })
 }

@@ -3,11 +3,14 @@
 mod column;
 mod compare;
 mod correlation;
+mod display;
 mod expr;
 mod program;
+mod reads;
 mod rel;
 mod site;
 mod source;
+mod validate;
 
 pub use column::{Column, Field, Ids, SortKey};
 pub use compare::{Compare, CompareGuards, Limit, Method, Unmatched};
@@ -15,6 +18,7 @@ pub use expr::{AggregateCall, Expr, ExprKind, Subquery, WindowCall};
 pub use program::{
     Export, Guard, KeyMatch, Load, Program, Shared, SharedId, Show, Shown, Sink, Step, StepId, Transfer, Write,
 };
+pub use reads::Read;
 pub use rel::{Join, JoinKind, Narrow, Op, Rel, Side};
 pub use site::{Reason, Site};
 pub use source::{FileField, FilePart, FileScan, Native, Scan};

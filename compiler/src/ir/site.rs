@@ -1,3 +1,6 @@
+use downdraft_dialects::Unsupported;
+
+use super::Method;
 use crate::catalog::DatabaseId;
 
 /// Where a node runs. Rows move wherever a node and its input differ in this.
@@ -14,6 +17,18 @@ pub enum Site {
 pub enum Reason {
     PushdownOff,
     ReadsFile,
+    /// The database that has its inputs cannot say it with the same meaning.
+    Unsupported(DatabaseId, Unsupported),
+    /// The flow asks for this comparison method.
+    Method(Method),
+    /// A join across databases whose inputs have unequal ranks.
+    Ranks,
+    /// Its inputs are in different places, and no database may take them in.
+    Apart,
+    /// A database could do it, but at a higher cost.
+    Cheaper,
+    /// Its rows are in the engine already, or are wanted there.
+    RowsAreHere,
 }
 
 impl Site {

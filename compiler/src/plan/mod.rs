@@ -23,6 +23,7 @@ pub struct Plan {
     pub targets: Vec<String>,
     /// In the order in which they run.
     pub tasks: Vec<Task>,
+    pub explanation: crate::explain::Explanation,
 }
 
 impl Plan {

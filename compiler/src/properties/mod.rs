@@ -1,41 +1,11 @@
-//! What is known of expressions and relations.
+//! What is known of expressions and relations: failures, NULLs, keys and sizes. It is all derived here.
 
-use downdraft_dialects::Function::*;
+mod estimate;
+mod facts;
+mod failure;
+mod nulls;
 
-use crate::ir::{Expr, ExprKind};
-
-/// Whether computing it may fail the run.
-pub fn can_fail(expr: &Expr) -> bool {
-    let fails_itself = match &expr.kind {
-        ExprKind::Fail(_) | ExprKind::Subquery(_) => true,
-        ExprKind::Call(function, _) => !matches!(
-            function,
-            And | Or
-                | Not
-                | Eq
-                | NotEq
-                | Lt
-                | LtEq
-                | Gt
-                | GtEq
-                | NotDistinct
-                | IsNull
-                | InList
-                | Coalesce
-                | NullIf
-                | Greatest
-                | Least
-                | Concat
-                | Length
-                | Upper
-                | Lower
-                | Trim(_)
-                | Extract(_)
-                | Now
-                | TryCast
-                | Relabel
-        ),
-        _ => false,
-    };
-    fails_itself || expr.operands().into_iter().any(can_fail)
-}
+pub use estimate::{join_rows, matching_share, row_bytes};
+pub use facts::{Domain, Facts, Known, Origin, equated_columns};
+pub use failure::can_fail;
+pub use nulls::null_rejected;

@@ -1,0 +1,172 @@
+//! Reads the sites, moves and joins off a placed program.
+
+use rustc_hash::FxHashMap;
+
+use super::{EngineJoin, Explanation, Location, Move, MoveKind, Names, Pushdown, StepAccount};
+use crate::catalog::DatabaseId;
+use crate::ir::{Method, Op, Program, Read, Reason, Rel, SharedId, Side, Sink, Site, StepId};
+use crate::properties::{Facts, Known, row_bytes};
+
+pub(super) fn survey(program: &Program, names: &Names) -> Explanation {
+    let mut survey = Survey {
+        program,
+        names,
+        known: Known::of(program),
+        parts: vec![Parts::default(); program.steps.len()],
+        sources: FxHashMap::default(),
+        explanation: Explanation::default(),
+    };
+    for id in program.shared_in_order() {
+        let shared = &program.shared[&id];
+        let source = survey.tree(&shared.rel, shared.site.database());
+        survey.sources.insert(id, source);
+        let transfer = program.steps.iter().position(|step| shared.transfer.is_some() && step.name == shared.name);
+        if let Some(step) = transfer {
+            survey.parts[step].stores_in(shared.site.database(), "it writes a transfer file");
+        }
+    }
+    for guard in &program.guards {
+        survey.tree(&guard.rel, guard.rel.site.database());
+    }
+    for sink in &program.sinks {
+        let database = if let Sink::Load(load) = sink { Some(load.table.database) } else { None };
+        sink.trees().into_iter().for_each(|tree| drop(survey.tree(tree, database)));
+        if !matches!(sink, Sink::Show(_)) {
+            survey.parts[sink.step().0].stores_in(database, "it writes a file");
+        }
+    }
+    survey.finish()
+}
+
+/// Where the nodes of one step are.
+#[derive(Clone, Default)]
+struct Parts {
+    /// Of the last node that is in a database.
+    database: Option<DatabaseId>,
+    /// Why a node is in the engine.
+    reason: Option<Reason>,
+    writes_file: Option<&'static str>,
+    rows: Option<f64>,
+    method: Option<Method>,
+}
+
+impl Parts {
+    fn stores_in(&mut self, database: Option<DatabaseId>, otherwise: &'static str) {
+        self.database = database.or(self.database);
+        self.writes_file = database.is_none().then_some(otherwise);
+    }
+}
+
+struct Survey<'a> {
+    program: &'a Program,
+    names: &'a Names<'a>,
+    known: Known,
+    parts: Vec<Parts>,
+    /// The name of the source that drives each shared relation.
+    sources: FxHashMap<SharedId, String>,
+    explanation: Explanation,
+}
+
+impl Survey<'_> {
+    fn tree(&mut self, tree: &Rel, wanted_in: Option<DatabaseId>) -> String {
+        let (facts, source) = self.node(tree);
+        self.moved(tree, &facts, wanted_in, MoveKind::Rows);
+        source
+    }
+
+    fn node(&mut self, rel: &Rel) -> (Facts, String) {
+        let (facts, mut sources): (Vec<_>, Vec<_>) = rel.inputs().into_iter().map(|input| self.node(input)).unzip();
+        for (position, (input, facts)) in rel.inputs().into_iter().zip(&facts).enumerate() {
+            let is_looked_up = matches!(&*rel.op, Op::Compare(compare) if compare.method == Method::RowByRow && position == 1);
+            self.moved(input, facts, rel.site.database(), if is_looked_up { MoveKind::Lookups } else { MoveKind::Rows });
+        }
+        for (shared, _) in rel.own_reads().into_iter().filter(|(_, read)| *read == Read::Scalar) {
+            let shared = &self.program.shared[&shared];
+            self.push_move(shared.rel.step, (shared.site.database(), rel.site.database()), 1.0, 0.0, MoveKind::Value);
+        }
+        let step = &self.program.steps[rel.step.0];
+        let source = match &*rel.op {
+            Op::Get { shared, .. } => self.sources[shared].clone(),
+            Op::Scan(scan) if step.kind != "source" => scan.table.to_string(),
+            Op::Join(join) => {
+                let leads = |side: usize| (facts[side].rank, facts[side].rows);
+                let right_drives = join.driving.map_or(leads(1) > leads(0), |side| side == Side::Right);
+                let (driving, cached) = (sources.swap_remove(usize::from(right_drives)), sources.swap_remove(0));
+                if join.driving.is_some() && matches!(step.kind, "query" | "lookup") {
+                    self.explanation.joins.push(EngineJoin { step: rel.step, driving: driving.clone(), cached });
+                }
+                driving
+            }
+            _ => sources.into_iter().next().unwrap_or_else(|| step.name.clone()),
+        };
+        let facts = self.known.derive(rel, facts);
+        if !matches!(*rel.op, Op::Get { .. } | Op::Narrow(_)) && !rel.only_picks_columns() {
+            self.note(rel, facts.rows);
+        }
+        (facts, source)
+    }
+
+    fn note(&mut self, rel: &Rel, rows: f64) {
+        let parts = &mut self.parts[rel.step.0];
+        parts.rows = Some(rows);
+        if let Op::Compare(compare) = &*rel.op {
+            parts.method = Some(compare.method);
+        }
+        let Site::Engine(reason) = &rel.site else {
+            parts.database = rel.site.database();
+            return;
+        };
+        // What follows an obstacle is in the engine only because of it.
+        if parts.reason.as_ref().is_none_or(|known| *known == Reason::RowsAreHere) {
+            parts.reason = Some(reason.clone());
+        }
+        let converts_for_target = matches!(*rel.op, Op::Project { .. }) && self.program.steps[rel.step.0].kind == "target";
+        if !matches!(*rel.op, Op::File(_)) && !converts_for_target {
+            self.explanation.pushdown = Pushdown::Partial;
+        }
+    }
+
+    fn moved(&mut self, rel: &Rel, facts: &Facts, to: Option<DatabaseId>, kind: MoveKind) {
+        let kind = match &*rel.op {
+            Op::Narrow(narrow) => MoveKind::Matching(self.program.shared[&narrow.keys].rel.step),
+            _ => kind,
+        };
+        if rel.site.database() != to {
+            self.push_move(rel.step, (rel.site.database(), to), facts.rows, row_bytes(&rel.columns()), kind);
+        }
+    }
+
+    fn push_move(&mut self, step: StepId, (from, to): (Option<DatabaseId>, Option<DatabaseId>), rows: f64, width: f64, kind: MoveKind) {
+        if from != to {
+            let (from, to) = (self.names.location(from, step), self.names.location(to, step));
+            self.explanation.moves.push(Move { step, from, to, rows: rows as u64, bytes: (rows * width) as u64, kind });
+        }
+    }
+
+    fn finish(mut self) -> Explanation {
+        let steps = &self.program.steps;
+        let mut accounts = vec![StepAccount::default(); steps.len()];
+        let mut first_readers = vec![None; steps.len()];
+        for (position, parts) in self.parts.iter().enumerate().rev() {
+            let reason = parts.writes_file.map(String::from).or_else(|| Some(parts.reason.as_ref()?.wording(self.names)));
+            let reader = first_readers[position].map(|reader: usize| &accounts[reader]);
+            let (runs_in, reason) = match (reason, parts.database, reader) {
+                (Some(reason), ..) => (Location::Engine, Some(reason)),
+                (None, Some(database), _) => (self.names.location(Some(database), StepId(position)), None),
+                (None, None, Some(reader)) => (reader.runs_in.clone(), reader.reason.as_ref().map(|_| "it runs where its reader does".into())),
+                (None, None, None) => (Location::Engine, Some("no target reads it, so it does not run".into())),
+            };
+            if parts.database.is_some() || parts.rows.is_some() || parts.writes_file.is_some() || reader.is_some() {
+                steps[position].inputs.iter().for_each(|input| first_readers[input.0] = Some(position));
+            }
+            accounts[position] = StepAccount { runs_in, reason, rows: parts.rows.map(|rows| rows as u64), method: parts.method };
+        }
+        let uses_engine = self.parts.iter().any(|parts| parts.reason.is_some() || parts.writes_file.is_some());
+        if self.explanation.pushdown == Pushdown::Full && (uses_engine || !self.explanation.moves.is_empty()) {
+            self.explanation.pushdown = Pushdown::Staged;
+        }
+        self.explanation.moves.sort_by_key(|moved| moved.step);
+        self.explanation.joins.sort_by_key(|join| join.step);
+        Explanation { steps: accounts, ..self.explanation }
+    }
+}

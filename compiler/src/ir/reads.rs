@@ -1,0 +1,120 @@
+//! Which shared relations and columns a node reads.
+
+use rustc_hash::FxHashSet;
+
+use super::{Column, Expr, ExprKind, Op, Program, Rel, SharedId, Sink, Write};
+
+/// The way in which a shared relation is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Read {
+    Rows,
+    Scalar,
+    /// As the keys of a [`super::Narrow`].
+    Keys,
+}
+
+impl Expr {
+    pub fn scalars(&self) -> Vec<SharedId> {
+        let mut found = Vec::new();
+        self.walk(&mut |expr| {
+            if let ExprKind::Scalar(shared) = expr.kind {
+                found.push(shared);
+            }
+        });
+        found
+    }
+
+    /// The number of its nodes.
+    pub fn size(&self) -> usize {
+        let mut size = 0;
+        self.walk(&mut |_| size += 1);
+        size
+    }
+}
+
+impl Rel {
+    /// The shared relations that this node reads, leaving out its inputs.
+    pub fn own_reads(&self) -> Vec<(SharedId, Read)> {
+        let own = match &*self.op {
+            Op::Get { shared, .. } => Some((*shared, Read::Rows)),
+            Op::Narrow(narrow) => Some((narrow.keys, Read::Keys)),
+            _ => None,
+        };
+        self.expressions().into_iter().flat_map(Expr::scalars).map(|shared| (shared, Read::Scalar)).chain(own).collect()
+    }
+
+    /// The shared relations that the tree reads, once for each read.
+    pub fn reads(&self) -> Vec<(SharedId, Read)> {
+        let mut found = Vec::new();
+        self.walk(&mut |rel| found.extend(rel.own_reads()));
+        found
+    }
+
+    /// The columns of its inputs that the node looks at, as opposed to passing them on.
+    pub fn used_columns(&self) -> Vec<&Column> {
+        let mut used: Vec<_> = self.expressions().into_iter().flat_map(Expr::columns).collect();
+        match &*self.op {
+            Op::Sort { keys, .. } => used.extend(keys.iter().map(|key| &key.column)),
+            Op::Aggregate { groups, calls, .. } => {
+                used.extend(groups);
+                used.extend(calls.iter().flat_map(|(_, call)| &call.order).map(|key| &key.column));
+            }
+            Op::Window { calls, .. } => {
+                for (_, call) in calls {
+                    used.extend(call.partition.iter().chain(call.order.iter().map(|key| &key.column)));
+                }
+            }
+            Op::Union { inputs, .. } => used.extend(inputs.iter().flat_map(|(_, filling)| filling)),
+            Op::Compare(compare) => {
+                let pairs = compare.keys.iter().chain(compare.differing.iter().flatten());
+                used.extend(pairs.flat_map(|(input, table)| [input, table]).chain(&compare.latest_by));
+            }
+            Op::Narrow(narrow) => used.extend(&narrow.columns),
+            _ => {}
+        }
+        used
+    }
+
+    /// A projection that computes nothing.
+    pub fn only_picks_columns(&self) -> bool {
+        matches!(&*self.op, Op::Project { columns, .. } if columns.iter().all(|(_, expr)| expr.as_column().is_some()))
+    }
+}
+
+impl Program {
+    /// What the guards and sinks read.
+    pub fn result_reads(&self) -> Vec<(SharedId, Read)> {
+        let loads = self.sinks.iter().filter_map(|sink| if let Sink::Load(load) = sink { Some(load) } else { None });
+        let cleared_by = loads.flat_map(|load| &load.writes).flat_map(|write| match write {
+            Write::Clear { condition, .. } => condition.scalars(),
+            _ => Vec::new(),
+        });
+        self.results().flat_map(Rel::reads).chain(cleared_by.map(|shared| (shared, Read::Scalar))).collect()
+    }
+
+    /// The shared relations that the results depend on, each after those that it reads.
+    pub fn shared_in_order(&self) -> Vec<SharedId> {
+        let (mut order, mut entered) = (Vec::new(), FxHashSet::default());
+        // A chain of steps may be too long for recursion.
+        let mut stack: Vec<_> = self.result_reads().into_iter().rev().map(|(root, _)| (root, false)).collect();
+        while let Some((shared, inputs_done)) = stack.pop() {
+            if inputs_done {
+                order.push(shared);
+            } else if entered.insert(shared) {
+                stack.push((shared, true));
+                stack.extend(self.shared[&shared].rel.reads().into_iter().rev().map(|(input, _)| (input, false)));
+            }
+        }
+        order
+    }
+
+    pub fn shared_mut(&mut self, id: SharedId) -> &mut super::Shared {
+        self.shared.get_mut(&id).expect("a program has the shared relations that it reads")
+    }
+
+    /// The trees of the guards and sinks.
+    pub fn results_mut(&mut self) -> impl Iterator<Item = &mut Rel> {
+        let guards = self.guards.iter_mut().map(|guard| &mut guard.rel);
+        guards.chain(self.sinks.iter_mut().flat_map(Sink::trees_mut))
+    }
+}

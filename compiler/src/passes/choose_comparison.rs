@@ -1,0 +1,136 @@
+//! Gives each comparison its method.
+//!
+//! ```text
+//! Compare(auto, Scan src.customers, Scan dwh.dim)  =>  Compare(sql, Get customers in dwh, Scan dwh.dim)
+//! ```
+//!
+//! A trial placement weighs SQL against the engine. In the engine, a comparison whose keys are worth shipping keeps
+//! `auto` until `ship_keys` has seen it. A method that the flow names is never changed, but for `row_by_row` against
+//! rows that no database can look up.
+
+use downdraft_dialects::Function;
+
+use super::place::shipping::Shipping;
+use super::place::sites::Sites;
+use super::place::{Decision, Subject, cost, place};
+use super::trees::rewrite_nodes;
+use crate::catalog::DatabaseId;
+use crate::explain::Notice;
+use crate::ir::{Column, Compare, ExprKind, Method, Op, Program, Reason, Rel, Scan, Site, StepId, Unmatched};
+use crate::properties::{Facts, row_bytes};
+
+/// What the trial placement found out.
+#[derive(Default)]
+pub struct Methods {
+    pub decisions: Vec<Decision>,
+    pub notices: Vec<(StepId, Notice)>,
+    /// Why the comparisons of these steps are in the engine.
+    pub reasons: Vec<(StepId, Reason)>,
+}
+
+pub fn choose_comparison(program: &mut Program, sites: &Sites) -> Methods {
+    let mut has_comparison = false;
+    program.trees().for_each(|tree| tree.walk(&mut |rel| has_comparison |= matches!(*rel.op, Op::Compare(_))));
+    if !has_comparison {
+        return Methods::default();
+    }
+    let mut methods = Methods { decisions: place(program, sites, true), ..Methods::default() };
+    methods.decisions.retain(|decision| decision.subject == Subject::Comparison);
+    program.shared.values_mut().for_each(|shared| shared.site = Site::Unplaced);
+    rewrite_nodes(program, |rel, inputs, program, known| {
+        let (step, shipping) = (rel.step, Shipping::of(rel, inputs));
+        let Op::Compare(compare) = &mut *rel.op else { return };
+        match &rel.site {
+            Site::Database(database) => {
+                compare.method = Method::Sql;
+                let name = format!("{}_input", program.steps[step.0].name);
+                if let Some(id) = stage(&mut compare.input, *database, name, program) {
+                    known.learn(program, id, inputs[0].clone());
+                }
+            }
+            site => {
+                if let Site::Engine(reason) = site {
+                    methods.reasons.push((step, reason.clone()));
+                }
+                let database = compare.table.site.database().and_then(|id| sites.database(sites.place(Some(id))));
+                let ships_keys = shipping.zip(database).is_some_and(|(shipping, database)| shipping.is_possible_in(database));
+                methods.notices.extend(in_engine(compare, inputs, ships_keys, sites).map(|notice| (step, notice)));
+            }
+        }
+    });
+    for tree in program.trees_mut() {
+        tree.rewrite(&mut |rel| rel.site = Site::Unplaced);
+    }
+    methods
+}
+
+/// Has an input that comes from elsewhere move only once, though the joins and guards read it several times.
+fn stage(input: &mut Rel, database: DatabaseId, name: String, program: &mut Program) -> Option<crate::ir::SharedId> {
+    let mut moves = false;
+    input.walk(&mut |rel| moves |= rel.site.database() != Some(database));
+    if !moves {
+        return None;
+    }
+    let (step, columns) = (input.step, input.columns().into_iter().map(|column| (column.clone(), column)).collect());
+    let shared = program.share(name, input.take());
+    program.shared_mut(shared).site = Site::Database(database);
+    *input = Rel::new(Op::Get { shared, columns }, step);
+    Some(shared)
+}
+
+fn in_engine(compare: &mut Compare, inputs: &[Facts], ships_keys: bool, sites: &Sites) -> Option<Notice> {
+    let can_look_up = compare.table.site.database().is_some();
+    let stored_keys: Vec<_> = compare.keys.iter().map(|(_, stored)| stored.clone()).collect();
+    let unindexed = unindexed(&compare.table, &stored_keys);
+    if compare.method == Method::Auto && !(ships_keys && sites.pushes_down()) {
+        let table_bytes = inputs[1].rows * row_bytes(&compare.table.columns());
+        let input_bytes = inputs[0].rows * row_bytes(&compare.input.columns());
+        let looks_up = can_look_up && unindexed.is_none() && compare.unmatched == Unmatched::None;
+        // Past the limit, a cache writes both sides to disk and reads them again.
+        let pages = sites.options.memory_limit.is_some_and(|limit| table_bytes > limit as f64);
+        let cached = table_bytes + if pages { 2.0 * cost::SORT_BYTE * (table_bytes + input_bytes) } else { 0.0 };
+        let sorted = table_bytes + cost::SORT_BYTE * (table_bytes + input_bytes);
+        compare.method = match () {
+            () if looks_up && inputs[0].rows * cost::LOOKUP < cached.min(sorted) => Method::RowByRow,
+            () if sorted < cached => Method::Sorted,
+            () => Method::Cached,
+        };
+    }
+    match compare.method {
+        Method::RowByRow if !can_look_up => compare.method = Method::Cached,
+        Method::RowByRow | Method::Auto => return unindexed,
+        Method::Sorted => {
+            let keys = |keys: &mut dyn Iterator<Item = &Column>| keys.map(Column::ascending).collect();
+            compare.input = compare.input.take().sort(keys(&mut compare.keys.iter().map(|(own, _)| own)), None);
+            compare.table = compare.table.take().sort(keys(&mut stored_keys.iter()), None);
+        }
+        Method::Cached | Method::Sql => {}
+    }
+    None
+}
+
+/// Says so if no index finds the rows of a table by these columns.
+pub fn unindexed(mut rows: &Rel, keys: &[Column]) -> Option<Notice> {
+    let mut fixed = Vec::new();
+    let Scan { table, columns, .. } = loop {
+        match &*rows.op {
+            Op::Scan(scan) if !scan.table.is_view => break scan,
+            Op::Project { input, .. } => rows = input,
+            Op::Filter { input, condition } => {
+                for conjunct in condition.clone().conjuncts() {
+                    if let ExprKind::Call(Function::Eq, args) = &conjunct.kind {
+                        fixed.extend(args[0].as_column().filter(|_| args[1].as_literal().is_some()).cloned());
+                    }
+                }
+                rows = input;
+            }
+            _ => return None,
+        }
+    };
+    let position = |key: &Column| columns.iter().find(|(column, _)| column == key).map(|(_, position)| *position);
+    let (keys, fixed): (Vec<_>, Vec<_>) = (keys.iter().map(position).collect::<Option<_>>()?, fixed.iter().filter_map(position).collect());
+    let serves = |index: &Vec<usize>| index.iter().find(|part| !fixed.contains(part)).is_some_and(|first| keys.contains(first));
+    let is_served = table.indexes.iter().map(|index| &index.columns).chain([&table.primary_key]).any(serves);
+    let columns = keys.iter().map(|key| table.columns[*key].name.clone()).collect();
+    (!is_served).then(|| Notice::NoIndex { table: table.to_string(), columns })
+}

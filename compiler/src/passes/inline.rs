@@ -1,0 +1,82 @@
+//! Puts shared relations in the place of their reads, and drops those that nothing reads.
+//!
+//! ```text
+//! shared a = Filter(Scan t);  Join(Get a, Get a)  =>  Join(Filter(Scan t), Filter(Scan t))
+//! ```
+//!
+//! A relation with several readers is copied only if it costs next to nothing: some filters and projections over one
+//! table or one shared relation. Transfers, and relations that are bound to a site, stay.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::trees::drop_unread;
+use crate::ir::{Ids, Op, Program, Read, Rel, SharedId, Site};
+
+/// A taller tree stays shared, which bounds the recursion and the work of each later pass on one tree.
+const TALLEST: usize = 96;
+/// The most expression nodes that a copy may have.
+const MOST_COPIED: usize = 300;
+const MOST_COPIED_ROWS: usize = 50;
+
+pub fn inline(program: &mut Program) {
+    let order = drop_unread(program);
+
+    let (mut reads_left, mut read_as_values) = (FxHashMap::<_, usize>::default(), FxHashSet::default());
+    for (id, read) in program.shared.values().flat_map(|shared| shared.rel.reads()).chain(program.result_reads()) {
+        *reads_left.entry(id).or_default() += 1;
+        if read != Read::Rows {
+            read_as_values.insert(id);
+        }
+    }
+    let mut inliner = Inliner { ids: program.ids.clone(), trees: FxHashMap::default(), reads_left };
+    for id in order {
+        let shared = program.shared_mut(id);
+        inliner.expand(&mut shared.rel);
+        let is_free = shared.transfer.is_none() && shared.site == Site::Unplaced && !read_as_values.contains(&id);
+        if is_free && (inliner.reads_left[&id] == 1 || is_cheap(&shared.rel)) && height(&shared.rel) <= TALLEST {
+            inliner.trees.insert(id, shared.rel.take());
+            program.shared.remove(&id);
+        }
+    }
+    program.results_mut().for_each(|tree| inliner.expand(tree));
+}
+
+struct Inliner {
+    ids: Ids,
+    trees: FxHashMap<SharedId, Rel>,
+    reads_left: FxHashMap<SharedId, usize>,
+}
+
+impl Inliner {
+    fn expand(&mut self, tree: &mut Rel) {
+        tree.rewrite(&mut |rel| {
+            let Op::Get { shared, columns } = &*rel.op else { return };
+            let (Some(original), Some(left)) = (self.trees.get_mut(shared), self.reads_left.get_mut(shared)) else { return };
+            *left -= 1;
+            let own = original.columns();
+            let copy = if *left == 0 { original.take() } else { original.duplicate(&self.ids) };
+            let copied: FxHashMap<_, _> = own.into_iter().zip(copy.columns()).collect();
+            let columns = columns.iter().map(|(column, own)| (column.clone(), copied[own].expr())).collect();
+            *rel = Rel::new(Op::Project { input: copy, columns }, rel.step);
+        });
+    }
+}
+
+fn height(rel: &Rel) -> usize {
+    1 + rel.inputs().into_iter().map(height).max().unwrap_or(0)
+}
+
+fn is_cheap(mut rel: &Rel) -> bool {
+    let mut size = 0;
+    loop {
+        size += rel.expressions().into_iter().map(|expr| expr.size() - 1).sum::<usize>();
+        match &*rel.op {
+            _ if size > MOST_COPIED => return false,
+            Op::Project { input, .. } | Op::Filter { input, .. } => rel = input,
+            Op::Scan(scan) => return !scan.table.is_view,
+            Op::Values { rows, .. } => return rows.len() <= MOST_COPIED_ROWS,
+            Op::Get { .. } => return true,
+            _ => return false,
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! What work and movement cost. The unit is the time that one byte takes from a database into the engine.
+
+use super::sites::{ENGINE, Place};
+use crate::ir::{Op, Rel};
+
+pub const IMPOSSIBLE: f64 = f64::INFINITY;
+
+const FETCH_START: f64 = 2_000.0;
+/// A temporary table is created, written, analyzed and read again.
+const STAGE_START: f64 = 10_000.0;
+const STAGE_BYTE: f64 = 2.0;
+/// Where little is at stake, this leaves the work to a database, whose SQL can be read and reviewed.
+const ENGINE_START: f64 = 200_000.0;
+const ROW_WISE_BYTE: f64 = 0.05;
+const SET_WISE_BYTE: f64 = 0.5;
+/// Reading through a link is preferred to a move, and a table's own database to a link.
+pub const LINK: f64 = 1.0;
+/// One key that is bound and looked up.
+pub const SHIPPED_KEY: f64 = 150.0;
+/// One query of `row_by_row`.
+pub const LOOKUP: f64 = 8_000.0;
+pub const SORT_BYTE: f64 = 1.0;
+
+pub fn movement(from: Place, to: Place, bytes: f64) -> f64 {
+    if from == to {
+        return 0.0;
+    }
+    let fetch = if from == ENGINE { 0.0 } else { FETCH_START + bytes };
+    fetch + if to == ENGINE { 0.0 } else { STAGE_START + STAGE_BYTE * bytes }
+}
+
+/// Rows that go straight into their target need no temporary table.
+pub fn insertion(from: Place, to: Place, bytes: f64) -> f64 {
+    if from == to { 0.0 } else { movement(from, ENGINE, bytes) + FETCH_START }
+}
+
+/// A scalar that is read at one site and written into the SQL of another.
+pub fn value(from: Place, to: Place) -> f64 {
+    if from == to { 0.0 } else { FETCH_START }
+}
+
+pub fn work(rel: &Rel, place: Place, input_bytes: f64) -> f64 {
+    let is_set_wise = match &*rel.op {
+        Op::Join(_) | Op::Aggregate { .. } | Op::Window { .. } | Op::Compare(_) => true,
+        Op::Sort { keys, .. } => !keys.is_empty(),
+        _ => false,
+    };
+    match (is_set_wise, place == ENGINE) {
+        (true, true) => ENGINE_START + SET_WISE_BYTE * input_bytes,
+        (true, false) => SET_WISE_BYTE * input_bytes,
+        (false, true) if rel.only_picks_columns() => 1.0,
+        (false, true) => FETCH_START + ROW_WISE_BYTE * input_bytes,
+        (false, false) => 0.0,
+    }
+}

@@ -1,0 +1,263 @@
+//! Gives every node a site.
+//!
+//! ```text
+//! Join(File regions, Aggregate(Scan dwh.sales))  =>  the file in the engine, and all else in dwh
+//! ```
+//!
+//! A node runs in a database if its inputs are there and the dialect can say it with the same meaning. Elsewhere the
+//! cost decides, which is mostly the bytes that move. Within a tree the least cost is found exactly. A shared relation
+//! is kept where its readers, each placed as if it had the relation to itself, cost the least together.
+
+pub mod cost;
+pub mod shipping;
+pub mod sites;
+pub mod support;
+mod survey;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use self::cost::IMPOSSIBLE;
+use self::sites::{ENGINE, Place, Sites};
+use self::survey::{Keeping, Surveyed, Surveyor, cheapest};
+use crate::catalog::DatabaseId;
+use crate::ir::{Method, Op, Program, Read, Reason, Rel, Shared, SharedId, Sink, Site, StepId, Transfer, Write};
+use crate::properties::Known;
+
+/// A node that had more than one possible site, or that `auto_transfer` would give another.
+#[derive(Clone, Debug)]
+pub struct Decision {
+    pub step: StepId,
+    pub subject: Subject,
+    /// The sites (`None` is the engine) with their costs, the chosen one first.
+    pub options: Vec<(Option<DatabaseId>, f64)>,
+    /// A database that has the larger input, and could run the node if it might take in the other.
+    pub closed: Option<DatabaseId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Join,
+    Comparison,
+}
+
+/// Afterwards each shared relation has the site at which it is kept. With `compares_in_sql`, a comparison that has
+/// no method yet may be given a database.
+pub fn place(program: &mut Program, sites: &Sites, compares_in_sql: bool) -> Vec<Decision> {
+    let (order, known, steps) = (program.shared_in_order(), Known::of(program), std::mem::take(&mut program.steps));
+    let surveyor = Surveyor { sites, steps: &steps, known: &known, compares_in_sql, keeping: FxHashMap::default() };
+    let mut placer = Placer { surveyor, demands: FxHashMap::default(), decisions: Vec::new() };
+
+    let wishes = placer.wishes(program, &order);
+    placer.decisions.clear();
+    for id in order {
+        placer.settle(id, program.shared_mut(id), wishes[&id]);
+    }
+    placer.place_results(program);
+    let decisions = placer.decisions;
+    program.steps = steps;
+    decisions
+}
+
+/// What becomes of the rows of a tree or of a shared relation.
+#[derive(Clone, Copy)]
+enum Demand {
+    /// A guard looks at them wherever they are.
+    Anywhere,
+    /// They move there, if they are elsewhere.
+    At(Place),
+    /// They are read there, and may not be moved in.
+    OnlyAt(Place),
+    InsertedAt(Place),
+    ValueAt(Place),
+}
+
+impl Demand {
+    fn cost(self, from: Place, bytes: f64) -> f64 {
+        match self {
+            Self::Anywhere => 0.0,
+            Self::OnlyAt(place) if place != from => IMPOSSIBLE,
+            Self::At(place) | Self::OnlyAt(place) => cost::movement(from, place, bytes),
+            Self::InsertedAt(place) => cost::insertion(from, place, bytes),
+            Self::ValueAt(place) => cost::value(from, place),
+        }
+    }
+}
+
+struct Placer<'a> {
+    surveyor: Surveyor<'a>,
+    /// What the readers of each shared relation ask, and of how many bytes.
+    demands: FxHashMap<SharedId, Vec<(Demand, f64)>>,
+    decisions: Vec<Decision>,
+}
+
+impl Placer<'_> {
+    /// Where each shared relation is best kept.
+    fn wishes(&mut self, program: &mut Program, order: &[SharedId]) -> FxHashMap<SharedId, Place> {
+        let readers = program.trees().flat_map(Rel::reads).chain(program.result_reads()).map(|(id, _)| id).counts();
+        let mut surveys = Vec::new();
+        for id in order {
+            let shared = &program.shared[id];
+            let survey = self.surveyor.tree(&shared.rel);
+            let costs = self.keeping_costs(shared, &survey);
+            let at_home = match shared.transfer.is_some() || shared.site != Site::Unplaced {
+                true => self.only(self.fixed_place(shared)),
+                false => survey.at_home.clone(),
+            };
+            let each = costs.iter().map(|cost| cost / readers[id] as f64).collect();
+            self.surveyor.keeping.insert(*id, Keeping { costs: each, at_home });
+            surveys.push((*id, survey, costs));
+        }
+        self.place_results(program);
+        let mut wishes = FxHashMap::default();
+        for (id, survey, costs) in surveys.into_iter().rev() {
+            let demands = self.demands.remove(&id).unwrap_or_default();
+            let reading = |place: Place| demands.iter().map(|(demand, bytes)| demand.cost(place, *bytes)).sum::<f64>();
+            let best = cheapest(costs.iter().enumerate().map(|(place, cost)| cost + reading(place)));
+            let wish = best.or_else(|| cheapest(costs.into_iter())).map_or(ENGINE, |(place, _)| place);
+            let shared = program.shared_mut(id);
+            let demand = self.keeping_demand(shared, wish);
+            self.place_tree(&mut shared.rel, &survey, demand);
+            wishes.insert(id, wish);
+        }
+        wishes
+    }
+
+    /// Places a shared relation for good, now that those which it reads are.
+    fn settle(&mut self, id: SharedId, shared: &mut Shared, wish: Place) {
+        let survey = self.surveyor.tree(&shared.rel);
+        let costs = self.keeping_costs(shared, &survey);
+        let place = if costs[wish].is_finite() { wish } else { cheapest(costs.into_iter()).map_or(ENGINE, |(place, _)| place) };
+        let demand = self.keeping_demand(shared, place);
+        self.place_tree(&mut shared.rel, &survey, demand);
+        shared.site = self.site(place, Reason::RowsAreHere);
+        let at_home = self.only(Some(place));
+        let costs = at_home.iter().map(|here| if *here { 0.0 } else { IMPOSSIBLE }).collect();
+        self.surveyor.keeping.insert(id, Keeping { costs, at_home });
+    }
+
+    fn only(&self, place: Option<Place>) -> Vec<bool> {
+        self.surveyor.sites.all().map(|own| Some(own) == place).collect()
+    }
+
+    fn fixed_place(&self, shared: &Shared) -> Option<Place> {
+        let sites = self.surveyor.sites;
+        match &shared.transfer {
+            Some(Transfer::Table { database, .. }) => Some(sites.place(Some(*database))),
+            Some(Transfer::File { .. }) => Some(ENGINE),
+            Some(Transfer::Automatic) if !sites.pushes_down() => Some(ENGINE),
+            _ => (shared.site != Site::Unplaced).then(|| sites.place(shared.site.database())),
+        }
+    }
+
+    fn keeping_demand(&self, shared: &Shared, place: Place) -> Demand {
+        if self.fixed_place(shared) == Some(place) { Demand::At(place) } else { self.demand_at(place) }
+    }
+
+    fn demand_at(&self, place: Place) -> Demand {
+        let takes_rows = self.surveyor.sites.database(place).is_none_or(|database| database.takes_rows);
+        if takes_rows { Demand::At(place) } else { Demand::OnlyAt(place) }
+    }
+
+    fn keeping_costs(&self, shared: &Shared, survey: &Surveyed) -> Vec<f64> {
+        let (sites, fixed) = (self.surveyor.sites, self.fixed_place(shared));
+        let cost = |place: Place| {
+            let demand = self.keeping_demand(shared, place);
+            let needs_table = shared.transfer.is_some() || !sites.pushes_down();
+            let is_refused = fixed.map_or(needs_table && matches!(demand, Demand::OnlyAt(_)), |fixed| fixed != place);
+            let is_off = !sites.pushes_down() && fixed.is_none() && place != ENGINE;
+            let best = survey.best(|from| demand.cost(from, survey.bytes)).filter(|_| !is_refused && !is_off);
+            best.map_or(IMPOSSIBLE, |(_, cost)| cost)
+        };
+        sites.all().map(cost).collect()
+    }
+
+    fn place_results(&mut self, program: &mut Program) {
+        let mut trees = program.guards.iter_mut().map(|guard| (&mut guard.rel, Demand::Anywhere)).collect_vec();
+        for sink in &mut program.sinks {
+            let Sink::Load(load) = sink else {
+                trees.extend(sink.trees_mut().into_iter().map(|tree| (tree, Demand::At(ENGINE))));
+                continue;
+            };
+            let target = self.surveyor.sites.place(Some(load.table.database));
+            for write in &mut load.writes {
+                match write {
+                    Write::Insert { rows, .. } => trees.push((rows, Demand::InsertedAt(target))),
+                    Write::Update { rows, .. } | Write::Delete { rows, .. } => trees.push((rows, Demand::At(target))),
+                    Write::Clear { condition, .. } => self.demand_values(condition.scalars(), target),
+                }
+            }
+        }
+        for (tree, demand) in trees {
+            let survey = self.surveyor.tree(tree);
+            self.place_tree(tree, &survey, demand);
+        }
+    }
+
+    fn demand_values(&mut self, scalars: impl IntoIterator<Item = SharedId>, place: Place) {
+        scalars.into_iter().for_each(|id| self.demands.entry(id).or_default().push((Demand::ValueAt(place), 0.0)));
+    }
+
+    fn place_tree(&mut self, tree: &mut Rel, survey: &Surveyed, demand: Demand) {
+        let best = survey.best(|from| demand.cost(from, survey.bytes)).or_else(|| survey.best(|_| 0.0));
+        self.assign(tree, survey, best.map_or(ENGINE, |(place, _)| place), demand);
+    }
+
+    fn assign(&mut self, rel: &mut Rel, node: &Surveyed, place: Place, demand: Demand) {
+        for position in 0..node.inputs.len() {
+            let source = self.surveyor.source(rel, node, position, place).map_or(ENGINE, |(source, _)| source);
+            let demand = self.demand_at(place);
+            self.assign(rel.inputs_mut().swap_remove(position), &node.inputs[position], source, demand);
+        }
+        for (id, read) in rel.own_reads() {
+            match read {
+                Read::Rows => self.demands.entry(id).or_default().push((demand, node.bytes)),
+                Read::Scalar | Read::Keys => self.demand_values([id], place),
+            }
+        }
+        rel.site = self.site(place, self.reason(rel, node));
+        self.record_decision(rel, node, place, demand);
+    }
+
+    fn site(&self, place: Place, reason: Reason) -> Site {
+        self.surveyor.sites.database(place).map_or(Site::Engine(reason), |database| Site::Database(database.id))
+    }
+
+    /// Why a node is in the engine, if it is.
+    fn reason(&self, rel: &Rel, node: &Surveyed) -> Reason {
+        let sites = self.surveyor.sites;
+        let obstacle = node.obstacle.as_ref().and_then(|(place, why)| Some((sites.database(*place)?.id, why.clone())));
+        let has_database = node.costs[1..].iter().any(|cost| cost.is_finite());
+        let reads_database = rel.inputs().iter().any(|input| input.site.database().is_some());
+        match (&*rel.op, obstacle) {
+            (Op::File(_), _) => Reason::ReadsFile,
+            _ if !sites.pushes_down() => Reason::PushdownOff,
+            (Op::Compare(compare), _) if compare.method != Method::Auto => Reason::Method(compare.method),
+            _ if node.is_ranked => Reason::Ranks,
+            (_, Some((database, why))) if reads_database || !has_database => Reason::Unsupported(database, why),
+            _ if !reads_database => Reason::RowsAreHere,
+            _ if has_database => Reason::Cheaper,
+            _ => Reason::Apart,
+        }
+    }
+
+    fn record_decision(&mut self, rel: &Rel, node: &Surveyed, place: Place, demand: Demand) {
+        let sites = self.surveyor.sites;
+        let subject = match &*rel.op {
+            Op::Join(_) if !node.is_ranked => Subject::Join,
+            Op::Compare(compare) if compare.method == Method::Auto => Subject::Comparison,
+            _ => return,
+        };
+        if node.home().is_some() || !sites.pushes_down() {
+            return;
+        }
+        let costs = sites.all().map(|own| (own, node.costs[own] + demand.cost(own, node.bytes)));
+        let costs = costs.filter(|(_, cost)| cost.is_finite());
+        let options = costs.sorted_by(|a, b| (a.0 != place).cmp(&(b.0 != place)).then(a.1.total_cmp(&b.1)));
+        let options = options.map(|(own, cost)| (sites.database(own).map(|database| database.id), cost)).collect();
+        let larger = node.inputs.iter().max_by(|a, b| a.bytes.total_cmp(&b.bytes));
+        let closed = larger.and_then(|input| sites.database(input.home()?));
+        let closed = closed.filter(|database| !database.takes_rows && support::node(database.dialect, rel).is_ok());
+        self.decisions.push(Decision { step: rel.step, subject, options, closed: closed.map(|database| database.id) });
+    }
+}

@@ -1,0 +1,80 @@
+//! The databases that a flow can use, and what each allows.
+
+use downdraft_dialects::Dialect;
+use itertools::Itertools;
+
+use crate::catalog::{Catalog, DatabaseId, Table};
+use crate::ir::{Op, Program, Sink, Transfer};
+use crate::options::{Options, PushdownMode};
+
+/// A position among the sites.
+pub type Place = usize;
+
+pub const ENGINE: Place = 0;
+
+pub struct Sites<'a> {
+    pub catalog: &'a Catalog,
+    pub options: &'a Options,
+    /// The targets' come first, and so win ties.
+    databases: Vec<Database>,
+}
+
+pub struct Database {
+    pub id: DatabaseId,
+    pub dialect: &'static Dialect,
+    /// Rows from elsewhere may be put into temporary tables here.
+    pub takes_rows: bool,
+}
+
+impl<'a> Sites<'a> {
+    pub fn new(program: &Program, catalog: &'a Catalog, options: &'a Options) -> Self {
+        let loaded = program.sinks.iter().filter_map(|sink| if let Sink::Load(load) = sink { Some(&load.table) } else { None });
+        let loaded = loaded.collect_vec();
+        let mut used = loaded.iter().map(|table| table.database).collect_vec();
+        for tree in program.trees() {
+            tree.walk(&mut |rel| match &*rel.op {
+                Op::Scan(scan) => used.push(scan.table.database),
+                Op::Native(native) => used.push(native.database),
+                _ => {}
+            });
+        }
+        used.extend(program.shared.values().filter_map(|shared| match shared.transfer {
+            Some(Transfer::Table { database, .. }) => Some(database),
+            _ => None,
+        }));
+        let database = |id: DatabaseId| {
+            let mut datastores = catalog.datastores.values().filter(|datastore| datastore.database == id).peekable();
+            let dialect = datastores.peek().expect("each database has a datastore").dialect.dialect();
+            let takes_rows = datastores.any(|datastore| {
+                datastore.auto_transfer.unwrap_or_else(|| loaded.iter().any(|table| table.datastore == datastore.name))
+            });
+            Database { id, dialect, takes_rows }
+        };
+        Self { catalog, options, databases: used.into_iter().unique().map(database).collect() }
+    }
+
+    pub fn pushes_down(&self) -> bool {
+        self.options.pushdown == PushdownMode::Auto
+    }
+
+    pub fn all(&self) -> std::ops::Range<Place> {
+        0..self.databases.len() + 1
+    }
+
+    /// `None` for the engine.
+    pub fn database(&self, place: Place) -> Option<&Database> {
+        self.databases.get(place.checked_sub(1)?)
+    }
+
+    pub fn place(&self, database: Option<DatabaseId>) -> Place {
+        self.databases.iter().position(|own| Some(own.id) == database).map_or(ENGINE, |position| position + 1)
+    }
+
+    /// Whether SQL in a database can name a table: its own, or one that it has a link to.
+    pub fn can_read(&self, database: DatabaseId, table: &Table) -> bool {
+        let datastores = self.catalog.datastores.values().filter(|datastore| datastore.database == database);
+        let mut linked = datastores.flat_map(|datastore| datastore.links.keys());
+        table.database == database
+            || (self.pushes_down() && table.in_default_schema && linked.any(|other| other.eq_ignore_ascii_case(&table.datastore)))
+    }
+}

@@ -1,0 +1,77 @@
+//! Asks a dialect whether it can say a node with the same meaning.
+
+use downdraft_dialects::{self as dialects, Arg, Dialect, Function, Over, Type, Unsupported};
+
+use crate::ir::{Column, Expr, ExprKind, Op, Rel, SortKey};
+
+type Support = Result<(), Unsupported>;
+
+/// Of the node itself, whatever its inputs.
+pub fn node(dialect: &Dialect, rel: &Rel) -> Support {
+    rel.expressions().into_iter().try_for_each(|own| expression(dialect, own))?;
+    match &*rel.op {
+        Op::Values { columns, rows } => {
+            let mut cells = rows.iter().flat_map(|row| row.iter().zip(columns));
+            cells.try_for_each(|(value, column)| dialect.literal(value, &column.ty).map(drop))
+        }
+        Op::Join(join) => join.on.iter().try_for_each(|condition| match &condition.kind {
+            ExprKind::Call(function @ (Function::Eq | Function::NotDistinct), args) => {
+                dialect.join_key(&arg(&args[0]), &arg(&args[1]), *function == Function::NotDistinct).map(drop)
+            }
+            _ => Ok(()),
+        }),
+        Op::Aggregate { groups, calls, .. } => {
+            groups.iter().try_for_each(|key| dialect.group_key(&column_arg(key)).map(drop))?;
+            calls.iter().try_for_each(|(column, call)| {
+                dialect.aggregate(call.function, &args(&call.args), call.distinct, &order(&call.order), &column.ty).map(drop)
+            })
+        }
+        Op::Window { calls, .. } => calls.iter().try_for_each(|(column, call)| {
+            let partition = call.partition.iter().map(column_arg).collect();
+            let over = Over { partition, order: order(&call.order), frame: call.frame };
+            dialect.window(call.function, &args(&call.args), &over, &column.ty).map(drop)
+        }),
+        Op::Sort { keys, .. } => order(keys).iter().try_for_each(|key| dialect.sort_keys(key).map(drop)),
+        Op::Compare(compare) => {
+            for (input, stored) in &compare.keys {
+                dialect.join_key(&column_arg(input), &column_arg(stored), true)?;
+                dialect.group_key(&column_arg(input))?;
+            }
+            compare.differing.iter().flatten().try_for_each(|(input, stored)| {
+                dialect.call(Function::NotDistinct, &[column_arg(input), column_arg(stored)], &Type::Boolean).map(drop)
+            })
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn expression(dialect: &Dialect, expr: &Expr) -> Support {
+    match &expr.kind {
+        ExprKind::Column(_) => return Ok(()),
+        ExprKind::Literal(value) => return dialect.literal(value, &expr.ty).map(drop),
+        ExprKind::Call(function, operands) => drop(dialect.call(*function, &args(operands), &expr.ty)?),
+        _ => {}
+    }
+    expr.operands().into_iter().try_for_each(|operand| expression(dialect, operand))
+}
+
+pub fn takes_keys(dialect: &Dialect, columns: &[&Column]) -> bool {
+    dialect.shipped_keys(&columns.iter().copied().map(column_arg).collect::<Vec<_>>()).is_ok()
+}
+
+fn arg(expr: &Expr) -> Arg {
+    Arg::dummy(expr.ty.clone(), expr.as_literal().cloned())
+}
+
+fn args(exprs: &[Expr]) -> Vec<Arg> {
+    exprs.iter().map(arg).collect()
+}
+
+fn column_arg(column: &Column) -> Arg {
+    Arg::dummy(column.ty.clone(), None)
+}
+
+fn order(keys: &[SortKey]) -> Vec<dialects::SortKey> {
+    let key = |key: &SortKey| dialects::SortKey { arg: column_arg(&key.column), descending: key.descending, nulls_first: key.nulls_first };
+    keys.iter().map(key).collect()
+}

@@ -1,0 +1,188 @@
+//! Moves each condition as near to the sources as it can go, and into the joins that it belongs to.
+//!
+//! ```text
+//! Filter(a.id = b.id AND a.x > 1, Cross(a, b))  =>  Join(Filter(a.x > 1, a), b) on a.id = b.id
+//! ```
+//!
+//! A condition that can fail stays where it is, behind the filters and joins that protect it. The exception is an
+//! equality in the WHERE of a query, which becomes the key of that query's own join.
+
+use downdraft_dialects::{Function, Type};
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::trees::{Columns, columns_of, restore_columns};
+use crate::ir::{Column, Expr, ExprKind, Join, JoinKind, Op, Program, Rel, StepId};
+use crate::properties::{can_fail, null_rejected};
+
+/// A condition does not pass a projection that would add more nodes than this to it.
+const MOST_GROWTH: usize = 12;
+/// Nor does it once it has this many, since each projection of a chain could double it.
+const LARGEST_GROWING: usize = 100;
+
+pub fn push_filters(program: &mut Program) {
+    for tree in program.trees_mut() {
+        let columns = tree.columns();
+        push(tree, Vec::new());
+        restore_columns(tree, &columns);
+    }
+}
+
+/// A conjunct on its way down. It cannot fail.
+#[derive(Clone)]
+struct Condition {
+    expr: Expr,
+    step: StepId,
+}
+
+impl Condition {
+    fn reads_only(&self, columns: &Columns) -> bool {
+        self.expr.columns().into_iter().all(|column| columns.contains(column))
+    }
+}
+
+fn push(rel: &mut Rel, mut pending: Vec<Condition>) {
+    let step = rel.step;
+    match &mut *rel.op {
+        Op::Filter { input, condition } => {
+            let (mut input, conjuncts) = (input.take(), std::mem::replace(condition, Expr::boolean(true)).conjuncts());
+            let (failing, safe): (Vec<_>, Vec<_>) = conjuncts.into_iter().partition(can_fail);
+            let failing = failing.into_iter().filter_map(|expr| into_own_join(&mut input, expr, step)).collect_vec();
+            let siblings = if failing.is_empty() { Vec::new() } else { safe.clone() };
+            pending.splice(..0, safe.into_iter().map(|expr| Condition { expr, step }));
+            push(&mut input, pending);
+            *rel = rejoined(input, failing, &siblings, step);
+            return;
+        }
+        Op::Project { input, columns } => {
+            let values: FxHashMap<_, _> = columns.iter().map(|(column, expr)| (column, expr)).collect();
+            let mut below = Vec::new();
+            pending.retain(|condition| {
+                let passed = through_projection(&condition.expr, &values);
+                passed.map(|expr| below.push(Condition { expr, step: condition.step })).is_none()
+            });
+            push(input, below);
+        }
+        Op::Join(join) => pending = push_into_join(join, pending, step),
+        Op::Aggregate { input, groups, .. } if !groups.is_empty() => {
+            let keys = exact_keys(groups.iter());
+            push(input, pending.extract_if(.., |condition| condition.reads_only(&keys)).collect());
+        }
+        Op::Window { input, calls } => {
+            let partitions = calls.iter().flat_map(|(_, call)| &call.partition);
+            let keys = exact_keys(partitions.filter(|key| calls.iter().all(|(_, call)| call.partition.contains(key))));
+            push(input, pending.extract_if(.., |condition| condition.reads_only(&keys)).collect());
+        }
+        Op::Sort { input, offset: 0, limit: None, .. } => push(input, std::mem::take(&mut pending)),
+        Op::Union { columns, inputs } => {
+            for (input, filling) in inputs {
+                let own: FxHashMap<_, _> = columns.iter().zip(&*filling).collect();
+                let mut copies = pending.clone();
+                copies.iter_mut().for_each(|copy| copy.expr.substitute(&|column| own.get(column).map(|own| own.expr())));
+                push(input, copies);
+            }
+            pending.clear();
+        }
+        Op::File(file) => {
+            file.hints = pending.iter().map(|condition| condition.expr.clone()).filter(|hint| hint.scalars().is_empty()).collect();
+        }
+        _ => rel.inputs_mut().into_iter().for_each(|input| push(input, Vec::new())),
+    }
+    for (step, conditions) in &pending.into_iter().chunk_by(|condition| condition.step) {
+        let condition = Expr::all(conditions.map(|condition| condition.expr));
+        *rel = Rel::new(Op::Filter { input: rel.take(), condition }, step);
+    }
+}
+
+/// The columns in which rows of one group are truly the same. `0.0` and `-0.0`, or `1.0` and `1.00`, are only equal.
+fn exact_keys<'a>(keys: impl Iterator<Item = &'a Column>) -> Columns {
+    keys.filter(|key| !key.ty.is_float() && key.ty != Type::Numeric).cloned().collect()
+}
+
+/// Puts the conditions that stay on top, in one filter with the rest of their WHERE if that went nowhere either.
+fn rejoined(mut input: Rel, failing: Vec<Expr>, siblings: &[Expr], step: StepId) -> Rel {
+    if failing.is_empty() {
+        return input;
+    }
+    if let Op::Filter { condition, .. } = &mut *input.op
+        && condition.clone().conjuncts().iter().all(|conjunct| siblings.contains(conjunct))
+    {
+        *condition = Expr::all([condition.clone()].into_iter().chain(failing));
+        return input;
+    }
+    Rel::new(Op::Filter { input, condition: Expr::all(failing) }, step)
+}
+
+/// Adds an equality to the inner join of this step whose sides it compares, or gives it back.
+fn into_own_join(rel: &mut Rel, condition: Expr, step: StepId) -> Option<Expr> {
+    let (Op::Join(join), ExprKind::Call(Function::Eq, operands)) = (&mut *rel.op, &condition.kind) else { return Some(condition) };
+    if rel.step != step || join.kind != JoinKind::Inner {
+        return Some(condition);
+    }
+    let left = columns_of(&join.left);
+    let is_left = |operand: &Expr| operand.columns().into_iter().map(|column| left.contains(column)).all_equal_value().ok();
+    match (is_left(&operands[0]), is_left(&operands[1])) {
+        (Some(true), Some(true)) => into_own_join(&mut join.left, condition, step),
+        (Some(a), Some(b)) if a != b && join.on.is_empty() => {
+            join.on.push(condition);
+            None
+        }
+        _ => Some(condition),
+    }
+}
+
+fn through_projection(condition: &Expr, values: &FxHashMap<&Column, &Expr>) -> Option<Expr> {
+    let used = condition.columns().into_iter().filter_map(|column| values.get(column)).collect_vec();
+    let growth: usize = used.iter().map(|value| value.size() - 1).sum();
+    if growth > MOST_GROWTH || (growth > 0 && condition.size() > LARGEST_GROWING) || used.iter().any(|value| can_fail(value)) {
+        return None;
+    }
+    let mut passed = condition.clone();
+    passed.substitute(&|column| values.get(column).map(|value| (*value).clone()));
+    Some(passed)
+}
+
+/// Gives the conditions that must stay above the join.
+fn push_into_join(join: &mut Join, mut pending: Vec<Condition>, step: StepId) -> Vec<Condition> {
+    narrow_outer_join(join, &pending);
+    let (left, right) = (columns_of(&join.left), columns_of(&join.right));
+    let (mut to_left, mut to_right) = (Vec::new(), Vec::new());
+    for expr in std::mem::take(&mut join.on) {
+        let condition = Condition { expr, step };
+        match join.kind {
+            _ if can_fail(&condition.expr) => join.on.push(condition.expr),
+            JoinKind::Full => join.on.push(condition.expr),
+            JoinKind::Inner | JoinKind::Semi if condition.reads_only(&left) => to_left.push(condition),
+            _ if condition.reads_only(&right) => to_right.push(condition),
+            _ => join.on.push(condition.expr),
+        }
+    }
+    if join.kind != JoinKind::Full {
+        to_left.extend(pending.extract_if(.., |condition| condition.reads_only(&left)));
+    }
+    if join.kind == JoinKind::Inner {
+        to_right.extend(pending.extract_if(.., |condition| condition.reads_only(&right)));
+        join.on.extend(pending.drain(..).map(|condition| condition.expr));
+    }
+    push(&mut join.left, to_left);
+    push(&mut join.right, to_right);
+    pending
+}
+
+/// An outer join need not keep the unmatched rows that a condition above it drops.
+fn narrow_outer_join(join: &mut Join, pending: &[Condition]) {
+    if !matches!(join.kind, JoinKind::Left | JoinKind::Full) || pending.is_empty() {
+        return;
+    }
+    let filled = pending.iter().flat_map(|condition| null_rejected(&condition.expr)).collect_vec();
+    let is_required = |side: &Rel| side.columns().iter().any(|column| filled.contains(&column));
+    match (join.kind == JoinKind::Left || is_required(&join.left), is_required(&join.right)) {
+        (true, true) => join.kind = JoinKind::Inner,
+        (true, false) => join.kind = JoinKind::Left,
+        (false, true) => {
+            std::mem::swap(&mut join.left, &mut join.right);
+            join.kind = JoinKind::Left;
+        }
+        (false, false) => {}
+    }
+}

@@ -1,0 +1,209 @@
+//! Works out what is known before the run, and drops the nodes and guards that it makes needless.
+//!
+//! ```text
+//! guard: Filter(count(*) > 1, Aggregate(by id, Scan t))  =>  nothing, if id is a key of t
+//! ```
+//!
+//! It never moves a computation, so it adds no error. Projections that only rename go too.
+
+mod fold;
+
+use downdraft_dialects::{AggregateFunction, Value};
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::fold::{fold, fold_condition};
+use super::trees::rewrite_in_order;
+use crate::ir::{Column, Compare, Expr, JoinKind, Op, Program, Rel, Sink, Unmatched};
+use crate::properties::{Facts, Known};
+
+pub fn simplify(program: &mut Program) {
+    rewrite_in_order(program, |tree, program, known| {
+        let (columns, step) = (tree.columns(), tree.step);
+        let mut simplifier = Simplifier { program, known, aliases: FxHashMap::default() };
+        let facts = simplifier.node(tree);
+        if is_empty(tree) {
+            *tree = Rel::empty(columns, step);
+            return known.facts(tree);
+        }
+        if tree.columns() == columns {
+            return facts;
+        }
+        let items = columns.into_iter().map(|column| {
+            let value = simplifier.aliases.get(&column).unwrap_or(&column).expr();
+            (column, value)
+        });
+        *tree = tree.take().project(items.collect());
+        let facts = known.derive(tree, vec![facts]);
+        merge_renaming(tree);
+        facts
+    });
+    program.guards.retain(|guard| !is_empty(&guard.rel));
+    for sink in &mut program.sinks {
+        if let Sink::Load(load) = sink {
+            load.writes.retain(|write| !write.rows().is_some_and(is_empty));
+        }
+    }
+}
+
+struct Simplifier<'a> {
+    program: &'a Program,
+    known: &'a Known,
+    /// For each column of a projection that was dropped, the column that it only renamed.
+    aliases: FxHashMap<Column, Column>,
+}
+
+impl Simplifier<'_> {
+    fn node(&mut self, rel: &mut Rel) -> Facts {
+        let mut inputs: Vec<_> = rel.inputs_mut().into_iter().map(|input| self.node(input)).collect();
+        self.rename(rel);
+        fold_expressions(rel, &inputs);
+        if let Op::Project { input, columns } = &mut *rel.op
+            && columns.iter().all(|(column, expr)| expr.as_column().is_some_and(|own| own.ty == column.ty))
+        {
+            let renamed = columns.iter().filter_map(|(column, expr)| Some((column.clone(), expr.as_column()?.clone())));
+            self.aliases.extend(renamed.filter(|(column, own)| column != own));
+            *rel = input.take();
+            return inputs.remove(0);
+        }
+        if self.has_no_rows(rel) {
+            *rel = Rel::empty(rel.columns(), rel.step);
+            return self.known.facts(rel);
+        }
+        let replacement = replacement(rel, &inputs);
+        // The node as it was has the same rows, and facts that are known without visiting the replacement.
+        let Some(replace) = replacement else { return self.known.derive(rel, inputs) };
+        let facts = self.known.derive(rel, inputs);
+        *rel = replace(rel.take());
+        facts
+    }
+
+    fn rename(&self, rel: &mut Rel) {
+        if self.aliases.is_empty() || rel.inputs().is_empty() {
+            return;
+        }
+        for column in rel.columns_mut() {
+            if let Some(own) = self.aliases.get(column) {
+                *column = own.clone();
+            }
+        }
+        for expr in rel.expressions_mut() {
+            expr.substitute(&|column| self.aliases.get(column).map(Column::expr));
+        }
+        let mut seen = FxHashSet::default();
+        match &mut *rel.op {
+            Op::Project { columns, .. } => columns.retain(|(column, _)| seen.insert(column.id)),
+            Op::Aggregate { groups, .. } => groups.retain(|column| seen.insert(column.id)),
+            _ => {}
+        }
+    }
+
+    fn has_no_rows(&self, rel: &Rel) -> bool {
+        let never = Expr::boolean(false);
+        match &*rel.op {
+            Op::Get { shared, .. } => is_empty(&self.program.shared[shared].rel),
+            Op::Project { input, .. } | Op::Window { input, .. } => is_empty(input),
+            Op::Filter { input, condition } => is_empty(input) || *condition == never,
+            Op::Sort { input, limit, .. } => is_empty(input) || *limit == Some(0),
+            Op::Aggregate { input, groups, .. } => is_empty(input) && !groups.is_empty(),
+            Op::Union { inputs, .. } => inputs.iter().all(|(input, _)| is_empty(input)),
+            Op::Join(join) => match join.kind {
+                JoinKind::Inner | JoinKind::Semi => is_empty(&join.left) || is_empty(&join.right) || join.on.contains(&never),
+                JoinKind::Left | JoinKind::Anti | JoinKind::Mark(_) => is_empty(&join.left),
+                JoinKind::Full => false,
+            },
+            _ => false,
+        }
+    }
+}
+
+fn is_empty(rel: &Rel) -> bool {
+    matches!(&*rel.op, Op::Values { rows, .. } if rows.is_empty())
+}
+
+fn fold_expressions(rel: &mut Rel, inputs: &[Facts]) {
+    match &mut *rel.op {
+        Op::Filter { condition, .. } => *condition = Expr::all(fold_condition(condition.clone(), &inputs[0])),
+        Op::Join(join) => join.on = fold_condition(Expr::all(join.on.drain(..)), &inputs[0].beside(&inputs[1])),
+        Op::Project { columns, .. } => {
+            // A column that is passed on is still made below.
+            let computed = columns.iter_mut().filter(|(column, expr)| expr.as_column() != Some(column));
+            computed.for_each(|(_, expr)| fold(expr, &inputs[0]));
+        }
+        Op::Aggregate { .. } | Op::Window { .. } => {
+            let args = rel.expressions_mut().into_iter().filter(|arg| arg.as_column().is_none());
+            args.for_each(|arg| fold(arg, &inputs[0]));
+        }
+        Op::Compare(compare) => drop_proven_guards(compare, &inputs[0], &inputs[1]),
+        _ => {}
+    }
+}
+
+fn drop_proven_guards(compare: &mut Compare, input: &Facts, table: &Facts) {
+    if input.is_unique(compare.keys.iter().map(|(own, _)| own)) {
+        compare.guards.repeated_key = None;
+    }
+    if table.is_unique(compare.keys.iter().map(|(_, own)| own)) {
+        (compare.guards.ambiguous, compare.latest_by) = (None, None);
+        if compare.unmatched == Unmatched::Latest {
+            compare.unmatched = Unmatched::All;
+        }
+    }
+}
+
+/// A way to a simpler node with the same rows and columns.
+fn replacement(rel: &Rel, inputs: &[Facts]) -> Option<fn(Rel) -> Rel> {
+    match &*rel.op {
+        Op::Filter { condition, .. } if condition.as_literal() == Some(&Value::Boolean(true)) => Some(first_input),
+        Op::Window { calls, .. } if calls.is_empty() => Some(first_input),
+        Op::Join(join) if join.kind == JoinKind::Anti && is_empty(&join.right) => Some(first_input),
+        Op::Union { inputs, .. } if inputs.len() == 1 || inputs.iter().any(|(input, _)| is_empty(input)) => {
+            Some(without_empty_branches)
+        }
+        Op::Aggregate { groups, calls, .. } if !groups.is_empty() && inputs[0].is_unique(groups) => {
+            let counts_rows = calls.iter().all(|(_, call)| call.function == AggregateFunction::Count && call.args.is_empty());
+            counts_rows.then_some(ungrouped)
+        }
+        _ => None,
+    }
+}
+
+fn first_input(mut rel: Rel) -> Rel {
+    rel.inputs_mut().swap_remove(0).take()
+}
+
+fn without_empty_branches(mut rel: Rel) -> Rel {
+    if let Op::Union { columns, inputs } = &mut *rel.op {
+        inputs.retain(|(input, _)| !is_empty(input));
+        if let [(input, filling)] = &mut inputs[..]
+            && columns.iter().zip(&*filling).all(|(column, own)| column.ty == own.ty)
+        {
+            let columns = columns.drain(..).zip(filling.iter().map(Column::expr)).collect();
+            return Rel::new(Op::Project { input: input.take(), columns }, rel.step);
+        }
+    }
+    rel
+}
+
+/// Each group has one row.
+fn ungrouped(mut rel: Rel) -> Rel {
+    if let Op::Aggregate { input, groups, calls } = &mut *rel.op {
+        let one = |column: &Column| (column.clone(), Expr::literal(Value::Integer(1), column.ty.clone()));
+        let columns = groups.iter().map(Column::kept).chain(calls.iter().map(|(column, _)| one(column))).collect();
+        *rel.op = Op::Project { input: input.take(), columns };
+    }
+    rel
+}
+
+/// Makes one projection of a renaming and the projection below it, unless that would compute something twice.
+fn merge_renaming(tree: &mut Rel) {
+    let Op::Project { input, columns: renamed } = &mut *tree.op else { return };
+    let Op::Project { columns, .. } = &mut *input.op else { return };
+    let values: FxHashMap<_, _> = columns.iter().map(|(column, expr)| (column, expr)).collect();
+    let sources = renamed.iter().filter_map(|(_, expr)| expr.as_column());
+    if sources.filter(|own| values[own].size() > 1).all_unique() {
+        renamed.iter_mut().for_each(|(_, expr)| expr.substitute(&|own| values.get(own).map(|value| (*value).clone())));
+        *columns = std::mem::take(renamed);
+        *tree = input.take();
+    }
+}
