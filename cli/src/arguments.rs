@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use downdraft_dialects::DialectKind;
 
 use crate::clock::AsOf;
-use crate::commands::{catalog, check, diff, init, lineage, preview, run, runs, sql};
+use crate::commands::{catalog, check, diff, explain, init, lineage, preview, run, runs, sql};
 
 /// Compiles data flows to SQL, and runs in your databases whatever they can do themselves
 #[derive(Parser)]
@@ -35,6 +35,9 @@ pub enum Command {
     /// Report all mistakes in flows
     #[command(after_help = "Example:\n  downdraft check flows --offline --require-pushdown")]
     Check(check::Arguments),
+    /// Show where each step runs, and why not in a database
+    #[command(after_help = "Example:\n  downdraft explain dim_customer.yaml")]
+    Explain(explain::Arguments),
     /// Print a flow's SQL script
     #[command(after_help = "Examples:\n  downdraft sql dim_customer.yaml | psql\n  downdraft sql flows --out review")]
     Sql(sql::Arguments),

@@ -3,6 +3,7 @@
 mod arguments;
 mod clock;
 mod commands;
+mod explain;
 mod failure;
 mod output;
 mod progress;

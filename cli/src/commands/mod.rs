@@ -3,6 +3,7 @@
 pub mod catalog;
 pub mod check;
 pub mod diff;
+pub mod explain;
 pub mod init;
 pub mod lineage;
 pub mod preview;
@@ -21,6 +22,7 @@ pub fn execute(command: Command, format: Format, notation: Option<lineage::Notat
         }
         Command::Init(arguments) => init::execute(arguments, format),
         Command::Check(arguments) => check::execute(arguments, format),
+        Command::Explain(arguments) => explain::execute(arguments, format),
         Command::Sql(arguments) => sql::execute(arguments, format),
         Command::Run(arguments) => run::execute(arguments, format),
         Command::Preview(arguments) => preview::execute(arguments, format),
