@@ -32,7 +32,8 @@ pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
     let workspace = Workspace::open(&arguments.paths, arguments.common.common(), Purpose::Inspect)?;
     let compiled = workspace.compile_all(|flow, catalog, options| {
         let program = bind(flow, catalog, options)?;
-        let mut stages: Vec<Stage> = arguments.passes.then(|| ("bind".into(), program.to_string())).into_iter().collect();
+        let mut stages: Vec<Stage> =
+            arguments.passes.then(|| ("bind".into(), program.to_string())).into_iter().collect();
         let plan = compile_program(&flow.name, program, catalog, options, &mut |pass, program| {
             stages.extend(arguments.passes.then(|| (pass.into(), program.to_string())));
         })?;

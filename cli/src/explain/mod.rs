@@ -31,7 +31,8 @@ pub fn text(plan: &Plan) -> String {
         section("Sub-flows", subflows.iter().map(|(name, steps)| format!("{name}: {}", steps.join(", "))).collect());
     }
     section("Moves", moves.iter().map(|moved| about(moved.step, move_text(plan, moved))).collect());
-    let joins = joins.iter().map(|join| about(join.step, format!("{} drives, and {} is cached", join.driving, join.cached)));
+    let joins =
+        joins.iter().map(|join| about(join.step, format!("{} drives, and {} is cached", join.driving, join.cached)));
     section("Joins in the engine", joins.collect());
     section("Choices", choices.iter().map(|choice| about(choice.step, choice_text(choice))).collect());
     for (title, is_warning) in [("Warnings", true), ("Advice", false)] {
@@ -51,7 +52,9 @@ pub fn json(plan: &Plan) -> Value {
         own.extend(account.rows.map(|rows| ("estimated_rows".into(), rows.into())));
         (step.name.clone(), Value::Object(own))
     });
-    let joins = joins.iter().map(|join| json!({ "step": name(plan, join.step), "driving": join.driving, "cached": join.cached }));
+    let joins = joins
+        .iter()
+        .map(|join| json!({ "step": name(plan, join.step), "driving": join.driving, "cached": join.cached }));
     let moves = moves.iter().map(|moved| {
         let kind = match moved.kind {
             MoveKind::Rows => "rows",
@@ -110,7 +113,9 @@ fn move_text(plan: &Plan, moved: &Move) -> String {
     let (all, route) = (rows(moved.rows), format!("from {} to {}", place(&moved.from), place(&moved.to)));
     match moved.kind {
         MoveKind::Rows => format!("about {all} ({}) {route}", ByteSize(moved.bytes).display().si()),
-        MoveKind::Matching(keys) => format!("of about {all}, those that match the keys of {}, {route}", name(plan, keys)),
+        MoveKind::Matching(keys) => {
+            format!("of about {all}, those that match the keys of {}, {route}", name(plan, keys))
+        }
         MoveKind::Lookups => format!("of about {all}, one key at a time {route}"),
         MoveKind::Value => format!("one value {route}"),
     }
@@ -118,5 +123,9 @@ fn move_text(plan: &Plan, moved: &Move) -> String {
 
 fn choice_text(Choice { work, chosen, runner_up, .. }: &Choice) -> String {
     let times = runner_up.1 as f64 / chosen.1.max(1) as f64;
-    format!("the {work} runs in {}; in {} it would cost {times:.1} times as much", place(&chosen.0), place(&runner_up.0))
+    format!(
+        "the {work} runs in {}; in {} it would cost {times:.1} times as much",
+        place(&chosen.0),
+        place(&runner_up.0)
+    )
 }

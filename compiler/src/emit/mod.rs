@@ -40,7 +40,14 @@ pub fn emit(flow: &str, program: &Program, catalog: &Catalog, options: &Options)
     let context = Context { program: &program, catalog, options, kept };
     let work = tasks::order(&context).map_err(|mistake| vec![mistake])?;
     let (databases, tasks) = transactions::surround(&context, work);
-    Ok(Plan { flow: flow.into(), steps: program.steps.clone(), databases, targets: context.targets(), tasks, explanation: Default::default() })
+    Ok(Plan {
+        flow: flow.into(),
+        steps: program.steps.clone(),
+        databases,
+        targets: context.targets(),
+        tasks,
+        explanation: Default::default(),
+    })
 }
 
 struct Context<'a> {

@@ -126,7 +126,8 @@ impl Explanation {
             if let [chosen, runner_up, ..] = options[..] {
                 explanation.choices.push(Choice { step, work, chosen: option(chosen), runner_up: option(runner_up) });
             }
-            let advice = closed.map(|database| Notice::AllowTransfer { datastore: names.for_step(database, step), work });
+            let advice =
+                closed.map(|database| Notice::AllowTransfer { datastore: names.for_step(database, step), work });
             explanation.notices.extend(advice.map(|advice| (step, advice)));
         }
         explanation.notices.sort_by_key(|(step, _)| *step);
@@ -137,9 +138,11 @@ impl Explanation {
 
     /// The first step that keeps the push-down from being full, and why.
     pub fn first_obstacle(&self) -> Option<(StepId, String)> {
-        let in_engine = self.steps.iter().enumerate().filter_map(|(step, own)| Some((StepId(step), own.reason.clone()?)));
+        let in_engine =
+            self.steps.iter().enumerate().filter_map(|(step, own)| Some((StepId(step), own.reason.clone()?)));
         let moves = self.moves.iter().filter(|moved| moved.to != Location::Engine && moved.from != Location::Engine);
-        let moves = moves.map(|moved| (moved.step, format!("its rows must move from {} to {}", moved.from.name(), moved.to.name())));
+        let moves = moves
+            .map(|moved| (moved.step, format!("its rows must move from {} to {}", moved.from.name(), moved.to.name())));
         in_engine.chain(moves).min_by_key(|(step, _)| *step).filter(|_| self.pushdown != Pushdown::Full)
     }
 }
@@ -153,17 +156,24 @@ struct Names<'a> {
 
 impl<'a> Names<'a> {
     fn new(program: &'a Program, catalog: &'a Catalog) -> Self {
-        let targets = program.sinks.iter().filter_map(|sink| if let Sink::Load(load) = sink { Some(&load.table.datastore) } else { None });
+        let targets = program
+            .sinks
+            .iter()
+            .filter_map(|sink| if let Sink::Load(load) = sink { Some(&load.table.datastore) } else { None });
         Self { catalog, steps: &program.steps, targets: targets.collect() }
     }
 
     fn first_of<'n>(&self, database: DatabaseId, names: impl IntoIterator<Item = &'n String>) -> Option<String> {
-        names.into_iter().find(|name| self.catalog.datastores.get(*name).is_some_and(|own| own.database == database)).cloned()
+        names
+            .into_iter()
+            .find(|name| self.catalog.datastores.get(*name).is_some_and(|own| own.database == database))
+            .cloned()
     }
 
     fn of(&self, database: DatabaseId) -> String {
         let used = self.steps.iter().flat_map(|step| &step.datastores);
-        self.first_of(database, self.targets.iter().copied().chain(used).chain(self.catalog.datastores.keys())).unwrap_or_default()
+        self.first_of(database, self.targets.iter().copied().chain(used).chain(self.catalog.datastores.keys()))
+            .unwrap_or_default()
     }
 
     fn for_step(&self, database: DatabaseId, step: StepId) -> String {

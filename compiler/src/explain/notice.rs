@@ -25,7 +25,11 @@ impl fmt::Display for Notice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoIndex { table, columns } => {
-                write!(f, "no index on {table}({}), so finding rows by their key reads the whole table", columns.join(", "))
+                write!(
+                    f,
+                    "no index on {table}({}), so finding rows by their key reads the whole table",
+                    columns.join(", ")
+                )
             }
             Self::RankCachesLarger { driving, cached } => write!(
                 f,
@@ -33,7 +37,9 @@ impl fmt::Display for Notice {
                  give the larger input the higher rank, or remove the ranks"
             ),
             Self::RanksUnused => f.write_str("the join is pushed down, so its join ranks have no effect"),
-            Self::AllowTransfer { datastore, work } => write!(f, "allow auto_transfer on {datastore} to push this {work}"),
+            Self::AllowTransfer { datastore, work } => {
+                write!(f, "allow auto_transfer on {datastore} to push this {work}")
+            }
         }
     }
 }
@@ -56,7 +62,9 @@ impl Reason {
         match self {
             Self::PushdownOff => "push-down is off".into(),
             Self::ReadsFile => "it reads a file".into(),
-            Self::Unsupported(database, why) => format!("{} cannot run it with the same meaning: {why}", names.of(*database)),
+            Self::Unsupported(database, why) => {
+                format!("{} cannot run it with the same meaning: {why}", names.of(*database))
+            }
             Self::Method(method) => format!("the method {} runs in the engine", method.name()),
             Self::Ranks => "unequal join ranks keep a join across databases in the engine".into(),
             Self::Apart => "its inputs are in different places, and auto_transfer lets no database take them in".into(),

@@ -77,8 +77,14 @@ impl Survey<'_> {
     fn node(&mut self, rel: &Rel) -> (Facts, String) {
         let (facts, mut sources): (Vec<_>, Vec<_>) = rel.inputs().into_iter().map(|input| self.node(input)).unzip();
         for (position, (input, facts)) in rel.inputs().into_iter().zip(&facts).enumerate() {
-            let is_looked_up = matches!(&*rel.op, Op::Compare(compare) if compare.method == Method::RowByRow && position == 1);
-            self.moved(input, facts, rel.site.database(), if is_looked_up { MoveKind::Lookups } else { MoveKind::Rows });
+            let is_looked_up =
+                matches!(&*rel.op, Op::Compare(compare) if compare.method == Method::RowByRow && position == 1);
+            self.moved(
+                input,
+                facts,
+                rel.site.database(),
+                if is_looked_up { MoveKind::Lookups } else { MoveKind::Rows },
+            );
         }
         for (shared, _) in rel.own_reads().into_iter().filter(|(_, read)| *read == Read::Scalar) {
             let shared = &self.program.shared[&shared];
@@ -120,7 +126,8 @@ impl Survey<'_> {
         if parts.reason.as_ref().is_none_or(|known| *known == Reason::RowsAreHere) {
             parts.reason = Some(reason.clone());
         }
-        let converts_for_target = matches!(*rel.op, Op::Project { .. }) && self.program.steps[rel.step.0].kind == "target";
+        let converts_for_target =
+            matches!(*rel.op, Op::Project { .. }) && self.program.steps[rel.step.0].kind == "target";
         if !matches!(*rel.op, Op::File(_)) && !converts_for_target {
             self.explanation.pushdown = Pushdown::Partial;
         }
@@ -136,7 +143,14 @@ impl Survey<'_> {
         }
     }
 
-    fn push_move(&mut self, step: StepId, (from, to): (Option<DatabaseId>, Option<DatabaseId>), rows: f64, width: f64, kind: MoveKind) {
+    fn push_move(
+        &mut self,
+        step: StepId,
+        (from, to): (Option<DatabaseId>, Option<DatabaseId>),
+        rows: f64,
+        width: f64,
+        kind: MoveKind,
+    ) {
         if from != to {
             let (from, to) = (self.names.location(from, step), self.names.location(to, step));
             self.explanation.moves.push(Move { step, from, to, rows: rows as u64, bytes: (rows * width) as u64, kind });
@@ -148,18 +162,22 @@ impl Survey<'_> {
         let mut accounts = vec![StepAccount::default(); steps.len()];
         let mut first_readers = vec![None; steps.len()];
         for (position, parts) in self.parts.iter().enumerate().rev() {
-            let reason = parts.writes_file.map(String::from).or_else(|| Some(parts.reason.as_ref()?.wording(self.names)));
+            let reason =
+                parts.writes_file.map(String::from).or_else(|| Some(parts.reason.as_ref()?.wording(self.names)));
             let reader = first_readers[position].map(|reader: usize| &accounts[reader]);
             let (runs_in, reason) = match (reason, parts.database, reader) {
                 (Some(reason), ..) => (Location::Engine, Some(reason)),
                 (None, Some(database), _) => (self.names.location(Some(database), StepId(position)), None),
-                (None, None, Some(reader)) => (reader.runs_in.clone(), reader.reason.as_ref().map(|_| "it runs where its reader does".into())),
+                (None, None, Some(reader)) => {
+                    (reader.runs_in.clone(), reader.reason.as_ref().map(|_| "it runs where its reader does".into()))
+                }
                 (None, None, None) => (Location::Engine, Some("no target reads it, so it does not run".into())),
             };
             if parts.database.is_some() || parts.rows.is_some() || parts.writes_file.is_some() || reader.is_some() {
                 steps[position].inputs.iter().for_each(|input| first_readers[input.0] = Some(position));
             }
-            accounts[position] = StepAccount { runs_in, reason, rows: parts.rows.map(|rows| rows as u64), method: parts.method };
+            accounts[position] =
+                StepAccount { runs_in, reason, rows: parts.rows.map(|rows| rows as u64), method: parts.method };
         }
         let uses_engine = self.parts.iter().any(|parts| parts.reason.is_some() || parts.writes_file.is_some());
         if self.explanation.pushdown == Pushdown::Full && (uses_engine || !self.explanation.moves.is_empty()) {

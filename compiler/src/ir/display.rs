@@ -64,7 +64,8 @@ impl Printer<'_> {
 
     fn lines(&mut self, rel: &Rel) -> Vec<String> {
         let below: Vec<_> = rel.inputs().into_iter().flat_map(|input| self.lines(input)).collect();
-        let own = format!("{}  [{}]{}", self.node(rel).trim_end(), self.program.steps[rel.step.0].name, site(&rel.site));
+        let own =
+            format!("{}  [{}]{}", self.node(rel).trim_end(), self.program.steps[rel.step.0].name, site(&rel.site));
         [own].into_iter().chain(below.iter().map(|line| format!("  {line}"))).collect()
     }
 
@@ -97,7 +98,12 @@ impl Printer<'_> {
                 let groups = self.columns(groups);
                 let mut calls = calls.iter().map(|(column, call)| {
                     let (name, distinct) = (call.function.name(), if call.distinct { "distinct " } else { "" });
-                    format!("{} = {name}({distinct}{}{})", self.column(column), self.exprs(&call.args), self.order(&call.order))
+                    format!(
+                        "{} = {name}({distinct}{}{})",
+                        self.column(column),
+                        self.exprs(&call.args),
+                        self.order(&call.order)
+                    )
                 });
                 format!("aggregate by ({groups}) {}", calls.join(", "))
             }
@@ -120,7 +126,12 @@ impl Printer<'_> {
             }
             Op::Compare(compare) => {
                 let mut keys = compare.keys.iter().map(|(a, b)| format!("{} = {}", self.column(a), self.column(b)));
-                format!("compare on {}, method {:?}, unmatched {:?}", keys.join(", "), compare.method, compare.unmatched)
+                format!(
+                    "compare on {}, method {:?}, unmatched {:?}",
+                    keys.join(", "),
+                    compare.method,
+                    compare.unmatched
+                )
             }
             Op::Narrow(narrow) => {
                 format!("narrow {} to the keys of {}", self.columns(&narrow.columns), self.shared(narrow.keys))
@@ -205,7 +216,22 @@ fn is_infix(function: Function) -> bool {
     use Function::*;
     matches!(
         function,
-        And | Or | Eq | NotEq | Lt | LtEq | Gt | GtEq | NotDistinct | Add | Subtract | Multiply | Divide | Modulo | Concat | Like | ILike
+        And | Or
+            | Eq
+            | NotEq
+            | Lt
+            | LtEq
+            | Gt
+            | GtEq
+            | NotDistinct
+            | Add
+            | Subtract
+            | Multiply
+            | Divide
+            | Modulo
+            | Concat
+            | Like
+            | ILike
     )
 }
 

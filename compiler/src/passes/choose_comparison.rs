@@ -53,7 +53,8 @@ pub fn choose_comparison(program: &mut Program, sites: &Sites) -> Methods {
                     methods.reasons.push((step, reason.clone()));
                 }
                 let database = compare.table.site.database().and_then(|id| sites.database(sites.place(Some(id))));
-                let ships_keys = shipping.zip(database).is_some_and(|(shipping, database)| shipping.is_possible_in(database));
+                let ships_keys =
+                    shipping.zip(database).is_some_and(|(shipping, database)| shipping.is_possible_in(database));
                 methods.notices.extend(in_engine(compare, inputs, ships_keys, sites).map(|notice| (step, notice)));
             }
         }
@@ -128,8 +129,10 @@ pub fn unindexed(mut rows: &Rel, keys: &[Column]) -> Option<Notice> {
         }
     };
     let position = |key: &Column| columns.iter().find(|(column, _)| column == key).map(|(_, position)| *position);
-    let (keys, fixed): (Vec<_>, Vec<_>) = (keys.iter().map(position).collect::<Option<_>>()?, fixed.iter().filter_map(position).collect());
-    let serves = |index: &Vec<usize>| index.iter().find(|part| !fixed.contains(part)).is_some_and(|first| keys.contains(first));
+    let (keys, fixed): (Vec<_>, Vec<_>) =
+        (keys.iter().map(position).collect::<Option<_>>()?, fixed.iter().filter_map(position).collect());
+    let serves =
+        |index: &Vec<usize>| index.iter().find(|part| !fixed.contains(part)).is_some_and(|first| keys.contains(first));
     let is_served = table.indexes.iter().map(|index| &index.columns).chain([&table.primary_key]).any(serves);
     let columns = keys.iter().map(|key| table.columns[*key].name.clone()).collect();
     (!is_served).then(|| Notice::NoIndex { table: table.to_string(), columns })

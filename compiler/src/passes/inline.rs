@@ -51,7 +51,9 @@ impl Inliner {
     fn expand(&mut self, tree: &mut Rel) {
         tree.rewrite(&mut |rel| {
             let Op::Get { shared, columns } = &*rel.op else { return };
-            let (Some(original), Some(left)) = (self.trees.get_mut(shared), self.reads_left.get_mut(shared)) else { return };
+            let (Some(original), Some(left)) = (self.trees.get_mut(shared), self.reads_left.get_mut(shared)) else {
+                return;
+            };
             *left -= 1;
             let own = original.columns();
             let copy = if *left == 0 { original.take() } else { original.duplicate(&self.ids) };

@@ -88,13 +88,15 @@ fn keep_reasons(program: &mut Program, reasons: &[(crate::ir::StepId, crate::ir:
 /// An automatic transfer becomes a temporary table where it was placed in a database, and else a file.
 fn resolve_transfers(program: &mut Program, catalog: &Catalog) {
     for shared in program.shared.values_mut().filter(|shared| shared.transfer == Some(Transfer::Automatic)) {
-        let datastore = catalog.datastores.values().find(|datastore| Some(datastore.database) == shared.site.database());
-        shared.transfer = Some(datastore.map_or(Transfer::File { directory: None, name: None }, |datastore| Transfer::Table {
-            datastore: datastore.name.clone(),
-            database: datastore.database,
-            schema: None,
-            name: None,
-            fetch_size: None,
-        }));
+        let datastore =
+            catalog.datastores.values().find(|datastore| Some(datastore.database) == shared.site.database());
+        shared.transfer =
+            Some(datastore.map_or(Transfer::File { directory: None, name: None }, |datastore| Transfer::Table {
+                datastore: datastore.name.clone(),
+                database: datastore.database,
+                schema: None,
+                name: None,
+                fetch_size: None,
+            }));
     }
 }

@@ -78,13 +78,19 @@ fn push(rel: &mut Rel, mut pending: Vec<Condition>) {
             for (input, filling) in inputs {
                 let own: FxHashMap<_, _> = columns.iter().zip(&*filling).collect();
                 let mut copies = pending.clone();
-                copies.iter_mut().for_each(|copy| copy.expr.substitute(&|column| own.get(column).map(|own| own.expr())));
+                copies
+                    .iter_mut()
+                    .for_each(|copy| copy.expr.substitute(&|column| own.get(column).map(|own| own.expr())));
                 push(input, copies);
             }
             pending.clear();
         }
         Op::File(file) => {
-            file.hints = pending.iter().map(|condition| condition.expr.clone()).filter(|hint| hint.scalars().is_empty()).collect();
+            file.hints = pending
+                .iter()
+                .map(|condition| condition.expr.clone())
+                .filter(|hint| hint.scalars().is_empty())
+                .collect();
         }
         _ => rel.inputs_mut().into_iter().for_each(|input| push(input, Vec::new())),
     }
@@ -115,12 +121,15 @@ fn rejoined(mut input: Rel, failing: Vec<Expr>, siblings: &[Expr], step: StepId)
 
 /// Adds an equality to the inner join of this step whose sides it compares, or gives it back.
 fn into_own_join(rel: &mut Rel, condition: Expr, step: StepId) -> Option<Expr> {
-    let (Op::Join(join), ExprKind::Call(Function::Eq, operands)) = (&mut *rel.op, &condition.kind) else { return Some(condition) };
+    let (Op::Join(join), ExprKind::Call(Function::Eq, operands)) = (&mut *rel.op, &condition.kind) else {
+        return Some(condition);
+    };
     if rel.step != step || join.kind != JoinKind::Inner {
         return Some(condition);
     }
     let left = columns_of(&join.left);
-    let is_left = |operand: &Expr| operand.columns().into_iter().map(|column| left.contains(column)).all_equal_value().ok();
+    let is_left =
+        |operand: &Expr| operand.columns().into_iter().map(|column| left.contains(column)).all_equal_value().ok();
     match (is_left(&operands[0]), is_left(&operands[1])) {
         (Some(true), Some(true)) => into_own_join(&mut join.left, condition, step),
         (Some(a), Some(b)) if a != b && join.on.is_empty() => {
@@ -134,7 +143,10 @@ fn into_own_join(rel: &mut Rel, condition: Expr, step: StepId) -> Option<Expr> {
 fn through_projection(condition: &Expr, values: &FxHashMap<&Column, &Expr>) -> Option<Expr> {
     let used = condition.columns().into_iter().filter_map(|column| values.get(column)).collect_vec();
     let growth: usize = used.iter().map(|value| value.size() - 1).sum();
-    if growth > MOST_GROWTH || (growth > 0 && condition.size() > LARGEST_GROWING) || used.iter().any(|value| can_fail(value)) {
+    if growth > MOST_GROWTH
+        || (growth > 0 && condition.size() > LARGEST_GROWING)
+        || used.iter().any(|value| can_fail(value))
+    {
         return None;
     }
     let mut passed = condition.clone();

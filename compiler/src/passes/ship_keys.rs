@@ -42,7 +42,8 @@ pub fn ship_keys(program: &mut Program, sites: &Sites) -> Vec<(StepId, Notice)> 
                 let keys = hold(small, &inputs[1 - shipping.narrowed], program, known);
                 let Shipping { nulls_match, most_keys, .. } = shipping;
                 let narrow = Narrow { input: fetched.take(), columns, keys, key_columns, nulls_match, most_keys };
-                *fetched = Rel { site: narrow.input.site.clone(), step: narrow.input.step, op: Box::new(Op::Narrow(narrow)) };
+                *fetched =
+                    Rel { site: narrow.input.site.clone(), step: narrow.input.step, op: Box::new(Op::Narrow(narrow)) };
                 rows[shipping.narrowed] *= shipping.share;
             }
         }
@@ -70,7 +71,12 @@ type Keys = Vec<(Column, Column)>;
 
 /// The query that gives a side's key columns, and those of the keys that it gives. On the way down to it there may
 /// only be nodes that drop no other rows for the lack of these.
-fn fetched_with_keys<'a>(rel: &'a mut Rel, mut keys: Keys, shipping: &Shipping, sites: &Sites) -> Option<(&'a mut Rel, Keys)> {
+fn fetched_with_keys<'a>(
+    rel: &'a mut Rel,
+    mut keys: Keys,
+    shipping: &Shipping,
+    sites: &Sites,
+) -> Option<(&'a mut Rel, Keys)> {
     let columns = rel.columns();
     keys.retain(|(own, _)| columns.contains(own));
     if keys.is_empty() {

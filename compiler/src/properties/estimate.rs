@@ -2,8 +2,8 @@
 
 use downdraft_dialects::{Function, Type};
 
-use super::facts::equated_columns;
 use super::Facts;
+use super::facts::equated_columns;
 use crate::ir::{Column, Expr, ExprKind, JoinKind};
 
 /// For a view, a `sql` step, or a table without statistics.
@@ -25,7 +25,9 @@ pub fn row_bytes<'a>(columns: impl IntoIterator<Item = &'a Column>) -> f64 {
         Type::Int | Type::Real | Type::Date => 8.0,
         Type::BigInt | Type::Double | Type::Time | Type::Timestamp(_) | Type::TimestampTz(_) => 12.0,
         Type::Decimal { .. } | Type::Numeric | Type::Uuid => 18.0,
-        Type::Char(length) | Type::Varchar(length) => 4.0 + f64::from(length).min(8.0 + f64::from(length) / 3.0).min(60.0),
+        Type::Char(length) | Type::Varchar(length) => {
+            4.0 + f64::from(length).min(8.0 + f64::from(length) / 3.0).min(60.0)
+        }
         Type::Text | Type::Other(_) => 28.0,
         Type::Binary | Type::Json => 100.0,
     };
@@ -35,7 +37,8 @@ pub fn row_bytes<'a>(columns: impl IntoIterator<Item = &'a Column>) -> f64 {
 impl Facts {
     /// The most values that these columns are known to tell apart.
     pub fn domain_within(&self, columns: &[&Column]) -> Option<f64> {
-        let covered = self.domains.iter().filter(|domain| domain.columns.iter().all(|column| columns.contains(&column)));
+        let covered =
+            self.domains.iter().filter(|domain| domain.columns.iter().all(|column| columns.contains(&column)));
         covered.map(|domain| domain.size).reduce(f64::max)
     }
 
@@ -76,7 +79,8 @@ pub fn matching_share(side: &Facts, other: &Facts, own: &[&Column], others: &[&C
 
 pub fn join_rows(kind: &JoinKind, left: &Facts, right: &Facts, on: &[Expr]) -> f64 {
     let (own, others): (Vec<_>, Vec<_>) = equated_columns(on, left, right).into_iter().unzip();
-    let is_equality = |condition: &&Expr| matches!(condition.kind, ExprKind::Call(Function::Eq | Function::NotDistinct, _));
+    let is_equality =
+        |condition: &&Expr| matches!(condition.kind, ExprKind::Call(Function::Eq | Function::NotDistinct, _));
     let equalities = on.iter().filter(is_equality).count();
     let rest = if equalities < on.len() { RANGE_SHARE } else { 1.0 };
     let known = [left.domain_within(&own), right.domain_within(&others)].into_iter().flatten().reduce(f64::max);

@@ -100,7 +100,12 @@ impl Known {
     pub fn derive(&self, rel: &Rel, inputs: Vec<Facts>) -> Facts {
         let mut inputs = inputs.into_iter();
         let mut input = || inputs.next().expect("each input has its facts");
-        let source = |rows: f64, origin| Facts { columns: rel.columns().into_iter().collect(), rows, origin, ..Facts::default() };
+        let source = |rows: f64, origin| Facts {
+            columns: rel.columns().into_iter().collect(),
+            rows,
+            origin,
+            ..Facts::default()
+        };
         match &*rel.op {
             Op::Scan(scan) => Facts::of_table(scan),
             Op::Native(native) => source(UNKNOWN_ROWS, Origin::Database(native.database)),
@@ -120,9 +125,9 @@ impl Known {
                     ..source(rows.len() as f64, Origin::Anywhere)
                 }
             }
-            Op::Get { shared, columns } => {
-                self.shared(*shared).projected(&columns.iter().map(|(column, own)| (column.clone(), own.expr())).collect_vec())
-            }
+            Op::Get { shared, columns } => self
+                .shared(*shared)
+                .projected(&columns.iter().map(|(column, own)| (column.clone(), own.expr())).collect_vec()),
             Op::Project { columns, .. } => input().projected(columns),
             Op::Filter { condition, .. } => input().filtered(condition),
             Op::Join(join) => Facts::joined(join, input(), input()),
@@ -166,7 +171,9 @@ fn told_apart_by(expr: &Expr) -> Option<&Column> {
             };
             told_apart_by(&operand[0]).filter(|_| is_exact)
         }
-        ExprKind::Case { branches, otherwise } if branches.iter().all(|(_, result)| matches!(result.kind, ExprKind::Fail(_))) => {
+        ExprKind::Case { branches, otherwise }
+            if branches.iter().all(|(_, result)| matches!(result.kind, ExprKind::Fail(_))) =>
+        {
             told_apart_by(otherwise)
         }
         _ => None,
@@ -177,7 +184,9 @@ impl Facts {
     /// Whether no two rows are equal in all of these columns.
     pub fn is_unique<'a>(&self, columns: impl IntoIterator<Item = &'a Column>) -> bool {
         let columns: FxHashSet<_> = columns.into_iter().collect();
-        self.keys.iter().any(|key| key.iter().all(|column| columns.contains(column) || self.constants.contains_key(column)))
+        self.keys
+            .iter()
+            .any(|key| key.iter().all(|column| columns.contains(column) || self.constants.contains_key(column)))
     }
 
     /// What holds of the two inputs of a join, side by side, before any condition.
@@ -188,7 +197,8 @@ impl Facts {
     fn of_table(scan: &Scan) -> Self {
         let table = &scan.table;
         let rows = table.rows.map_or(UNKNOWN_ROWS, |rows| rows.max(1) as f64);
-        let read = |position: &usize| scan.columns.iter().find(|(_, own)| own == position).map(|(column, _)| column.clone());
+        let read =
+            |position: &usize| scan.columns.iter().find(|(_, own)| own == position).map(|(column, _)| column.clone());
         let keys: Vec<Vec<_>> = table.keys().filter_map(|key| key.iter().map(read).collect()).collect();
         let filled = scan.columns.iter().filter(|(_, position)| !table.columns[*position].nullable);
         Self {
@@ -223,12 +233,18 @@ impl Facts {
         let carry = |columns: &[Column]| {
             let copies: Option<Vec<&Vec<&Column>>> = columns.iter().map(|column| carried.get(column)).collect();
             let ends = copies.map(|copies| {
-                [copies.iter().map(|own| own[0].clone()).collect_vec(), copies.iter().map(|own| own[own.len() - 1].clone()).collect()]
+                [
+                    copies.iter().map(|own| own[0].clone()).collect_vec(),
+                    copies.iter().map(|own| own[own.len() - 1].clone()).collect(),
+                ]
             });
             ends.into_iter().flatten().dedup()
         };
         facts.keys = self.keys.iter().flat_map(|key| carry(key)).take(MOST_KEYS).collect();
-        let domains = self.domains.iter().flat_map(|domain| carry(&domain.columns).map(|columns| Domain { columns, size: domain.size }));
+        let domains = self
+            .domains
+            .iter()
+            .flat_map(|domain| carry(&domain.columns).map(|columns| Domain { columns, size: domain.size }));
         facts.domains = domains.take(4 * MOST_KEYS).collect();
         facts
     }
@@ -324,7 +340,8 @@ impl Facts {
     }
 
     fn united(columns: &[Column], branches: &[(Rel, Vec<Column>)], inputs: &[Facts]) -> Self {
-        let is_filled = |at: &usize| branches.iter().zip(inputs).all(|((_, filling), facts)| facts.is_not_null(&filling[*at]));
+        let is_filled =
+            |at: &usize| branches.iter().zip(inputs).all(|((_, filling), facts)| facts.is_not_null(&filling[*at]));
         Self {
             columns: columns.iter().cloned().collect(),
             not_null: (0..columns.len()).filter(is_filled).map(|at| columns[at].clone()).collect(),
@@ -337,7 +354,8 @@ impl Facts {
 
     fn compared(compare: &Compare, mut input: Self, table: Self) -> Self {
         let new_keys = (input.rows - table.rows).max(0.0);
-        let kept = if compare.differing.is_some() { new_keys + (input.rows - new_keys) * CHANGED_SHARE } else { input.rows };
+        let kept =
+            if compare.differing.is_some() { new_keys + (input.rows - new_keys) * CHANGED_SHARE } else { input.rows };
         input.rows = kept.max(1.0);
         if compare.unmatched != Unmatched::None {
             input.rows += (table.rows * CHANGED_SHARE / 10.0).max(1.0);

@@ -17,7 +17,9 @@ impl Facts {
             ExprKind::Column(column) => self.is_not_null(column),
             ExprKind::Literal(value) => !value.is_null(),
             ExprKind::Fail(_) | ExprKind::Call(IsNull | NotDistinct | Now, _) => true,
-            ExprKind::Scalar(_) | ExprKind::Subquery(_) | ExprKind::Call(NullIf | TryCast | RegexSubstr | ToChar, _) => false,
+            ExprKind::Scalar(_)
+            | ExprKind::Subquery(_)
+            | ExprKind::Call(NullIf | TryCast | RegexSubstr | ToChar, _) => false,
             ExprKind::Call(Coalesce | Greatest | Least, args) => args.iter().any(|arg| self.is_never_null(arg)),
             ExprKind::Call(_, args) => args.iter().all(|arg| self.is_never_null(arg)),
             ExprKind::Case { branches, otherwise } => {

@@ -127,7 +127,8 @@ impl Placer<'_> {
     fn settle(&mut self, id: SharedId, shared: &mut Shared, wish: Place) {
         let survey = self.surveyor.tree(&shared.rel);
         let costs = self.keeping_costs(shared, &survey);
-        let place = if costs[wish].is_finite() { wish } else { cheapest(costs.into_iter()).map_or(ENGINE, |(place, _)| place) };
+        let place =
+            if costs[wish].is_finite() { wish } else { cheapest(costs.into_iter()).map_or(ENGINE, |(place, _)| place) };
         let demand = self.keeping_demand(shared, place);
         self.place_tree(&mut shared.rel, &survey, demand);
         shared.site = self.site(place, Reason::RowsAreHere);

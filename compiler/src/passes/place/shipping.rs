@@ -34,8 +34,14 @@ impl Shipping {
         match &*rel.op {
             Op::Join(join) => Self::of_join(join, inputs),
             Op::Compare(Compare { method: Method::Auto, unmatched: Unmatched::None, keys, .. }) => {
-                let nulls_match = keys.iter().any(|(own, stored)| !inputs[0].is_not_null(own) && !inputs[1].is_not_null(stored));
-                Self::weigh(1, keys.iter().map(|(own, stored)| (stored.clone(), own.clone())).collect(), nulls_match, inputs)
+                let nulls_match =
+                    keys.iter().any(|(own, stored)| !inputs[0].is_not_null(own) && !inputs[1].is_not_null(stored));
+                Self::weigh(
+                    1,
+                    keys.iter().map(|(own, stored)| (stored.clone(), own.clone())).collect(),
+                    nulls_match,
+                    inputs,
+                )
             }
             _ => None,
         }
@@ -49,7 +55,9 @@ impl Shipping {
             JoinKind::Full => false,
         };
         let key = |condition: &Expr| {
-            let ExprKind::Call(function @ (Function::Eq | Function::NotDistinct), args) = &condition.kind else { return None };
+            let ExprKind::Call(function @ (Function::Eq | Function::NotDistinct), args) = &condition.kind else {
+                return None;
+            };
             let (a, b) = (args[0].as_column()?, args[1].as_column()?);
             let is_across = |(own, other): &(&Column, &Column)| {
                 inputs[narrowed].columns.contains(own) && inputs[1 - narrowed].columns.contains(other)

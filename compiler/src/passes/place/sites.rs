@@ -28,7 +28,8 @@ pub struct Database {
 
 impl<'a> Sites<'a> {
     pub fn new(program: &Program, catalog: &'a Catalog, options: &'a Options) -> Self {
-        let loaded = program.sinks.iter().filter_map(|sink| if let Sink::Load(load) = sink { Some(&load.table) } else { None });
+        let loaded =
+            program.sinks.iter().filter_map(|sink| if let Sink::Load(load) = sink { Some(&load.table) } else { None });
         let loaded = loaded.collect_vec();
         let mut used = loaded.iter().map(|table| table.database).collect_vec();
         for tree in program.trees() {
@@ -75,6 +76,8 @@ impl<'a> Sites<'a> {
         let datastores = self.catalog.datastores.values().filter(|datastore| datastore.database == database);
         let mut linked = datastores.flat_map(|datastore| datastore.links.keys());
         table.database == database
-            || (self.pushes_down() && table.in_default_schema && linked.any(|other| other.eq_ignore_ascii_case(&table.datastore)))
+            || (self.pushes_down()
+                && table.in_default_schema
+                && linked.any(|other| other.eq_ignore_ascii_case(&table.datastore)))
     }
 }

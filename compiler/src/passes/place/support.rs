@@ -23,7 +23,9 @@ pub fn node(dialect: &Dialect, rel: &Rel) -> Support {
         Op::Aggregate { groups, calls, .. } => {
             groups.iter().try_for_each(|key| dialect.group_key(&column_arg(key)).map(drop))?;
             calls.iter().try_for_each(|(column, call)| {
-                dialect.aggregate(call.function, &args(&call.args), call.distinct, &order(&call.order), &column.ty).map(drop)
+                dialect
+                    .aggregate(call.function, &args(&call.args), call.distinct, &order(&call.order), &column.ty)
+                    .map(drop)
             })
         }
         Op::Window { calls, .. } => calls.iter().try_for_each(|(column, call)| {
@@ -72,6 +74,10 @@ fn column_arg(column: &Column) -> Arg {
 }
 
 fn order(keys: &[SortKey]) -> Vec<dialects::SortKey> {
-    let key = |key: &SortKey| dialects::SortKey { arg: column_arg(&key.column), descending: key.descending, nulls_first: key.nulls_first };
+    let key = |key: &SortKey| dialects::SortKey {
+        arg: column_arg(&key.column),
+        descending: key.descending,
+        nulls_first: key.nulls_first,
+    };
     keys.iter().map(key).collect()
 }

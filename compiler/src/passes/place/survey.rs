@@ -102,7 +102,11 @@ impl Surveyor<'_> {
         }
         // A database does all that it can with its own rows, whatever the estimates say.
         if node.home().is_some() {
-            node.costs.iter_mut().zip(&node.at_home).filter(|(_, at_home)| !**at_home).for_each(|(cost, _)| *cost = IMPOSSIBLE);
+            node.costs
+                .iter_mut()
+                .zip(&node.at_home)
+                .filter(|(_, at_home)| !**at_home)
+                .for_each(|(cost, _)| *cost = IMPOSSIBLE);
         }
         (node, facts)
     }
@@ -116,10 +120,13 @@ impl Surveyor<'_> {
             (Op::File(_), None) => return 0.0,
             (Op::Scan(_) | Op::Native(_) | Op::File(_), _) => return IMPOSSIBLE,
             (_, Some(_)) if !self.sites.pushes_down() || node.is_ranked => return IMPOSSIBLE,
-            (Op::Compare(compare), Some(_)) if compare.method != Method::Auto || !self.compares_in_sql => return IMPOSSIBLE,
+            (Op::Compare(compare), Some(_)) if compare.method != Method::Auto || !self.compares_in_sql => {
+                return IMPOSSIBLE;
+            }
             _ => cost::work(rel, place, (0..node.inputs.len()).map(|input| self.bytes_in(node, input, place)).sum()),
         };
-        let inputs = (0..node.inputs.len()).map(|input| self.source(rel, node, input, place).map_or(IMPOSSIBLE, |(_, cost)| cost));
+        let inputs = (0..node.inputs.len())
+            .map(|input| self.source(rel, node, input, place).map_or(IMPOSSIBLE, |(_, cost)| cost));
         let total = own + inputs.sum::<f64>();
         if let Some(database) = database.filter(|_| total.is_finite())
             && let Err(why) = support::node(database.dialect, rel)

@@ -14,7 +14,9 @@ pub fn fold(expr: &mut Expr, facts: &Facts) {
     expr.rewrite(&mut |expr| {
         let ty = expr.ty.clone();
         let folded = match std::mem::replace(&mut expr.kind, ExprKind::Literal(Value::Null)) {
-            ExprKind::Column(column) => facts.constants.get(&column).cloned().unwrap_or_else(|| Expr { ty: ty.clone(), ..column.expr() }),
+            ExprKind::Column(column) => {
+                facts.constants.get(&column).cloned().unwrap_or_else(|| Expr { ty: ty.clone(), ..column.expr() })
+            }
             ExprKind::Call(function, args) => call(function, args, &ty, facts),
             ExprKind::Case { branches, otherwise } => Expr::case(branches, *otherwise, ty.clone()),
             kind => Expr { kind, ty: ty.clone() },
@@ -34,7 +36,9 @@ pub fn fold_condition(mut condition: Expr, facts: &Facts) -> Vec<Expr> {
     for mut conjunct in condition.conjuncts().into_iter().flat_map(factored) {
         match &mut conjunct.kind {
             ExprKind::Literal(_) => return vec![Expr::boolean(false)],
-            ExprKind::Call(function @ Function::NotDistinct, args) if args.iter().any(|arg| facts.is_never_null(arg)) => {
+            ExprKind::Call(function @ Function::NotDistinct, args)
+                if args.iter().any(|arg| facts.is_never_null(arg)) =>
+            {
                 *function = Function::Eq;
             }
             _ => {}

@@ -108,7 +108,9 @@ impl Simplifier<'_> {
             Op::Aggregate { input, groups, .. } => is_empty(input) && !groups.is_empty(),
             Op::Union { inputs, .. } => inputs.iter().all(|(input, _)| is_empty(input)),
             Op::Join(join) => match join.kind {
-                JoinKind::Inner | JoinKind::Semi => is_empty(&join.left) || is_empty(&join.right) || join.on.contains(&never),
+                JoinKind::Inner | JoinKind::Semi => {
+                    is_empty(&join.left) || is_empty(&join.right) || join.on.contains(&never)
+                }
                 JoinKind::Left | JoinKind::Anti | JoinKind::Mark(_) => is_empty(&join.left),
                 JoinKind::Full => false,
             },
@@ -161,7 +163,8 @@ fn replacement(rel: &Rel, inputs: &[Facts]) -> Option<fn(Rel) -> Rel> {
             Some(without_empty_branches)
         }
         Op::Aggregate { groups, calls, .. } if !groups.is_empty() && inputs[0].is_unique(groups) => {
-            let counts_rows = calls.iter().all(|(_, call)| call.function == AggregateFunction::Count && call.args.is_empty());
+            let counts_rows =
+                calls.iter().all(|(_, call)| call.function == AggregateFunction::Count && call.args.is_empty());
             counts_rows.then_some(ungrouped)
         }
         _ => None,
