@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use downdraft_dialects::DialectKind;
 
 use crate::clock::AsOf;
-use crate::commands::{catalog, check, diff, explain, init, lineage, preview, run, runs, sql};
+use crate::commands::{catalog, check, completions, schema, test, diff, explain, init, lineage, preview, run, runs, sql};
 
 /// Compiles data flows to SQL, and runs in your databases whatever they can do themselves
 #[derive(Parser)]
@@ -60,6 +60,15 @@ pub enum Command {
     /// Save the schemas and row counts that flows need, for --offline
     #[command(after_help = "Example:\n  downdraft catalog --env production")]
     Catalog(catalog::Arguments),
+    /// Compare plans with their snapshots and run flow tests, with no connection
+    #[command(after_help = "Examples:\n  downdraft catalog && downdraft test --accept\n  downdraft test")]
+    Test(test::Arguments),
+    /// Print the JSON Schema of flows, of downdraft.yaml or of flow tests, for editors
+    #[command(after_help = "Example:\n  downdraft schema flow > .schemas/flow.json")]
+    Schema(schema::Arguments),
+    /// Print a script that completes commands and options in a shell
+    #[command(after_help = "Example:\n  source <(downdraft completions bash)")]
+    Completions(completions::Arguments),
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]

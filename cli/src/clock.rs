@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use chrono::{DateTime, NaiveDateTime, SubsecRound, TimeDelta, TimeZone, Utc};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, TimeDelta, TimeZone, Utc};
 use chrono_tz::Tz;
 use downdraft_dialects::{Type, Value};
 
@@ -28,6 +28,9 @@ impl FromStr for AsOf {
         }
     }
 }
+
+/// The clock of tests, which must not depend on the day.
+pub const ANY_DAY: AsOf = AsOf::Local(NaiveDate::from_ymd_opt(2000, 1, 1).unwrap().and_time(NaiveTime::MIN));
 
 pub fn now() -> DateTime<Utc> {
     Utc::now().trunc_subsecs(6)

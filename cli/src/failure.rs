@@ -63,6 +63,11 @@ impl Failure {
         }
     }
 
+    /// Fails with all of them, if there are any.
+    pub fn all(failures: impl IntoIterator<Item = Self>) -> Result<()> {
+        Self::gather::<()>(failures.into_iter().map(Err)).map(drop)
+    }
+
     pub fn exit_status(&self) -> u8 {
         match self {
             Self::Mistakes(_) => 2,
@@ -73,16 +78,20 @@ impl Failure {
 
     pub fn report(&self) {
         match self {
-            Self::Mistakes(mistakes) => {
-                output::message(&mistakes.iter().take(MOST_SHOWN).map(Mistake::render).join("\n\n"));
-                match mistakes.len() {
-                    ..=1 => {}
-                    count @ ..=MOST_SHOWN => output::message(&format!("\n{count} mistakes")),
-                    count => output::message(&format!("\n{count} mistakes; the first {MOST_SHOWN} are shown")),
-                }
-            }
+            Self::Mistakes(_) => output::message(&self.text()),
             Self::Failed(message) => output::error(message),
             Self::Reported(_) => {}
+        }
+    }
+
+    /// With each mistake's line, styled for a terminal.
+    pub fn text(&self) -> String {
+        let Self::Mistakes(mistakes) = self else { return self.to_string() };
+        let shown = mistakes.iter().take(MOST_SHOWN).map(Mistake::render).join("\n\n");
+        match mistakes.len() {
+            ..=1 => shown,
+            count @ 2..=MOST_SHOWN => format!("{shown}\n\n{count} mistakes"),
+            count => format!("{shown}\n\n{count} mistakes; the first {MOST_SHOWN} are shown"),
         }
     }
 

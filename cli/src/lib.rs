@@ -5,6 +5,7 @@ mod clock;
 mod commands;
 mod explain;
 mod failure;
+pub mod library;
 mod output;
 mod progress;
 mod project;
@@ -19,6 +20,7 @@ use std::thread;
 use clap::Parser;
 
 use crate::arguments::{Arguments, Format};
+use crate::failure::{Failure, Result};
 
 /// For each thread that compiles, since the compiler recurses as deep as a flow's longest chain of steps.
 const STACK_BYTES: usize = 256 << 20;
@@ -27,10 +29,7 @@ const STACK_BYTES: usize = 256 << 20;
 pub fn main() -> ExitCode {
     let Arguments { command, format } = Arguments::parse();
     let (format, notation) = format.split();
-    let worker =
-        thread::Builder::new().stack_size(STACK_BYTES).spawn(move || commands::execute(command, format, notation));
-    let result = worker.map_err(|error| failure::Failure::failed(format!("cannot start a thread: {error}")));
-    match result.and_then(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))) {
+    match on_large_stack(move || commands::execute(command, format, notation)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             failure.report();
@@ -40,4 +39,12 @@ pub fn main() -> ExitCode {
             ExitCode::from(failure.exit_status())
         }
     }
+}
+
+fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let worker = worker.map_err(|error| Failure::failed(format!("cannot start a thread: {error}")))?;
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }

@@ -2,6 +2,7 @@
 
 pub mod catalog;
 pub mod check;
+pub mod completions;
 pub mod diff;
 pub mod explain;
 pub mod init;
@@ -9,7 +10,9 @@ pub mod lineage;
 pub mod preview;
 pub mod run;
 pub mod runs;
+pub mod schema;
 pub mod sql;
+pub mod test;
 
 use crate::arguments::{Command, Format};
 use crate::failure::{Failure, Result};
@@ -29,5 +32,8 @@ pub fn execute(command: Command, format: Format, notation: Option<lineage::Notat
         Command::Diff(arguments) => diff::execute(arguments, format),
         Command::Runs(arguments) => runs::execute(arguments, format),
         Command::Catalog(arguments) => catalog::execute(arguments, format),
+        Command::Test(arguments) => test::execute(arguments, format),
+        Command::Schema(arguments) => schema::execute(&arguments),
+        Command::Completions(arguments) => completions::execute(&arguments),
     }
 }

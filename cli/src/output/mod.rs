@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use itertools::Itertools;
-pub use rows::{ShownRow, json_value, rows_json, rows_table, shown_rows};
+pub use rows::{ShownRow, rows_json, rows_table, shown_rows, spell_whole};
 pub use table::{Cell, table};
 
 use crate::arguments::Format;
@@ -67,6 +67,10 @@ pub fn printable(text: &str) -> String {
         if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }
     }
     shown
+}
+
+pub fn unstyled(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
 }
 
 pub fn printable_lines(text: &str) -> String {

@@ -26,7 +26,7 @@ pub fn shown_rows(shown: &ShownRows) -> impl Iterator<Item = ShownRow<'_>> {
 }
 
 /// Decimals and times are strings, so that no reader rounds them.
-pub fn json_value(value: &Value) -> serde_json::Value {
+fn json_value(value: &Value) -> serde_json::Value {
     match value {
         Value::Null => serde_json::Value::Null,
         Value::Boolean(value) => json!(value),
@@ -56,11 +56,8 @@ pub fn rows_table(shown: &ShownRows, limit: usize) -> String {
         let cell = |(position, value): (usize, &Value)| {
             let ty = &shown.types[position + 1];
             let cell = |text| if ty.is_number() { Cell::number(text) } else { Cell::text(text) };
-            match row
-                .before
-                .map(|before| &before[position])
-                .filter(|old| old.to_string() != value.to_string() || old.is_null() != value.is_null())
-            {
+            let old = row.before.map(|before| &before[position]);
+            match old.filter(|old| spell_whole(old, ty) != spell_whole(value, ty)) {
                 Some(old) => cell(format!("{} → {}", spell(old, ty), spell(value, ty))).styled(style.bold()),
                 None if value.is_null() => cell(spell(value, ty)).styled(DIM),
                 None => cell(spell(value, ty)),
@@ -74,17 +71,20 @@ pub fn rows_table(shown: &ShownRows, limit: usize) -> String {
     table(heading, &shown_rows(shown).take(limit).map(row).collect_vec())
 }
 
-/// Text is quoted where its ends would be invisible, or it could be taken for NULL.
 fn spell(value: &Value, ty: &Type) -> String {
-    let text = match (value, ty) {
-        (Value::Text(text), _) if text.is_empty() || text.trim() != &**text || &**text == "NULL" => {
-            format!("\"{text}\"")
-        }
-        (Value::Float(number), Type::Real) => (*number as f32).to_string(),
-        _ => value.to_string(),
-    };
+    let text = spell_whole(value, ty);
     match text.char_indices().nth(MOST_CHARACTERS) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,
+    }
+}
+
+/// Different values are spelled differently. So text is quoted where its ends are invisible, or it could pass for NULL.
+pub fn spell_whole(value: &Value, ty: &Type) -> String {
+    let is_unclear = |text: &str| text.is_empty() || text.trim() != text || text == "NULL" || text.starts_with('"');
+    match (value, ty) {
+        (Value::Text(text), _) if is_unclear(text) => format!("\"{text}\""),
+        (Value::Float(number), Type::Real) => (*number as f32).to_string(),
+        _ => value.to_string(),
     }
 }

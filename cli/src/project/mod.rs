@@ -40,6 +40,13 @@ pub struct Project {
     unset_urls: HashMap<String, Diagnostic>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Urls {
+    Used,
+    /// A saved catalog's dialect counts, not the URL's, so that a plan is the same on every machine.
+    Overruled,
+}
+
 /// How a datastore's tables can be described.
 pub enum Reach {
     Connection,
@@ -73,22 +80,42 @@ pub fn tidy(path: &Path) -> PathBuf {
 impl Project {
     pub fn open(folder: PathBuf, env: Option<&str>) -> Result<Self> {
         let source = SourceFile::read_if_present(&folder.join(FILE_NAME))?;
+        Self::new(source, Variables::read(&folder, env)?, SavedCatalogs::in_folder(&folder), folder, Urls::Used)
+    }
+
+    pub fn open_for_tests(folder: PathBuf, env: Option<&str>) -> Result<Self> {
+        let source = SourceFile::read_if_present(&folder.join(FILE_NAME))?;
+        Self::new(source, Variables::read(&folder, env)?, SavedCatalogs::in_folder(&folder), folder, Urls::Overruled)
+    }
+
+    /// `catalogs` are by datastore.
+    pub fn in_memory(source: SourceFile, catalogs: Vec<(String, SourceFile)>) -> Result<Self> {
+        let saved = SavedCatalogs::in_memory(&catalogs)?;
+        Self::new(Some(source), Variables::default(), saved, PathBuf::new(), Urls::Overruled)
+    }
+
+    fn new(source: Option<SourceFile>, variables: Variables, saved: SavedCatalogs, folder: PathBuf, urls: Urls) -> Result<Self> {
         let refuse = |found| match &source {
             Some(source) => source.mistakes_without_secrets(found),
             None => Failure::Mistakes(Vec::new()),
         };
         let file = source.as_ref().map(|source| ProjectFile::parse(&source.text)).transpose().map_err(refuse)?;
         let file = file.unwrap_or_default();
-        let variables = Variables::read(&folder, env)?;
         let mut reader = Reader { file: &file, variables, mistakes: Vec::new(), unset_urls: HashMap::new() };
         let zone = reader.zone();
         let engine = file.engine.as_ref().and_then(|name| Some(Spanned { value: reader.fill(name)?, ..name.clone() }));
-        let settings: Vec<_> = file.datastores.iter().map(|(name, entry)| reader.settings(name, entry)).collect();
-        let urls = settings.iter().filter_map(|own| Some((own.name.clone(), own.url.clone()?))).collect();
+        let mut settings: Vec<_> = file.datastores.iter().map(|(name, entry)| reader.settings(name, entry)).collect();
         let Reader { mistakes, unset_urls, .. } = reader;
         if !mistakes.is_empty() {
             return Err(refuse(mistakes));
         }
+        let saved = saved.with_datastores(file.names());
+        for settings in settings.iter_mut().filter(|_| urls == Urls::Overruled) {
+            if let Some(dialect) = saved.datastore(&settings.name)?.and_then(|saved| saved.dialect) {
+                (settings.url, settings.driver, settings.dialect) = (None, None, Some(dialect));
+            }
+        }
+        let urls = settings.iter().filter_map(|own| Some((own.name.clone(), own.url.clone()?))).collect();
         let absolute = std::path::absolute(Path::new(".").join(&folder)).unwrap_or_else(|_| folder.clone());
         let session = Session::new(settings, &absolute).map_err(|error| {
             let is_meant = |name: &str| matches!(&error, Error::Database { datastore, .. } if datastore == name);
@@ -96,13 +123,7 @@ impl Project {
             let span = meant.map(|(name, entry)| entry.url.as_ref().unwrap_or(name).span);
             refuse(vec![Diagnostic::new(span.unwrap_or_default(), error.to_string())])
         })?;
-        let saved = SavedCatalogs::new(folder.join("catalog"), file.names());
         Ok(Self { folder, zone, session, saved, source, file, engine, urls, unset_urls })
-    }
-
-    /// The same project with other databases behind its datastores.
-    pub fn with_session(self, session: Session) -> Self {
-        Self { session, engine: None, unset_urls: HashMap::new(), ..self }
     }
 
     /// The Trino datastore that `--engine`, or else the project's `engine`, names.
@@ -142,7 +163,7 @@ impl Project {
     pub fn reach(&self, datastore: &str) -> Reach {
         match (self.unset_urls.get(datastore), &self.source) {
             (Some(unset), Some(source)) => Reach::Unset(source.mistakes_without_secrets([unset.clone()])),
-            _ if self.entry(datastore).is_some_and(|entry| entry.url.is_some()) => Reach::Connection,
+            _ if self.urls.contains_key(datastore) => Reach::Connection,
             _ => Reach::CatalogOnly,
         }
     }

@@ -1,28 +1,48 @@
 //! The folder `catalog/`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use downdraft_compiler::catalog::{Datastore, SavedDatastore, SavedFiles, Table};
 use downdraft_compiler::diagnostic::Diagnostic;
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::source::SourceFile;
 
 /// No datastore's file can have this name, since no datastore's name has a dot.
 const FILES: &str = "sources.files.yaml";
 
-/// Each file is read when it is first needed, so that a broken one stops only the flows that use it.
+const FOLDER: &str = "catalog";
+
+type Lazy<T> = OnceLock<Result<Option<T>>>;
+
+/// Each file is read when it is first needed.
 pub struct SavedCatalogs {
     folder: PathBuf,
-    datastores: Vec<(String, OnceLock<Result<Option<SavedDatastore>>>)>,
-    files: OnceLock<Result<Option<SavedFiles>>>,
+    datastores: Vec<(String, Lazy<SavedDatastore>)>,
+    files: Lazy<SavedFiles>,
+    is_on_disk: bool,
 }
 
 impl SavedCatalogs {
-    pub fn new<'a>(folder: PathBuf, datastores: impl Iterator<Item = &'a str>) -> Self {
-        let datastores = datastores.map(|name| (name.to_owned(), OnceLock::new())).collect();
-        Self { folder, datastores, files: OnceLock::new() }
+    pub fn in_folder(project: &Path) -> Self {
+        Self { folder: project.join(FOLDER), datastores: Vec::new(), files: OnceLock::new(), is_on_disk: true }
+    }
+
+    pub fn in_memory(catalogs: &[(String, SourceFile)]) -> Result<Self> {
+        let parse = |(name, file): &(String, SourceFile)| {
+            let saved = SavedDatastore::parse(&file.text).map_err(|found| file.mistakes(found))?;
+            Ok((name.clone(), OnceLock::from(Ok(Some(saved)))))
+        };
+        let datastores = Failure::gather(catalogs.iter().rev().map(parse))?;
+        Ok(Self { folder: FOLDER.into(), datastores, files: OnceLock::from(Ok(None)), is_on_disk: false })
+    }
+
+    pub fn with_datastores<'a>(mut self, names: impl Iterator<Item = &'a str>) -> Self {
+        if self.is_on_disk {
+            self.datastores = names.map(|name| (name.to_owned(), OnceLock::new())).collect();
+        }
+        self
     }
 
     pub fn path_of(&self, datastore: &str) -> PathBuf {
@@ -46,7 +66,7 @@ impl SavedCatalogs {
 }
 
 fn read_once<T>(
-    saved: &OnceLock<Result<Option<T>>>,
+    saved: &Lazy<T>,
     path: PathBuf,
     parse: fn(&str) -> std::result::Result<T, Vec<Diagnostic>>,
 ) -> Result<Option<&T>> {

@@ -1,16 +1,18 @@
 //! The values of `${VAR}`: from the environment, then `.env.NAME`, then `.env`.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::Path;
 
 use crate::failure::{Failure, Result};
 use crate::source::SourceFile;
 
+#[derive(Default)]
 pub struct Variables(HashMap<String, String>);
 
 impl Variables {
     pub fn read(folder: &Path, env: Option<&str>) -> Result<Self> {
-        let mut variables = Self(HashMap::new());
+        let mut variables = Self::default();
         if let Some(file) = SourceFile::read_if_present(&folder.join(".env"))? {
             variables.add(&file)?;
         }
@@ -20,11 +22,13 @@ impl Variables {
             let missing = || Failure::usage(format!("--env {name}: there is no file {}", path.display()));
             variables.add(&SourceFile::read_if_present(&path)?.ok_or_else(missing)?)?;
         }
+        let unicode = |(name, value): (OsString, OsString)| Some((name.into_string().ok()?, value.into_string().ok()?));
+        variables.0.extend(std::env::vars_os().filter_map(unicode));
         Ok(variables)
     }
 
     pub fn get(&self, name: &str) -> Option<String> {
-        std::env::var(name).ok().or_else(|| self.0.get(name).cloned())
+        self.0.get(name).cloned()
     }
 
     fn add(&mut self, file: &SourceFile) -> Result<()> {

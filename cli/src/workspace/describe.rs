@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use downdraft_compiler::catalog::{Catalog, FileInfo, FileSpec, Needs, Table, TypeOrigin};
+use downdraft_compiler::catalog::{Catalog, Datastore, FileInfo, FileSpec, Needs, Table, TypeOrigin};
 use downdraft_compiler::ir::{Program, Sink};
 use downdraft_compiler::name::Name;
 use downdraft_dialects::DialectKind;
@@ -50,7 +50,7 @@ impl Forthcoming {
         self.files.iter().find(|(path, _)| is_missing(path)).map(|(_, info)| info.clone())
     }
 
-    fn add_tables_to(&self, catalog: &mut Catalog) {
+    pub fn add_tables_to(&self, catalog: &mut Catalog) {
         for datastore in catalog.datastores.values_mut() {
             let is_new = |table: &&Arc<Table>| {
                 let is_known = datastore.tables.iter().any(|known| known.is(table));
@@ -105,8 +105,7 @@ impl Workspace {
         if self.common.offline {
             (needs.tables, needs.queries) = Default::default();
         }
-        let whole_files = extent == Described::FromWholeFiles;
-        let mut catalog = self.block_on(self.project.session.describe(&needs, whole_files, &self.run_options))?;
+        let mut catalog = self.describe_live(&needs, extent)?;
         catalog.files.extend(known_files);
         if !from_saved.is_empty() {
             let offline = self.project.datastores_offline()?;
@@ -116,6 +115,9 @@ impl Workspace {
                 datastore.tables =
                     saved.iter().flat_map(|saved| &saved.tables).map(|table| claim(&datastore, table)).collect();
                 datastore.other_tables = datastore.tables.iter().map(|table| table.name.clone()).collect();
+                if saved.and_then(|saved| saved.dialect).is_some_and(|dialect| dialect != datastore.dialect) {
+                    forget_native_names(&mut datastore);
+                }
                 let own = queries.iter().filter(|query| query.datastore.matches(name));
                 let answered =
                     own.filter_map(|query| Some((query.step.clone(), saved?.queries.get(&query.text)?.clone())));
@@ -128,6 +130,18 @@ impl Workspace {
             recast(&mut catalog, dialect);
         }
         Ok(catalog)
+    }
+
+    /// Asks the databases and reads the files, whatever the options.
+    pub fn describe_live(&self, needs: &Needs, extent: Described) -> Result<Catalog> {
+        for (step, spec) in needs.files.iter().filter(|_| matches!(self.purpose, Purpose::Inspect | Purpose::Snapshot)) {
+            if let Some((name, _)) = spec.path.split_once("${").and_then(|(_, rest)| rest.split_once([':', '}'])) {
+                let message = format!("the path of `{step}` needs a value for the parameter `{name}`");
+                return Err(Failure::usage_with_help(message, format!("pass `--param {name}=VALUE`, or declare its `columns`")));
+            }
+        }
+        let whole_files = extent == Described::FromWholeFiles;
+        Ok(self.block_on(self.project.session.describe(needs, whole_files, &self.run_options))?)
     }
 
     /// The datastores whose tables come from `catalog/`. It fails if one that is needed cannot be described at all.
@@ -201,15 +215,19 @@ fn with_declared_types(mut info: FileInfo, spec: &FileSpec) -> FileInfo {
     info
 }
 
-/// What only the real database would know, its own type names and default schema, is forgotten.
 fn recast(catalog: &mut Catalog, dialect: DialectKind) {
     for datastore in catalog.datastores.values_mut().filter(|datastore| datastore.dialect != dialect) {
         datastore.dialect = dialect;
-        for table in datastore.tables.iter_mut().map(Arc::make_mut) {
-            table.columns.iter_mut().for_each(|column| column.native_type = None);
-            if table.in_default_schema && datastore.schema.is_none() {
-                table.schema = None;
-            }
+        forget_native_names(datastore);
+    }
+}
+
+/// A database's own type names and default schema mean nothing in another kind of database.
+fn forget_native_names(datastore: &mut Datastore) {
+    for table in datastore.tables.iter_mut().map(Arc::make_mut) {
+        table.columns.iter_mut().for_each(|column| column.native_type = None);
+        if table.in_default_schema && datastore.schema.is_none() {
+            table.schema = None;
         }
     }
 }

@@ -9,8 +9,11 @@ use crate::failure::{Failure, Result};
 use crate::project::{self, tidy};
 use crate::source::SourceFile;
 
-/// The folder of the one project that all paths are in. Without a project file it is the first path's own.
+/// The folder of the one project that all paths are in, or the current folder if there are none. Without a project file
+/// it is the first path's own folder.
 pub fn project_folder(paths: &[PathBuf]) -> Result<PathBuf> {
+    let here = [PathBuf::new()];
+    let paths = if paths.is_empty() { &here } else { paths };
     if let Some(missing) = paths.iter().find(|path| !Path::new(".").join(path).exists()) {
         return Err(no_such_path(missing));
     }
@@ -70,6 +73,12 @@ pub fn yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
 
 pub fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Whether the name is the file's stem, or one that `for_each` could make of it.
+pub fn may_make(path: &Path, flow: &str) -> bool {
+    let (flow, stem) = (flow.to_lowercase(), stem(path).to_lowercase());
+    flow.strip_prefix(&stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 /// The same for every spelling of one path.

@@ -49,6 +49,10 @@ impl Workspace {
         }
     }
 
+    pub fn run_plan(&self, plan: &Plan) -> Result<Outcome> {
+        Ok(self.block_on(self.project.session.run(plan, &self.run_options))?)
+    }
+
     pub fn is_interrupted(&self) -> bool {
         self.run_options.cancellation.is_cancelled()
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use chrono::DateTime;
 use chrono_tz::Tz;
-pub use describe::Described;
+pub use describe::{Described, Forthcoming};
 use downdraft_compiler::diagnostic::Diagnostic;
 use downdraft_compiler::flow::{self, Flow};
 use downdraft_compiler::options::{Clock, Goal, Options, PushdownMode};
@@ -36,6 +36,8 @@ pub enum Purpose {
     Inspect,
     /// It prints SQL that is run later.
     Script,
+    /// It compares their plans with saved ones, so nothing may depend on the day.
+    Snapshot,
     /// It reads their rows.
     Execute,
 }
@@ -74,11 +76,7 @@ impl LoadedFlow {
 impl Workspace {
     /// With no paths, it has the flows of the project around the current folder.
     pub fn open(paths: &[PathBuf], common: Common, purpose: Purpose) -> Result<Self> {
-        let here = [PathBuf::new()];
-        let project = Project::open(
-            discover::project_folder(if paths.is_empty() { &here } else { paths })?,
-            common.env.as_deref(),
-        )?;
+        let project = Project::open(discover::project_folder(paths)?, common.env.as_deref())?;
         let whole = [project.folder.clone()];
         let paths = if paths.is_empty() { &whole } else { paths };
         let files = discover::flow_files(paths)?;
@@ -91,7 +89,7 @@ impl Workspace {
     }
 
     pub fn new(project: Project, files: Vec<SourceFile>, common: Common, purpose: Purpose) -> Result<Self> {
-        let clock = clock::read(common.as_of, project.zone)?;
+        let clock = clock::read(common.as_of.or((purpose == Purpose::Snapshot).then_some(clock::ANY_DAY)), project.zone)?;
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         let runtime = builder.enable_all().thread_stack_size(ENGINE_STACK_BYTES).build();
         let runtime = Some(runtime.map_err(|error| Failure::failed(format!("cannot start threads: {error}")))?);
@@ -120,12 +118,12 @@ impl Workspace {
     }
 
     pub fn require_order(&self) -> Result<()> {
-        Failure::gather(self.disorder.iter().cloned().map(Err::<(), _>)).map(drop)
+        Failure::all(self.disorder.clone())
     }
 
     pub fn options(&self, goal: Goal) -> Options {
         let clock = match (self.purpose, self.common.as_of) {
-            (Purpose::Script, None) => Clock::ReadByScript { zone: self.project.zone.name().to_owned() },
+            (Purpose::Script | Purpose::Snapshot, None) => Clock::ReadByScript { zone: self.project.zone.name().to_owned() },
             _ => Clock::Fixed { local: self.clock.naive_local(), utc: self.clock.naive_utc() },
         };
         let pushdown = if self.common.pushdown == Pushdown::Off { PushdownMode::Off } else { PushdownMode::Auto };
@@ -141,7 +139,7 @@ impl Workspace {
         let mut flows = parsed.into_iter().flatten().collect_vec();
         if !unreadable.is_empty() {
             let others = flows.iter().map(|loaded| loaded.source.mistakes(loaded.flow.mistakes.clone()));
-            return Failure::gather(unreadable.into_iter().chain(others).map(Err::<(), _>)).map(drop);
+            return Failure::all(unreadable.into_iter().chain(others));
         }
         refuse_shared_names(&flows)?;
         self.refuse_unknown_parameters(&flows)?;
@@ -159,7 +157,7 @@ impl Workspace {
             folder: file.path.parent().map(PathBuf::from).unwrap_or_default(),
             datastores: self.project.datastore_names(),
             parameters: self.common.parameters.clone(),
-            stand_ins: self.purpose == Purpose::Inspect,
+            stand_ins: matches!(self.purpose, Purpose::Inspect | Purpose::Snapshot),
             as_of: self.clock.naive_local(),
         };
         let flows = flow::parse(&file.text, &context).map_err(|found| file.mistakes(found))?;
@@ -174,9 +172,9 @@ impl Workspace {
         let unknown =
             self.common.parameters.iter().filter(|(name, _)| !declared().any(|own| own.eq_ignore_ascii_case(name)));
         let refuse = |(name, _): &(String, _)| {
-            Err::<(), _>(Failure::unknown(format!("--param: no flow has the parameter `{name}`"), name, declared()))
+            Failure::unknown(format!("no flow has the parameter `{name}`"), name, declared())
         };
-        Failure::gather(unknown.map(refuse)).map(drop)
+        Failure::all(unknown.map(refuse))
     }
 
     /// `after` may name a flow of the project that the command leaves out.
@@ -189,15 +187,12 @@ impl Workspace {
         if elsewhere.is_empty() {
             return Ok(());
         }
+        let mut others = discover::yaml_files(&self.project.folder)?;
         let loaded_stems = flows.iter().map(|loaded| discover::stem(&loaded.source.path)).collect_vec();
-        let stems = discover::yaml_files(&self.project.folder)?.iter().map(|path| discover::stem(path)).collect_vec();
+        others.retain(|path| !loaded_stems.contains(&discover::stem(path)));
+        let stems = others.iter().map(|path| discover::stem(path)).collect_vec();
         for (position, name) in elsewhere {
-            let is_its_file = |stem: &String| {
-                name.to_lowercase()
-                    .strip_prefix(&stem.to_lowercase())
-                    .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-            };
-            if !stems.iter().filter(|stem| !loaded_stems.contains(stem)).any(is_its_file) || name.ends_with(".yaml") {
+            if !others.iter().any(|path| discover::may_make(path, &name)) || name.ends_with(".yaml") {
                 let known = flows.iter().map(|loaded| &loaded.flow.name).chain(&stems).map(String::as_str).unique();
                 let mistake = Diagnostic::new(name.span, format!("there is no flow `{name}`"));
                 let mistake = mistake.suggest(name.trim_end_matches(".yaml"), known);

@@ -13,7 +13,7 @@ pub use file::{
     TypeOrigin,
 };
 use indexmap::IndexMap;
-pub use saved::{SavedDatastore, SavedFiles};
+pub use saved::{SavedDatastore, SavedFiles, TableDescription};
 pub use table::{Filled, Index, Table, TableColumn};
 
 use crate::name::{Miss, Name, TableName};

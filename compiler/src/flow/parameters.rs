@@ -78,6 +78,7 @@ pub(super) struct Paths<'a> {
 }
 
 impl Paths<'_> {
+    /// A parameter that has only a stand-in keeps its placeholder.
     pub fn fill(&self, path: &Spanned<String>) -> Result<String, Diagnostic> {
         let mistake = |message: String| Diagnostic::new(path.span, message);
         if path.is_empty() {
@@ -88,6 +89,7 @@ impl Paths<'_> {
             let parameter = self.parameters.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
             let value = match parameter {
                 Some((_, parameter)) if parameter.is_set && !parameter.value.is_null() => parameter.value.clone(),
+                Some((_, parameter)) if !parameter.is_set => return Ok(format!("${{{inside}}}")),
                 Some(_) => {
                     let unset = mistake(format!("this path needs a value for the parameter `{name}`"));
                     return Err(unset.help(format!("pass `--param {name}=VALUE`")));

@@ -4,16 +4,17 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use downdraft_compiler::name::{Name, TableName};
-use downdraft_compiler::{flow, project};
 
+use super::schema::FileKind;
 use crate::arguments::Format;
 use crate::failure::{Failure, Result};
 use crate::output;
 
 const FLOW_SCHEMA: &str = ".schemas/flow.json";
-const STARTER: [(&str, &str); 3] = [
+const STARTER: [(&str, &str); 4] = [
     ("downdraft.yaml", include_str!("starter/downdraft.yaml")),
     ("dim_customer.yaml", include_str!("starter/dim_customer.yaml")),
+    ("dim_customer.test.yaml", include_str!("starter/dim_customer.test.yaml")),
     ("customers.csv", include_str!("starter/customers.csv")),
 ];
 
@@ -61,8 +62,9 @@ fn starter(folder: &Path) -> Vec<(PathBuf, String)> {
     let mut files: Vec<_> = STARTER.iter().map(|(name, text)| (folder.join(name), (*text).to_owned())).collect();
     let optional = [
         (".gitignore", include_str!("starter/gitignore").to_owned()),
-        (FLOW_SCHEMA, format!("{:#}\n", flow::schema())),
-        (".schemas/project.json", format!("{:#}\n", project::schema())),
+        (FLOW_SCHEMA, format!("{:#}\n", FileKind::Flow.schema())),
+        (".schemas/project.json", format!("{:#}\n", FileKind::Project.schema())),
+        (".schemas/test.json", format!("{:#}\n", FileKind::Test.schema())),
     ];
     files.extend(optional.into_iter().map(|(name, text)| (folder.join(name), text)).filter(|(path, _)| !path.exists()));
     files

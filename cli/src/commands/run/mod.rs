@@ -41,8 +41,7 @@ pub struct Arguments {
 
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
     let Arguments { mut paths, jobs, resume, analyze, openlineage, mut common } = arguments;
-    let here = [PathBuf::new()];
-    let folder = discover::project_folder(if paths.is_empty() { &here } else { &paths })?;
+    let folder = discover::project_folder(&paths)?;
     let records = Records::of(&folder);
     let resumed =
         resume.then(|| resume::latest(&records, &resume::relative_paths(&paths, &folder), &common)).transpose()?;

@@ -5,6 +5,7 @@ mod write;
 
 use downdraft_dialects::{DialectKind, Type};
 use indexmap::IndexMap;
+pub use read::TableDescription;
 
 use super::{FileInfo, Filled, Table};
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::{FILLED_WORDS, OTHER_TYPE, SavedDatastore, SavedFiles, VERSION};
 use crate::catalog::{DatabaseId, FileInfo, Filled, Index, Table, TableColumn, TypeOrigin};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::name::Name;
 use crate::project::DialectName;
 use crate::yaml::{self, Spanned};
@@ -17,7 +17,7 @@ use crate::yaml::{self, Spanned};
 #[serde(deny_unknown_fields)]
 struct DatastoreFile {
     #[serde(default)]
-    tables: IndexMap<Spanned<String>, TableEntry>,
+    tables: IndexMap<Spanned<String>, TableDescription>,
     #[serde(default)]
     queries: Vec<QueryEntry>,
     dialect: Option<DialectName>,
@@ -26,9 +26,10 @@ struct DatastoreFile {
     _version: Option<IgnoredAny>,
 }
 
+/// A table as it is written, less its name.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct TableEntry {
+pub struct TableDescription {
     columns: IndexMap<String, ColumnEntry>,
     /// Of a table that is named without one.
     schema: Option<String>,
@@ -100,7 +101,7 @@ impl SavedDatastore {
     pub fn parse(text: &str) -> Result<Self, Vec<Diagnostic>> {
         let file: DatastoreFile = read_versioned(text)?;
         let (tables, mistakes): (_, Vec<_>) =
-            file.tables.into_iter().map(|(name, entry)| table(&name, entry)).partition_result();
+            file.tables.into_iter().map(|(name, entry)| named_table(&name, &entry)).partition_result();
         if !mistakes.is_empty() {
             return Err(mistakes);
         }
@@ -140,55 +141,54 @@ fn types(columns: IndexMap<String, Declared>) -> Vec<(String, Type)> {
     columns.into_iter().map(|(name, declared)| (name, declared.ty)).collect()
 }
 
-fn table(name: &Spanned<String>, entry: TableEntry) -> Result<Table, Diagnostic> {
+fn named_table(name: &Spanned<String>, description: &TableDescription) -> Result<Table, Diagnostic> {
     let mistake = |message: String| Diagnostic::new(name.span, message);
-    let (named_schema, own) = match &Name::split(name).map_err(mistake)?[..] {
-        [table] => (None, table.text.clone()),
-        [schema, table] => (Some(schema.text.clone()), table.text.clone()),
-        _ => return Err(mistake(format!("`{name}` has too many parts; write table or schema.table"))),
-    };
-    if entry.columns.is_empty() {
-        return Err(mistake(format!("the table `{name}` needs at least one column")));
+    match &Name::split(name).map_err(mistake)?[..] {
+        [table] => description.table(None, &table.text, name.span),
+        [schema, table] => description.table(Some(schema.text.clone()), &table.text, name.span),
+        _ => Err(mistake(format!("`{name}` has too many parts; write table or schema.table"))),
     }
-    let names = || entry.columns.keys().map(String::as_str);
-    let position = |column: &Spanned<String>| {
-        Name::bare(column.as_str()).find(names()).map_err(|_| {
-            Diagnostic::new(column.span, format!("the table `{name}` has no column `{column}`"))
-                .suggest(column, names())
+}
+
+impl TableDescription {
+    /// Its `datastore` and `database` are left for the caller to set.
+    pub fn table(&self, schema: Option<String>, name: &str, span: Span) -> Result<Table, Diagnostic> {
+        if self.columns.is_empty() {
+            return Err(Diagnostic::new(span, format!("the table `{name}` needs at least one column")));
+        }
+        let names = || self.columns.keys().map(String::as_str);
+        let position = |column: &Spanned<String>| {
+            let unknown = Diagnostic::new(column.span, format!("the table `{name}` has no column `{column}`"));
+            Name::bare(column.as_str()).find(names()).map_err(|_| unknown.suggest(column, names()))
+        };
+        let index = |IndexEntry { columns, unique, partial }: &IndexEntry| {
+            Ok(Index { columns: columns.iter().map(position).try_collect()?, unique: *unique, partial: *partial })
+        };
+        let marked = self.columns.values().positions(|column| column.declared.in_primary_key);
+        let listed: Vec<_> = self.primary_key.iter().map(position).try_collect()?;
+        let primary_key: Vec<_> = listed.into_iter().chain(marked).unique().collect();
+        let column = |(position, (name, ColumnEntry { declared, native })): (usize, (&String, &ColumnEntry))| TableColumn {
+            // SQLite lets a key column hold NULL, and a catalog that came from a database says exactly what holds.
+            nullable: declared.nullable && (native.is_some() || !primary_key.contains(&position)),
+            native_type: native.clone(),
+            filled: declared.filled,
+            ..TableColumn::new(name, declared.ty.clone())
+        };
+        Ok(Table {
+            datastore: String::new(),
+            database: DatabaseId(0),
+            in_default_schema: schema.is_none(),
+            schema: schema.or_else(|| self.schema.clone()),
+            name: name.to_owned(),
+            columns: self.columns.iter().enumerate().map(column).collect(),
+            indexes: self.indexes.iter().map(index).collect::<Result<_, Diagnostic>>()?,
+            primary_key,
+            references: self.references.clone(),
+            rows: self.rows,
+            is_view: self.view,
+            transactional: self.transactional.unwrap_or(true),
         })
-    };
-    let index = |index: &IndexEntry| {
-        Ok(Index {
-            columns: index.columns.iter().map(position).try_collect()?,
-            unique: index.unique,
-            partial: index.partial,
-        })
-    };
-    let marked = entry.columns.values().positions(|column| column.declared.in_primary_key);
-    let listed: Vec<_> = entry.primary_key.iter().map(position).try_collect()?;
-    let primary_key: Vec<_> = listed.into_iter().chain(marked).unique().collect();
-    let indexes = entry.indexes.iter().map(index).collect::<Result<_, Diagnostic>>()?;
-    let column = |(position, (name, ColumnEntry { declared, native })): (usize, _)| TableColumn {
-        // SQLite lets a key column hold NULL, and a catalog that came from a database says exactly what holds.
-        nullable: declared.nullable && (native.is_some() || !primary_key.contains(&position)),
-        native_type: native,
-        filled: declared.filled,
-        ..TableColumn::new(name, declared.ty)
-    };
-    Ok(Table {
-        datastore: String::new(),
-        database: DatabaseId(0),
-        in_default_schema: named_schema.is_none(),
-        schema: named_schema.or(entry.schema),
-        name: own,
-        columns: entry.columns.into_iter().enumerate().map(column).collect(),
-        primary_key,
-        indexes,
-        references: entry.references,
-        rows: entry.rows,
-        is_view: entry.view,
-        transactional: entry.transactional.unwrap_or(true),
-    })
+    }
 }
 
 impl FromStr for Declared {

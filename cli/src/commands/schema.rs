@@ -1,0 +1,36 @@
+use clap::{Args, ValueEnum};
+use downdraft_compiler::{flow, project};
+
+use crate::failure::Result;
+use crate::output;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The kind of file
+    #[arg(value_enum, default_value = "flow")]
+    kind: FileKind,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum FileKind {
+    /// A flow
+    Flow,
+    /// downdraft.yaml
+    Project,
+    /// NAME.test.yaml
+    Test,
+}
+
+impl FileKind {
+    pub fn schema(self) -> serde_json::Value {
+        match self {
+            Self::Flow => flow::schema(),
+            Self::Project => project::schema(),
+            Self::Test => super::test::schema(),
+        }
+    }
+}
+
+pub fn execute(arguments: &Arguments) -> Result<()> {
+    output::json(&arguments.kind.schema())
+}
