@@ -7,6 +7,7 @@ use crate::diagnostic::{Diagnostic, Span};
 use crate::placeholder::placeholders;
 use crate::yaml::{Content, Node, Origin, Scalar};
 
+const MOST_ENTRIES: usize = 10_000;
 /// What all copies may weigh together, by [`Node::weight`].
 const MOST_EXPANDED: usize = 256 << 20;
 
@@ -22,6 +23,9 @@ pub(super) fn expand(root: &Node, list: &Node) -> Result<Vec<Copy>, Diagnostic> 
         Content::List(entries) if !entries.is_empty() => entries,
         _ => return Err(Diagnostic::new(list.span, "`for_each` is a list of entries such as { name: orders }")),
     };
+    if entries.len() > MOST_ENTRIES {
+        return Err(Diagnostic::new(list.span, format!("`for_each` may have at most {MOST_ENTRIES} entries")));
+    }
     let templates: Vec<_> = root.entries().iter().filter(|(key, _)| key.text() != Some("for_each")).cloned().collect();
     let template = Node { span: root.span, content: Content::Map(templates) };
     let (mut copies, mut names, mut room) = (Vec::new(), HashSet::new(), MOST_EXPANDED);

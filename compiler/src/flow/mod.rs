@@ -26,7 +26,7 @@ use crate::yaml::{self, Node};
 
 /// The most bytes in a flow file.
 pub const MOST_BYTES: usize = 8 << 20;
-const MOST_STEPS: usize = 5_000;
+const MOST_STEPS: usize = 10_000;
 
 #[derive(Clone, Debug)]
 pub struct Flow {
