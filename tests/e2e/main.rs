@@ -2,6 +2,7 @@
 
 mod support;
 
+mod commands;
 mod datastores;
 mod examples;
 mod faults;
