@@ -68,7 +68,8 @@ impl Compiler {
     /// All mistakes in the texts, or that `for_each` makes several flows.
     pub fn compile(&self, name: &str, flow: &str) -> Result<Plan, Error> {
         let only = <[Plan; 1]>::try_from(self.compile_each(name, flow)?);
-        only.map(|[plan]| plan).map_err(|plans| Error(format!("`{name}` makes {} flows; use `compile_each`", plans.len())))
+        only.map(|[plan]| plan)
+            .map_err(|plans| Error(format!("`{name}` makes {} flows; use `compile_each`", plans.len())))
     }
 
     /// Gives a plan for each entry of the file's `for_each`, in the order in which they would run.

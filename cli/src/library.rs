@@ -39,10 +39,19 @@ pub fn is_pushed_down(plan: &Plan) -> bool {
 }
 
 fn plans(request: &Request, name: &str, flow: &str) -> Result<Vec<Plan>> {
-    let file = |path: String, text: &str| SourceFile { path: PathBuf::from(path), text: text.trim_start_matches('\u{feff}').to_owned() };
-    let catalogs = request.catalogs.iter().map(|(name, text)| (name.clone(), file(format!("catalog/{name}.yaml"), text)));
+    let file = |path: String, text: &str| SourceFile {
+        path: PathBuf::from(path),
+        text: text.trim_start_matches('\u{feff}').to_owned(),
+    };
+    let catalogs =
+        request.catalogs.iter().map(|(name, text)| (name.clone(), file(format!("catalog/{name}.yaml"), text)));
     let project = Project::in_memory(file(project::FILE_NAME.into(), &request.project), catalogs.collect())?;
-    let as_of = request.as_of.as_deref().map(str::parse).transpose().map_err(|help| Failure::usage(format!("as_of: {help}")))?;
+    let as_of = request
+        .as_of
+        .as_deref()
+        .map(str::parse)
+        .transpose()
+        .map_err(|help| Failure::usage(format!("as_of: {help}")))?;
     let common = Common { offline: true, parameters: request.parameters.clone(), as_of, ..Common::default() };
     let workspace = Workspace::new(project, vec![file(format!("{name}.yaml"), flow)], common, Purpose::Script)?;
     Ok(workspace.plan_all()?.into_iter().map(|compiled| compiled.result).collect())

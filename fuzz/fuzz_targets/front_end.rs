@@ -29,7 +29,8 @@ pub fn compile(text: &str) -> usize {
     let _ = SavedDatastore::parse(text).map_err(check);
     let datastores = DATASTORES.map(|(name, _)| name.to_owned()).into();
     let flows = flow::parse(text, &Context { name: "f".into(), datastores, stand_ins: true, ..Context::default() });
-    let compile = |flow: &Flow| downdraft_compiler::compile(flow, &catalog(flow), &Options::default()).map_err(check).ok();
+    let compile =
+        |flow: &Flow| downdraft_compiler::compile(flow, &catalog(flow), &Options::default()).map_err(check).ok();
     flows.map_err(check).iter().flatten().filter_map(compile).filter(|plan| !plan.script().is_empty()).count()
 }
 

@@ -94,7 +94,13 @@ impl Project {
         Self::new(Some(source), Variables::default(), saved, PathBuf::new(), Urls::Overruled)
     }
 
-    fn new(source: Option<SourceFile>, variables: Variables, saved: SavedCatalogs, folder: PathBuf, urls: Urls) -> Result<Self> {
+    fn new(
+        source: Option<SourceFile>,
+        variables: Variables,
+        saved: SavedCatalogs,
+        folder: PathBuf,
+        urls: Urls,
+    ) -> Result<Self> {
         let refuse = |found| match &source {
             Some(source) => source.mistakes_without_secrets(found),
             None => Failure::Mistakes(Vec::new()),

@@ -134,10 +134,14 @@ impl Workspace {
 
     /// Asks the databases and reads the files, whatever the options.
     pub fn describe_live(&self, needs: &Needs, extent: Described) -> Result<Catalog> {
-        for (step, spec) in needs.files.iter().filter(|_| matches!(self.purpose, Purpose::Inspect | Purpose::Snapshot)) {
+        for (step, spec) in needs.files.iter().filter(|_| matches!(self.purpose, Purpose::Inspect | Purpose::Snapshot))
+        {
             if let Some((name, _)) = spec.path.split_once("${").and_then(|(_, rest)| rest.split_once([':', '}'])) {
                 let message = format!("the path of `{step}` needs a value for the parameter `{name}`");
-                return Err(Failure::usage_with_help(message, format!("pass `--param {name}=VALUE`, or declare its `columns`")));
+                return Err(Failure::usage_with_help(
+                    message,
+                    format!("pass `--param {name}=VALUE`, or declare its `columns`"),
+                ));
             }
         }
         let whole_files = extent == Described::FromWholeFiles;

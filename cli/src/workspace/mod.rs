@@ -89,7 +89,8 @@ impl Workspace {
     }
 
     pub fn new(project: Project, files: Vec<SourceFile>, common: Common, purpose: Purpose) -> Result<Self> {
-        let clock = clock::read(common.as_of.or((purpose == Purpose::Snapshot).then_some(clock::ANY_DAY)), project.zone)?;
+        let clock =
+            clock::read(common.as_of.or((purpose == Purpose::Snapshot).then_some(clock::ANY_DAY)), project.zone)?;
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         let runtime = builder.enable_all().thread_stack_size(ENGINE_STACK_BYTES).build();
         let runtime = Some(runtime.map_err(|error| Failure::failed(format!("cannot start threads: {error}")))?);
@@ -123,7 +124,9 @@ impl Workspace {
 
     pub fn options(&self, goal: Goal) -> Options {
         let clock = match (self.purpose, self.common.as_of) {
-            (Purpose::Script | Purpose::Snapshot, None) => Clock::ReadByScript { zone: self.project.zone.name().to_owned() },
+            (Purpose::Script | Purpose::Snapshot, None) => {
+                Clock::ReadByScript { zone: self.project.zone.name().to_owned() }
+            }
             _ => Clock::Fixed { local: self.clock.naive_local(), utc: self.clock.naive_utc() },
         };
         let pushdown = if self.common.pushdown == Pushdown::Off { PushdownMode::Off } else { PushdownMode::Auto };
@@ -171,9 +174,8 @@ impl Workspace {
         let declared = || flows.iter().flat_map(|loaded| loaded.flow.parameters.keys()).map(String::as_str).unique();
         let unknown =
             self.common.parameters.iter().filter(|(name, _)| !declared().any(|own| own.eq_ignore_ascii_case(name)));
-        let refuse = |(name, _): &(String, _)| {
-            Failure::unknown(format!("no flow has the parameter `{name}`"), name, declared())
-        };
+        let refuse =
+            |(name, _): &(String, _)| Failure::unknown(format!("no flow has the parameter `{name}`"), name, declared());
         Failure::all(unknown.map(refuse))
     }
 

@@ -17,11 +17,14 @@ const MISTAKEN: &str = "steps:
 fn all_mistakes_are_shown_at_once_under_their_characters() {
     let project = birds(SQLITE);
     project.write("bad.yaml", MISTAKEN);
-    let text = project.call(&["check", "bad.yaml"]).failure(2, &["bad.yaml:5:9", "`grams`", "`mode`", "`rows`", "3 mistakes"]);
+    let text =
+        project.call(&["check", "bad.yaml"]).failure(2, &["bad.yaml:5:9", "`grams`", "`mode`", "`rows`", "3 mistakes"]);
     assert!(text.contains("5 |         gramms AS grams\n  |         ^^^^^^\n"), "{text}");
 
-    let json: serde_json::Value = serde_json::from_str(&project.call(&["run", "bad.yaml", "--format", "json"]).stdout).unwrap();
-    let places = json["mistakes"].as_array().unwrap().iter().map(|own| json!([own["line"], own["column"], own["end_column"]]));
+    let json: serde_json::Value =
+        serde_json::from_str(&project.call(&["run", "bad.yaml", "--format", "json"]).stdout).unwrap();
+    let places =
+        json["mistakes"].as_array().unwrap().iter().map(|own| json!([own["line"], own["column"], own["end_column"]]));
     assert_eq!(places.collect::<Vec<_>>(), [json!([5, 9, 15]), json!([8, 45, 48]), json!([9, 28, 32])]);
     project.assert_rows("dwh.birds", "");
 }
@@ -90,7 +93,9 @@ fn a_flow_is_checked_before_its_file_arrives_if_it_declares_the_columns() {
 #[test]
 fn options_that_cannot_be_read_are_mistakes() {
     let project = birds(SQLITE);
-    for (option, value) in [("--as-of", "01/02/2025"), ("--memory-limit", "256"), ("--lock-timeout", "soon"), ("--jobs", "0")] {
+    for (option, value) in
+        [("--as-of", "01/02/2025"), ("--memory-limit", "256"), ("--lock-timeout", "soon"), ("--jobs", "0")]
+    {
         project.call(&["run", "birds.yaml", option, value]).failure(2, &[option]);
     }
     project.assert_rows("dwh.birds", "");

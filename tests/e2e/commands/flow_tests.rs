@@ -107,7 +107,8 @@ fn a_failed_test_shows_the_rows_that_differ() {
 
 #[test]
 fn mistakes_in_a_test_point_at_their_lines() {
-    let check = |test: &str, words: &[&str]| with_tests(&format!("\n  t: {{ {test} }}")).call(&["test"]).failure(2, words);
+    let check =
+        |test: &str, words: &[&str]| with_tests(&format!("\n  t: {{ {test} }}")).call(&["test"]).failure(2, words);
     check("given: { prices: [{ skew: a }] }, fails: x", &["prices.test.yaml:6", "did you mean `sku`"]);
     check("given: { prices: [{ price: dear }] }, fails: x", &["prices.test.yaml:6", "decimal(20,2)"]);
     check("given: { erp.mart.prizes: [] }, fails: x", &["prices.test.yaml:6", "did you mean `erp.mart.prices`"]);

@@ -62,7 +62,8 @@ fn every_command_has_an_example_and_completes() {
     let project = Project::empty();
     let help = project.output(&["--help"]);
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands: Vec<_> = listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help").collect();
+    let commands: Vec<_> =
+        listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help").collect();
     assert!(commands.contains(&"run"), "{help}");
     let completions = project.output(&["completions", "fish"]);
     for command in commands {

@@ -29,16 +29,22 @@ fn past_a_limit_comes_a_refusal() {
     let project = numbers();
     let query = |expression: String| flow(&format!("SELECT {expression} FROM src.numbers"), "dwh.result", "");
     let aliases = lines(30, |level| format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1));
-    let doubling = lines(40, |step| format!("  s{step}: {{ query: \"SELECT * FROM s{0} a, s{0} b\" }}\n", step - 1));
+    let doubling = lines(40, |level| format!(", t{level} AS (SELECT *, * FROM t{})", level - 1));
     let cases = [
         (format!("steps: {{}}\n#{}", "x".repeat(8 << 20)), "at most 8 MB"),
         (format!("steps: {}", "[".repeat(100_000)), "levels deep"),
         (format!("a0: &a0 [x]\n{aliases}steps: *a30"), "aliases may expand"),
         (format!("steps:\n{}", lines(10_001, |step| format!("  s{step}: {{}}\n"))), "10000 steps"),
-        (format!("for_each:\n{}{}", lines(10_001, |entry| format!("- name: e{entry}\n")), query("n".into())), "10000 entries"),
+        (
+            format!("for_each:\n{}{}", lines(10_001, |entry| format!("- name: e{entry}\n")), query("n".into())),
+            "10000 entries",
+        ),
         (query(format!("{}n{} AS n", "(".repeat(100_000), ")".repeat(100_000))), "deep"),
         (query(format!("n{} AS n", " + n".repeat(100_000))), "deep"),
-        (format!("steps:\n  s0: {{ query: SELECT 1 AS n }}\n{doubling}"), "f.yaml:3"),
+        (
+            flow(&format!("WITH t0 AS (SELECT 1 AS n){doubling} SELECT 1 AS n FROM t40"), "dwh.result", ""),
+            "10000 columns",
+        ),
     ];
     for (text, words) in cases {
         project.write("f.yaml", text);

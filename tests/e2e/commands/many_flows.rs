@@ -19,7 +19,8 @@ in_each_layout!(flows_run_in_the_order_of_their_tables_and_files, |layout| {
     let project = birds(layout);
     project.write("marts/a_weight.yaml", FOR_EACH);
     project.write("marts/a_export.yml", "steps:\n  out: { target: { from: dwh.heavy, file: ../out/heavy.csv } }");
-    let import = "in: { source: { file: \"out/*.csv\" } }\n  load: { target: { from: in, table: dwh.again, create: true } }";
+    let import =
+        "in: { source: { file: \"out/*.csv\" } }\n  load: { target: { from: in, table: dwh.again, create: true } }";
     project.write("a_back.yaml", format!("steps:\n  {import}"));
     project.write("notes.yaml", "not: a flow");
     project.write("elsewhere/downdraft.yaml", "");
@@ -57,7 +58,10 @@ fn flows_on_one_target_take_turns_and_do_not_need_each_other() {
     project.write("a.yaml", flow("SELECT id / (id - id) AS id FROM src.sighted", "dwh.birds", upsert));
     project.write("last.yaml", flow("SELECT 1 AS id, 'last' AS name", "dwh.birds", upsert));
     let outcome = project.call(&["run", ".", "--jobs", "3", "--format", "json"]);
-    assert_eq!(statuses(&serde_json::from_str(&outcome.stdout).unwrap()), ["a failed", "birds succeeded", "last succeeded"]);
+    assert_eq!(
+        statuses(&serde_json::from_str(&outcome.stdout).unwrap()),
+        ["a failed", "birds succeeded", "last succeeded"]
+    );
     project.assert_rows("dwh.birds", "1 | last | 9.5 \n 2 | robin | 18.0 \n 3 | NULL | NULL");
 }
 
@@ -76,7 +80,10 @@ fn independent_flows_run_side_by_side() {
     for name in ["east", "west"] {
         project.create(&format!("dwh.{name}"), "met bigint", "");
         let load = format!("load: {{ target: {{ from: m, table: dwh.{name} }} }}");
-        project.write(&format!("{name}.yaml"), format!("steps:\n  m: {{ sql: {{ datastore: dwh, text: SELECT meet() AS met }} }}\n  {load}"));
+        project.write(
+            &format!("{name}.yaml"),
+            format!("steps:\n  m: {{ sql: {{ datastore: dwh, text: SELECT meet() AS met }} }}\n  {load}"),
+        );
     }
     project.output(&["run", ".", "--jobs", "2"]);
     project.assert_rows("dwh.east", "2");
@@ -87,7 +94,10 @@ fn independent_flows_run_side_by_side() {
 fn select_takes_some_flows() {
     let project = birds(SQLITE);
     project.write("weight.yaml", FOR_EACH);
-    assert_eq!(statuses(&project.json(&["run", ".", "--select", "birds,*.light"])), ["birds succeeded", "weight.light succeeded"]);
+    assert_eq!(
+        statuses(&project.json(&["run", ".", "--select", "birds,*.light"])),
+        ["birds succeeded", "weight.light succeeded"]
+    );
     project.call(&["preview", "weight.yaml", "rows"]).failure(2, &["--select", "weight.heavy"]);
     project.assert_preview(&["weight.yaml", "rows", "--select", "weight.heavy"], "id int", "normal | 2");
     project.call(&["run", ".", "--select", "brids"]).failure(2, &["did you mean `birds`"]);

@@ -43,7 +43,10 @@ fn a_variable_that_is_not_set_stops_only_the_flows_that_need_it() {
 #[test]
 fn mistakes_point_at_their_lines() {
     let check = |text, words| with_one_flow(text).call(&["check"]).failure(2, words);
-    check("datastores:\n  dwh: { url: \"sqlite:a\", shema: x }\ntimezon: UTC", &[":2:", "`schema`", ":3:", "`timezone`"]);
+    check(
+        "datastores:\n  dwh: { url: \"sqlite:a\", shema: x }\ntimezon: UTC",
+        &[":2:", "`schema`", ":3:", "`timezone`"],
+    );
     check("datastores: { dwh: \"sqlite:a\" }\ntimezone: Europe/Berln", &[":2:", "did you mean `Europe/Berlin`"]);
     check("datastores:\n  dwh: { url: \"sqlite:a\", links: { erpp: e } }\n  erp: sqlite:b", &[":2:", "`erp`"]);
     check("datastores:\n  dwh: {}", &[":2:", "needs a `url`"]);

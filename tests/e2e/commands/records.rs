@@ -56,7 +56,10 @@ fn runs_lists_the_newest_first() {
     project.output(&["run", "birds.yaml", "--as-of", "2025-03-01"]);
     failing(&project, &["run", "ratio.yaml"]);
     let runs = &project.json(&["runs"])["runs"];
-    assert_eq!([&runs[0]["outcome"], &runs[1]["outcome"], &runs[1]["clock"]], ["failed", "succeeded", "2025-03-01T00:00:00Z"]);
+    assert_eq!(
+        [&runs[0]["outcome"], &runs[1]["outcome"], &runs[1]["clock"]],
+        ["failed", "succeeded", "2025-03-01T00:00:00Z"]
+    );
     assert_eq!(runs[1]["flows"][0]["targets"][0]["inserted"], 3);
     assert!(project.output(&["runs", "--id", "last"]).contains("by zero"));
 }

@@ -61,7 +61,10 @@ fn sql_writes_a_file_for_each_flow_and_sub_flow() {
     let steps = "moved: { data_transfer: { from: src.sighted, type: file } }\n  load: { target: { from: moved, table: dwh.birds } }";
     project.write("split.yaml", format!("steps:\n  {steps}"));
     let written = project.json(&["sql", ".", "--out", "review"]);
-    assert_eq!(written["written"], json!(["review/birds.sql", "review/split.sql", "review/split_1.sql", "review/split_2.sql"]));
+    assert_eq!(
+        written["written"],
+        json!(["review/birds.sql", "review/split.sql", "review/split_1.sql", "review/split_2.sql"])
+    );
     assert_eq!(project.read("review/birds.sql").unwrap(), project.output(&["sql", "birds.yaml"]));
     assert!(project.output(&["sql", "birds.yaml", "--dialect", "postgres"]).contains("ON_ERROR_STOP"));
 }
@@ -70,5 +73,8 @@ fn sql_writes_a_file_for_each_flow_and_sub_flow() {
 fn analyze_adds_the_real_rows_of_each_task() {
     let run = birds(SQLITE).json(&["run", "birds.yaml", "--analyze"]);
     let tasks = run["flows"][0]["tasks"].as_array().unwrap();
-    assert!(tasks.iter().any(|task| task["rows"] == 3 && task["steps"].as_array().unwrap().contains(&json!("load"))), "{run}");
+    assert!(
+        tasks.iter().any(|task| task["rows"] == 3 && task["steps"].as_array().unwrap().contains(&json!("load"))),
+        "{run}"
+    );
 }

@@ -81,7 +81,9 @@ fn test_files(project: &Project, paths: &[PathBuf], flows: &[SourceFile]) -> Res
                 || flows.iter().any(|flow| discover::stem(&flow.path) == stem)
         })
     };
-    Failure::gather(discover::yaml_files(&project.folder)?.into_iter().filter(is_wanted).map(|path| SourceFile::read(&path)))
+    Failure::gather(
+        discover::yaml_files(&project.folder)?.into_iter().filter(is_wanted).map(|path| SourceFile::read(&path)),
+    )
 }
 
 fn text(checks: &[Check]) -> String {

@@ -32,15 +32,21 @@ pub fn given(written: &[WrittenRow], columns: &[TableColumn]) -> Result<Vec<Row>
 /// Which of the table's keys the rows repeat, and with what values.
 pub fn repeated_key(table: &Table, rows: &[Row]) -> Option<String> {
     table.keys().find_map(|key| {
-        let row = rows.iter().duplicates_by(|row| key.iter().map(|column| row[*column].to_string()).collect_vec()).next()?;
+        let row =
+            rows.iter().duplicates_by(|row| key.iter().map(|column| row[*column].to_string()).collect_vec()).next()?;
         Some(key.iter().map(|column| format!("{} = {}", table.columns[*column].name, row[*column])).join(", "))
     })
 }
 
 /// A table of the rows that are missing and those that were not expected, if there are any.
-pub fn difference(expected: &[WrittenRow], columns: &[TableColumn], found: &[Row]) -> Result<Option<String>, Diagnostic> {
+pub fn difference(
+    expected: &[WrittenRow],
+    columns: &[TableColumn],
+    found: &[Row],
+) -> Result<Option<String>, Diagnostic> {
     let named: Vec<_> = expected.iter().flat_map(|row| row.keys()).map(|name| position(name, columns)).try_collect()?;
-    let compared = if named.is_empty() { (0..columns.len()).collect() } else { named.into_iter().unique().collect_vec() };
+    let compared =
+        if named.is_empty() { (0..columns.len()).collect() } else { named.into_iter().unique().collect_vec() };
     let texts = |row: &Row| compared.iter().map(|at| comparable(&row[*at], &columns[*at].ty)).collect_vec();
     let mut unexpected = found.iter().map(texts).collect_vec();
     let mut missing = Vec::new();

@@ -33,7 +33,8 @@ impl Simulation<'_> {
         let options = Options { pushdown: PushdownMode::Off, ..self.workspace.options(goal) };
         let mut program = bind::bind(flow, &self.catalog, &options).map_err(|found| source.mistakes(found))?;
         self.put_in_rows(&mut program).map_err(|mistake| source.mistakes([mistake]))?;
-        let plan = compile_program(&flow.name, program, &self.catalog, &options).map_err(|found| source.mistakes(found))?;
+        let plan =
+            compile_program(&flow.name, program, &self.catalog, &options).map_err(|found| source.mistakes(found))?;
         Ok(self.workspace.run_plan(&plan)?.shown)
     }
 
@@ -44,7 +45,9 @@ impl Simulation<'_> {
     /// The table as a diff's changes leave it. As in a database, a NULL in a NOT NULL column or a repeated key fails.
     pub fn rows_after(&self, table: &Table, changes: &ShownRows) -> Result<Vec<Row>> {
         let mut rows = self.rows_of(table).to_vec();
-        let texts = |row: &[Value]| row.iter().zip(&table.columns).map(|(value, column)| rows::comparable(value, &column.ty)).collect_vec();
+        let texts = |row: &[Value]| {
+            row.iter().zip(&table.columns).map(|(value, column)| rows::comparable(value, &column.ty)).collect_vec()
+        };
         for change in output::shown_rows(changes).filter(|change| change.operation != "insert") {
             let stored = texts(change.before.unwrap_or(change.values));
             rows.iter().position(|row| texts(row) == stored).map(|position| rows.remove(position));
@@ -59,7 +62,10 @@ impl Simulation<'_> {
                         row[position] = Value::Integer(largest.saturating_add(1));
                     }
                     Filled::Null if !column.nullable => {
-                        return Err(Failure::failed(format!("{table}: NULL in the column {}, which is NOT NULL", column.name)));
+                        return Err(Failure::failed(format!(
+                            "{table}: NULL in the column {}, which is NOT NULL",
+                            column.name
+                        )));
                     }
                     _ => {}
                 }
@@ -88,7 +94,9 @@ impl Simulation<'_> {
                     let message = format!("a test has no database, so it must give the rows of `{}`", step.name);
                     return unserved = Some(Diagnostic::new(step.span, message).help("add the step under `given`"));
                 }
-                (Op::Compare(compare), _) if compare.method == Method::RowByRow => return compare.method = Method::Cached,
+                (Op::Compare(compare), _) if compare.method == Method::RowByRow => {
+                    return compare.method = Method::Cached;
+                }
                 _ => return,
             };
         };
@@ -100,7 +108,10 @@ impl Simulation<'_> {
 /// `cell` is given what the leaf holds for a column, a row, and that row's number.
 fn values<T>(columns: &[(Column, T)], rows: &[Row], cell: impl Fn(&T, &Row, i64) -> Value) -> Op {
     let row = |(row, number)| columns.iter().map(|(_, source)| cell(source, row, number)).collect();
-    Op::Values { columns: columns.iter().map(|(column, _)| column.clone()).collect(), rows: rows.iter().zip(1..).map(row).collect() }
+    Op::Values {
+        columns: columns.iter().map(|(column, _)| column.clone()).collect(),
+        rows: rows.iter().zip(1..).map(row).collect(),
+    }
 }
 
 /// As if the file had a header on its first line, and no unreadable row.

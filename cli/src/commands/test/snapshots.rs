@@ -19,7 +19,13 @@ const PLAN_ENDING: &str = ".plan.txt";
 const SCRIPT_ENDING: &str = ".sql";
 
 /// `is_whole` says that these are all of the project's flows, so that any other snapshot is left over.
-pub fn check(project: Project, flows: Vec<SourceFile>, common: &Common, accept: bool, is_whole: bool) -> Result<Vec<Check>> {
+pub fn check(
+    project: Project,
+    flows: Vec<SourceFile>,
+    common: &Common,
+    accept: bool,
+    is_whole: bool,
+) -> Result<Vec<Check>> {
     let folder = project.folder.join(FOLDER);
     let workspace = Workspace::new(project, flows, common.clone(), Purpose::Snapshot)?;
     let mut wanted = Vec::new();
@@ -40,9 +46,12 @@ pub fn check(project: Project, flows: Vec<SourceFile>, common: &Common, accept: 
 
 /// A script counts only beside its plan, so that other people's files in the folder are left alone.
 fn snapshots_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let names = folder.read_dir().into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    let names =
+        folder.read_dir().into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok());
     let flows = names.filter_map(|name| name.strip_suffix(PLAN_ENDING).map(str::to_owned)).sorted();
-    flows.flat_map(|flow| [PLAN_ENDING, SCRIPT_ENDING].map(|end| folder.join(flow.clone() + end))).filter(|path| path.exists())
+    flows
+        .flat_map(|flow| [PLAN_ENDING, SCRIPT_ENDING].map(|end| folder.join(flow.clone() + end)))
+        .filter(|path| path.exists())
 }
 
 fn compare(path: &Path, wanted: Option<&str>, accept: bool) -> Result<Verdict> {
@@ -58,7 +67,9 @@ fn compare(path: &Path, wanted: Option<&str>, accept: bool) -> Result<Verdict> {
         }
         (None, _) => Verdict::Failed("there is no snapshot yet; --accept writes it".into()),
         (_, None) => Verdict::Failed("its flow is gone; --accept removes it".into()),
-        (Some(saved), Some(text)) => Verdict::Failed(format!("{}\nif this is meant, --accept saves it", difference(&saved, text))),
+        (Some(saved), Some(text)) => {
+            Verdict::Failed(format!("{}\nif this is meant, --accept saves it", difference(&saved, text)))
+        }
     })
 }
 

@@ -60,7 +60,9 @@ pub fn run_file(folder: &Path, source: &SourceFile, common: &Common) -> Result<V
 }
 
 fn flow_file(folder: &Path, flow: &Spanned<String>) -> std::result::Result<std::path::PathBuf, Diagnostic> {
-    let is_flow = |path: &std::path::PathBuf| SourceFile::read(path).is_ok_and(|file| downdraft_compiler::flow::is_flow(&file.text));
+    let is_flow = |path: &std::path::PathBuf| {
+        SourceFile::read(path).is_ok_and(|file| downdraft_compiler::flow::is_flow(&file.text))
+    };
     let paths = discover::yaml_files(folder).unwrap_or_default();
     let named = paths.iter().filter(|path| discover::may_make(path, flow) && is_flow(path));
     named.max_by_key(|path| discover::stem(path).len()).cloned().ok_or_else(|| {
@@ -83,7 +85,9 @@ impl<'a> Trial<'a> {
         let differences = self.differences(&simulation);
         Ok(match (differences, &self.test.fails) {
             (Err(Failure::Failed(message)), Some(wanted)) if message.contains(wanted) => Verdict::Passed,
-            (Err(Failure::Failed(message)), _) => Verdict::Failed(format!("the run failed: {}", output::printable_lines(&message))),
+            (Err(Failure::Failed(message)), _) => {
+                Verdict::Failed(format!("the run failed: {}", output::printable_lines(&message)))
+            }
             (Err(mistakes), _) => return Err(mistakes),
             (Ok(_), Some(_)) => Verdict::Failed("the run succeeded".into()),
             (Ok(differences), None) if differences.is_empty() => Verdict::Passed,
@@ -109,11 +113,13 @@ impl<'a> Trial<'a> {
         let names = |names: Vec<&Spanned<String>>, step: &str| names.iter().any(|name| name.eq_ignore_ascii_case(step));
         let is_described = |step: &str| names(self.file.tables.keys().collect(), step);
         let Needs { files, mut queries, .. } = self.flow().needs();
-        let (mut given, real): (Vec<_>, _) = files.into_iter().partition(|(step, _)| names(self.test.given.keys().collect(), step));
+        let (mut given, real): (Vec<_>, _) =
+            files.into_iter().partition(|(step, _)| names(self.test.given.keys().collect(), step));
         given.retain(|(step, _)| !is_described(step));
         queries.retain(|query| !is_described(&query.step));
         let needs = Needs { files: given, queries, tables: Vec::new() };
-        let mut catalog = self.workspace.describe_needs(&self.flow().name, needs, Described::FromSamples, &Forthcoming::default())?;
+        let mut catalog =
+            self.workspace.describe_needs(&self.flow().name, needs, Described::FromSamples, &Forthcoming::default())?;
         for name in self.file.tables.keys() {
             self.add_description(name, &mut catalog)?;
         }
@@ -122,7 +128,8 @@ impl<'a> Trial<'a> {
 
         let program = bind(self.flow(), &catalog, &self.workspace.options(Goal::Run)).map_err(|mut found| {
             let is_about_a_table = |mistake: &&mut Diagnostic| mistake.message.contains("no table");
-            let help = format!("a test takes tables from catalog/, and from `tables` in {}", self.source.path.display());
+            let help =
+                format!("a test takes tables from catalog/, and from `tables` in {}", self.source.path.display());
             found.iter_mut().filter(is_about_a_table).for_each(|mistake| mistake.help.push(help.clone()));
             self.loaded.source.mistakes(found)
         })?;
@@ -139,7 +146,9 @@ impl<'a> Trial<'a> {
         };
         match self.resolve(name)? {
             Reference::Table(written) => {
-                let unknown = |_| self.refuse(Diagnostic::new(name.span, format!("there is no datastore `{}`", written.datastore)));
+                let unknown = |_| {
+                    self.refuse(Diagnostic::new(name.span, format!("there is no datastore `{}`", written.datastore)))
+                };
                 let own = catalog.datastore(&written.datastore).map_err(unknown)?.name.clone();
                 let table = describe(written.schema.as_ref(), &written.table.text)?;
                 let datastore = &mut catalog.datastores[&own];
@@ -149,7 +158,8 @@ impl<'a> Trial<'a> {
             }
             Reference::Step { position, .. } => {
                 let step = self.flow().steps[position].name.clone();
-                let columns = describe(None, &step)?.columns.into_iter().map(|column| (column.name, column.ty)).collect_vec();
+                let columns =
+                    describe(None, &step)?.columns.into_iter().map(|column| (column.name, column.ty)).collect_vec();
                 let origins = vec![TypeOrigin::Declared; columns.len()];
                 catalog.queries.insert(step.clone(), columns.clone());
                 catalog.files.insert(step, Arc::new(FileInfo { columns, origins, ..FileInfo::default() }));
@@ -167,7 +177,9 @@ impl<'a> Trial<'a> {
             },
         };
         let named = self.flow().needs().tables;
-        let find = |name: &downdraft_compiler::name::TableName| catalog.datastore(&name.datastore).and_then(|datastore| datastore.table(name)).ok();
+        let find = |name: &downdraft_compiler::name::TableName| {
+            catalog.datastore(&name.datastore).and_then(|datastore| datastore.table(name)).ok()
+        };
         match find(&written).filter(|table| named.iter().filter_map(find).any(|own| own.is(table))) {
             Some(table) => Ok(Some(table.clone())),
             None => {
@@ -185,7 +197,9 @@ impl<'a> Trial<'a> {
             if let Some(table) = self.table(name, &catalog)? {
                 let rows = read(&table.columns)?;
                 if let Some(key) = rows::repeated_key(&table, &rows) {
-                    return Err(self.refuse(Diagnostic::new(name.span, format!("two of these rows have the key {key}"))));
+                    return Err(
+                        self.refuse(Diagnostic::new(name.span, format!("two of these rows have the key {key}")))
+                    );
                 }
                 tables.push((table, rows));
             } else {
@@ -211,7 +225,8 @@ impl<'a> Trial<'a> {
             },
             _ => None,
         });
-        let refusal = || self.refuse(Diagnostic::new(name.span, "rows can be given for a table, a source or a `sql` step"));
+        let refusal =
+            || self.refuse(Diagnostic::new(name.span, "rows can be given for a table, a source or a `sql` step"));
         let (step, columns) = step.zip(columns).ok_or_else(refusal)?;
         Ok((step.name.clone(), columns.into_iter().map(|(name, ty)| TableColumn::new(name, ty)).collect()))
     }
@@ -220,7 +235,9 @@ impl<'a> Trial<'a> {
         let changes = simulation.show(Goal::Diff)?;
         let mut after = Vec::new();
         for name in self.flow().tables_written() {
-            let Ok(table) = simulation.catalog.datastore(&name.datastore).and_then(|own| own.table(name)) else { continue };
+            let Ok(table) = simulation.catalog.datastore(&name.datastore).and_then(|own| own.table(name)) else {
+                continue;
+            };
             if let Some(own) = changes.iter().find(|changes| changes.shown.label == table.to_string()) {
                 after.push((table, simulation.rows_after(table, own)?));
             }
@@ -248,6 +265,10 @@ impl<'a> Trial<'a> {
 
 fn with_operations(shown: &ShownRows) -> (Vec<TableColumn>, Vec<Row>) {
     let own = shown.shown.names.iter().zip(&shown.types[1..]).map(|(name, ty)| TableColumn::new(name, ty.clone()));
-    let row = |row: output::ShownRow| std::iter::once(Value::Text(row.operation.into())).chain(row.values.to_vec()).collect();
-    (std::iter::once(TableColumn::new(OPERATION, Type::Text)).chain(own).collect(), output::shown_rows(shown).map(row).collect())
+    let row =
+        |row: output::ShownRow| std::iter::once(Value::Text(row.operation.into())).chain(row.values.to_vec()).collect();
+    (
+        std::iter::once(TableColumn::new(OPERATION, Type::Text)).chain(own).collect(),
+        output::shown_rows(shown).map(row).collect(),
+    )
 }

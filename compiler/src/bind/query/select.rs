@@ -159,7 +159,18 @@ impl Translator<'_, '_> {
     }
 
     fn outputs(&mut self, items: &[SelectItem]) -> Bound<Vec<Output>> {
-        let bound = all(items.iter().map(|item| self.item(item)))?;
+        // Each `*` may double the columns, so they are counted as they come.
+        const MOST_COLUMNS: usize = 10_000;
+        let (mut bound, mut count) = (Vec::new(), 0);
+        for item in items {
+            let outputs = self.item(item);
+            count += outputs.as_ref().map_or(0, Vec::len);
+            if count > MOST_COLUMNS {
+                return self.at(item, Err(misfit(format!("a SELECT has at most {MOST_COLUMNS} columns"))));
+            }
+            bound.push(outputs);
+        }
+        let bound = all(bound.into_iter())?;
         let mut taken: HashSet<_> = bound
             .iter()
             .flatten()

@@ -167,13 +167,14 @@ impl TableDescription {
         let marked = self.columns.values().positions(|column| column.declared.in_primary_key);
         let listed: Vec<_> = self.primary_key.iter().map(position).try_collect()?;
         let primary_key: Vec<_> = listed.into_iter().chain(marked).unique().collect();
-        let column = |(position, (name, ColumnEntry { declared, native })): (usize, (&String, &ColumnEntry))| TableColumn {
-            // SQLite lets a key column hold NULL, and a catalog that came from a database says exactly what holds.
-            nullable: declared.nullable && (native.is_some() || !primary_key.contains(&position)),
-            native_type: native.clone(),
-            filled: declared.filled,
-            ..TableColumn::new(name, declared.ty.clone())
-        };
+        let column =
+            |(position, (name, ColumnEntry { declared, native })): (usize, (&String, &ColumnEntry))| TableColumn {
+                // SQLite lets a key column hold NULL, and a catalog that came from a database says exactly what holds.
+                nullable: declared.nullable && (native.is_some() || !primary_key.contains(&position)),
+                native_type: native.clone(),
+                filled: declared.filled,
+                ..TableColumn::new(name, declared.ty.clone())
+            };
         Ok(Table {
             datastore: String::new(),
             database: DatabaseId(0),
