@@ -18,9 +18,9 @@ dwh.birds (birds): 1 to insert, 1 to update, 1 to delete
 
 op      id  name      grams
 ──────  ──  ────  ─────────
-delete   7  dodo       NULL
 update   1  wren  9.0 → 9.5
 insert   3  NULL       NULL
+delete   7  dodo       NULL
 ";
     assert_eq!(with_changes(SQLITE).output(&["diff", "birds.yaml"]), table);
 }
