@@ -56,7 +56,7 @@ impl Line {
             }
             (Progress::Moved { task, rows }, Ok(began)) => {
                 let rate = output::number((rows as f64 / began.elapsed().as_secs_f64().max(1e-3)) as u64);
-                line.bar.set_message(format!("{} rows, {rate}/s  {}", output::number(rows), labels[task]));
+                line.bar.set_message(format!("{}, {rate}/s  {}", output::count(rows as usize, "row"), labels[task]));
             }
             (Progress::Waiting(what) | Progress::Notice(what), _) => {
                 line.display.suspend(|| output::message(&output::printable(&format!("{}: {what}", line.flow))));

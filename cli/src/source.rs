@@ -10,6 +10,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use crate::failure::{Failure, Result};
+use crate::output::{self, BOLD};
 use crate::secrets;
 
 /// Well above the limit of a flow, since a catalog may describe thousands of tables.
@@ -68,11 +69,12 @@ impl SourceFile {
     /// In the order of the file.
     pub fn mistakes(&self, found: impl IntoIterator<Item = Diagnostic>) -> Failure {
         let (mut counted, mut number) = (0, 1);
-        let locate = |Diagnostic { span, message, help }| {
+        let locate = |Diagnostic { span, message, mut help }| {
             let start = self.text.floor_char_boundary(span.start);
             number += self.text[counted..start].matches('\n').count();
             counted = start;
             let line = (span != Span::default()).then(|| self.line(number, start, span.end));
+            help.extend(line.as_ref().and_then(Line::invisible_character));
             Mistake { place: Some(Place { file: self.path.display().to_string(), line }), message, help }
         };
         Failure::Mistakes(found.into_iter().sorted_by_key(|found| found.span.start).map(locate).unique().collect())
@@ -107,6 +109,17 @@ impl SourceFile {
     }
 }
 
+impl Line {
+    /// Text that was pasted from a web page or a chat often has one, and then looks right.
+    fn invisible_character(&self) -> Option<String> {
+        let is_invisible =
+            |part: &char| (part.is_whitespace() && !part.is_ascii()) || matches!(part, '\u{200b}' | '\u{feff}');
+        let (before, found) = self.text.chars().find_position(is_invisible)?;
+        let code = u32::from(found);
+        Some(format!("column {} of this line is U+{code:04X}, which is not a plain space; type it again", before + 1))
+    }
+}
+
 impl Mistake {
     /// One that is in no file.
     pub fn new(message: impl Into<String>, help: Vec<String>) -> Self {
@@ -115,6 +128,7 @@ impl Mistake {
 
     /// With colours, which the output stream removes where they are not wanted.
     pub fn render(&self) -> String {
+        let help = self.help.iter().map(|help| output::printable_lines(help));
         let mut group = Group::with_title(Level::ERROR.primary_title(&self.message));
         group = match &self.place {
             Some(Place { file, line: Some(Line { number, text, marked }) }) => {
@@ -122,10 +136,14 @@ impl Mistake {
                 group.element(snippet.annotation(AnnotationKind::Primary.span(marked.clone())))
             }
             Some(Place { file, line: None }) => group.element(Origin::path(file)),
-            None => group,
+            None => {
+                let title = Renderer::styled().render(&[group]);
+                return std::iter::once(title)
+                    .chain(help.map(|help| format!("  = {BOLD}help{BOLD:#}: {help}")))
+                    .join("\n");
+            }
         };
-        let help = self.help.iter().map(|help| Level::HELP.message(crate::output::printable_lines(help)));
-        Renderer::styled().render(&[group.elements(help)])
+        Renderer::styled().render(&[group.elements(help.map(|help| Level::HELP.message(help)))])
     }
 
     pub fn json(&self) -> serde_json::Value {

@@ -35,19 +35,22 @@ struct Changes {
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
     let workspace = Workspace::open(&arguments.paths, arguments.common, Purpose::Execute)?;
     let limit = if arguments.limit == 0 { usize::MAX } else { arguments.limit };
-    let (display, mut flows) = (Display::default(), Vec::new());
+    let (display, mut texts, mut flows) = (Display::default(), Vec::new(), Vec::new());
     for loaded in &workspace.flows {
         let Outcome { shown, rows_read, .. } = workspace.execute(loaded, Goal::Diff, &display)?.outcome;
         let (name, targets) = (&loaded.flow.name, shown.into_iter().map(|shown| Changes::new(shown, limit)));
         match format {
-            Format::Text => output::print(&targets.map(|changes| changes.text(name)).join("\n\n"))?,
+            Format::Text => texts.extend(targets.map(|changes| changes.text(name))),
             Format::Json => {
                 let targets = targets.map(|changes| changes.json()).collect_vec();
                 flows.push(json!({ "flow": name, "rows_read": rows_read, "targets": targets }));
             }
         }
     }
-    if format == Format::Json { output::json(&json!({ "flows": flows })) } else { Ok(()) }
+    match format {
+        Format::Text => output::print(&texts.join("\n\n")),
+        Format::Json => output::json(&json!({ "flows": flows })),
+    }
 }
 
 impl Changes {

@@ -96,6 +96,8 @@ fn syntax_mistake(source: &str, error: &ScanError) -> Diagnostic {
     let line = source.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
     if line.trim_start_matches(' ').starts_with('\t') {
         mistake.help("indent with spaces, not tabs")
+    } else if line.trim_start().starts_with("```") {
+        mistake.help("remove the lines of backticks, which belong to Markdown")
     } else if line.contains("${") {
         mistake.help("inside { } or [ ], put a value that has ${...} in quotes")
     } else {

@@ -59,6 +59,8 @@ fn a_file_that_cannot_be_read_says_why() {
     check(b"steps:\n\ta: { query: SELECT 1 }", &["f.yaml:2", "tabs"]);
     check(b"steps:\n  a: { query: SELECT 1 }\n  a: { query: SELECT 2 }", &["f.yaml:3", "twice"]);
     check(b"steps:\n  a: { source: { file: a.csv, columns: { p: decimal(8,2) } } }", &["f.yaml:2", "double quotes"]);
+    check("steps:\n  a:\n    source:\n      table:\u{a0}src.sighted".as_bytes(), &["f.yaml:4", "U+00A0"]);
+    check(b"```yaml\nsteps: {}\n```", &["f.yaml:1", "Markdown"]);
     check(b"", &["f.yaml", "`steps`"]);
     project.call(&["check", "birds"]).failure(2, &["did you mean `birds.yaml`"]);
 }

@@ -71,7 +71,8 @@ pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
         output::json(&json)?;
     } else {
         for (_, executed) in analyzed {
-            output::print(&format!("{}\n ", summary::tasks_table(executed)))?;
+            output::print(&summary::tasks_table(executed))?;
+            output::print("")?;
         }
         print_summary(&record)?;
     }

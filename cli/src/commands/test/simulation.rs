@@ -33,8 +33,8 @@ impl Simulation<'_> {
         let options = Options { pushdown: PushdownMode::Off, cluster: None, ..self.workspace.options(goal) };
         let mut program = bind::bind(flow, &self.catalog, &options).map_err(|found| source.mistakes(found))?;
         self.put_in_rows(&mut program).map_err(|mistake| source.mistakes([mistake]))?;
-        let plan =
-            compile_program(&flow.name, program, &self.catalog, &options, &mut |_, _| {}).map_err(|found| source.mistakes(found))?;
+        let plan = compile_program(&flow.name, program, &self.catalog, &options, &mut |_, _| {})
+            .map_err(|found| source.mistakes(found))?;
         Ok(self.workspace.run_plan(&plan)?.shown)
     }
 
