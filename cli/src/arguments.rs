@@ -7,7 +7,9 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use downdraft_dialects::DialectKind;
 
 use crate::clock::AsOf;
-use crate::commands::{catalog, check, completions, schema, test, diff, explain, init, lineage, preview, run, runs, sql};
+use crate::commands::{
+    catalog, check, completions, diff, explain, init, lineage, preview, run, runs, schema, sql, test,
+};
 
 /// Compiles data flows to SQL, and runs in your databases whatever they can do themselves
 #[derive(Parser)]

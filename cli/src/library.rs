@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use downdraft_compiler::explain::Pushdown;
 pub use downdraft_compiler::plan::Plan;
 
 use crate::arguments::Common;
@@ -35,7 +36,7 @@ pub fn explain_json(plan: &Plan) -> String {
 }
 
 pub fn is_pushed_down(plan: &Plan) -> bool {
-    crate::explain::json(plan)["pushdown"] == "full"
+    plan.explanation.pushdown == Pushdown::Full
 }
 
 fn plans(request: &Request, name: &str, flow: &str) -> Result<Vec<Plan>> {

@@ -32,6 +32,9 @@ impl Workspace {
             let catalog = self.describe(loaded, extent, &Forthcoming::default())?;
             let plan = downdraft_compiler::compile(&loaded.flow, &catalog, &options);
             let plan = plan.map_err(|found| loaded.source.mistakes(found))?;
+            if (extent, replans) == (Described::FromSamples, 0) {
+                display.suspend(|| warn_of(&plan));
+            }
             let run_options = RunOptions { progress: Some(line.follow(&plan)), ..self.run_options.clone() };
             let result = self.block_on(self.project.session.run(&plan, &run_options));
             line.end();
@@ -75,6 +78,12 @@ impl Workspace {
                 std::process::exit(130);
             });
         });
+    }
+}
+
+fn warn_of(plan: &Plan) {
+    for (step, notice) in plan.explanation.notices.iter().filter(|(_, notice)| notice.is_warning()) {
+        output::warning(&format!("flow {}, step {}: {notice}", plan.flow, plan.steps[step.0].name));
     }
 }
 

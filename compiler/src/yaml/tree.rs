@@ -92,7 +92,11 @@ pub(crate) fn parse(source: &str) -> Result<Node, Diagnostic> {
 
 fn syntax_mistake(source: &str, error: &ScanError) -> Diagnostic {
     let start = error.marker().byte_offset().unwrap_or_default();
-    let mistake = Diagnostic::new(Span { start, end: start }, format!("this is not valid YAML: {}", error.info()));
+    let span = Span { start, end: source.ceil_char_boundary(start + 1).max(start) };
+    if error.info().contains("recursion limit") {
+        return too_deep(span);
+    }
+    let mistake = Diagnostic::new(span, format!("this is not valid YAML: {}", error.info()));
     let line = source.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
     if line.trim_start_matches(' ').starts_with('\t') {
         mistake.help("indent with spaces, not tabs")
@@ -103,6 +107,10 @@ fn syntax_mistake(source: &str, error: &ScanError) -> Diagnostic {
     } else {
         mistake.help("check the indentation, and put a value that has `: ` or ` #`, or starts with a symbol, in quotes")
     }
+}
+
+fn too_deep(span: Span) -> Diagnostic {
+    Diagnostic::new(span, format!("YAML may nest at most {MOST_NESTING} levels deep"))
 }
 
 struct Builder<'a> {
@@ -185,7 +193,7 @@ impl Builder<'_> {
 
     fn check_nesting(&self, more: usize, span: Span) -> Result<(), Diagnostic> {
         if self.open.len() + more > MOST_NESTING {
-            return Err(Diagnostic::new(span, format!("YAML may nest at most {MOST_NESTING} levels deep")));
+            return Err(too_deep(span));
         }
         Ok(())
     }

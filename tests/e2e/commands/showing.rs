@@ -78,3 +78,13 @@ fn analyze_adds_the_real_rows_of_each_task() {
         "{run}"
     );
 }
+
+#[test]
+fn a_run_repeats_the_warnings_of_its_plan() {
+    let project = birds(SQLITE);
+    project.create("dwh.unindexed", "id int", "1");
+    let options = "mode: upsert, keys: [id], method: row_by_row";
+    project.write("f.yaml", super::flow("SELECT id FROM src.sighted", "dwh.unindexed", options));
+    let stderr = project.call(&["run", "f.yaml"]).stderr;
+    assert!(stderr.contains("warning: flow f, step load: no index on dwh.unindexed(id)"), "{stderr}");
+}

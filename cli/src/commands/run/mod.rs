@@ -16,7 +16,7 @@ use crate::failure::{Failure, Result};
 use crate::progress::Display;
 use crate::records::{self, FlowRecord, Records, RunOutcome, RunRecord, Status};
 use crate::workspace::{Executed, Purpose, Workspace, discover};
-use crate::{clock, output, secrets};
+use crate::{clock, explain, output, secrets};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -29,7 +29,7 @@ pub struct Arguments {
     /// Run what the last run left undone, with its clock and parameters
     #[arg(long)]
     resume: bool,
-    /// Also show the real rows and time of each statement and move
+    /// Also show the plan with its estimates, and the real rows and time of each statement and move
     #[arg(long)]
     analyze: bool,
     /// Add OpenLineage events, with the lineage of each column, to this file
@@ -67,11 +67,12 @@ pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
         let mut json = json!(record);
         for (position, executed) in analyzed {
             json["flows"][*position]["tasks"] = summary::tasks_json(executed);
+            json["flows"][*position]["plan"] = explain::json(&executed.plan);
         }
         output::json(&json)?;
     } else {
         for (_, executed) in analyzed {
-            output::print(&summary::tasks_table(executed))?;
+            output::print(&format!("{}\n{}", explain::text(&executed.plan), summary::tasks_table(executed)))?;
             output::print("")?;
         }
         print_summary(&record)?;
