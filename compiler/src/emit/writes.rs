@@ -1,6 +1,6 @@
 //! The statements that change tables.
 
-use downdraft_dialects::Arg;
+use downdraft_dialects::{Arg, DialectKind, Value};
 use downdraft_dialects::sql::{self, Delete, Insert, Item, Source, Statement, TableName, Update, WorkTable};
 use itertools::Itertools;
 
@@ -130,8 +130,16 @@ impl Writer<'_> {
 
     fn insert(&mut self, table: &Table, name: TableName, rows: &Rel, values: &[(usize, Column)]) -> Written<Statement> {
         let block = self.open(rows, &values.iter().map(|(_, column)| column.clone()).collect_vec())?;
-        let items = values.iter().map(|value| Item::from(self.stored(table, &block, value))).collect();
-        let own = || values.iter().map(|(position, _)| &table.columns[*position]);
+        let mut items = values.iter().map(|value| Item::from(self.stored(table, &block, value))).collect_vec();
+        // These refuse a statement that leaves out a required column, even if it has no rows.
+        let is_strict = matches!(self.dialect.kind, DialectKind::Mysql | DialectKind::Mariadb);
+        let given = || values.iter().map(|(position, _)| *position);
+        let required = table.columns.iter().positions(|own| is_strict && !own.nullable && own.filled == Filled::Null);
+        let lacking = required.filter(|position| !given().contains(position)).collect_vec();
+        for position in &lacking {
+            items.push(self.dialect.literal(&Value::Null, &table.columns[*position].ty)?.into());
+        }
+        let own = || given().chain(lacking.iter().copied()).map(|position| &table.columns[position]);
         let insert = Insert {
             table: name,
             columns: own().map(|column| column.name.clone()).collect(),

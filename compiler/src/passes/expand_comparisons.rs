@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use downdraft_dialects::{Function, Type};
 
 use crate::bind::guards::{count, differs, exceeds, while_empty};
-use crate::ir::{Column, Compare, Expr, JoinKind, Limit, Method, Op, Program, Rel, SharedId, StepId, Unmatched};
+use crate::ir::{Column, Compare, Expr, Join, JoinKind, Limit, Method, Op, Program, Rel, SharedId, StepId, Unmatched};
 
 pub fn expand_comparisons(program: &mut Program) {
     // A comparison has several readers or is under one that has, and a guard's or sink's tree may hold one too.
@@ -99,6 +99,7 @@ fn expand(program: &mut Program, mut compare: Compare, step: StepId) -> Rel {
     let kind = if unmatched == Unmatched::None { JoinKind::Left } else { JoinKind::Full };
     let on = same(keys.iter().map(|(input, _)| input), keys.iter().map(|(_, stored)| stored));
     let mut pairs = marked(&input, &in_input).join(kind, marked(&table, &in_table), on);
+    let is_filtered = differing.is_some();
     if let Some(differing) = differing {
         let deleted = (unmatched != Unmatched::None).then(|| in_input.expr().is_null());
         let one_sided = deleted.into_iter().chain([in_table.expr().is_null()]);
@@ -116,7 +117,8 @@ fn expand(program: &mut Program, mut compare: Compare, step: StepId) -> Rel {
         }
         on.push(is_later);
         on.extend((unmatched == Unmatched::All).then(|| in_input.expr()));
-        pairs = pairs.join(JoinKind::Anti, later.rel, on);
+        let driving = is_filtered.then_some(crate::ir::Side::Left);
+        pairs = Rel::new(Op::Join(Join { kind: JoinKind::Anti, left: pairs, right: later.rel, on, driving }), step);
     }
     match guards.max_unmatched {
         Some((limit, message)) => limit_unmatched(program, pairs, &table, &in_input, limit, &message),

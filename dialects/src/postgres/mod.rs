@@ -214,7 +214,10 @@ impl Rules for Postgres {
     }
 
     fn session(&self) -> Vec<Statement> {
-        ["SET TIME ZONE 'UTC'", "SET DateStyle = 'ISO, MDY'", "SET extra_float_digits = 1"].map(Statement::from).into()
+        let meaning = ["SET TIME ZONE 'UTC'", "SET DateStyle = 'ISO, MDY'", "SET extra_float_digits = 1"];
+        // Compiling a comparison takes longer than it saves, and 3,000 rows tell enough about a work table.
+        let speed = ["SET jit = off", "SET default_statistics_target = 10"];
+        meaning.into_iter().chain(speed).map(Statement::from).collect()
     }
 
     fn begin_read(&self) -> Vec<Statement> {

@@ -109,6 +109,8 @@ pub(in crate::emit) struct Block {
     pub tables: usize,
     /// It reads one table, and all that drops rows stands in `filter`.
     pub direct: bool,
+    /// The columns of each index of its first table.
+    pub indexes: Vec<Vec<sql::Expr>>,
     /// A subquery in it names its columns.
     pub correlated: bool,
 }
@@ -136,7 +138,8 @@ impl Block {
             aliases: Vec::new(),
             tables: 0,
             direct: false,
-            correlated: false,
+indexes: Vec::new(),
+correlated: false,
         }
     }
 

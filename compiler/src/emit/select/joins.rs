@@ -1,12 +1,12 @@
 //! Joins, each in the form that its database runs well.
 
 use downdraft_dialects::sql::{self, Item, Select};
-use downdraft_dialects::{AntiJoin, Arg, Function, SemiJoin, Type, Value};
+use downdraft_dialects::{AntiJoin, Arg, DialectKind, Function, SemiJoin, Type, Value};
 
 use super::block::{Block, Needed, Term, Terms, Traits};
 use super::close::Merging;
 use super::{Writer, Written, also, columns_of};
-use crate::ir::{Column, Expr, ExprKind, Join, JoinKind};
+use crate::ir::{Column, Expr, ExprKind, Join, JoinKind, Side};
 
 /// A condition that holds an expression of each side equal.
 pub(in crate::emit) struct Equality<'e> {
@@ -49,6 +49,7 @@ impl Writer<'_> {
             JoinKind::Left => self.left_join(left, right, &join.on),
             JoinKind::Full => self.full_join(left, right, &join.on),
             JoinKind::Semi => self.semi_join(left, right, &join.on),
+            JoinKind::Anti if join.driving == Some(Side::Left) => self.probing_anti_join(left, right, &join.on),
             JoinKind::Anti => self.anti_join(left, right, &join.on),
             JoinKind::Mark(mark) => self.mark_join(left, right, &join.on, mark),
         }
@@ -206,6 +207,26 @@ impl Writer<'_> {
         block.direct = false;
         block.mark_filtered();
         Ok(block)
+    }
+
+    /// For a left side that has far fewer rows than PostgreSQL can know, such as the changed ones. Under an OR, NOT
+    /// EXISTS stays a lookup for each row, where it would otherwise hash the whole table.
+    fn probing_anti_join(&mut self, mut left: Block, right: Block, on: &[Expr]) -> Written<Block> {
+        let keys = on.iter().filter_map(|on| equality(on, |column| left.terms.contains_key(column)));
+        let plain = |key: Equality| {
+            let (own, stored) = (&left.terms[key.left.as_column()?], &right.terms[key.right.as_column()?]);
+            (!(key.nulls_match && stored.arg.nullable)).then(|| (own.is_null(), stored.arg.sql.clone()))
+        };
+        let (missing, stored): (Vec<_>, Vec<_>) = keys.map(plain).collect::<Option<_>>().unwrap_or_default();
+        let serves = |index: &Vec<_>| index.get(..stored.len()).is_some_and(|first| stored.iter().all(|key| first.contains(key)));
+        if self.dialect.kind != DialectKind::Postgres || stored.is_empty() || !right.indexes.iter().any(serves) {
+            return self.anti_join(left, right, on);
+        }
+        let unmatched = self.exists(&mut left, right, on)?.negated();
+        left.filter.push(sql::Expr::any([missing[0].clone(), unmatched]));
+        left.direct = false;
+        left.mark_filtered();
+        Ok(left)
     }
 
     /// Databases run an EXISTS in a select list once for each row, so it is a join wherever it can be.

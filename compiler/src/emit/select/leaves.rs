@@ -21,7 +21,11 @@ impl Writer<'_> {
         let name = self.context.table_name(table, self.database)?;
         self.uses.reads_new_table |= self.context.loads().any(|load| load.create && load.table.is(table));
         let named = Named { name, label: table.name.clone(), columns: columns.collect(), tables: 1 };
-        Ok(Block { direct: !table.is_view, ..self.read(&named) })
+        let block = self.read(&named);
+        let column = |position: &usize| sql::Expr::column(Some(&block.aliases[0]), &table.columns[*position].name);
+        let whole = table.indexes.iter().filter(|index| !index.partial).map(|index| &index.columns);
+        let indexes = whole.chain([&table.primary_key]).map(|index| index.iter().map(column).collect()).collect();
+        Ok(Block { direct: !table.is_view, indexes, ..block })
     }
 
     pub(super) fn native(&mut self, native: &Native) -> Block {
