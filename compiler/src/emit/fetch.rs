@@ -4,11 +4,10 @@ use downdraft_dialects::sql::{self, Item, Query, Select, Source, Statement};
 use downdraft_dialects::{Arg, Function, Type};
 
 use super::keep::Kept;
-use super::reads::{self, Read};
 use super::select::{Block, Writer, Written};
 use super::tasks::{Planned, Planner};
 use crate::catalog::DatabaseId;
-use crate::ir::{Column, Method, Narrow, Op, Rel, SharedId, StepId, Transfer};
+use crate::ir::{Column, Method, Narrow, Op, Read, Rel, SharedId, StepId, Transfer};
 use crate::plan::{Fetch, NarrowedFetch};
 
 impl Planner<'_> {
@@ -24,7 +23,7 @@ impl Planner<'_> {
             return Ok(());
         }
         steps.push(rel.step);
-        for (shared, read) in reads::of_node(rel) {
+        for (shared, read) in rel.own_reads() {
             if read != Read::Keys {
                 self.hold(shared)?;
             }

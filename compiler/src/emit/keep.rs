@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use downdraft_dialects::Function;
 
-use super::reads::{self, Read};
+use super::reads;
 use super::stage::{reads_any, unsafe_for};
 use crate::catalog::{Catalog, DatabaseId, Table};
-use crate::ir::{ExprKind, Op, Program, Rel, Shared, SharedId, Sink, Write};
+use crate::ir::{ExprKind, Op, Program, Read, Rel, Shared, SharedId, Sink, Write};
 
 /// Some databases copy a WITH query to each place that names it. Past this many copies it is a table.
 const MOST_COPIES: usize = 8;
@@ -142,7 +142,7 @@ impl Census<'_> {
                     self.visit_root(rows, database, &unsafe_for(write, &load.table, &written, catalog));
                 } else if let Write::Clear { condition, .. } = write {
                     // A DELETE has no place for WITH queries.
-                    for shared in reads::scalars(condition) {
+                    for shared in condition.scalars() {
                         forced.insert(shared);
                         self.readers.entry(shared).or_default();
                     }
@@ -169,7 +169,7 @@ impl Census<'_> {
         let database = rel.site.database();
         let fetch = (database.is_some() && within.is_none()).then(|| self.statement(unsafe_tables));
         let statements = within.or(fetch.as_ref());
-        for (shared, read) in reads::of_node(rel) {
+        for (shared, read) in rel.own_reads() {
             let is_local = read != Read::Keys && self.program.shared[&shared].site.database() == database;
             let is_only_fetched = within.is_none() && matches!(*rel.op, Op::Get { .. });
             let own = if is_local { statements.cloned() } else { None }.unwrap_or_else(|| self.statement(&[]));

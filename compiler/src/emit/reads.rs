@@ -2,44 +2,12 @@
 
 use std::collections::HashSet;
 
-use crate::ir::{Expr, ExprKind, Op, Program, Rel, SharedId};
+use crate::ir::{Program, Rel, SharedId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Read {
-    Rows,
-    Scalar,
-    /// As the keys of a [`crate::ir::Narrow`].
-    Keys,
-}
-
-pub(super) fn scalars(expr: &Expr) -> Vec<SharedId> {
-    let mut found = Vec::new();
-    expr.walk(&mut |expr| {
-        if let ExprKind::Scalar(shared) = expr.kind {
-            found.push(shared);
-        }
-    });
-    found
-}
-
-/// What one node reads, leaving out its inputs.
-pub(super) fn of_node(rel: &Rel) -> Vec<(SharedId, Read)> {
-    let own = match &*rel.op {
-        Op::Get { shared, .. } => Some((*shared, Read::Rows)),
-        Op::Narrow(narrow) => Some((narrow.keys, Read::Keys)),
-        _ => None,
-    };
-    rel.expressions().into_iter().flat_map(scalars).map(|shared| (shared, Read::Scalar)).chain(own).collect()
-}
-
+/// The inputs' come first, so that work is done in the order in which rows flow.
 pub(super) fn of_tree(tree: &Rel) -> Vec<SharedId> {
-    fn collect(rel: &Rel, found: &mut Vec<SharedId>) {
-        rel.inputs().into_iter().for_each(|input| collect(input, found));
-        found.extend(of_node(rel).into_iter().map(|(shared, _)| shared));
-    }
-    let mut found = Vec::new();
-    collect(tree, &mut found);
-    found
+    let below = tree.inputs().into_iter().flat_map(of_tree);
+    below.chain(tree.own_reads().into_iter().map(|(shared, _)| shared)).collect()
 }
 
 /// The roots and all that they read, each after what it reads. What is `skipped` is not entered.

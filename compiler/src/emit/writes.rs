@@ -1,11 +1,10 @@
 //! The statements that change tables.
 
-use downdraft_dialects::{Arg, DialectKind, Value};
 use downdraft_dialects::sql::{self, Delete, Insert, Item, Source, Statement, TableName, Update, WorkTable};
+use downdraft_dialects::{Arg, DialectKind, Value};
 use itertools::Itertools;
 
 use super::names::Names;
-use super::reads;
 use super::select::{Block, Term, Writer, Written};
 use super::tasks::{Planned, Planner};
 use crate::catalog::{Filled, Table};
@@ -35,7 +34,7 @@ impl Planner<'_> {
                     tasks.push(self.stream_task(&rows, into, load.step, &format!("{what} in bulk"))?);
                     continue;
                 }
-                Write::Clear { condition, .. } => self.compute(&reads::scalars(condition))?,
+                Write::Clear { condition, .. } => self.compute(&condition.scalars())?,
                 _ => {}
             }
             let (mut statements, uses) = self.write(database, load.step, |writer| {

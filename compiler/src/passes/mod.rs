@@ -4,6 +4,7 @@ mod choose_comparison;
 pub mod decorrelate;
 pub mod expand_comparisons;
 mod inline;
+mod merge_unions;
 pub(crate) mod place;
 mod prune_columns;
 mod push_filters;
@@ -35,6 +36,7 @@ pub fn optimize(program: &mut Program, catalog: &Catalog, options: &Options, wat
         passes.tidy();
         passes.tidy();
     }
+    passes.run("merge_unions", merge_unions::merge_unions);
     let mut findings = Findings { decisions: methods.decisions, notices: methods.notices };
     passes.run("place", |program| {
         let decisions = place::place(program, &sites, false);

@@ -138,8 +138,8 @@ impl Block {
             aliases: Vec::new(),
             tables: 0,
             direct: false,
-indexes: Vec::new(),
-correlated: false,
+            indexes: Vec::new(),
+            correlated: false,
         }
     }
 

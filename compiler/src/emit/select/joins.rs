@@ -218,7 +218,9 @@ impl Writer<'_> {
             (!(key.nulls_match && stored.arg.nullable)).then(|| (own.is_null(), stored.arg.sql.clone()))
         };
         let (missing, stored): (Vec<_>, Vec<_>) = keys.map(plain).collect::<Option<_>>().unwrap_or_default();
-        let serves = |index: &Vec<_>| index.get(..stored.len()).is_some_and(|first| stored.iter().all(|key| first.contains(key)));
+        let serves = |index: &Vec<_>| {
+            index.get(..stored.len()).is_some_and(|first| stored.iter().all(|key| first.contains(key)))
+        };
         if self.dialect.kind != DialectKind::Postgres || stored.is_empty() || !right.indexes.iter().any(serves) {
             return self.anti_join(left, right, on);
         }
