@@ -3,7 +3,7 @@
 use crate::operand::refuse;
 use crate::sql::TableName;
 use crate::syntax::{BareNames, NameLimit, Syntax};
-use crate::{Dialect, Unsupported};
+use crate::{Dialect, DialectKind, Unsupported};
 
 impl Dialect {
     /// The name, in quotes only where it needs them.
@@ -41,6 +41,11 @@ impl Dialect {
         let title = self.title;
         if let Some(unfit) = self.unfit_in_names().find(|unfit| name.contains(unfit)) {
             return refuse(format!("a name in {title} cannot hold {unfit:?}"));
+        }
+        let is_mysql = matches!(self.kind, DialectKind::Mysql | DialectKind::Mariadb);
+        if is_mysql && (name.ends_with(|c: char| c.is_ascii_whitespace()) || name.contains(|c: char| c.len_utf8() > 3))
+        {
+            return refuse(format!("a name in {title} cannot end in a space, or hold a character past U+FFFF"));
         }
         match self.syntax.longest_name {
             NameLimit::Bytes(most) if name.len() > most => {

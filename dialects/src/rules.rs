@@ -161,6 +161,12 @@ pub(crate) trait Rules: Sync {
         format!("{statement};")
     }
 
+    /// What stands after the creation of a script's `number`th table, and after the commit, so that a failure between the
+    /// two runs `undo`.
+    fn undo_frame(&self, _number: usize, _undo: &str) -> Option<[String; 2]> {
+        None
+    }
+
     /// A line of comment without what the stock client would act on even there.
     fn inert(&self, comment: String) -> String {
         comment

@@ -110,6 +110,12 @@ impl Dialect {
         self.rules.scripted(statement)
     }
 
+    /// Where creating a table commits: what a script puts after its `number`th CREATE, and what after its COMMIT, so that
+    /// a failure between the two runs `undo`. `None` if scripts there cannot.
+    pub fn undo_frame(&self, number: usize, undo: &str) -> Option<[String; 2]> {
+        self.rules.undo_frame(number, undo)
+    }
+
     /// Lines of comment, with no line break at the end.
     pub fn comment(&self, text: &str) -> String {
         let line = |line: &str| {

@@ -24,6 +24,7 @@ pub(super) fn write(plan: &Plan, only: Option<usize>) -> String {
         place: None,
         opened: HashSet::new(),
         named: HashSet::new(),
+        undo_ends: Vec::new(),
     };
     let names = plan.subflows();
     let mut parts = Vec::new();
@@ -61,6 +62,8 @@ struct Script<'a> {
     /// The databases whose settings have been written.
     opened: HashSet<DatabaseId>,
     named: HashSet<StepId>,
+    /// What closes each block that drops a new table if the script fails.
+    undo_ends: Vec<String>,
 }
 
 impl Script<'_> {
@@ -96,6 +99,16 @@ impl Script<'_> {
             self.name_new_steps(task);
         }
         self.statement(&sql);
+        match &task.action {
+            Action::Create { undo: Some(undo), .. } if self.runs_alone => {
+                if let Some([open, close]) = self.dialect.undo_frame(self.undo_ends.len() + 1, undo) {
+                    self.lines(&open);
+                    self.undo_ends.push(close);
+                }
+            }
+            Action::Commit { .. } => std::mem::take(&mut self.undo_ends).iter().for_each(|close| self.lines(close)),
+            _ => {}
+        }
     }
 
     /// Names the other steps that a statement is the first to work for, so that each step can be found.

@@ -86,7 +86,7 @@ fn decimal_quotient(c: &Call<'_>) -> Expr {
         return quotient;
     }
     let message = "a quotient has more digits than DuckDB computes with; try --pushdown off";
-    c.unless(c.strictly(sql!("abs($1) >= $2", dividend, power_of_ten(room))), message, quotient)
+    c.unless(sql!("abs($1) >= $2", dividend, power_of_ten(room)), message, quotient)
 }
 
 fn text(c: &Call<'_>) -> Spelled {

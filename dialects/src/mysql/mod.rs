@@ -339,6 +339,16 @@ impl Rules for Flavor {
         vec![tables::create_work_table(*self, dialect, table)]
     }
 
+    /// MySQL has handlers only in stored programs. A table that was there already gives a note, and must stay.
+    fn undo_frame(&self, number: usize, undo: &str) -> Option<[String; 2]> {
+        let created = format!("@downdraft_created_{number}");
+        let open = format!(
+            "SET {created} = @@sql_notes AND @@warning_count = 0;\nBEGIN NOT ATOMIC\nDECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN\n  \
+             ROLLBACK;\n  IF {created} THEN {undo}; END IF;\n  RESIGNAL;\nEND;"
+        );
+        (*self == Self::Mariadb).then(|| [open, "END;".to_owned()])
+    }
+
     fn unfit_in_names(&self) -> &'static [&'static str] {
         &["\r\n"]
     }

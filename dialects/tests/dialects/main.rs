@@ -4,4 +4,5 @@ mod client;
 mod manual;
 mod meaning;
 mod samples;
+mod scripts;
 mod values;

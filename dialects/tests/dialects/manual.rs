@@ -1,1 +1,110 @@
+//! `docs/functions.md`, and the snapshots of how each dialect spells each operation.
 
+use std::fmt::Write;
+use std::path::Path;
+
+use downdraft_dialects::sql::{Item, JoinKind, Select, Source, TableName};
+use downdraft_dialects::{Dialect, DialectKind};
+
+use crate::samples::{self, Sample};
+
+const INTRODUCTION: &str = "\
+# Functions by dialect
+
+Which operations each database runs itself. The others run in the engine with the same result, and `explain` gives the
+reason. [dialects.md](dialects.md) says how far each dialect has been tested.
+
+| Mark | Meaning |
+|---|---|
+| ✓ | Pushed down. |
+| – | The database has no form that gives the same result. |
+| a number | Not pushed down, for the reason of that number below the table. |
+
+A type stands for any expression of that type, and a literal for a literal: some operations are pushed down only with
+one. Functions that are short for others, such as `nvl`, `concat` and `avg` of exact numbers, follow those.
+
+This page is written by a test, from the dialects' own tables:
+`INSTA_UPDATE=always scripts/test --test dialects manual`.
+";
+
+/// How many operations with the same marks share a row.
+const OPERATIONS_A_ROW: usize = 4;
+
+fn dialects() -> impl Iterator<Item = &'static Dialect> {
+    DialectKind::ALL.iter().map(|kind| kind.dialect())
+}
+
+fn section(heading: &str, samples: &[Sample]) -> String {
+    let mut reasons = Vec::new();
+    let mut mark = |sample: &Sample, dialect| match sample.spell(dialect, |_| None).map_err(|reason| reason.to_string())
+    {
+        Ok(_) => "✓".to_owned(),
+        Err(reason) if reason.ends_with("that gives the same result") => "–".to_owned(),
+        Err(reason) => {
+            let known = reasons.iter().position(|known| *known == reason);
+            reasons.extend(known.is_none().then_some(reason));
+            known.map_or(reasons.len(), |position| position + 1).to_string()
+        }
+    };
+    let mut row = |sample| {
+        (
+            format!("`{}`", Sample::title(sample).replace('|', "\\|")),
+            dialects().map(|dialect| mark(sample, dialect)).collect(),
+        )
+    };
+    let rows: Vec<(String, Vec<_>)> = samples.iter().map(&mut row).collect();
+
+    let titles: Vec<_> = dialects().map(|dialect| dialect.title).collect();
+    let mut text =
+        format!("\n## {heading}\n\n| Operation | {} |\n|---|{}\n", titles.join(" | "), ":-:|".repeat(titles.len()));
+    for alike in rows.chunk_by(|a, b| a.1 == b.1).flat_map(|alike| alike.chunks(OPERATIONS_A_ROW)) {
+        let operations: Vec<_> = alike.iter().map(|(title, _)| title.as_str()).collect();
+        writeln!(text, "| {} | {} |", operations.join("<br>"), alike[0].1.join(" | ")).unwrap();
+    }
+    for (number, reason) in (1..).zip(reasons) {
+        writeln!(text, "{}{number}. {reason}.", if number == 1 { "\n" } else { "" }).unwrap();
+    }
+    text
+}
+
+#[test]
+fn the_table_of_functions_is_current() {
+    let page: String = samples::all().iter().map(|(heading, samples)| section(heading, samples)).collect();
+    let (page, path) =
+        (format!("{INTRODUCTION}{page}"), Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/functions.md"));
+    if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
+        std::fs::write(&path, &page).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).unwrap() == page,
+        "docs/functions.md is out of date; it says how to write it again"
+    );
+}
+
+/// No server runs these dialects in the tests, so `scripts/parse_snapshots.py` at least parses every spelling.
+#[test]
+fn the_spellings_for_review_are_unchanged() {
+    for kind in [DialectKind::Sqlserver, DialectKind::Oracle, DialectKind::Hana, DialectKind::Snowflake] {
+        let dialect = kind.dialect();
+        let statement = |sample: &Sample| {
+            let items = vec![Item::named(sample.spell(dialect, |_| None).ok()?, "answer")];
+            let table =
+                |position: usize| Source::Table { name: TableName::new(None, format!("t{position}")), alias: None };
+            let from = sample
+                .sets()
+                .skip(1)
+                .fold(table(0), |from, (position, _)| from.join(JoinKind::Inner, table(position), Vec::new()));
+            let select = dialect.select(&Select { items, from: Some(from), ..Select::default() }.into()).to_string();
+            let words: Vec<_> = select.lines().map(str::trim_start).collect();
+            Some(format!(
+                "{}\n{};\n",
+                dialect.comment(&sample.title()),
+                words.join(" ").replace("( ", "(").replace(" )", ")")
+            ))
+        };
+        let script: String = samples::all().iter().flat_map(|(_, samples)| samples).filter_map(statement).collect();
+        insta::with_settings!({ snapshot_path => "../../../snapshots/functions", prepend_module_to_snapshot => false, omit_expression => true }, {
+            insta::assert_snapshot!(kind.name(), script);
+        });
+    }
+}

@@ -196,7 +196,7 @@ fn decode(hex: &str, ty: &Type) -> Value {
 fn agree(expected: &Answer, actual: &Answer) -> bool {
     match (expected, actual) {
         // DuckDB writes these years in another way.
-        (Some(Value::Text(a)), Some(Value::Text(b))) if a.ends_with(" BC") => b.contains("(BC)"),
+        (Some(Value::Text(a)), Some(Value::Text(b))) if a.ends_with(" BC") => b == a || b.contains("(BC)"),
         (Some(Value::Float(a)), Some(Value::Float(b))) => a == b || (a - b).abs() <= a.abs() * 1e-14,
         _ => expected == actual,
     }

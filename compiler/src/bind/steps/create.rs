@@ -77,6 +77,14 @@ fn from_fields(binder: &mut Binder, name: &Spanned<TableName>, fields: &[Field])
             Diagnostic::new(name.span, format!("{table} cannot be created with two columns named `{}`", field.name));
         return Err(binder.report(mistake.help("drop or rename one of them in a query")));
     }
+    let dialect = binder.dialect_of(&table);
+    for own in fields.iter().map(|field| &field.name).chain([&table.name]) {
+        if let Err(reason) = dialect.check_name(own) {
+            let mistake =
+                Diagnostic::new(name.span, format!("{table} cannot be created with the name {own:?}: {reason}"));
+            return Err(binder.report(mistake.help("choose another name; a query can rename a column")));
+        }
+    }
     table.columns = fields.iter().map(|field| TableColumn::new(&field.name, field.column.ty.clone())).collect();
     Ok(table)
 }
