@@ -20,6 +20,8 @@ pub struct Capabilities {
     pub most_joined_tables: usize,
     /// If not, a statement can name each bound value only once.
     pub numbered_parameters: bool,
+    /// If not, a SELECT with groups or windows computes the other parts of its items first, even those in a CASE.
+    pub case_protects_beside_aggregates: bool,
 }
 
 impl Capabilities {
@@ -32,6 +34,7 @@ impl Capabilities {
         transactional_ddl: true,
         most_joined_tables: usize::MAX,
         numbered_parameters: true,
+        case_protects_beside_aggregates: true,
     };
 }
 

@@ -11,3 +11,4 @@ mod fixtures;
 mod lineage;
 mod queries;
 mod query_mistakes;
+mod scripts;

@@ -12,3 +12,12 @@ SELECT id, lead(name) OVER (ORDER BY id) AS next_name, lag(port, 3, 0) OVER (ORD
 
 -- window_before_filter:
 SELECT id, fleet FROM (SELECT id, afloat, count(*) OVER (PARTITION BY port) AS fleet FROM src.ships) counted WHERE NOT afloat
+
+-- case_protects_beside_a_window:
+SELECT id, CASE WHEN row_number() OVER (ORDER BY id) > 1 THEN 100 / (id - 1) END AS share FROM src.ships
+
+-- case_protects_beside_an_aggregate:
+SELECT port, CASE WHEN count(*) = 1 THEN 100 / (port - 1) END AS share FROM src.ships GROUP BY port
+
+-- having_protects_its_select_list:
+SELECT port, 100 / (port - 1) AS share FROM src.ships GROUP BY port HAVING count(*) < 3

@@ -1,4 +1,4 @@
-//! DuckDB 1.2 and later. It looks like PostgreSQL, but divides into floats, and its casts take more text.
+//! DuckDB 1.5. It looks like PostgreSQL, but divides into floats, and its casts take more text.
 
 mod functions;
 
@@ -21,6 +21,7 @@ pub(crate) static DUCKDB: Dialect = Dialect {
         longest_name: NameLimit::Characters(1000),
         parameter: "$",
         null_order: NullOrder::Last,
+        frames: Syntax::ALL_FRAMES,
 
         update: UpdateForm::From,
         delete: DeleteForm::Using,

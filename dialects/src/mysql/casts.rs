@@ -51,6 +51,9 @@ pub(super) fn cast(c: &Call<'_>) -> Spelled {
             Ok(c.unless(sql!("abs($1) >= 1e35", value), &c.out_of_range(), exact(c, digits, &Numeric)))
         }
         (Text | Varchar(_) | Char(_), SmallInt | Int | BigInt) => Ok(text_to_integer(c)),
+        (Text | Varchar(_) | Char(_), Decimal { precision, scale }) if precision - scale < 35 && *scale < 30 => {
+            Ok(text_to_decimal(c))
+        }
         (Date, Timestamp(_) | TimestampTz(_)) => Ok(value.cast("datetime")),
         (Timestamp(_) | TimestampTz(_), Date) => c.spell("date($1)"),
         (Timestamp(_) | TimestampTz(_), Time) => Ok(value.cast("time(6)")),
@@ -66,7 +69,7 @@ pub(super) fn cast(c: &Call<'_>) -> Spelled {
             );
             Ok(c.null_fails(sql!("date_add($1, INTERVAL $2 MICROSECOND)", value, shift), dates::OUT_OF_RANGE))
         }
-        _ if from.is_text() => refuse(format!("{} only warns of text that it cannot cast to {to}", c.dialect.title)),
+        _ if from.is_text() => refuse(format!("{} only warns of text that it cannot cast", c.dialect.title)),
         _ => c.unknown(),
     }
 }
@@ -98,6 +101,21 @@ fn text_to_integer(c: &Call<'_>) -> Expr {
         standard::outside(number.clone(), c.result).negated()
     );
     c.unless_text_is(valid, number.cast("signed"))
+}
+
+fn text_to_decimal(c: &Call<'_>) -> Expr {
+    const NUMBER: &str = "[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,2})?";
+    let (text, pattern) = (&c.args[0], |pattern: &str| c.dialect.rules.text(pattern));
+    let digits = sql!("concat(regexp_substr($1, $2))", text, pattern(NUMBER));
+    let number = sql!("round(CAST($1 AS decimal(65,30)), $2)", digits, i64::from(c.result.scale()));
+    let is_number = sql!("$1 REGEXP $2", text, pattern(&format!("\\A[ \\t-\\r]*{NUMBER}[ \\t-\\r]*\\z")));
+    // A cast that overflows would fail an INSERT, even that of `try_cast`.
+    let fits = sql!(
+        "CASE WHEN abs($1 + 0e0) < 1e35 THEN $2 END",
+        digits,
+        standard::outside(number.clone(), c.result).negated()
+    );
+    c.unless_text_is(sql!("CASE WHEN $1 THEN $2 END", is_number, fits), number.cast(&cast_type(c.result)))
 }
 
 fn to_text(c: &Call<'_>) -> Spelled {

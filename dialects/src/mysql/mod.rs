@@ -43,6 +43,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     transactional_ddl: false,
     most_joined_tables: 61,
     numbered_parameters: false,
+    case_protects_beside_aggregates: false,
     ..Capabilities::USUAL
 };
 
@@ -82,8 +83,8 @@ static RESERVED: Words = LazyLock::new(|| {
      nth_value ntile null numeric of offset on optimize optimizer_costs option optionally or order out outer outfile over \
      page_checksum parallel parse_vcol_expr partition percent_rank portion precision primary procedure purge qualify range rank \
      read read_write reads real recursive ref_system_id references regexp release rename repeat replace require resignal \
-     restrict return returning revoke right rlike row row_number rows schema schemas second_microsecond select sensitive \
-     separator set show signal smallint spatial specific sql sql_big_result sql_buffer_result sql_cache sql_calc_found_rows \
+     restrict return returning revoke right rlike rollup row  row_number rows schema schemas second_microsecond select sensitive \
+     separator set sets show signal smallint spatial specific sql sql_big_result sql_buffer_result sql_cache sql_calc_found_rows \
      sql_no_cache sql_small_result sqlexception sqlstate sqlwarning ssl starting stats_auto_recalc stats_persistent \
      stats_sample_pages stored straight_join system table tablesample terminated then tinyblob tinyint tinytext to trailing \
      trigger true undo union unique unlock unsigned update usage use using utc_date utc_time utc_timestamp value values \
@@ -349,8 +350,9 @@ impl Rules for Flavor {
         (*self == Self::Mariadb).then(|| [open, "END;".to_owned()])
     }
 
+    /// The clients drop a carriage return or a backslash before a line break.
     fn unfit_in_names(&self) -> &'static [&'static str] {
-        &["\r\n"]
+        &["\r\n", "\\\n"]
     }
 
     /// Without the word TEMPORARY it would commit.

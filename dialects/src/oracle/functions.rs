@@ -1,3 +1,4 @@
+use super::NO_EMPTY_TEXT;
 use crate::call::{Aggregation, Call};
 use crate::date_format::{self, Field};
 use crate::operand::{Spelled, refuse};
@@ -15,7 +16,6 @@ const CASTS: Casts = Casts {
     regex: Some(["REGEXP_LIKE($1, $2)", "regexp_substr($1, $2)"]),
 };
 
-const NO_EMPTY_TEXT: &str = "the result is empty text, which Oracle cannot tell from NULL";
 const MOST_LISTED: usize = 1000;
 
 pub(super) fn call(c: &Call<'_>) -> Spelled {
@@ -127,6 +127,7 @@ fn dates(c: &Call<'_>) -> Spelled {
         DateTrunc(Day) => truncated("DD"),
         DateTrunc(Hour) => truncated("HH24"),
         DateTrunc(Minute) => truncated("MI"),
+DateTrunc(Second) => c.spell("to_timestamp(to_char($1, 'YYYYMMDDHH24MISS'), 'YYYYMMDDHH24MISS')"),
         MakeDate => Ok(c.unless_null(c.spell("to_date($1 || '-' || $2 || '-' || $3, 'YYYY-MM-DD')")?)),
         ToChar => date_format::spell(c, "to_char(CAST($1 AS timestamp), $2)", code, date_format::double_quoted),
         Now => c.in_utc("sys_extract_utc(systimestamp)"),

@@ -56,6 +56,8 @@ static RESERVED: Words = LazyLock::new(|| {
 /// The bytes of a `varchar2`, unless the database has extended sizes.
 const LONGEST_TEXT: u32 = 4000;
 
+const NO_EMPTY_TEXT: &str = "the result is empty text, which Oracle cannot tell from NULL";
+
 struct Oracle;
 
 impl Rules for Oracle {
@@ -145,7 +147,11 @@ impl Rules for Oracle {
         let decoded = |template: &str| column.clone().dressed(Dress::Decoding, sql!(template, column));
         let name = native.name.unwrap_or_default().to_ascii_lowercase();
         match ty {
-            Type::Char(_) => sql!("rtrim($1)", column),
+            Type::Char(_) => {
+                let failure = self.fail(self.text(NO_EMPTY_TEXT), ty);
+                let unpadded = sql!("coalesce(rtrim($1), CASE WHEN $1 IS NOT NULL THEN $2 END)", column, failure);
+                column.dressed(Dress::Unpadding, unpadded)
+            }
             Type::TimestampTz(_) => decoded("sys_extract_utc($1)"),
             // Its `date` has a time of day.
             Type::Timestamp(_) if name == "date" => decoded("CAST($1 AS timestamp)"),
@@ -156,10 +162,10 @@ impl Rules for Oracle {
     }
 
     fn write_column(&self, value: Expr, ty: &Type, _: NativeType<'_>) -> Expr {
-        if matches!(ty, Type::TimestampTz(_)) {
-            sql!("from_tz($1, '+00:00')", value)
-        } else {
-            value.without(Dress::Type)
+        match ty {
+            Type::TimestampTz(_) => sql!("from_tz($1, '+00:00')", value),
+            Type::Char(_) => value.without(Dress::Unpadding),
+            _ => value.without(Dress::Type),
         }
     }
 

@@ -185,7 +185,11 @@ impl Expr {
         Node::Infix(operator, Precedence::Comparison, vec![left, right]).into()
     }
 
-    pub(crate) fn case(branches: Vec<(Expr, Expr)>, otherwise: Option<Expr>) -> Self {
+    pub(crate) fn case(mut branches: Vec<(Expr, Expr)>, otherwise: Option<Expr>) -> Self {
+        if let Some(Node::Case { subject: None, branches: more, otherwise }) = otherwise.as_ref().map(Self::node) {
+            branches.extend(more.iter().cloned());
+            return Node::Case { subject: None, branches, otherwise: otherwise.clone() }.into();
+        }
         Node::Case { subject: None, branches, otherwise }.into()
     }
 

@@ -37,7 +37,7 @@ pub(super) fn cast(c: &Call<'_>) -> Spelled {
                 dates::rounded(c, *keep)
             }
         }
-        _ if from.is_text() => refuse(format!("SQLite does not check text that it casts to {to}")),
+        _ if from.is_text() => refuse("SQLite does not check text that it casts"),
         _ => c.unknown(),
     }
 }

@@ -5,7 +5,7 @@ use crate::call::Call;
 use crate::operand::{Spelled, refuse};
 use crate::rules::Rules;
 use crate::sql::{Expr, Node, Precedence, sql};
-use crate::{Arg, Function, standard};
+use crate::{Arg, Function, Type, standard};
 
 /// Compares UTF-16 units.
 pub(super) const BINARY: &str = "Latin1_General_100_BIN2";
@@ -52,6 +52,11 @@ fn roomy(arg: &Arg, more: Option<u32>) -> Expr {
     }
 }
 
+/// A value of the type `text` is an `nvarchar(max)` already, or a short one.
+fn with_room_for_one(arg: &Arg) -> Expr {
+    if arg.ty == Type::Text { arg.sql.clone() } else { roomy(arg, Some(1)) }
+}
+
 fn plus(left: Expr, right: Expr) -> Expr {
     Expr::chain("+", Precedence::Concat, [left, right]).expect("there are two")
 }
@@ -59,7 +64,7 @@ fn plus(left: Expr, right: Expr) -> Expr {
 fn ended(arg: &Arg) -> Expr {
     match arg.text() {
         Some(text) => literal(&format!("{text}.")),
-        None => plus(roomy(arg, Some(1)), sql!("N'.'")),
+        None => plus(with_room_for_one(arg), sql!("N'.'")),
     }
 }
 
@@ -71,7 +76,7 @@ fn unicode(arg: &Arg, collation: &str) -> Expr {
 pub(super) fn ordered(arg: &Arg) -> Expr {
     let bytes =
         most_characters(arg).filter(|most| *most < 2000).map_or("max".to_owned(), |most| (4 * most + 1).to_string());
-    plus(roomy(arg, Some(1)), sql!("nchar(0)")).collate(CODE_POINTS).cast(&format!("varchar({bytes})"))
+    plus(with_room_for_one(arg), sql!("nchar(0)")).collate(CODE_POINTS).cast(&format!("varchar({bytes})"))
 }
 
 /// The text that a key of [`ordered`] stands for.
@@ -105,15 +110,14 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         Lt | LtEq | Gt | GtEq => Ok(Expr::compare(ordered(&c.args[0]), name, ordered(&c.args[1]))),
         Greatest | Least => Ok(unordered(&Expr::call(name, c.args.iter().map(ordered)))),
         Concat => {
-            let rest =
-                c.args[1..].iter().map(most_characters).try_fold(0, |sum: u32, most| Some(sum.saturating_add(most?)));
-            // A message's first part stays a literal, so that its prefix can join it.
-            let is_unbounded = c.args.iter().any(|arg| arg.text().is_none() && most_characters(arg).is_none());
-            let operand = |(position, arg): (usize, &Arg)| match position {
-                _ if is_unbounded && arg.text().is_none() => roomy(arg, Some(0)),
-                0 if !is_unbounded => roomy(arg, rest),
-                _ => arg.sql.clone(),
-            };
+            // The first sum sets the type of all. A message's first part stays a literal, so that its prefix can join it.
+            let widened = usize::from(c.args[0].text().is_some());
+            let others = c.args.iter().enumerate().filter(|(position, _)| *position != widened);
+            let more = others
+                .map(|(_, arg)| most_characters(arg))
+                .try_fold(0, |sum: u32, most| Some(sum.saturating_add(most?)));
+            let operand =
+                |(position, arg): (usize, &Arg)| if position == widened { roomy(arg, more) } else { arg.sql.clone() };
             Ok(c.args.iter().enumerate().map(operand).reduce(plus).expect("|| has operands"))
         }
         Length => Ok(standard::integers::widened(length(&c.args[0]), c.result)),
@@ -138,6 +142,15 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
             c.args[1],
             c.args[2]
         ))),
+        Position if is_filled(1) => {
+            // The binary collation counts UTF-16 units, so the text before the match is measured again.
+            let units = sql!("charindex($2, $1)", unicode(&c.args[0], BINARY), c.args[1]);
+            let before = sql!("left($1, $2)", unicode(&c.args[0], BINARY), units);
+            Ok(standard::integers::widened(
+                sql!("len($1) - 1", plus(before, sql!("N'.'")).collate(CHARACTERS)),
+                c.result,
+            ))
+        }
         Like if c.args[1]
             .text()
             .is_some_and(|pattern| pattern.replace("\\\\", "").replace("\\_", "").contains('_')) =>

@@ -2,8 +2,8 @@
 
 use super::{NUMERIC, numbers};
 use crate::call::Call;
-use crate::operand::{Spelled, refuse};
-use crate::sql::{Expr, sql};
+use crate::operand::Spelled;
+use crate::sql::{Dress, Expr, sql};
 use crate::{Arg, Function, MAX_PRECISION, TrimSide, Type, Value};
 
 /// Templates over the value that is cast.
@@ -26,7 +26,8 @@ pub(crate) fn cast(c: &Call<'_>, casts: &Casts) -> Spelled {
     let (value, from, to) = (&c.args[0], c.ty(), c.result);
     match (from, to) {
         _ if from == to => c.spell("$1"),
-        _ if to.is_text() => cut(c, to_text(c, casts)?),
+        _ if from.is_text() && to.is_text() => cut(c, value.sql.clone()),
+        _ if to.is_text() => Ok(value.sql.clone().dressed(Dress::Decoding, cut(c, to_text(c, casts)?)?)),
         (Boolean, SmallInt | Int | BigInt) => Ok(c.convert(c.spell("CASE WHEN $1 THEN 1 WHEN NOT $1 THEN 0 END")?, to)),
         (SmallInt | Int | BigInt, Boolean) => c.spell("$1 <> 0"),
         _ if from.digits().is_some() && to.digits().is_some() => exact(c, value),
@@ -107,7 +108,7 @@ fn to_text(c: &Call<'_>, casts: &Casts) -> Spelled {
             let instant = Arg { nullable: c.args[0].may_be_null(), ..Arg::new(timestamp()?, Type::Varchar(26)) };
             Ok(c.other(Function::Concat, &[instant, zone], &Type::Text)?.sql)
         }
-        ty => refuse(format!("{} writes a {ty} in another way", c.dialect.title)),
+        _ => c.unknown(),
     }
 }
 

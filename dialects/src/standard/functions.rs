@@ -147,7 +147,12 @@ pub(crate) fn join_key(dialect: &Dialect, left: &Arg, right: &Arg, nulls_match: 
         Ok(Arg::new(dialect.call(Function::Coalesce, &[side.clone(), stand_in], &side.ty)?, side.ty.clone()))
     };
     let equal = dialect.call(Function::Eq, &[filled(left)?, filled(right)?], &Type::Boolean)?;
-    Ok(sql!("$1 AND ($2 IS NULL) = ($3 IS NULL)", equal, left, right))
+    Ok(match dialect.syntax.truth_values {
+        None => sql!("$1 AND ($2 IS NULL) = ($3 IS NULL)", equal, left, right),
+        Some(_) => {
+            Expr::all([equal, dialect.call(Function::NotDistinct, &[left.clone(), right.clone()], &Type::Boolean)?])
+        }
+    })
 }
 
 fn stand_in(ty: &Type) -> Value {

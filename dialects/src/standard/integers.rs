@@ -13,7 +13,7 @@ pub(crate) fn widened(narrow: Expr, result: &Type) -> Expr {
 
 /// An integer for a function that takes only `int`.
 pub(crate) fn narrowed(arg: &Arg) -> Expr {
-    if is_wide(arg) { arg.bare().cast("int") } else { arg.bare() }
+    if is_wide(arg) || arg.sql.is_null_literal() { arg.bare().cast("int") } else { arg.bare() }
 }
 
 fn is_wide(arg: &Arg) -> bool {

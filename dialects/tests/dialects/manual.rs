@@ -27,42 +27,50 @@ This page is written by a test, from the dialects' own tables:
 `INSTA_UPDATE=always scripts/test --test dialects manual`.
 ";
 
-/// How many operations with the same marks share a row.
-const OPERATIONS_A_ROW: usize = 4;
-
 fn dialects() -> impl Iterator<Item = &'static Dialect> {
     DialectKind::ALL.iter().map(|kind| kind.dialect())
 }
 
-fn section(heading: &str, samples: &[Sample]) -> String {
-    let mut reasons = Vec::new();
-    let mut mark = |sample: &Sample, dialect| match sample.spell(dialect, |_| None).map_err(|reason| reason.to_string())
-    {
-        Ok(_) => "✓".to_owned(),
-        Err(reason) if reason.ends_with("that gives the same result") => "–".to_owned(),
-        Err(reason) => {
-            let known = reasons.iter().position(|known| *known == reason);
-            reasons.extend(known.is_none().then_some(reason));
-            known.map_or(reasons.len(), |position| position + 1).to_string()
-        }
-    };
-    let mut row = |sample| {
-        (
-            format!("`{}`", Sample::title(sample).replace('|', "\\|")),
-            dialects().map(|dialect| mark(sample, dialect)).collect(),
-        )
-    };
-    let rows: Vec<(String, Vec<_>)> = samples.iter().map(&mut row).collect();
+/// `None` where the operation is pushed down. A reason that only says so is empty.
+fn refusal(sample: &Sample, dialect: &Dialect) -> Option<String> {
+    let reason = sample.spell(dialect, |_| None).err()?.to_string().replace(dialect.title, "the database");
+    Some(if reason.starts_with("the database has no") && !reason.contains("declared") && !reason.contains("empty") {
+        String::new()
+    } else {
+        reason
+    })
+}
 
+fn section(heading: &str, samples: &[Sample]) -> String {
+    let (mut everywhere, mut reasons) = (Vec::new(), Vec::new());
+    let mut rows = Vec::<(Vec<String>, Vec<String>)>::new();
+    for sample in samples {
+        let mark = |dialect| match refusal(sample, dialect) {
+            None => "✓".to_owned(),
+            Some(reason) if reason.is_empty() => "–".to_owned(),
+            Some(reason) => {
+                let known = reasons.iter().position(|known| *known == reason);
+                reasons.extend(known.is_none().then_some(reason));
+                known.map_or(reasons.len(), |position| position + 1).to_string()
+            }
+        };
+        let (marks, title): (Vec<_>, _) = (dialects().map(mark).collect(), format!("`{}`", sample.title()));
+        match rows.last_mut() {
+            _ if marks.iter().all(|mark| mark == "✓") => everywhere.push(title),
+            Some((titles, last)) if *last == marks => titles.push(title),
+            _ => rows.push((vec![title], marks)),
+        }
+    }
     let titles: Vec<_> = dialects().map(|dialect| dialect.title).collect();
-    let mut text =
-        format!("\n## {heading}\n\n| Operation | {} |\n|---|{}\n", titles.join(" | "), ":-:|".repeat(titles.len()));
-    for alike in rows.chunk_by(|a, b| a.1 == b.1).flat_map(|alike| alike.chunks(OPERATIONS_A_ROW)) {
-        let operations: Vec<_> = alike.iter().map(|(title, _)| title.as_str()).collect();
-        writeln!(text, "| {} | {} |", operations.join("<br>"), alike[0].1.join(" | ")).unwrap();
+    let mut text = format!("\n## {heading}\n\nEvery database runs these:\n\n");
+    everywhere.chunks(3).for_each(|line| writeln!(text, "- {}", line.join(", ")).unwrap());
+    writeln!(text, "\n| Operation | {} |\n|---|{}", titles.join(" | "), ":-:|".repeat(titles.len())).unwrap();
+    for (operations, marks) in rows {
+        writeln!(text, "| {} | {} |", operations.join("<br>").replace('|', "\\|"), marks.join(" | ")).unwrap();
     }
     for (number, reason) in (1..).zip(reasons) {
-        writeln!(text, "{}{number}. {reason}.", if number == 1 { "\n" } else { "" }).unwrap();
+        let (first, rest) = reason.split_at(1);
+        writeln!(text, "{}{number}. {}{rest}.", if number == 1 { "\n" } else { "" }, first.to_uppercase()).unwrap();
     }
     text
 }

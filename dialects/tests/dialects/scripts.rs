@@ -190,7 +190,7 @@ fn names_stay_names(kind: DialectKind) {
 
 on_every_database!(names_stay_names);
 
-/// The database's own list of its keywords, each as a table, an alias and a column.
+/// The database's own list of its keywords: each that goes without quotes serves as a table, an alias and a column.
 fn keywords_are_quoted_where_they_must_be(kind: DialectKind) {
     let database = Database::new(kind);
     let dialect = database.dialect;
@@ -200,9 +200,10 @@ fn keywords_are_quoted_where_they_must_be(kind: DialectKind) {
         DialectKind::Duckdb => "SELECT keyword_name FROM duckdb_keywords()",
         _ => "SELECT word FROM information_schema.keywords",
     }]);
-    let keywords: Vec<_> = keywords.lines().map(str::to_lowercase).collect();
+    let keywords: Vec<_> =
+        keywords.lines().map(str::to_lowercase).filter(|word| dialect.quote(word) == *word).collect();
     let statement = |keyword: &String| {
-        let name = dialect.quote(keyword);
+        let name = keyword;
         format!(
             "WITH {name} AS (SELECT 7 AS {name})\nSELECT\n{name}\nFROM (SELECT {name}.{name} FROM {name} WHERE {name} > 0 GROUP BY {name}) AS {name} ORDER BY {name}"
         )
@@ -212,7 +213,7 @@ fn keywords_are_quoted_where_they_must_be(kind: DialectKind) {
         .iter()
         .filter(|keyword| !format!("\n{}", printed.rows).contains(&format!("\n{keyword}\n7\n")))
         .collect();
-    assert!(keywords.len() > 100 && misread.is_empty(), "{misread:?}");
+    assert!(keywords.len() > 50 && misread.is_empty(), "{misread:?}");
 }
 
 on_every_database!(keywords_are_quoted_where_they_must_be);

@@ -15,7 +15,8 @@ impl Writer<'_> {
         let exprs = || columns.iter().map(|(_, expr)| expr);
         let block = self.block(input, &also(&Needed::new(), columns_of(exprs())))?;
         // A select list may be computed for rows that LIMIT then drops.
-        let fails_early = block.is_limited() && exprs().any(crate::properties::can_fail);
+        let fails_early =
+            (block.is_limited() || self.computes_parts_early(&block)) && exprs().any(crate::properties::can_fail);
         let wrap = fails_early || block.is_better_named(exprs());
         let mut block = self.wrap_if(block, wrap)?;
         let mut terms = Terms::new();
@@ -29,12 +30,17 @@ impl Writer<'_> {
         Ok(block)
     }
 
+    fn computes_parts_early(&self, block: &Block) -> bool {
+        (block.grouping.is_some() || block.windowed) && !self.dialect.capabilities.case_protects_beside_aggregates
+    }
+
     pub(super) fn filter(&mut self, input: &Rel, condition: &Expr, needed: &Needed) -> Written<Block> {
         let block = self.block(input, &also(needed, condition.columns()))?.unordered();
         let at_risk = |writer: &Self, block: &Block| writer.traits(condition, &block.terms).needs_protection;
         let wrap = block.windowed
             || block.is_limited()
             || block.is_total()
+            || (self.computes_parts_early(&block) && crate::properties::can_fail(condition))
             || block.from.is_none()
             || block.traits(condition.columns()).select_only
             || block.is_better_named([condition]);
