@@ -28,6 +28,7 @@ FRAME = {
 # What stands for a construct that sqlglot lacks.
 REWRITES = {
     "oracle": [
+        (r"\b(\d[\d.]*(?:e-?\d+)?)[df]\b", r"\1"),
         (r"(?s)BEGIN\nFOR failure IN (\(.*?\)) LOOP\n.*?END LOOP;\nEND;", r"\1;"),
         (r"(?s)CREATE PRIVATE (TEMPORARY TABLE .*?) ON COMMIT DROP DEFINITION", r"CREATE GLOBAL \1"),
     ],

@@ -3,6 +3,10 @@ use pretty::DocAllocator;
 use super::{Doc, INDENT, Printer};
 use crate::sql::{Dress, Expr, Node, OrderKey, Piece, Precedence, sql};
 
+/// Parsers nest a chain such as `a OR b OR c` one level for each operand, and limit the depth. A longer one is printed as
+/// a chain of chains.
+const LONGEST_CHAIN: usize = 100;
+
 impl<'a> Printer<'a> {
     pub(super) fn value(&self, expr: &Expr) -> Doc<'a> {
         self.operand(expr, Precedence::Or)
@@ -79,6 +83,13 @@ impl<'a> Printer<'a> {
     }
 
     fn infix(&self, operator: &'static str, level: Precedence, operands: &[Expr]) -> Doc<'a> {
+        if operands.len() > LONGEST_CHAIN {
+            let links = operands.chunks(operands.len().div_ceil(LONGEST_CHAIN).max(LONGEST_CHAIN / 2));
+            let link = |link: &[Expr]| {
+                if let [only] = link { only.clone() } else { Node::Infix(operator, level, link.to_vec()).into() }
+            };
+            return self.infix(operator, level, &links.map(link).collect::<Vec<_>>());
+        }
         let operand = |position: usize, operand: &Expr| {
             let loosest = match level {
                 // AND binds tighter than OR, but readers should not have to know.
