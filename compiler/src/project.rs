@@ -119,5 +119,5 @@ pub fn fill_variables(text: &Spanned<String>, value: impl Fn(&str) -> Option<Str
 
 /// The JSON Schema of `downdraft.yaml`.
 pub fn schema() -> serde_json::Value {
-    schemars::schema_for!(ProjectFile).to_value()
+    yaml::schema_of::<ProjectFile>()
 }

@@ -138,5 +138,5 @@ pub fn is_flow(text: &str) -> bool {
 
 /// The JSON Schema of flow files.
 pub fn schema() -> serde_json::Value {
-    schemars::schema_for!(written::FlowFile).to_value()
+    yaml::schema_with_placeholders::<written::FlowFile>()
 }

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use schemars::{Schema, json_schema};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserialize, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 
@@ -40,12 +39,6 @@ pub(crate) fn decode<T: DeserializeOwned>(node: &Node) -> Result<T, Vec<Diagnost
 /// Deserializes a type that is read from text, with that type's own message.
 pub(crate) fn from_text<'de, D: de::Deserializer<'de>, T: FromStr<Err = String>>(from: D) -> Result<T, D::Error> {
     String::deserialize(from)?.parse().map_err(de::Error::custom)
-}
-
-/// The schema of a struct that serde knows as [`SHORT_FORM`].
-pub(crate) fn or_first_key(schema: &mut Schema) {
-    let first = schema.get("properties").and_then(|keys| keys.as_object()?.values().next().cloned());
-    *schema = json_schema!({ "anyOf": [first, schema] });
 }
 
 #[derive(Debug)]

@@ -2,11 +2,14 @@
 
 mod decode;
 mod origin;
+mod schema;
 mod spanned;
 mod tree;
 
-pub(crate) use decode::{decode, from_text, or_first_key};
+pub(crate) use decode::{decode, from_text};
 pub(crate) use origin::Origin;
+pub use schema::schema_of;
+pub(crate) use schema::{or_first_key, schema_with_placeholders};
 pub use spanned::Spanned;
 pub(crate) use spanned::located_text;
 pub(crate) use tree::{Content, Node, Scalar, parse};

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use downdraft_compiler::catalog::TableDescription;
-use downdraft_compiler::yaml::Spanned;
+use downdraft_compiler::yaml::{self, Spanned};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -57,5 +57,5 @@ pub fn flow_stem(path: &Path) -> Option<String> {
 }
 
 pub fn schema() -> serde_json::Value {
-    schemars::schema_for!(TestFile).to_value()
+    yaml::schema_of::<TestFile>()
 }
