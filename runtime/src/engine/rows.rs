@@ -5,14 +5,13 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
-use arrow::datatypes::SchemaRef;
 use downdraft_compiler::ir::{Column, Expr};
 use downdraft_dialects::Type;
 use futures::StreamExt;
 
 use super::scalar::{Scope, key};
 use super::{internal, tasks};
-use crate::batch::{Batches, batch, schema};
+use crate::batch::{Batches, batch};
 use crate::error::Result;
 
 pub struct Rows {
@@ -46,10 +45,6 @@ pub fn pick(from: &RecordBatch, positions: &[usize]) -> Result<RecordBatch> {
 }
 
 impl Rows {
-    pub fn schema(&self) -> SchemaRef {
-        schema(self.columns.iter().map(|column| &column.ty))
-    }
-
     pub fn select(self, columns: &[Column]) -> Result<Self> {
         if self.columns == columns {
             return Ok(self);

@@ -1,0 +1,96 @@
+//! An expression gives PostgreSQL's value for each row, or fails where PostgreSQL does.
+
+use fastrand::Rng;
+
+use super::answers::{self, Question};
+use super::data::{self, Kind, WIDE, quoted};
+use super::grammar::{Grammar, REFERENCE_FUNCTIONS, Sql};
+use super::rounds;
+use crate::support::{Database, Databases, Layout, Project, Row, in_each_layout};
+
+const ROWS: usize = 24;
+const EXPRESSIONS_PER_ROUND: usize = 100;
+const FAILURES_PER_ROUND: usize = 2;
+
+/// The rows for which an expression has a value.
+const OUTCOMES: &str = "
+    CREATE FUNCTION outcomes(expression text) RETURNS TABLE (row_id int, value text) LANGUAGE plpgsql AS $$
+    DECLARE query text := format('SELECT id, (%s)::text FROM src.things x', expression); one int;
+    BEGIN
+        BEGIN
+            EXECUTE format('SELECT count(value) FROM (%s) q (id, value)', query);
+            RETURN QUERY EXECUTE query;
+        EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
+            FOR one IN SELECT id FROM src.things LOOP
+                BEGIN RETURN QUERY EXECUTE query || ' WHERE id = ' || one;
+                EXCEPTION WHEN data_exception OR program_limit_exceeded THEN END;
+            END LOOP;
+        END;
+    END $$";
+
+in_each_layout!(agree_with_postgres, ask);
+
+fn ask(layout: Layout) {
+    // Only one table is read, so the split layout would repeat another. It tries the engine instead.
+    let pushdown = if matches!(layout, Layout::Split(_)) { "off" } else { "auto" };
+    let (databases, reference) = (Databases::new(layout), Database::reference());
+    reference.execute(&format!("SET timezone = 'UTC'; {REFERENCE_FUNCTIONS}; {OUTCOMES}"));
+    let mut mistakes = Vec::new();
+    for (name, mut rng) in rounds(layout, 2) {
+        let project = Project::over(&databases);
+        data::create(&project, &reference, "src.things", WIDE, ROWS, &mut rng);
+        let questions: Vec<_> = (0..EXPRESSIONS_PER_ROUND).map(|_| question(&reference, &mut rng)).collect();
+        let mut found = answers::mistakes(&project, &questions, pushdown);
+        for query in std::iter::repeat_with(|| failing(&reference, &mut rng)).flatten().take(FAILURES_PER_ROUND) {
+            if answers::run(&project, [query.as_str()], pushdown).status != Some(1) {
+                found.push(format!("--pushdown {pushdown}: {query}\n    should fail the run"));
+            }
+        }
+        mistakes.extend(found.iter().map(|mistake| format!("{name} {mistake}")));
+    }
+    assert!(mistakes.is_empty(), "{} wrong answers:\n{}", mistakes.len(), mistakes.join("\n"));
+}
+
+fn grammar(rng: &mut Rng) -> Grammar<'_> {
+    Grammar { rng, columns: WIDE, tables: &["x"], may_fail: true }
+}
+
+fn outcomes(reference: &Database, expression: &Sql) -> Vec<Row> {
+    reference.query(&format!("SELECT * FROM outcomes({})", quoted(&expression.reference)))
+}
+
+/// The rows that would fail are kept from the expression, by a WHERE or by a CASE.
+fn question(reference: &Database, rng: &mut Rng) -> Question {
+    loop {
+        let (kind, depth) = (grammar(rng).any_kind(), rng.u8(1..=3));
+        let expression = grammar(rng).expression(kind, depth);
+        let (mut answer, Sql { ours, .. }) = (outcomes(reference, &expression), expression);
+        let ids: Vec<_> = answer.iter().filter_map(|row| row[0].clone()).collect();
+        let is_safe = format!("id IN ({})", ids.join(", "));
+        let query = match answer.len() {
+            0 => continue,
+            ROWS if kind == Kind::Boolean && rng.bool() => {
+                answer.retain(|row| row[1].as_deref() == Some("true"));
+                format!("SELECT id, true AS v FROM src.things x WHERE {ours}")
+            }
+            ROWS => format!("SELECT id, {ours} AS v FROM src.things x"),
+            _ if rng.bool() => format!("SELECT id, {ours} AS v FROM src.things x WHERE {is_safe}"),
+            _ => {
+                let others = (0..ROWS).map(|id| id.to_string()).filter(|id| !ids.contains(id));
+                answer.extend(others.map(|id| vec![Some(id), None]));
+                format!("SELECT id, CASE WHEN {is_safe} THEN {ours} END AS v FROM src.things x")
+            }
+        };
+        return Question { query, columns: vec![("id", Kind::Integer), ("v", kind)], answer };
+    }
+}
+
+/// A query for one row that has no value.
+fn failing(reference: &Database, rng: &mut Rng) -> Option<String> {
+    let kind = grammar(rng).any_kind();
+    let expression = grammar(rng).risk(kind);
+    let answer = outcomes(reference, &expression);
+    let failed = (0..ROWS).filter(|id| !answer.iter().any(|row| row[0] == Some(id.to_string())));
+    let id = rng.choice(failed.collect::<Vec<_>>()).filter(|_| !answer.is_empty())?;
+    Some(format!("SELECT {} AS v FROM src.things x WHERE id = {id}", expression.ours))
+}

@@ -1,0 +1,133 @@
+//! A query gives PostgreSQL's rows. Every generated relation has the columns `n`, `t`, `m` and `d`, so any can stand
+//! inside any other.
+
+use fastrand::Rng;
+
+use super::answers::{self, Question};
+use super::data::{self, Kind, NARROW};
+use super::grammar::{Grammar, KINDS, Sql};
+use super::{pick, rounds};
+use crate::support::{Database, Databases, Layout, Project, in_each_layout};
+
+const QUERIES_PER_ROUND: usize = 30;
+
+/// `{r}` is a relation. A kind's letter is an expression over `x`, and with a 2 over `x` and `y`.
+const FORMS: &[&str] = &[
+    "SELECT * FROM ({r}) x WHERE {b}",
+    "SELECT {i} AS n, {t} AS t, CAST({m} AS decimal(15,2)) AS m, {d} AS d FROM ({r}) x",
+    "SELECT DISTINCT x.n % 2 AS n, t, m, {d} AS d FROM ({r}) x",
+    "SELECT {side}.n, {side}.t, {side}.m, {side}.d FROM ({r}) x {join} JOIN ({r}) y ON {equal}",
+    "SELECT coalesce(x.n, y.n) AS n, {t2} AS t, y.m, x.d FROM ({r}) x {join} JOIN ({r}) y ON {equal} AND {b2}",
+    "SELECT {side}.n, {side}.t, {side}.m, {side}.d FROM ({r}) x {join} JOIN ({r}) y ON {equal} WHERE {b2}",
+    "SELECT x.n, y.t, x.m, y.d FROM ({r}) x LEFT JOIN ({r}) y ON {match}",
+    "SELECT n, t, x.m, y.d FROM ({r}) x {join} JOIN ({r}) y USING (n, t)",
+    "SELECT x.n, z.t, y.m, z.d FROM ({r}) x JOIN ({r}) y ON {equal} {join} JOIN ({r}) z ON z.t = {side}.t",
+    "SELECT {count} AS n, t, {total} AS m, {extreme}(d) AS d FROM ({r}) x GROUP BY t",
+    "SELECT n, {word} AS t, {total} AS m, d FROM ({r}) x GROUP BY n, d HAVING {count} > 0",
+    "SELECT {count} AS n, {word} AS t, {total} AS m, {extreme}(d) AS d FROM ({r}) x WHERE {b}",
+    "({r}) {set} ({r})",
+    "SELECT * FROM ({r}) x ORDER BY {all} LIMIT {size} OFFSET {size}",
+    "SELECT {ranking} OVER ({partition} ORDER BY {key}) AS n, t, m, d FROM ({r}) x",
+    "SELECT CAST(floor({share} OVER ({partition} ORDER BY {key}) * 64) AS int) AS n, t, m, d FROM ({r}) x",
+    "SELECT {numbering} OVER ({partition} ORDER BY {all}) AS n, t, m, d FROM ({r}) x",
+    "SELECT n, {neighbour} OVER ({partition} ORDER BY {all}) AS t, m, d FROM ({r}) x",
+    "SELECT n, {framed} OVER w AS t, sum(m) OVER w AS m, d FROM ({r}) x WINDOW w AS ({partition} ORDER BY {all} {frame})",
+    "SELECT count(t) OVER w AS n, {extreme}(t) OVER w AS t, sum(m) OVER w AS m, d FROM ({r}) x \
+     WINDOW w AS ({partition} ORDER BY {number} {direction} {peers})",
+    "SELECT count(*) OVER ({partition}) AS n, t, {extreme}(m) OVER ({partition}) AS m, d FROM ({r}) x",
+    "SELECT * FROM ({r}) x WHERE {not}EXISTS (SELECT 1 FROM ({r}) y WHERE {match})",
+    "SELECT * FROM ({r}) x WHERE {b} OR {not}EXISTS (SELECT 1 FROM ({r}) y WHERE {match})",
+    "SELECT * FROM ({r}) x WHERE t {not}IN (SELECT t FROM ({r}) x WHERE {b})",
+    "SELECT CAST(n IN (SELECT n FROM ({r}) y WHERE {match}) AS int) AS n, t, m, d FROM ({r}) x",
+    "SELECT * FROM ({r}) x WHERE m > {quantifier} (SELECT m FROM ({r}) y WHERE {match})",
+    "SELECT (SELECT count(*) FROM ({r}) y WHERE {match}) AS n, t, m, d FROM ({r}) x",
+    "SELECT * FROM ({r}) x WHERE m >= (SELECT {extreme}(m) FROM ({r}) y WHERE {match})",
+    "SELECT n, t, m, (SELECT {extreme}(d) FROM ({r}) y) AS d FROM ({r}) x",
+    "WITH twice AS ({r}) SELECT x.n, y.t, x.m, y.d FROM twice x {join} JOIN twice y ON {equal}",
+];
+
+fn choices(hole: &str) -> &'static [&'static str] {
+    match hole {
+        "table" => &[
+            "SELECT n, t, m, d FROM src.first",
+            "SELECT n, t, m, d FROM ref.second",
+            "SELECT id«¦::bigint» AS n, t, m, d FROM src.first",
+            "SELECT id«¦::bigint» AS n, t, m, d FROM dwh.third",
+        ],
+        "side" => &["x", "y"],
+        "join" => &["INNER", "INNER", "LEFT", "RIGHT", "FULL"],
+        "equal" => &["x.n = y.n", "x.t = y.t", "x.m = y.m", "x.d = y.d", "x.n = y.m", "x.n + 1 = y.n", "x.t = y.t AND x.n = y.n"],
+        "match" => &["{equal}", "{equal} AND {b2}", "x.t IS NOT DISTINCT FROM y.t", "x.n < y.n", "x.t = y.t OR x.n = y.n"],
+        "count" => &["count(*)", "count(t)", "count(DISTINCT t)", "sum(n)«¦::bigint»", "count(*) FILTER (WHERE {b})", "CAST(bool_and({b}) AS int)"],
+        "total" => &["sum(m)", "sum(DISTINCT m)", "{extreme}(m)", "round(avg(m), 2)", "round(avg(n), 2)"],
+        "word" => &["{extreme}(t)", "string_agg(t, '/' ORDER BY t {direction})"],
+        "extreme" => &["min", "max"],
+        "set" => &["UNION", "UNION ALL", "INTERSECT", "INTERSECT ALL", "EXCEPT", "EXCEPT ALL"],
+        "direction" => &["", "DESC", "NULLS FIRST", "DESC NULLS LAST"],
+        "key" => &["n {direction}", "t {direction}", "m {direction}", "d {direction}"],
+        // Rows that tie in all columns can stand in for one another.
+        "all" => &["t {direction}, n, m, d", "m {direction}, t {direction}, d, n", "d, n {direction}, t, m"],
+        "number" => &["n", "m"],
+        "size" => &["0", "1", "2", "5"],
+        "partition" => &["", "PARTITION BY t", "PARTITION BY n", "PARTITION BY d, t"],
+        "ranking" => &["rank()", "dense_rank()"],
+        "share" => &["percent_rank()", "cume_dist()"],
+        "numbering" => &["row_number()", "ntile(3)"],
+        "neighbour" => &["lag(t)", "lead(t)", "lag(t, 2, 'none')", "lead(t, 0)"],
+        "framed" => &["first_value(t)", "last_value(t)", "nth_value(t, 2)", "{extreme}(t)"],
+        "frame" => &["", "ROWS {bounds}"],
+        "peers" => &["", "RANGE {bounds}", "GROUPS {bounds}"],
+        "bounds" => &[
+            "BETWEEN {size} PRECEDING AND CURRENT ROW",
+            "BETWEEN {size} PRECEDING AND {size} FOLLOWING",
+            "BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING",
+            "BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING",
+            "BETWEEN 1 FOLLOWING AND 2 FOLLOWING",
+            "BETWEEN 3 PRECEDING AND 2 PRECEDING",
+        ],
+        "not" => &["", "NOT "],
+        "quantifier" => &["ANY", "ALL"],
+        other => panic!("no hole is named {other}"),
+    }
+}
+
+fn fill(form: &str, depth: u8, rng: &mut Rng) -> Sql {
+    Sql::fill(form, |hole| match KINDS.iter().find(|(letter, _)| hole.trim_end_matches('2') == letter.to_string()) {
+        Some((_, kind)) => {
+            let (tables, depth): (&[&str], _) = (if hole.ends_with('2') { &["x", "y"] } else { &["x"] }, rng.u8(..2));
+            Grammar { rng, columns: NARROW, tables, may_fail: false }.expression(*kind, depth + u8::from(*kind == Kind::Boolean))
+        }
+        None if hole == "r" => relation(rng.u8(..depth), rng),
+        None => fill(pick(rng, choices(hole)), depth, rng),
+    })
+}
+
+fn relation(depth: u8, rng: &mut Rng) -> Sql {
+    fill(if depth == 0 { "{table}" } else { pick(rng, FORMS) }, depth, rng)
+}
+
+fn question(reference: &Database, rng: &mut Rng) -> Question {
+    let Sql { ours, reference: theirs } = relation(rng.u8(1..=3), rng);
+    let answer = reference.query(&format!("SELECT d, m, n, t FROM ({theirs}) answer"));
+    Question { query: ours, columns: vec![("d", Kind::Date), ("m", Kind::Decimal), ("n", Kind::Integer), ("t", Kind::Text)], answer }
+}
+
+in_each_layout!(agree_with_postgres, ask);
+
+fn ask(layout: Layout) {
+    let (databases, reference) = (Databases::new(layout), Database::reference());
+    reference.execute("SET timezone = 'UTC'; SET jit = off");
+    let mut mistakes = Vec::new();
+    for (name, mut rng) in rounds(layout, 1) {
+        let project = Project::over(&databases);
+        for (table, rows) in [("src.first", 12), ("ref.second", 9), ("dwh.third", rng.usize(1..5))] {
+            data::create(&project, &reference, table, NARROW, rows, &mut rng);
+        }
+        let questions: Vec<_> = (0..QUERIES_PER_ROUND).map(|_| question(&reference, &mut rng)).collect();
+        for pushdown in ["auto", "off"] {
+            let found = answers::mistakes(&project, &questions, pushdown);
+            mistakes.extend(found.iter().map(|mistake| format!("{name} {mistake}")));
+        }
+    }
+    assert!(mistakes.is_empty(), "{} wrong answers:\n{}", mistakes.len(), mistakes.join("\n"));
+}
