@@ -11,4 +11,6 @@ mod fixtures;
 mod lineage;
 mod queries;
 mod query_mistakes;
+mod same_answer;
 mod scripts;
+mod spilling;

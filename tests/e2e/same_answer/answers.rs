@@ -20,7 +20,8 @@ pub fn run<'a>(project: &Project, queries: impl IntoIterator<Item = &'a str>, pu
     let mut steps = json!({});
     for (number, query) in queries.into_iter().enumerate() {
         steps[format!("q{number}")] = json!({ "query": query });
-        steps[format!("w{number}")] = json!({ "target": { "from": format!("q{number}"), "file": format!("{number}.jsonl") } });
+        steps[format!("w{number}")] =
+            json!({ "target": { "from": format!("q{number}"), "file": format!("{number}.jsonl") } });
     }
     project.write("questions.yaml", format!("steps: {steps:#}\n"));
     project.call(&["run", "questions.yaml", "--pushdown", pushdown])
@@ -38,7 +39,9 @@ pub fn mistakes(project: &Project, questions: &[Question], pushdown: &str) -> Ve
             faults.collect()
         }
         // A database may refuse a value that it cannot compute with, if it says what helps.
-        [_] if pushdown == "auto" && outcome.status == Some(1) && outcome.stderr.contains("--pushdown off") => Vec::new(),
+        [_] if pushdown == "auto" && outcome.status == Some(1) && outcome.stderr.contains("--pushdown off") => {
+            Vec::new()
+        }
         [question] => vec![report(question, outcome.stderr.trim())],
         _ => questions.chunks(questions.len().div_ceil(4)).flat_map(|part| mistakes(project, part, pushdown)).collect(),
     }
@@ -47,7 +50,10 @@ pub fn mistakes(project: &Project, questions: &[Question], pushdown: &str) -> Ve
 impl Question {
     fn fault(&self, lines: &str) -> Option<String> {
         let canonical = |row: Row| -> Row {
-            row.into_iter().zip(&self.columns).map(|(cell, (_, kind))| cell.map(|text| canonical(text, *kind))).collect()
+            row.into_iter()
+                .zip(&self.columns)
+                .map(|(cell, (_, kind))| cell.map(|text| canonical(text, *kind)))
+                .collect()
         };
         let mut found: Vec<_> = lines.lines().map(cells).map(canonical).collect();
         let mut missing: Vec<_> = self.answer.iter().cloned().map(canonical).collect();
@@ -56,13 +62,17 @@ impl Question {
             rows.sort();
             json!(rows[..rows.len().min(4)])
         };
-        (missing.len() + found.len() > 0).then(|| format!("missing {}, unexpected {}", show(&mut missing), show(&mut found)))
+        (missing.len() + found.len() > 0)
+            .then(|| format!("missing {}, unexpected {}", show(&mut missing), show(&mut found)))
     }
 }
 
 fn cells(line: &str) -> Row {
     let values: BTreeMap<&str, &RawValue> = serde_json::from_str(line).unwrap();
-    values.into_values().map(|value| serde_json::from_str(value.get()).unwrap_or_else(|_| Some(value.get().into()))).collect()
+    values
+        .into_values()
+        .map(|value| serde_json::from_str(value.get()).unwrap_or_else(|_| Some(value.get().into())))
+        .collect()
 }
 
 fn canonical(text: String, kind: Kind) -> String {

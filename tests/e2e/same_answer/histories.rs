@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use super::data::cell;
 use super::model::{Member, Role, Rules, Value, Version};
 use super::{pick, rounds};
-use crate::support::{Cases, Databases, Layout, Project, assert_same_rows, in_each_layout};
+use crate::support::{Cases, Databases, Project, assert_same_rows, in_each_layout};
 
 const NIGHTS: u64 = 4;
 const COLUMNS: [&str; 3] = ["city", "tier", "note"];
@@ -70,7 +70,14 @@ impl Dimension {
     }
 
     fn target(&self, table: &str, method: &str) -> Json {
-        let named = |role| COLUMNS.iter().zip(self.rules.roles).filter(|(_, own)| *own == role).map(|(name, _)| *name).collect::<Vec<_>>();
+        let named = |role| {
+            COLUMNS
+                .iter()
+                .zip(self.rules.roles)
+                .filter(|(_, own)| *own == role)
+                .map(|(name, _)| *name)
+                .collect::<Vec<_>>()
+        };
         let mut target = json!({
             "from": "members", "table": format!("dwh.dim_{table}"), "mode": "history", "method": method,
             "keys": ["code", "site"], "generated_key": "sk", "track": named(Role::MakesVersion),
@@ -95,7 +102,8 @@ impl Dimension {
     fn set_up(&self, project: &Project, flow: &str, tables: &[(&str, &str)]) {
         let extra = [(self.is_sequence, ", turn"), (self.is_dated, ", valid_from")];
         let extra: String = extra.iter().filter(|(is_read, _)| *is_read).map(|(_, column)| *column).collect();
-        let mut steps = json!({ "members": { "query": format!("SELECT code, site, city, tier, note{extra} FROM src.members") } });
+        let mut steps =
+            json!({ "members": { "query": format!("SELECT code, site, city, tier, note{extra} FROM src.members") } });
         let flag = if self.has_flag { ", is_current boolean" } else { "" };
         for (table, method) in tables {
             let columns = format!("sk bigint primary key, {MEMBER}, valid_from date, valid_to date{flag}");
@@ -109,7 +117,8 @@ impl Dimension {
     fn night(&self, table: &[Version], clock: NaiveDate, rng: &mut Rng) -> Vec<(Member, NaiveDate)> {
         let mut input = Vec::new();
         for key in CODES.into_iter().flat_map(|code| [[code, None], [code, Some("1")]]) {
-            let mut values = table.iter().rfind(|version| version.member.key == key).map_or([None; 3], |last| last.member.values);
+            let mut values =
+                table.iter().rfind(|version| version.member.key == key).map_or([None; 3], |last| last.member.values);
             let mut effective = if self.is_dated { clock - Days::new(8) } else { clock };
             for _ in 0..pick(rng, if self.is_sequence { &[0, 1, 2, 4] } else { &[0, 1, 1, 1] }) {
                 for (value, choices) in values.iter_mut().zip(VALUES) {
@@ -130,7 +139,11 @@ impl Dimension {
             let clock = day("2024-02-10") + Days::new(night * 10);
             let input = self.night(&model, clock, rng);
             self.rules.load(&mut model, &input, clock);
-            let mut lines: Vec<_> = input.iter().enumerate().map(|(turn, (member, day))| format!("{} | {turn} | {day}", cells(member))).collect();
+            let mut lines: Vec<_> = input
+                .iter()
+                .enumerate()
+                .map(|(turn, (member, day))| format!("{} | {turn} | {day}", cells(member)))
+                .collect();
             rng.shuffle(&mut lines);
             project.set_rows("src.members", &lines.join("\n"));
             // A second run must change nothing, unless it goes through a sequence again.

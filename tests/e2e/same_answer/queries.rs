@@ -56,9 +56,26 @@ fn choices(hole: &str) -> &'static [&'static str] {
         ],
         "side" => &["x", "y"],
         "join" => &["INNER", "INNER", "LEFT", "RIGHT", "FULL"],
-        "equal" => &["x.n = y.n", "x.t = y.t", "x.m = y.m", "x.d = y.d", "x.n = y.m", "x.n + 1 = y.n", "x.t = y.t AND x.n = y.n"],
-        "match" => &["{equal}", "{equal} AND {b2}", "x.t IS NOT DISTINCT FROM y.t", "x.n < y.n", "x.t = y.t OR x.n = y.n"],
-        "count" => &["count(*)", "count(t)", "count(DISTINCT t)", "sum(n)«¦::bigint»", "count(*) FILTER (WHERE {b})", "CAST(bool_and({b}) AS int)"],
+        "equal" => &[
+            "x.n = y.n",
+            "x.t = y.t",
+            "x.m = y.m",
+            "x.d = y.d",
+            "x.n = y.m",
+            "x.n + 1 = y.n",
+            "x.t = y.t AND x.n = y.n",
+        ],
+        "match" => {
+            &["{equal}", "{equal} AND {b2}", "x.t IS NOT DISTINCT FROM y.t", "x.n < y.n", "x.t = y.t OR x.n = y.n"]
+        }
+        "count" => &[
+            "count(*)",
+            "count(t)",
+            "count(DISTINCT t)",
+            "sum(n)«¦::bigint»",
+            "count(*) FILTER (WHERE {b})",
+            "CAST(bool_and({b}) AS int)",
+        ],
         "total" => &["sum(m)", "sum(DISTINCT m)", "{extreme}(m)", "round(avg(m), 2)", "round(avg(n), 2)"],
         "word" => &["{extreme}(t)", "string_agg(t, '/' ORDER BY t {direction})"],
         "extreme" => &["min", "max"],
@@ -95,7 +112,8 @@ fn fill(form: &str, depth: u8, rng: &mut Rng) -> Sql {
     Sql::fill(form, |hole| match KINDS.iter().find(|(letter, _)| hole.trim_end_matches('2') == letter.to_string()) {
         Some((_, kind)) => {
             let (tables, depth): (&[&str], _) = (if hole.ends_with('2') { &["x", "y"] } else { &["x"] }, rng.u8(..2));
-            Grammar { rng, columns: NARROW, tables, may_fail: false }.expression(*kind, depth + u8::from(*kind == Kind::Boolean))
+            Grammar { rng, columns: NARROW, tables, may_fail: false }
+                .expression(*kind, depth + u8::from(*kind == Kind::Boolean))
         }
         None if hole == "r" => relation(rng.u8(..depth), rng),
         None => fill(pick(rng, choices(hole)), depth, rng),
@@ -109,7 +127,11 @@ fn relation(depth: u8, rng: &mut Rng) -> Sql {
 fn question(reference: &Database, rng: &mut Rng) -> Question {
     let Sql { ours, reference: theirs } = relation(rng.u8(1..=3), rng);
     let answer = reference.query(&format!("SELECT d, m, n, t FROM ({theirs}) answer"));
-    Question { query: ours, columns: vec![("d", Kind::Date), ("m", Kind::Decimal), ("n", Kind::Integer), ("t", Kind::Text)], answer }
+    Question {
+        query: ours,
+        columns: vec![("d", Kind::Date), ("m", Kind::Decimal), ("n", Kind::Integer), ("t", Kind::Text)],
+        answer,
+    }
 }
 
 in_each_layout!(agree_with_postgres, ask);

@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::{CastOptions, cast, cast_with_options};
-use arrow::datatypes::{DECIMAL256_MAX_PRECISION, DataType};
+use arrow::datatypes::{DECIMAL256_MAX_PRECISION, DataType, Decimal128Type, Decimal256Type, Int64Type, i256};
 use datafusion_expr::AggregateUDF;
 use datafusion_functions_aggregate::{average, count, min_max, stddev, sum, variance};
 use downdraft_compiler::ir::Expr;
@@ -83,6 +83,15 @@ impl Measure {
     pub fn prepare(&self, operand: ArrayRef) -> Result<ArrayRef> {
         match &self.form {
             Form::Plain => Ok(operand),
+            // Arrow's own casts to decimals check each value, though every one fits.
+            Form::Cast(ty @ DataType::Decimal128(..)) if self.operand.ty.is_integer() => {
+                let units = operand.as_primitive::<Int64Type>().unary::<_, Decimal128Type>(i128::from);
+                Ok(Arc::new(units.with_data_type(ty.clone())))
+            }
+            Form::Cast(ty @ DataType::Decimal256(..)) => {
+                let units = operand.as_primitive::<Decimal128Type>().unary::<_, Decimal256Type>(i256::from_i128);
+                Ok(Arc::new(units.with_data_type(ty.clone())))
+            }
             Form::Cast(ty) => Ok(cast(&operand, ty)?),
             Form::Ordered => key::pack(&operand, &self.operand.ty),
         }

@@ -112,7 +112,10 @@ fn abandoned(path: &Path) -> Option<File> {
 }
 
 pub fn cannot_write(path: &Path, cause: &dyn std::fmt::Display) -> Error {
-    Error::File(format!("cannot keep working files at {}: {cause}; choose another folder", path.display()))
+    Error::File(format!(
+        "cannot keep working files at {}: {cause}; choose another folder, such as with --spill-dir",
+        path.display()
+    ))
 }
 
 #[cfg(test)]

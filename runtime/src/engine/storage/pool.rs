@@ -41,9 +41,12 @@ impl MemoryPool for Pool {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> Result<()> {
-        let has_rows_to_spill = reservation.consumer().can_spill() && reservation.size() > 0;
+        // DataFusion's nested loop goes to disk when it is refused, but does not declare so.
+        let consumer = reservation.consumer();
+        let can_spill = consumer.can_spill() || consumer.name().starts_with("NestedLoopJoin");
+        let has_rows_to_spill = can_spill && reservation.size() > 0;
         if has_rows_to_spill && reservation.size() + additional > self.share_of(reservation) {
-            return resources_err!("{} needs more memory than the limit leaves", reservation.consumer().name());
+            return resources_err!("{} needs more memory than the limit leaves", consumer.name());
         }
         self.grow(reservation, additional);
         Ok(())
