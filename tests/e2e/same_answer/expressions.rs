@@ -52,7 +52,7 @@ fn ask(layout: Layout) {
 }
 
 fn grammar(rng: &mut Rng) -> Grammar<'_> {
-    Grammar { rng, columns: WIDE, tables: &["x"], may_fail: true }
+    Grammar { rng, columns: WIDE, tables: &["x"], risks: Some(Vec::new()) }
 }
 
 fn outcomes(reference: &Database, expression: &Sql) -> Vec<Row> {
@@ -63,7 +63,11 @@ fn outcomes(reference: &Database, expression: &Sql) -> Vec<Row> {
 fn question(reference: &Database, rng: &mut Rng) -> Question {
     loop {
         let (kind, depth) = (grammar(rng).any_kind(), rng.u8(1..=3));
-        let expression = grammar(rng).expression(kind, depth);
+        let mut grammar = grammar(rng);
+        let mut expression = grammar.expression(kind, depth);
+        // PostgreSQL skips some operands that the result does not depend on, and nothing promises that.
+        let risks: String = grammar.risks.iter().flatten().map(|risk| format!(", ({risk})::text")).collect();
+        expression.reference = format!("(ARRAY[({})::text{risks}])[1]", expression.reference);
         let (mut answer, Sql { ours, .. }) = (outcomes(reference, &expression), expression);
         let ids: Vec<_> = answer.iter().filter_map(|row| row[0].clone()).collect();
         let is_safe = format!("id IN ({})", ids.join(", "));

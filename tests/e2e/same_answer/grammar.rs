@@ -258,7 +258,8 @@ pub struct Grammar<'a> {
     pub columns: &'a [Column],
     /// The names that the columns are read through.
     pub tables: &'a [&'a str],
-    pub may_fail: bool,
+    /// The parts that can fail, in the reference's SQL. With `None`, none are made.
+    pub risks: Option<Vec<String>>,
 }
 
 impl Grammar<'_> {
@@ -271,7 +272,7 @@ impl Grammar<'_> {
             return self.leaf(kind);
         }
         let forms = if self.rng.u8(..6) == 0 { CHOICES } else { forms_of(kind) };
-        let allowed: Vec<_> = forms.iter().filter(|form| self.may_fail || !form.starts_with('!')).collect();
+        let allowed: Vec<_> = forms.iter().filter(|form| self.risks.is_some() || !form.starts_with('!')).collect();
         let form = pick(self.rng, &allowed);
         self.fill(form, kind, depth)
     }
@@ -298,6 +299,9 @@ impl Grammar<'_> {
         });
         if kind == Kind::Integer {
             filled.reference = format!("({})::bigint", filled.reference);
+        }
+        if let Some(risks) = self.risks.as_mut().filter(|_| form.starts_with('!')) {
+            risks.push(filled.reference.clone());
         }
         filled
     }

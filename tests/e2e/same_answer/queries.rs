@@ -112,7 +112,7 @@ fn fill(form: &str, depth: u8, rng: &mut Rng) -> Sql {
     Sql::fill(form, |hole| match KINDS.iter().find(|(letter, _)| hole.trim_end_matches('2') == letter.to_string()) {
         Some((_, kind)) => {
             let (tables, depth): (&[&str], _) = (if hole.ends_with('2') { &["x", "y"] } else { &["x"] }, rng.u8(..2));
-            Grammar { rng, columns: NARROW, tables, may_fail: false }
+            Grammar { rng, columns: NARROW, tables, risks: None }
                 .expression(*kind, depth + u8::from(*kind == Kind::Boolean))
         }
         None if hole == "r" => relation(rng.u8(..depth), rng),
