@@ -113,7 +113,6 @@ fn every_example_is_listed() {
 }
 
 #[test]
-#[ignore = "until scripts can be printed"]
 fn snapshots() {
     let project = copy_of_examples();
     let mut cases = Cases::default();

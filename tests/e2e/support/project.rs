@@ -3,6 +3,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
@@ -10,6 +13,9 @@ use tempfile::TempDir;
 use super::columns::Columns;
 use super::layout::DATASTORES;
 use super::{Database, Databases, Layout, Row, assert_same_rows, entries, rows};
+
+/// A command that hangs is killed after this, and so fails its test instead of stalling all others.
+const LONGEST_COMMAND: Duration = Duration::from_secs(60);
 
 /// A scratch folder in which `downdraft` runs. Tables are named as in a flow, and rows are written as [`rows`] says.
 pub struct Project {
@@ -207,7 +213,17 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap_or_else(|error| panic!("{}: {error}", command.get_program().display()));
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let child = child.unwrap_or_else(|error| panic!("{}: {error}", command.get_program().display()));
+        let (finished, watch) = mpsc::channel::<()>();
+        let kill = format!("kill -KILL {}", child.id());
+        thread::spawn(move || {
+            if watch.recv_timeout(LONGEST_COMMAND) == Err(RecvTimeoutError::Timeout) {
+                let _ = Command::new("sh").args(["-c", &kill]).status();
+            }
+        });
+        let output = child.wait_with_output().unwrap();
+        drop(finished);
         let text = |bytes| String::from_utf8(bytes).expect("output in UTF-8");
         Self { status: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
     }

@@ -8,6 +8,14 @@ use crate::error::Result;
 use crate::files::block::{BLOCK_BYTES, MAX_ROW_BYTES};
 use crate::files::locate::Source;
 
+/// How files begin that are not text, whatever their names say.
+const OTHER_FORMATS: [(&[u8], &str); 4] = [
+    (b"PK\x03\x04", "this is a workbook or a zip archive, not text; set `format` to xlsx, or unpack it"),
+    (b"\xd0\xcf\x11\xe0", "this is an old xls workbook, not text; save it as xlsx"),
+    (b"PAR1\x15", "this is Parquet, not text; set `format`"),
+    (b"\x1f\x8b", "the file is compressed with gzip, so its name must end in .gz"),
+];
+
 /// The part of a file that has been read and not yet split.
 struct Window<R> {
     reader: R,
@@ -37,6 +45,9 @@ impl<R: Read> Window<R> {
 pub fn scan(source: Source, visit: Visit) -> Result<()> {
     let mut window = Window { reader: source.open_text()?, bytes: Vec::new(), line: 1, is_last: false };
     window.fill(BLOCK_BYTES, source)?;
+    if let Some((_, problem)) = OTHER_FORMATS.iter().find(|(start, _)| window.bytes.starts_with(start)) {
+        return Err(source.error(problem));
+    }
     let announced = delimiter::announced(&window.bytes).inspect(|(_, length)| window.advance(*length, 2));
     let syntax = delimiter::syntax(source, window.input(), announced.map(|(delimiter, _)| delimiter))?;
     let mut heading = Heading::new(source, Shape::Even);

@@ -175,8 +175,6 @@ fn first_value(names: &[String]) -> Option<&String> {
 fn checked_labels(block: &Block, header: &Row, source: Source) -> Result<Vec<String>> {
     let raw = block.raw(header);
     let problem = match &header.problem {
-        _ if raw.starts_with("PK\u{3}\u{4}") => "this is a workbook or an archive, not text; set `format`",
-        _ if raw.starts_with('\u{1f}') => "the file is compressed with gzip, so its name must end in .gz",
         _ if raw.contains('\0') => "the header holds NUL bytes; if this is text, set `encoding`, as to utf-16le",
         Some(problem) => problem,
         None => return Ok(block.labels(header)),
