@@ -102,6 +102,8 @@ impl Column {
             (Server::Mariadb | Server::Mysql, Type::Real) => "float".into(),
             (_, ty) => ty.to_string(),
         };
+        // SQLite alone lets NULL into a primary key.
+        let ty = if self.options == "primary key" && server == Server::Sqlite { ty + " not null" } else { ty };
         format!("\"{}\" {ty} {}", self.name, if is_identity { "" } else { &self.options })
     }
 

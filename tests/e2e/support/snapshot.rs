@@ -18,10 +18,11 @@ impl Snapshots {
         self.0.bind(|| insta::assert_snapshot!(name, text));
     }
 
-    /// A flow's IR, its plan, and its script in each dialect. `arguments` are the flow and its options.
+    /// A flow's IR as it was bound, its plan, and its script in each dialect. `arguments` are the flow and its options.
     pub fn assert_compiled(&self, project: &Project, arguments: &[&str]) {
         let output = |command: &[&str]| project.output(&[command, arguments].concat());
-        self.assert("ir", &output(&["explain", "--passes"]));
+        let passes = output(&["explain", "--passes"]);
+        self.assert("ir", passes.split("\n\n").next().unwrap());
         self.assert("plan", &output(&["explain"]));
         for dialect in DialectKind::ALL {
             self.assert(dialect.name(), &output(&["sql", "--dialect", dialect.name()]));
