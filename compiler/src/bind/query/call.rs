@@ -7,7 +7,7 @@ use super::coerce::cast;
 use super::expression::unparenthesized;
 use super::names::name;
 use super::scope::{field_names, find_field};
-use super::{Translator, Typed, aggregate, functions, interval, misfit, operand, percentile, unsupported, window};
+use super::{OWN_DIALECT, Translator, Typed, aggregate, functions, interval, misfit, operand, percentile, unsupported, window};
 use crate::bind::Bound;
 use crate::ir::Expr;
 
@@ -70,10 +70,7 @@ impl Translator<'_, '_> {
                 .chain(window::names())
                 .chain(percentile::NAMES)
                 .chain(CLOCK);
-            let mut mistake = misfit(format!("there is no function `{name}`")).suggest(&name, known);
-            if mistake.help.is_empty() {
-                mistake = unsupported(format!("the function `{name}`"));
-            }
+            let mistake = misfit(format!("portable SQL has no function `{name}`")).suggest(&name, known).help(OWN_DIALECT);
             return self.at(&function.name, Err(mistake));
         }
         let clauses = if let FunctionArguments::List(list) = &function.args { &list.clauses[..] } else { &[] };

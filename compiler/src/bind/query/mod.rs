@@ -116,8 +116,10 @@ fn misfit(message: impl Into<String>) -> Diagnostic {
     Diagnostic::new(Span::default(), message)
 }
 
+const OWN_DIALECT: &str = "a `sql` step can use all of one database's own dialect";
+
 fn unsupported(what: impl Display) -> Diagnostic {
-    misfit(format!("{what} is not part of portable SQL")).help("a `sql` step can use all of one database's own dialect")
+    misfit(format!("{what} is not part of portable SQL")).help(OWN_DIALECT)
 }
 
 /// Binds every item, so that the mistakes in all of them are reported.
