@@ -64,16 +64,15 @@ impl Expr {
 impl Rel {
     /// The columns that it reads but does not make, once each. Only expressions can read these.
     pub fn outer_columns(&self) -> Vec<Column> {
-        let mut outer = Vec::new();
-        self.walk(&mut |rel| {
-            let read: Vec<_> = rel.expressions().into_iter().flat_map(Expr::outer_columns).collect();
-            if !read.is_empty() {
-                let sources = if rel.inputs().is_empty() { vec![rel] } else { rel.inputs() };
-                let own: HashSet<_> = sources.into_iter().flat_map(Rel::columns).collect();
-                outer.extend(read.into_iter().filter(|column| !own.contains(column)));
-            }
-        });
-        outer.into_iter().unique().collect()
+        let mut read = Vec::new();
+        self.walk(&mut |rel| read.extend(rel.expressions().into_iter().flat_map(Expr::outer_columns)));
+        if read.is_empty() {
+            return read;
+        }
+        // The right side of a lateral join reads columns that are not among its inputs, and yet are the tree's own.
+        let mut own = HashSet::new();
+        self.walk(&mut |rel| own.extend(rel.columns()));
+        read.into_iter().filter(|column| !own.contains(column)).unique().collect()
     }
 
     /// Replaces columns that it reads from the queries around it.

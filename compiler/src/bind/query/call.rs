@@ -7,7 +7,9 @@ use super::coerce::cast;
 use super::expression::unparenthesized;
 use super::names::name;
 use super::scope::{field_names, find_field};
-use super::{OWN_DIALECT, Translator, Typed, aggregate, functions, interval, misfit, operand, percentile, unsupported, window};
+use super::{
+    OWN_DIALECT, Translator, Typed, aggregate, functions, interval, misfit, operand, percentile, unsupported, window,
+};
 use crate::bind::Bound;
 use crate::ir::Expr;
 
@@ -70,7 +72,8 @@ impl Translator<'_, '_> {
                 .chain(window::names())
                 .chain(percentile::NAMES)
                 .chain(CLOCK);
-            let mistake = misfit(format!("portable SQL has no function `{name}`")).suggest(&name, known).help(OWN_DIALECT);
+            let mistake =
+                misfit(format!("portable SQL has no function `{name}`")).suggest(&name, known).help(OWN_DIALECT);
             return self.at(&function.name, Err(mistake));
         }
         let clauses = if let FunctionArguments::List(list) = &function.args { &list.clauses[..] } else { &[] };
