@@ -23,9 +23,9 @@ use super::url::{self, Patience};
 use super::{Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted};
 
 /// Nobody reads a trigger's notices during a load, so they would fill the socket and stall the server. Intervals
-/// travel as text, and only this style means the same to every server.
+/// travel as text, and only this style means the same to every server. Keepalives free the locks of a dead machine.
 const SETUP: &str = "SELECT pg_backend_pid(), set_config('client_min_messages', 'error', false), \
-    set_config('IntervalStyle', 'postgres', false)";
+    set_config('IntervalStyle', 'postgres', false), set_config('tcp_keepalives_idle', '60', false)";
 /// Without it, the statement of a killed run keeps its locks until it ends. Not every server has it.
 const CHECK_CLIENT: &str = "set_config('client_connection_check_interval', '500', false)";
 

@@ -1,12 +1,12 @@
 //! Rows in and out of SQLite. Dates and times are stored as text, booleans as 0 and 1, and decimals as plain numbers.
 
-use arrow::array::RecordBatch;
-use downdraft_dialects::{Decimal, Type};
-use itertools::Itertools;
-use rusqlite::types::ValueRef;
-use rusqlite::{Connection, Statement};
+use std::ops::Range;
 
-use super::quote;
+use arrow::array::RecordBatch;
+use downdraft_dialects::{Decimal, DialectKind, Type};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode, Statement};
+
 use crate::connectors::builder::BatchBuilder;
 use crate::connectors::cell::{Cell, Cells, Unfit, keys_as_json};
 use crate::connectors::{Attempt, Fault, Parameters, Query, RowSender, Shape, convert};
@@ -30,7 +30,7 @@ pub fn read(connection: &Connection, query: &Query, out: &RowSender) -> Attempt<
             let (columns, mut scratch) = (Cells::of(keys), Vec::new());
             for row in 0..keys.num_rows() {
                 // A key that SQLite cannot hold is in none of its rows.
-                if bind(&mut statement, &columns, types, row, &mut scratch).is_ok() {
+                if bind(&mut statement, 0, &columns, types, row, &mut scratch).is_ok() {
                     send(&mut statement)?;
                 }
             }
@@ -85,38 +85,66 @@ fn too_many_digits(cell: Cell) -> Unfit {
     Unfit::new(cell, "is not a number of at most 15 digits, which is what a decimal holds in SQLite")
 }
 
+/// A statement of many rows spares most of the work that SQLite does for each statement.
+const ROWS_AT_ONCE: usize = 32;
+const MOST_PARAMETERS: usize = 32_766;
+
 pub struct Loader {
-    sql: String,
+    one_row: String,
+    many_rows: String,
+    many: usize,
     shape: Shape,
 }
 
 impl Loader {
     pub fn new(table: &str, shape: &Shape) -> Self {
-        let (names, places) = (shape.names.iter().map(|name| quote(name)), shape.names.iter().map(|_| "?"));
-        let sql = match shape.names.is_empty() {
-            true => format!("INSERT INTO {table} DEFAULT VALUES"),
-            false => format!("INSERT INTO {table} ({}) VALUES ({})", names.format(", "), places.format(", ")),
+        let width = shape.names.len();
+        let many = MOST_PARAMETERS.checked_div(width).map_or(1, |most| most.clamp(1, ROWS_AT_ONCE));
+        let (names, row) = (shape.column_list(DialectKind::Sqlite.dialect()), vec!["?"; width].join(", "));
+        let insert = |rows: usize| match width {
+            0 => format!("INSERT INTO {table} DEFAULT VALUES"),
+            _ => format!("INSERT INTO {table} ({names}) VALUES ({})", vec![row.as_str(); rows].join("), (")),
         };
-        Self { sql, shape: shape.clone() }
+        Self { one_row: insert(1), many_rows: insert(many), many, shape: shape.clone() }
     }
 
     pub fn insert(&self, connection: &Connection, batch: &RecordBatch) -> Attempt<u64> {
-        let mut statement = connection.prepare_cached(&self.sql)?;
-        let (columns, mut scratch, mut count) = (Cells::of(batch), Vec::new(), 0);
-        for row in 0..batch.num_rows() {
-            bind(&mut statement, &columns, &self.shape.types, row, &mut scratch)
-                .map_err(|(column, unfit)| self.shape.unfit(batch, row, column, &unfit))?;
-            count += statement.raw_execute().map_err(|error| match error.into() {
+        let (columns, mut scratch) = (Cells::of(batch), Vec::new());
+        let mut insert = |statement: &mut Statement, rows: Range<usize>| {
+            for (position, row) in rows.enumerate() {
+                bind(statement, position * columns.len(), &columns, &self.shape.types, row, &mut scratch)
+                    .map_err(|(column, unfit)| self.shape.unfit(batch, row, column, &unfit))?;
+            }
+            Attempt::Ok(statement.raw_execute())
+        };
+        let (mut statement, mut done, mut count) = (connection.prepare_cached(&self.many_rows)?, 0, 0);
+        while batch.num_rows() - done >= self.many {
+            match insert(&mut statement, done..done + self.many)? {
+                Ok(inserted) => (done, count) = (done + self.many, count + inserted),
+                // The statement is undone, and single rows will show which is at fault.
+                Err(error) if is_violation(&error) && !connection.is_autocommit() => break,
+                Err(error) => return Err(error.into()),
+            }
+        }
+        let mut statement = connection.prepare_cached(&self.one_row)?;
+        for row in done..batch.num_rows() {
+            count += insert(&mut statement, row..row + 1)?.map_err(|error| match error.into() {
                 Fault::Refused(message) => Fault::Refused(message + &self.shape.locate(batch, row, None)),
                 fault => fault,
-            })? as u64;
+            })?;
         }
-        Ok(count)
+        Ok(count as u64)
     }
 }
 
+fn is_violation(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch))
+}
+
+/// Binds a row after the first `bound` parameters.
 fn bind(
     statement: &mut Statement,
+    bound: usize,
     columns: &[Cells],
     types: &[Type],
     row: usize,
@@ -124,7 +152,8 @@ fn bind(
 ) -> Result<(), (usize, Unfit)> {
     for (column, (cells, ty)) in columns.iter().zip(types).enumerate() {
         let value = stored(cells.get(row), ty, scratch).map_err(|unfit| (column, unfit))?;
-        statement.raw_bind_parameter(column + 1, value).map_err(|error| (column, Unfit::new("the value:", error)))?;
+        let parameter = bound + column + 1;
+        statement.raw_bind_parameter(parameter, value).map_err(|error| (column, Unfit::new("the value:", error)))?;
     }
     Ok(())
 }
