@@ -108,4 +108,4 @@ in_each_layout!(give_the_reference_answer, |layout| {
     for query in all_queries() {
         cases.check(&query.name, || check(&project, reference.database("src"), &query, layout));
     }
-});
+}, and duckdb);

@@ -154,6 +154,11 @@ pub fn text(cell: Cell, ty: &Type, out: &mut Vec<u8>) -> Option<()> {
         }
         (Type::Uuid, _) | (Type::Numeric, Cell::Binary(_)) => return None,
         (Type::Numeric, Cell::Double(value)) => out.extend(value.is_finite().then(|| value.to_string())?.bytes()),
+        // As PostgreSQL's ADBC driver spells them.
+        (Type::Numeric, Cell::Text(b"nan")) => out.extend(b"NaN"),
+        (Type::Numeric, Cell::Text(text @ (b"inf" | b"-inf"))) => {
+            out.extend([&text[..text.len() - 3], b"Infinity"].concat())
+        }
         (Type::Numeric, Cell::Text(text)) if !is_numeric(text) => Cell::Decimal(exact(cell)?).write_text(out),
         (_, Cell::Binary(bytes)) => out.extend_from_slice(bytes),
         _ => cell.write_text(out),

@@ -223,3 +223,14 @@ fn driver_fault(error: sqlx::Error) -> Fault {
         error => Fault::Lost(error.to_string()),
     }
 }
+
+/// Only a machine that cannot be reached says anything about the first connection. A refusal is an answer.
+fn second_connection_fault(error: sqlx::Error) -> Fault {
+    use std::io::ErrorKind::{HostUnreachable, NetworkUnreachable, TimedOut};
+    match error {
+        sqlx::Error::Io(error) if matches!(error.kind(), HostUnreachable | NetworkUnreachable | TimedOut) => {
+            Fault::Lost(error.to_string())
+        }
+        error => Fault::Refused(error.to_string()),
+    }
+}

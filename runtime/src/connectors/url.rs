@@ -90,6 +90,7 @@ impl Patience {
     pub async fn probe(self, place: &str, blocker: impl Future<Output = Attempt<Option<String>>>) -> Activity {
         match tokio::time::timeout(self.0, blocker).await {
             Ok(Ok(Some(blocker))) => Activity::Blocked(blocker),
+            Ok(Err(Fault::Lost(cause))) => Activity::Silent(cause),
             Ok(_) => Activity::Working,
             Err(_) => Activity::Silent(self.silence(place)),
         }

@@ -16,6 +16,7 @@ use crate::error::{Error, Result};
 const GRACE: Duration = Duration::from_secs(5);
 const FIRST_PROBE: Duration = Duration::from_secs(3);
 const LATER_PROBES: Duration = Duration::from_secs(10);
+const SECOND_CHANCE: Duration = Duration::from_secs(2);
 /// A lock that comes sooner than this was free.
 const UNCONTENDED: Duration = Duration::from_millis(500);
 const TURN_PAUSE: Duration = Duration::from_millis(50);
@@ -269,7 +270,7 @@ impl Line {
                 _ => {}
             }
             was_silent = matches!(activity, Activity::Silent(_));
-            pause = if was_silent { Duration::ZERO } else { LATER_PROBES };
+            pause = if was_silent { SECOND_CHANCE } else { LATER_PROBES };
         }
     }
 

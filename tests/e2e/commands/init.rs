@@ -53,7 +53,11 @@ fn schemas_have_the_keys_that_are_parsed() {
     let flow = project.json(&["schema"]);
     assert!(flow["$defs"]["TableComparison"]["properties"]["max_deletes"].is_object());
     assert_eq!(flow["$defs"]["Target"]["additionalProperties"], false);
-    assert_eq!(flow["$defs"]["Lookup"]["properties"]["keys"]["type"], json!(["object", "string"]), "a placeholder may stand for it");
+    assert_eq!(
+        flow["$defs"]["Lookup"]["properties"]["keys"]["type"],
+        json!(["object", "string"]),
+        "a placeholder may stand for it"
+    );
     assert!(project.json(&["schema", "project"])["properties"]["timezone"].is_object());
     assert!(project.json(&["schema", "test"])["$defs"]["Test"]["properties"]["given"].is_object());
 }

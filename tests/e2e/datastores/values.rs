@@ -272,3 +272,14 @@ fn rows_too_wide_or_too_many_for_one_statement_reach_mariadb() {
     let sums = "SELECT (SELECT sum(c299) FROM wide), (SELECT sum(length(body)) FROM heavy)";
     assert_eq!(project.database("dwh").lines(sums), ["134850 | 21000000"]);
 }
+
+#[test]
+fn sqlite_names_the_row_that_breaks_a_constraint() {
+    let project = Project::new(Layout::Split([Server::Sqlite; 3]));
+    let rows: Vec<_> = (1..=100).map(|id| format!("{id} | {}", if id == 47 { 1 } else { id })).collect();
+    project.create("src.items", "id int primary key, code int", &rows.join("\n"));
+    project.create("dwh.items", "id int primary key, code int unique", "");
+    write_copy(&project, "src.items", "dwh.items");
+    project.call(&["run", "copy.yaml"]).failure(1, &["items.code", "id = 47"]);
+    project.assert_rows("dwh.items", "");
+}

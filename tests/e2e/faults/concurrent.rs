@@ -1,7 +1,7 @@
 use super::{Gate, History, Running, WAYS, Way};
 use crate::support::{Layout, Project, Server, in_each_layout};
 
-in_each_layout!(eight_runs_at_once_take_turns, eight_runs);
+in_each_layout!(eight_runs_at_once_take_turns, eight_runs, and duckdb);
 
 fn eight_runs(layout: Layout) {
     let history = History::new(layout, 60);
@@ -126,10 +126,4 @@ fn a_second_commit_that_fails_is_told_with_the_first() {
     project.call(&["run", "both.yaml"]).failure(1, &words);
     project.assert_rows("ref.copy", "1");
     project.assert_rows("dwh.strict", "1");
-}
-
-#[test]
-#[ignore = "run by scripts/test --set duckdb"]
-fn eight_runs_at_once_take_turns_on_duckdb() {
-    eight_runs(Layout::One(Server::Duckdb));
 }

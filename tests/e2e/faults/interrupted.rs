@@ -50,13 +50,7 @@ in_each_layout!(a_connection_that_the_server_ends_changes_nothing, |layout| {
     }
 });
 
-in_each_layout!(seeded_kills_leave_the_target_as_before_or_as_after, seeded_kills);
-
-#[test]
-#[ignore = "run by scripts/test --set duckdb"]
-fn seeded_kills_on_duckdb() {
-    seeded_kills(Layout::One(Server::Duckdb));
-}
+in_each_layout!(seeded_kills_leave_the_target_as_before_or_as_after, seeded_kills, and duckdb);
 
 /// `KILLS=50` makes it 200 kills over the four usual layouts.
 fn seeded_kills(layout: Layout) {

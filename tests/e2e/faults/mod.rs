@@ -3,6 +3,7 @@
 mod concurrent;
 mod interrupted;
 mod outside;
+mod silence;
 
 use std::fs::File;
 use std::process::{Child, Command};

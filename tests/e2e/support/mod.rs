@@ -52,9 +52,9 @@ impl Drop for Cases {
     }
 }
 
-/// Makes a module with one test for each layout, which calls the function with it.
+/// Makes a module with one test for each layout, which calls the function with it. `, and duckdb` adds one more.
 macro_rules! in_each_layout {
-    ($name:ident, $test:expr) => {
+    ($name:ident, $test:expr $(, and $duckdb:ident)?) => {
         mod $name {
             use $crate::support::{Layout, Server};
 
@@ -89,6 +89,14 @@ macro_rules! in_each_layout {
             fn mysql() {
                 TEST(Layout::One(Server::Mysql));
             }
+
+            $(
+                #[test]
+                #[ignore = "run by scripts/test --set duckdb"]
+                fn $duckdb() {
+                    TEST(Layout::One(Server::Duckdb));
+                }
+            )?
         }
     };
 }

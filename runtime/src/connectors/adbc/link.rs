@@ -116,7 +116,8 @@ impl Link {
         });
         match executed.map_err(|error| self.fault(&error, sql))? {
             Some(count) => Ok(count.unsigned_abs()),
-            None if verb.is_none() => Ok(0),
+            // DuckDB gives no count for no rows.
+            None if verb.is_none() || self.dialect == DialectKind::Duckdb => Ok(0),
             None => Err(Fault::Refused("its driver does not count the rows that change; install a newer one".into())),
         }
     }

@@ -46,10 +46,10 @@ impl Server {
 
     /// Asks on a connection of its own.
     async fn ask(&self, sql: String) -> Attempt<Option<String>> {
-        let mut connection = self.options.connect().await.map_err(fault)?;
+        let mut connection = self.options.connect().await.map_err(super::second_connection_fault)?;
         let answer = texts(&mut connection, sql).await;
         connection.close().await.ok();
-        Ok(answer?.pop().and_then(|mut row| row.pop()))
+        Ok(answer.ok().and_then(|mut rows| rows.pop()?.pop()))
     }
 }
 
