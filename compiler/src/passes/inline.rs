@@ -19,6 +19,7 @@ const MOST_COPIED: usize = 300;
 const MOST_COPIED_ROWS: usize = 50;
 
 pub fn inline(program: &mut Program) {
+    probe_files(program);
     let order = drop_unread(program);
 
     let (mut reads_left, mut read_as_values) = (FxHashMap::<_, usize>::default(), FxHashSet::default());
@@ -39,6 +40,26 @@ pub fn inline(program: &mut Program) {
         }
     }
     program.results_mut().for_each(|tree| inliner.expand(tree));
+}
+
+/// A guard that only asks whether a file has a row opens the file itself, so that the rows need not be kept for it.
+fn probe_files(program: &mut Program) {
+    fn under_projections(rel: &Rel) -> &Rel {
+        if let Op::Project { input, .. } = &*rel.op { under_projections(input) } else { rel }
+    }
+    for guard in &mut program.guards {
+        guard.rel.rewrite(&mut |rel| {
+            if let Op::Sort { input, offset: 0, limit: Some(1), .. } = &mut *rel.op
+                && input.columns().is_empty()
+                && let Op::Get { shared, .. } = &*under_projections(input).op
+                && program.shared[shared].transfer.is_none()
+                && let source = under_projections(&program.shared[shared].rel)
+                && matches!(*source.op, Op::File(_))
+            {
+                *input = source.duplicate(&program.ids).project(Vec::new());
+            }
+        });
+    }
 }
 
 struct Inliner {

@@ -3,8 +3,11 @@
 mod choose_comparison;
 pub mod decorrelate;
 pub mod expand_comparisons;
+mod infer_filters;
 mod inline;
 mod merge_unions;
+mod lift_obstacles;
+mod order_joins;
 pub(crate) mod place;
 mod prune_columns;
 mod push_filters;
@@ -23,12 +26,14 @@ pub type Watch<'a> = &'a mut dyn FnMut(&str, &Program);
 
 /// Rewrites a program, gives each node a site, and says why it runs there.
 pub fn optimize(program: &mut Program, catalog: &Catalog, options: &Options, watch: Watch) -> Explanation {
-    let sites = Sites::new(program, catalog, options);
     let mut passes = Passes { program, watch };
     passes.run("decorrelate", decorrelate::decorrelate);
+    let sites = Sites::new(passes.program, catalog, options);
     passes.tidy();
+    passes.run("infer_filters", |program| infer_filters::infer_filters(program, &sites));
     // Dropped guards and columns leave more relations with one reader.
     passes.tidy();
+    passes.run("order_joins", |program| order_joins::order_joins(program, &sites));
     let methods = passes.run("choose_comparison", |program| choose_comparison::choose_comparison(program, &sites));
     let shared = passes.program.shared.len();
     passes.run("expand_comparisons", expand_comparisons::expand_comparisons);
@@ -37,6 +42,7 @@ pub fn optimize(program: &mut Program, catalog: &Catalog, options: &Options, wat
         passes.tidy();
     }
     passes.run("merge_unions", merge_unions::merge_unions);
+    passes.run("lift_obstacles", |program| lift_obstacles::lift_obstacles(program, &sites));
     let mut findings = Findings { decisions: methods.decisions, notices: methods.notices };
     passes.run("place", |program| {
         let decisions = place::place(program, &sites, false);

@@ -7,10 +7,11 @@
 //! Groups stay, since they decide the rows. Once nodes have sites, [`trim_moves`] drops the columns that a site needed
 //! only for itself.
 
+use downdraft_dialects::Type;
 use rustc_hash::FxHashMap;
 
 use super::trees::{Columns, drop_unread, restore_columns};
-use crate::ir::{Column, Join, JoinKind, Op, Program, Read, Rel, SharedId};
+use crate::ir::{Column, Expr, Ids, Join, JoinKind, Op, Program, Read, Rel, SharedId};
 use crate::properties::{Known, equated_columns};
 
 pub fn prune_columns(program: &mut Program) {
@@ -113,19 +114,26 @@ fn keep_needed<T>(items: &mut Vec<T>, columns: &[Column], needed: &Columns) {
 
 /// Has each site send on only the columns that are still needed.
 pub fn trim_moves(program: &mut Program) {
-    fn trim(rel: &mut Rel, needed: &mut Columns) {
+    fn trim(rel: &mut Rel, needed: &mut Columns, ids: &Ids) {
         needed.extend(rel.used_columns().into_iter().cloned());
         let site = rel.site.database();
         for input in rel.inputs_mut() {
             if input.site.database() != site {
                 let mut columns = input.columns();
                 columns.retain(|column| needed.contains(column));
-                restore_columns(input, &columns);
+                if columns.is_empty() && site.is_some() {
+                    // A table has at least one column.
+                    let one = vec![(ids.column("one", Type::Int), Expr::integer(1))];
+                    *input = Rel { site: input.site.clone(), ..input.take().project(one) };
+                } else {
+                    restore_columns(input, &columns);
+                }
             }
-            trim(input, needed);
+            trim(input, needed, ids);
         }
     }
+    let ids = program.ids.clone();
     for tree in program.trees_mut() {
-        trim(tree, &mut tree.columns().into_iter().collect());
+        trim(tree, &mut tree.columns().into_iter().collect(), &ids);
     }
 }
