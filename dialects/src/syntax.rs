@@ -18,6 +18,8 @@ pub struct Capabilities {
     /// If not, creating a table that stays commits the transaction.
     pub transactional_ddl: bool,
     pub most_joined_tables: usize,
+    /// Of a table, and of a select list.
+    pub most_columns: usize,
     /// If not, a statement can name each bound value only once.
     pub numbered_parameters: bool,
     /// If not, a SELECT with groups or windows computes the other parts of its items first, even those in a CASE.
@@ -33,6 +35,7 @@ impl Capabilities {
         rereads_work_tables: true,
         transactional_ddl: true,
         most_joined_tables: usize::MAX,
+        most_columns: usize::MAX,
         numbered_parameters: true,
         case_protects_beside_aggregates: true,
     };

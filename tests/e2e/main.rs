@@ -9,6 +9,7 @@ mod faults;
 mod files;
 mod fixtures;
 mod lineage;
+mod optimizer;
 mod queries;
 mod query_mistakes;
 mod same_answer;

@@ -52,7 +52,8 @@ fn equal_columns(on: &[Expr], left: &Facts, right: &Facts) -> Vec<(Column, Colum
     let pair = |condition: &Expr| {
         let ExprKind::Call(Function::Eq | Function::NotDistinct, args) = &condition.kind else { return None };
         let (a, b) = (args[0].as_column()?, args[1].as_column()?);
-        let (a, b) = [(a, b), (b, a)].into_iter().find(|(a, b)| left.columns.contains(a) && right.columns.contains(b))?;
+        let (a, b) =
+            [(a, b), (b, a)].into_iter().find(|(a, b)| left.columns.contains(a) && right.columns.contains(b))?;
         (!a.ty.is_float() && a.ty != Type::Numeric).then(|| (a.clone(), b.clone()))
     };
     on.iter().filter_map(pair).collect()
@@ -70,7 +71,9 @@ fn bounds(rel: &Rel, column: &Column) -> Vec<Expr> {
             source.into_iter().flat_map(|source| bounds(input, source)).map(|bound| renamed(bound, column)).collect()
         }
         Op::Aggregate { input, .. } | Op::Window { input, .. } | Op::Sort { input, .. } => bounds(input, column),
-        Op::Join(join) if join.kind == JoinKind::Inner => [bounds(&join.left, column), bounds(&join.right, column)].concat(),
+        Op::Join(join) if join.kind == JoinKind::Inner => {
+            [bounds(&join.left, column), bounds(&join.right, column)].concat()
+        }
         Op::Join(join) if join.kind != JoinKind::Full => bounds(&join.left, column),
         _ => Vec::new(),
     }
@@ -80,7 +83,9 @@ fn is_bound(condition: &Expr, column: &Column) -> bool {
     use Function::*;
     match &condition.kind {
         ExprKind::Call(Or, arms) => arms.iter().all(|arm| is_bound(arm, column)),
-        ExprKind::Call(Eq | NotEq | Lt | LtEq | Gt | GtEq | InList | Like, _) => condition.columns() == [column] && !can_fail(condition),
+        ExprKind::Call(Eq | NotEq | Lt | LtEq | Gt | GtEq | InList | Like, _) => {
+            condition.columns() == [column] && !can_fail(condition)
+        }
         _ => false,
     }
 }

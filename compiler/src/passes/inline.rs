@@ -10,6 +10,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::trees::drop_unread;
+use crate::catalog::FileFormat;
 use crate::ir::{Ids, Op, Program, Read, Rel, SharedId, Site};
 
 /// A taller tree stays shared, which bounds the recursion and the work of each later pass on one tree.
@@ -97,6 +98,10 @@ fn is_cheap(mut rel: &Rel) -> bool {
             _ if size > MOST_COPIED => return false,
             Op::Project { input, .. } | Op::Filter { input, .. } => rel = input,
             Op::Scan(scan) => return !scan.table.is_view,
+            // Each reader of a Parquet file gets just its own columns and row groups.
+            Op::File(file) => {
+                return file.spec.format.map_or(file.spec.path.ends_with(".parquet"), |own| own == FileFormat::Parquet);
+            }
             Op::Values { rows, .. } => return rows.len() <= MOST_COPIED_ROWS,
             Op::Get { .. } => return true,
             _ => return false,

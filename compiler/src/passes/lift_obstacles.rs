@@ -49,8 +49,11 @@ fn split_filter(rel: &mut Rel, dialect: &Dialect) {
     let step = rel.step;
     let Op::Filter { input, condition } = &mut *rel.op else { return };
     if is_obstacle(condition, dialect) {
-        let (lifted, pushed): (Vec<_>, Vec<_>) =
-            condition.clone().conjuncts().into_iter().partition(|conjunct| can_fail(conjunct) || is_obstacle(conjunct, dialect));
+        let (lifted, pushed): (Vec<_>, Vec<_>) = condition
+            .clone()
+            .conjuncts()
+            .into_iter()
+            .partition(|conjunct| can_fail(conjunct) || is_obstacle(conjunct, dialect));
         if !pushed.is_empty() {
             *condition = Expr::all(lifted);
             *input = Rel::new(Op::Filter { input: input.take(), condition: Expr::all(pushed) }, step);
@@ -76,27 +79,29 @@ fn lift_over_join(rel: &mut Rel, dialect: &Dialect) {
         return;
     }
     let is_inner = join.kind == JoinKind::Inner;
-    for side in [&mut join.left, &mut join.right].into_iter().take(if is_inner { 2 } else { 1 }) {
-        let is_liftable = match &*side.op {
-            Op::Filter { condition, .. } => is_obstacle(condition, dialect),
-            Op::Project { columns, .. } => {
-                let is_passed_on = |(column, value): &(Column, Expr)| !tested.contains(column) || value.as_column() == Some(column);
-                columns.iter().all(is_passed_on) && columns.iter().any(|(_, value)| is_obstacle(value, dialect))
-            }
-            _ => false,
-        };
-        if is_liftable {
-            let mut lifted = side.take();
-            *side = lifted.inputs_mut().remove(0).take();
-            lift_over_join(rel, dialect);
-            if let Op::Project { columns: own, .. } = &mut *lifted.op {
-                let others: Vec<_> = columns.iter().filter(|column| own.iter().all(|(made, _)| made != *column)).map(Column::kept).collect();
-                own.extend(others);
-            }
-            *lifted.inputs_mut().remove(0) = rel.take();
-            *rel = lifted;
-            return;
+    let is_liftable = |side: &Rel| match &*side.op {
+        Op::Filter { condition, .. } => is_obstacle(condition, dialect),
+        Op::Project { columns, .. } => {
+            let is_passed_on =
+                |(column, value): &(Column, Expr)| !tested.contains(column) || value.as_column() == Some(column);
+            columns.iter().all(is_passed_on) && columns.iter().any(|(_, value)| is_obstacle(value, dialect))
         }
+        _ => false,
+    };
+    let is_left = is_liftable(&join.left);
+    if is_left || (is_inner && is_liftable(&join.right)) {
+        let side = if is_left { &mut join.left } else { &mut join.right };
+        let mut lifted = side.take();
+        *side = lifted.inputs_mut().remove(0).take();
+        lift_over_join(rel, dialect);
+        if let Op::Project { columns: own, .. } = &mut *lifted.op {
+            let others: Vec<_> =
+                columns.iter().filter(|column| own.iter().all(|(made, _)| made != *column)).map(Column::kept).collect();
+            own.extend(others);
+        }
+        *lifted.inputs_mut().remove(0) = rel.take();
+        *rel = lifted;
+        return;
     }
     let is_key = |condition: &Expr| matches!(condition.kind, ExprKind::Call(Function::Eq | Function::NotDistinct, _));
     if is_inner && join.on.iter().any(|condition| is_key(condition) && !is_obstacle(condition, dialect)) {

@@ -5,8 +5,9 @@ pub mod decorrelate;
 pub mod expand_comparisons;
 mod infer_filters;
 mod inline;
-mod merge_unions;
 mod lift_obstacles;
+mod merge_unions;
+mod narrow_groups;
 mod order_joins;
 pub(crate) mod place;
 mod prune_columns;
@@ -30,6 +31,7 @@ pub fn optimize(program: &mut Program, catalog: &Catalog, options: &Options, wat
     passes.run("decorrelate", decorrelate::decorrelate);
     let sites = Sites::new(passes.program, catalog, options);
     passes.tidy();
+    passes.run("narrow_groups", |program| narrow_groups::narrow_groups(program, &sites));
     passes.run("infer_filters", |program| infer_filters::infer_filters(program, &sites));
     // Dropped guards and columns leave more relations with one reader.
     passes.tidy();

@@ -142,7 +142,8 @@ impl Orderer<'_> {
             let (a, b) = (&groups[*left].facts, &groups[*right].facts);
             let rows = join_rows(kind, a, b, on);
             let stays_local = self.is_local(a.origin.and(b.origin)) && rows <= MOST_GROWTH * (a.rows + b.rows);
-            let by_rank = has_ranks.then(|| (Some(a.rank.max(b.rank)) != top_rank, std::cmp::Reverse(a.rank.min(b.rank))));
+            let by_rank =
+                has_ranks.then(|| (Some(a.rank.max(b.rank)) != top_rank, std::cmp::Reverse(a.rank.min(b.rank))));
             (!stays_local, by_rank, rows as u64)
         };
         let mut candidates = graph.candidates().into_iter();
@@ -171,15 +172,35 @@ impl Graph {
             sets.union(a, b);
         }
         let mut classes = BTreeMap::<_, Vec<Column>>::new();
-        columns.iter().enumerate().for_each(|(at, column)| classes.entry(sets.find(at)).or_default().push((*column).clone()));
+        columns
+            .iter()
+            .enumerate()
+            .for_each(|(at, column)| classes.entry(sets.find(at)).or_default().push((*column).clone()));
         self.classes = classes.into_values().collect();
 
         // A column that equals a key has no more values than that key.
         for class in &self.classes {
-            let sizes = self.groups.iter().cartesian_product(class).filter_map(|(group, column)| group.facts.domain_within(&[column]));
-            let Some(size) = sizes.reduce(f64::max) else { continue };
+            let sizes = self
+                .groups
+                .iter()
+                .cartesian_product(class)
+                .filter_map(|(group, column)| group.facts.domain_within(&[column]));
+            let sources = self
+                .groups
+                .iter()
+                .cartesian_product(class)
+                .filter_map(|(group, column)| group.facts.source_rows.get(column));
+            let Some(size) = sizes.reduce(f64::max) else {
+                let fewest = sources.copied().reduce(f64::min);
+                for (column, rows) in self.groups.iter_mut().flat_map(|group| &mut group.facts.source_rows) {
+                    *rows = fewest.filter(|_| class.contains(column)).unwrap_or(*rows);
+                }
+                continue;
+            };
             for facts in self.groups.iter_mut().map(|group| &mut group.facts) {
-                let unknown = class.iter().filter(|column| facts.columns.contains(column) && facts.domain_within(&[column]).is_none());
+                let unknown = class
+                    .iter()
+                    .filter(|column| facts.columns.contains(column) && facts.domain_within(&[column]).is_none());
                 let domains = unknown.map(|column| Domain { columns: vec![column.clone()], size }).collect_vec();
                 facts.domains.extend(domains);
             }
@@ -188,11 +209,16 @@ impl Graph {
 
     /// The pairs of groups that conditions connect, with those conditions, in the order in which they are written.
     fn candidates(&self) -> BTreeMap<(usize, usize), Vec<Expr>> {
-        let owners: FxHashMap<_, _> =
-            self.groups.iter().enumerate().flat_map(|(at, group)| group.facts.columns.iter().map(move |column| (column, at))).collect();
+        let owners: FxHashMap<_, _> = self
+            .groups
+            .iter()
+            .enumerate()
+            .flat_map(|(at, group)| group.facts.columns.iter().map(move |column| (column, at)))
+            .collect();
         // A mark has no owner until its join is made.
         let owners_of = |exprs: &[Expr]| -> Option<Vec<usize>> {
-            let found: Option<Vec<_>> = exprs.iter().flat_map(Expr::columns).map(|column| owners.get(column).copied()).collect();
+            let found: Option<Vec<_>> =
+                exprs.iter().flat_map(Expr::columns).map(|column| owners.get(column).copied()).collect();
             Some(found?.into_iter().sorted().dedup().collect())
         };
         let is_free = |group: &usize| self.groups[*group].attachment.is_none();
@@ -206,8 +232,13 @@ impl Graph {
             }
         }
         for class in &self.classes {
-            let members = class.iter().filter_map(|column| Some((*owners.get(column)?, column))).filter(|(group, _)| is_free(group));
-            for [(left, a), (right, b)] in members.unique_by(|(group, _)| *group).sorted_by_key(|(group, _)| *group).array_combinations() {
+            let members = class
+                .iter()
+                .filter_map(|column| Some((*owners.get(column)?, column)))
+                .filter(|(group, _)| is_free(group));
+            for [(left, a), (right, b)] in
+                members.unique_by(|(group, _)| *group).sorted_by_key(|(group, _)| *group).array_combinations()
+            {
                 let on = candidates.entry((left, right)).or_default();
                 if !on.iter().filter_map(equated).any(|(own, _)| class.contains(own)) {
                     on.push(a.expr().compare(Function::Eq, b.expr()));
@@ -238,7 +269,9 @@ impl Graph {
         if let Some(Attachment { kind: JoinKind::Mark(mark), .. }) = &other.attachment {
             has.insert(mark.clone());
         }
-        let covered = self.conditions.extract_if(.., |(condition, _)| condition.columns().iter().all(|column| has.contains(column)));
+        let covered = self
+            .conditions
+            .extract_if(.., |(condition, _)| condition.columns().iter().all(|column| has.contains(column)));
         let (mut covered, steps): (Vec<_>, Vec<_>) = covered.unzip();
         let step = steps.into_iter().max().unwrap_or(self.step);
         let Attachment { kind, on, step: join_step } = other.attachment.unwrap_or_else(|| {

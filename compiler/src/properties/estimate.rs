@@ -42,6 +42,12 @@ impl Facts {
         covered.map(|domain| domain.size).reduce(f64::max)
     }
 
+    fn most_values(&self, columns: &[&Column]) -> f64 {
+        let sources = columns.iter().filter_map(|column| self.source_rows.get(column)).copied().collect::<Vec<_>>();
+        let largest = sources.iter().copied().reduce(f64::max).unwrap_or(self.rows);
+        largest.max(sources.iter().product::<f64>().min(self.rows))
+    }
+
     /// The share of the rows that meet a condition.
     pub(super) fn share_where(&self, condition: &Expr) -> f64 {
         use Function::*;
@@ -67,7 +73,11 @@ impl Facts {
 
     pub(super) fn groups_of(&self, columns: &[Column]) -> f64 {
         let known = self.domain_within(&columns.iter().collect::<Vec<_>>());
-        known.unwrap_or(self.rows * EQUALITY_SHARE).min(self.rows).max(1.0)
+        known
+            .unwrap_or(self.rows * EQUALITY_SHARE)
+            .min(columns.iter().map(|column| self.most_values(&[column])).product())
+            .min(self.rows)
+            .max(1.0)
     }
 }
 
@@ -84,10 +94,11 @@ pub fn join_rows(kind: &JoinKind, left: &Facts, right: &Facts, on: &[Expr]) -> f
     let equalities = on.iter().filter(is_equality).count();
     let rest = if equalities < on.len() { RANGE_SHARE } else { 1.0 };
     let known = [left.domain_within(&own), right.domain_within(&others)].into_iter().flatten().reduce(f64::max);
-    // With no key in sight, each row of the larger side is taken to find one match.
-    let domain = if equalities == 0 { 1.0 } else { known.unwrap_or(left.rows.min(right.rows)).max(1.0) };
+    // With no key in sight, the side with the smaller source is taken to have one.
+    let guessed = || left.most_values(&own).min(right.most_values(&others));
+    let domain = if equalities == 0 { 1.0 } else { known.unwrap_or_else(guessed).max(1.0) };
     let pairs = left.rows * right.rows / domain * rest;
-    let matched = matching_share(left, right, &own, &others).unwrap_or(0.5) * rest;
+    let matched = if equalities == 0 { 0.5 } else { (right.rows / domain).min(1.0) } * rest;
     let rows = match kind {
         JoinKind::Inner => pairs,
         JoinKind::Left => pairs.max(left.rows),

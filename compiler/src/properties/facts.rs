@@ -27,6 +27,8 @@ pub struct Facts {
     /// An estimate.
     pub rows: f64,
     pub domains: Vec<Domain>,
+    /// For each column that comes from a source, the rows of that source: it has no more values than that.
+    pub source_rows: FxHashMap<Column, f64>,
     pub origin: Origin,
     /// The highest join rank among its sources.
     pub rank: i64,
@@ -115,7 +117,8 @@ impl Known {
                 let position = file.columns.iter().filter(|(_, field)| *field == FileField::Position);
                 let not_null: FxHashSet<_> = position.map(|(column, _)| column.clone()).collect();
                 let keys = not_null.iter().map(|column| vec![column.clone()]).collect();
-                Facts { not_null, keys, rank: file.join_rank, ..source(rows.max(1.0), Origin::Scattered) }
+                let source_rows = file.columns.iter().map(|(column, _)| (column.clone(), rows)).collect();
+                Facts { not_null, keys, source_rows, rank: file.join_rank, ..source(rows.max(1.0), Origin::Scattered) }
             }
             Op::Values { columns, rows } => {
                 let filled = columns.iter().enumerate().filter(|(at, _)| rows.iter().all(|row| !row[*at].is_null()));
@@ -206,6 +209,7 @@ impl Facts {
             not_null: filled.map(|(column, _)| column.clone()).collect(),
             domains: keys.iter().map(|key| Domain { columns: key.clone(), size: rows }).collect(),
             keys,
+            source_rows: scan.columns.iter().map(|(column, _)| (column.clone(), rows)).collect(),
             constants: FxHashMap::default(),
             rows,
             origin: Origin::Database(table.database),
@@ -226,6 +230,7 @@ impl Facts {
                 facts.constants.insert(column.clone(), Expr { ty: column.ty.clone(), ..constant.clone() });
             }
             if let Some(source) = told_apart_by(expr) {
+                facts.source_rows.extend(self.source_rows.get(source).map(|rows| (column.clone(), *rows)));
                 carried.entry(source).or_insert_with(Vec::new).push(column);
             }
         }
@@ -303,6 +308,7 @@ impl Facts {
         }
         facts.columns.extend(right.columns);
         facts.domains.extend(right.domains);
+        facts.source_rows.extend(right.source_rows);
         facts
     }
 

@@ -17,7 +17,7 @@ use crate::{Arg, Capabilities, Dialect, DialectKind, FrameUnit, ScriptFrame, Typ
 pub(crate) static HANA: Dialect = Dialect {
     kind: DialectKind::Hana,
     title: "SAP HANA",
-    capabilities: Capabilities { numbered_parameters: false, ..Capabilities::USUAL },
+    capabilities: Capabilities { numbered_parameters: false, most_columns: 1000, ..Capabilities::USUAL },
     syntax: Syntax {
         bare_names: BareNames::Folded,
         reserved: &RESERVED,

@@ -42,6 +42,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     anti_join: AntiJoin::LeftJoin,
     transactional_ddl: false,
     most_joined_tables: 61,
+    most_columns: 1017,
     numbered_parameters: false,
     case_protects_beside_aggregates: false,
     ..Capabilities::USUAL

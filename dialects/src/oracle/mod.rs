@@ -16,7 +16,12 @@ use crate::{Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Type
 pub(crate) static ORACLE: Dialect = Dialect {
     kind: DialectKind::Oracle,
     title: "Oracle",
-    capabilities: Capabilities { full_join: FullJoin::Any, transactional_ddl: false, ..Capabilities::USUAL },
+    capabilities: Capabilities {
+        full_join: FullJoin::Any,
+        transactional_ddl: false,
+        most_columns: 1000,
+        ..Capabilities::USUAL
+    },
     syntax: Syntax {
         bare_names: BareNames::Folded,
         reserved: &RESERVED,

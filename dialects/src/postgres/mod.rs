@@ -17,7 +17,7 @@ use crate::{Arg, Capabilities, Dialect, DialectKind, ScriptFrame, Type, Value, W
 pub(crate) static POSTGRES: Dialect = Dialect {
     kind: DialectKind::Postgres,
     title: "PostgreSQL",
-    capabilities: Capabilities::USUAL,
+    capabilities: Capabilities { most_columns: 1600, ..Capabilities::USUAL },
     syntax: Syntax {
         bare_names: BareNames::LowerCase,
         reserved: &RESERVED,

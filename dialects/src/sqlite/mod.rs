@@ -27,6 +27,7 @@ pub(crate) static SQLITE: Dialect = Dialect {
         semi_join: SemiJoin::In,
         anti_join: AntiJoin::LeftJoin,
         most_joined_tables: 64,
+        most_columns: 2000,
         ..Capabilities::USUAL
     },
     syntax: Syntax {

@@ -19,7 +19,7 @@ use crate::{
 pub(crate) static SQLSERVER: Dialect = Dialect {
     kind: DialectKind::Sqlserver,
     title: "SQL Server",
-    capabilities: Capabilities { full_join: FullJoin::Any, ..Capabilities::USUAL },
+    capabilities: Capabilities { full_join: FullJoin::Any, most_columns: 1024, ..Capabilities::USUAL },
     syntax: Syntax {
         quotes: ('[', ']'),
         reserved: &RESERVED,

@@ -8,6 +8,10 @@ type Support = Result<(), Unsupported>;
 
 /// Of the node itself, whatever its inputs.
 pub fn node(dialect: &Dialect, rel: &Rel) -> Support {
+    let most = dialect.capabilities.most_columns;
+    if rel.columns().len() > most {
+        return Err(Unsupported(format!("{} allows at most {most} columns in a row", dialect.title).into()));
+    }
     rel.expressions().into_iter().try_for_each(|own| expression(dialect, own))?;
     match &*rel.op {
         Op::Values { columns, rows } => {
