@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, Timelike};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, TimeDelta, Timelike};
 
 use crate::{MAX_PRECISION, Type};
 
@@ -98,11 +98,11 @@ impl Value {
             Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Json | Type::Other(_) => Self::Text(text.into()),
             Type::Date => Self::Date(parse_timestamp(bare)?.date()),
             Type::Time => Self::Time(bare.parse::<NaiveTime>().ok()?.round_subsecs(6)),
-            Type::Timestamp(digits) => Self::Timestamp(parse_timestamp(bare)?.round_subsecs((*digits).into())),
+            Type::Timestamp(digits) => Self::Timestamp(rounded(parse_timestamp(bare)?, *digits)),
             Type::TimestampTz(digits) => {
                 let zoned = DateTime::parse_from_str(&bare.replacen('T', " ", 1), "%Y-%m-%d %H:%M:%S%.f%#z");
                 let instant = zoned.map(|zoned| zoned.naive_utc()).ok().or_else(|| parse_timestamp(bare))?;
-                Self::Timestamp(instant.round_subsecs((*digits).into()))
+                Self::Timestamp(rounded(instant, *digits))
             }
             Type::Binary => Self::Binary(match text.strip_prefix("\\x") {
                 Some(hex) => parse_hex(hex)?.into(),
@@ -126,6 +126,12 @@ fn parse_timestamp(text: &str) -> Option<NaiveDateTime> {
     // chrono would read 01-02-03 as the year 1.
     date.find('-').filter(|year_digits| *year_digits == 4)?;
     Some(date.parse::<NaiveDate>().ok()?.and_time(time.parse().ok()?))
+}
+
+/// As in PostgreSQL, a tie goes away from the year 2000.
+fn rounded(instant: NaiveDateTime, digits: u8) -> NaiveDateTime {
+    let nudge = TimeDelta::nanoseconds((digits < 6 && instant.year() < 2000).into());
+    (instant - nudge).round_subsecs(digits.into())
 }
 
 fn parse_hex(hex: &str) -> Option<Vec<u8>> {

@@ -2,12 +2,14 @@
 //! times as many.
 
 mod answers;
+mod comparisons;
 mod data;
 mod expressions;
 mod grammar;
 mod histories;
 mod model;
 mod queries;
+mod rare_values;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 

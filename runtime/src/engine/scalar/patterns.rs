@@ -79,7 +79,7 @@ impl Pattern {
     }
 
     fn new(source: &str, ignores_case: bool) -> Result<Self> {
-        let translated = format!("(?s{}){}", if ignores_case { "i" } else { "" }, translate(source));
+        let translated = format!("(?s{}){}", if ignores_case { "i" } else { "" }, translate(source, ignores_case));
         let build = |kind| {
             Regex::builder().configure(Regex::config().match_kind(kind)).build(&translated).map_err(|error| {
                 let cause = error.syntax_error().map_or_else(|| error.to_string(), ToString::to_string);
@@ -140,7 +140,7 @@ const CLASSES: [(&str, &str); 5] = [
 ];
 
 /// The same pattern in the crate's syntax.
-fn translate(source: &str) -> String {
+fn translate(source: &str, ignores_case: bool) -> String {
     let (mut out, mut rest) = (String::new(), source.chars());
     // Where the members of the open bracket expression begin in `out`.
     let mut members: Option<usize> = None;
@@ -171,6 +171,7 @@ fn translate(source: &str) -> String {
                 if let Some((name, after)) =
                     rest.as_str().strip_prefix(':').and_then(|class| class.split_once(":]")) =>
             {
+                let name = if ignores_case && matches!(name, "upper" | "lower") { "alpha" } else { name };
                 let class = format!("[:{name}:]");
                 out.push_str(CLASSES.iter().find(|(own, _)| *own == class).map_or(&class, |(_, spelled)| spelled));
                 rest = after.chars();

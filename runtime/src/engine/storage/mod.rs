@@ -43,9 +43,9 @@ impl Workspace {
         // The rest is for the batches on their way between operators, and for what the allocator keeps.
         let budget = usize::try_from(memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT) / 5 * 3).unwrap_or(usize::MAX);
         // Without a folder, DataFusion meets the same refusal when it first spills.
-        let mode = folder
-            .as_ref()
-            .map_or(DiskManagerMode::OsTmpDirectory, |folder| DiskManagerMode::Directories(vec![folder.path().to_owned()]));
+        let mode = folder.as_ref().map_or(DiskManagerMode::OsTmpDirectory, |folder| {
+            DiskManagerMode::Directories(vec![folder.path().to_owned()])
+        });
         let disk = DiskManagerBuilder::default()
             .with_mode(mode)
             .with_max_temp_directory_size(u64::MAX)
