@@ -21,7 +21,12 @@ SQLGLOT_DIALECTS = {"sqlserver": "tsql", "oracle": "oracle", "hana": "", "snowfl
 FRAME = {
     "sqlserver": [r"SET [A-Z_, ]+ (ON|OFF);", r"SET DATEFIRST 1;", r"SET IDENTITY_INSERT .* (ON|OFF);"],
     "oracle": [r"WHENEVER .*", r"SET \w+ (ON|OFF)", r"ALTER SESSION .*;", r"LOCK TABLE .*;", r"/"],
-    "hana": [r"DO BEGIN SEQUENTIAL EXECUTION", r"DECLARE EXIT HANDLER .*", r"(EXEC '|SET |LOCK TABLE ).*;", r"END;"],
+    "hana": [
+        r"DO BEGIN SEQUENTIAL EXECUTION",
+        r"DECLARE EXIT HANDLER .*",
+        r"(EXEC '|SET '|SET TRANSACTION |LOCK TABLE ).*;",
+        r"END;",
+    ],
     "snowflake": [r"EXECUTE IMMEDIATE \$\$", r"BEGIN", r"EXCEPTION WHEN .*", r"  RAISE;", r"END;", r"\$\$;"],
 }
 
@@ -33,7 +38,7 @@ REWRITES = {
         (r"(?s)CREATE PRIVATE (TEMPORARY TABLE .*?) ON COMMIT DROP DEFINITION", r"CREATE GLOBAL \1"),
     ],
     "hana": [
-        (r"(?s)(?:DO )?BEGIN\nDECLARE failure .*?;\n(SELECT .*?) INTO failure (FROM dummy;)\nIF .*?END IF;", r"\1 \2"),
+        (r"(?s)(?:DO )?BEGIN\nDECLARE failure .*?;\n(SELECT .*?) INTO failure(.*?;)\nIF :.*?END IF;", r"\1\2"),
         (r"CREATE LOCAL TEMPORARY COLUMN TABLE", "CREATE TEMPORARY TABLE"),
         (r"(?<![\w\"])#(?=\w)", "temporary_"),
         (r"\bLIKE_REGEXPR\b", "LIKE"),

@@ -79,6 +79,11 @@ impl Script<'_> {
         } else {
             self.comment(&format!("Flow {flow}, compiled by Downdraft."));
             self.comment("It needs `downdraft run`: each part runs where its heading says.");
+            let steps = self.plan.steps.iter().zip(&self.plan.explanation.steps);
+            let reasons = steps.filter_map(|(step, account)| Some((&step.name, account.reason.as_ref()?)));
+            for (name, reason) in reasons.unique_by(|(_, reason)| *reason) {
+                self.comment(&format!("{name} runs in the engine: {reason}"));
+            }
         }
     }
 

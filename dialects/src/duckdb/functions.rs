@@ -19,6 +19,10 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
     use Function::*;
     let name = c.function.name();
     match c.function {
+        Divide if c.ty().is_float() && !c.args[1].is_nonzero_literal() => {
+            let quotient = standard::finite_arithmetic(c, "isinf($1)")?;
+            Ok(Expr::case(vec![(c.spell("isnan($1) AND $2 = 0")?, c.args[0].sql.clone())], Some(quotient)))
+        }
         Add | Subtract | Multiply | Divide if c.ty().is_float() => standard::finite_arithmetic(c, "isinf($1)"),
         Modulo if c.ty().is_float() => c.unknown(),
         Modulo if c.ty().is_integer() && c.args[1].integer().is_none_or(|divisor| divisor == -1) => Ok(c.zero_fails(
@@ -45,7 +49,8 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         )),
         Power => {
             let is_lost = c.spell(
-                "isfinite($1) AND isfinite($2) AND (NOT isfinite(power($1, $2)) OR (power($1, $2) = 0 AND $1 <> 0))",
+                "isfinite($1) AND isfinite($2) AND (isinf(power($1, $2)) OR (power($1, $2) = 0 AND $1 <> 0)) \
+                 OR $1 < 0 AND $2 <> floor($2) OR $1 = 0 AND $2 < 0",
             )?;
             Ok(c.unless(is_lost, "the power is out of range or not a real number", c.named(name)?))
         }

@@ -9,10 +9,13 @@ use crate::call::{Aggregation, Call, over};
 use crate::operand::{Spelled, refuse};
 use crate::print::Clause;
 use crate::rules::{NativeType, Rules, Targets};
-use crate::sql::{Dress, Expr, Opening, Query, Statement, WorkTable, sql};
+use crate::sql::{Dress, Expr, Item, Opening, Query, Statement, WorkTable, sql};
 use crate::standard::integers;
 use crate::syntax::{BareNames, Dual, Fence, NameLimit, NullOrder, Paging, Syntax, ValuesForm, Words};
-use crate::{Arg, Capabilities, Dialect, DialectKind, FrameUnit, ScriptFrame, Type, Value, WindowFunction, standard};
+use crate::{
+    Arg, Capabilities, Dialect, DialectKind, FAILURE_PREFIX, FrameUnit, ScriptFrame, Type, Value, WindowFunction,
+    standard,
+};
 
 pub(crate) static HANA: Dialect = Dialect {
     kind: DialectKind::Hana,
@@ -142,10 +145,13 @@ impl Rules for Hana {
     }
 
     fn guard(&self, dialect: &Dialect, query: Query) -> Statement {
-        let query = standard::first_message(query, |message| standard::prefixed(sql!("left($1, 500)", message), "||"));
-        let signal = " FROM dummy;\nIF :failure IS NOT NULL THEN\n  SIGNAL SQL_ERROR_CODE 10000 SET MESSAGE_TEXT = :failure;\nEND IF;\nEND";
-        let head = "DO BEGIN\nDECLARE failure nvarchar(2000);\nSELECT ";
-        dialect.statement(&[Clause::Enclosed(head, &query, &format!(" INTO failure{signal}"))])
+        // Its grammar has WITH in a FROM clause's subquery, but not before a SELECT with INTO.
+        let query = standard::map_only_item(query, |message| Item::named(message, "message"));
+        let head = format!(
+            "DO BEGIN\nDECLARE failure nvarchar(2000);\nSELECT '{FAILURE_PREFIX}' || left(min(message), 500) INTO failure\nFROM "
+        );
+        let signal = " AS failures;\nIF :failure IS NOT NULL THEN\n  SIGNAL SQL_ERROR_CODE 10000 SET MESSAGE_TEXT = :failure;\nEND IF;\nEND";
+        dialect.statement(&[Clause::Enclosed(&head, &query, signal)])
     }
 
     /// Inside the script's block, a block needs no DO, and a statement about the session is dynamic SQL.

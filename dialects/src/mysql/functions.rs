@@ -63,7 +63,7 @@ pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
 
         Concat => c.named("concat"),
         Length => Ok(length()),
-        Upper | Lower => Ok(flavor.exact(Expr::call(name, [with_unicode_case(flavor, &c.args[0])]))),
+        Upper | Lower => Ok(recased(flavor, name, &c.args[0])),
         Trim(side) => trim(c, side),
         Substr => standard::substr(c, "greatest", "least"),
         Left => Ok(sql!("left($1, $2)", c.args[0], standard::text_left(c, length()))),
@@ -77,10 +77,7 @@ pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
         Repeat | Reverse | Md5 => c.named(name),
         Ascii => c.spell("CAST(conv(hex(CONVERT(rpad(left($1, 1), 1, '\\0') USING utf32)), 16, 10) AS signed)"),
         Like => c.spell("$1 LIKE exact($2)"),
-        ILike => {
-            let lower = |arg| flavor.exact(sql!("lower($1)", with_unicode_case(flavor, arg)));
-            Ok(sql!("$1 LIKE $2", lower(&c.args[0]), lower(&c.args[1])))
-        }
+        ILike => Ok(sql!("$1 LIKE $2", recased(flavor, "lower", &c.args[0]), recased(flavor, "lower", &c.args[1]))),
         RegexMatch | RegexReplace | RegexSubstr => {
             refuse(format!("{}'s regular expressions are of another kind", c.dialect.title))
         }
@@ -96,10 +93,17 @@ fn may_be_smallest(arg: &Arg) -> bool {
     arg.ty == Type::BigInt && arg.integer().is_none_or(|value| value == i64::MIN)
 }
 
-/// The older collations lack the case of many letters.
-fn with_unicode_case(flavor: Flavor, text: &Arg) -> Expr {
+/// `upper` or `lower`. The older collations lack the case of many letters.
+fn recased(flavor: Flavor, name: &str, text: &Arg) -> Expr {
     let collation = if flavor == Flavor::Mysql { "utf8mb4_0900_as_cs" } else { "utf8mb4_uca1400_as_cs" };
-    text.sql.clone().collate(collation)
+    let value = Expr::call(name, [text.sql.clone().collate(collation)]);
+    if flavor == Flavor::Mariadb || text.text().is_some_and(str::is_ascii) {
+        return flavor.exact(value);
+    }
+    // MySQL loses the rest of the text after a letter whose other case takes more bytes.
+    let failure =
+        flavor.fail(flavor.text("MySQL cuts text like this when it changes its case; try --pushdown off"), &Type::Text);
+    flavor.exact(sql!("CASE WHEN char_length($1) < char_length($2) THEN $3 ELSE $1 END", value, text, failure))
 }
 
 fn rounded(c: &Call<'_>) -> Spelled {

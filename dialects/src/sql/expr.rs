@@ -193,8 +193,12 @@ impl Expr {
         Node::Case { subject: None, branches, otherwise }.into()
     }
 
+    /// Adds none to a value that ends in this very cast.
     pub(crate) fn cast(self, type_name: &str) -> Self {
-        Self::call("CAST", [Self::phrase([self, Self::word("AS"), Self::word(type_name)])])
+        let ending = [Self::word("AS"), Self::word(type_name)];
+        let is_cast = matches!(self.node(), Node::Call(name, operands) if name == "CAST"
+            && matches!(operands[0].node(), Node::Phrase(parts) if parts.ends_with(&ending)));
+        if is_cast { self } else { Self::call("CAST", [Self::phrase([self].into_iter().chain(ending))]) }
     }
 
     pub(crate) fn collate(self, collation: &str) -> Self {

@@ -230,9 +230,14 @@ pub(super) fn nearest_even(value: &Expr) -> Expr {
 
 fn float(c: &Call<'_>) -> Spelled {
     use Function::*;
-    // Subtracting infinities gives NULL here, and NaN by the reference.
-    let finite =
-        |value: Expr| c.null_fails(sql!("nullif(nullif($1, 9e999), -9e999)", value), "value out of range: overflow");
+    let finite = |value: Expr| {
+        let may_be_infinite = |arg: &&Arg| !matches!(arg.literal, Some(Value::Float(literal)) if literal.is_finite());
+        let infinite = c.args.iter().filter(may_be_infinite).map(|arg| sql!("abs($1) = 9e999", arg));
+        // What is NaN by the reference is NULL here.
+        let kept = sql!("coalesce($1, $2)", value, c.fail("SQLite has no NaN; try --pushdown off"));
+        let otherwise = Expr::case(vec![(Expr::any(infinite), kept)], Some(c.fail("value out of range: overflow")));
+        sql!("coalesce(nullif(nullif($1, 9e999), -9e999), $2)", value, c.unless_null(otherwise))
+    };
     // From 2^52 up, every float is whole.
     let whole =
         |value: Expr| sql!("CASE WHEN abs($1) < 4503599627370496 THEN CAST($2 AS real) ELSE $1 END", c.args[0], value);

@@ -91,7 +91,11 @@ pub(crate) fn float_product(c: &Call<'_>) -> Expr {
     let checked = if c.args[usize::from(divides)..].iter().any(cannot_shrink) {
         value
     } else {
-        let underflows = sql!("$1 = 0 AND $2 <> 0 AND $3 <> 0", value, c.args[0].bare(), c.args[1].bare());
+        let second = match c.dialect.literal(&Value::Float(f64::INFINITY), &Type::Double) {
+            Ok(infinity) if divides => sql!("abs($1) <> $2", c.args[1], infinity),
+            _ => sql!("$1 <> 0", c.args[1].bare()),
+        };
+        let underflows = sql!("$1 = 0 AND $2 <> 0 AND $3", value, c.args[0].bare(), second);
         c.unless(underflows, "value out of range: underflow", value)
     };
     if divides { c.zero_fails(checked) } else { checked }

@@ -2,7 +2,7 @@ use super::{float_product, outside};
 use crate::call::Call;
 use crate::operand::Spelled;
 use crate::sql::{Expr, sql};
-use crate::{Function, MAX_PRECISION, Type};
+use crate::{Function, MAX_PRECISION, Type, Value};
 
 pub(crate) fn power_of_ten(exponent: u8) -> Expr {
     Expr::word(format!("1{}", "0".repeat(exponent.into())))
@@ -12,7 +12,11 @@ pub(crate) fn power_of_ten(exponent: u8) -> Expr {
 pub(crate) fn finite_arithmetic(c: &Call<'_>, infinite: &str) -> Spelled {
     let value = c.spell_settled(&format!("$1 {} $2", c.function.name()))?;
     let is_infinite = |value: &Expr| c.fill(infinite, std::slice::from_ref(value));
-    let operands = c.args.iter().filter(|arg| arg.literal.is_none()).map(|arg| is_infinite(&arg.sql).negated());
+    let operands = c
+        .args
+        .iter()
+        .filter(|arg| !matches!(arg.literal, Some(Value::Float(literal)) if literal.is_finite()))
+        .map(|arg| is_infinite(&arg.sql).negated());
     let divisor =
         (c.function == Function::Divide && !c.args[1].is_nonzero_literal()).then(|| sql!("$1 <> 0", c.args[1]));
     let overflows = Expr::all(divisor.into_iter().chain([is_infinite(&value)]).chain(operands));

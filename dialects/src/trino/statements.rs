@@ -3,7 +3,7 @@
 use super::Trino;
 use crate::print::Clause;
 use crate::rules::Rules;
-use crate::sql::{Body, Expr, NewTable, Node, Query, Source, Statement, TableName, WorkTable};
+use crate::sql::{Body, Expr, NewTable, Query, Source, Statement, TableName, WorkTable};
 use crate::{Dialect, Type, standard};
 
 /// All changes to a table. No table row is matched by two rows of `using`.
@@ -85,15 +85,7 @@ pub(super) fn create(dialect: &Dialect, table: &NewTable) -> Statement {
 
 /// A cast, unless the value ends in that very cast.
 pub(super) fn typed(value: Expr, type_name: &str) -> Expr {
-    let is_cast = match value.node() {
-        Node::Call(_, operands)
-            if let [Node::Phrase(parts)] = operands.iter().map(Expr::node).collect::<Vec<_>>()[..] =>
-        {
-            parts.first().is_some_and(|inner| inner.clone().cast(type_name) == value)
-        }
-        _ => false,
-    };
-    if is_cast { value } else { value.without(crate::sql::Dress::Type).cast(type_name) }
+    value.without(crate::sql::Dress::Type).cast(type_name)
 }
 
 /// Changes each item of a query that has a table's columns, in every branch of a union.

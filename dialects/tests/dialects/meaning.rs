@@ -46,8 +46,12 @@ static EXPECTED: LazyLock<HashMap<(usize, RowId), Answer>> = LazyLock::new(|| {
     };
     let answers = ask(&reference, CASES.iter().enumerate().map(question).collect());
     let expected = answers.into_iter().map(|(question, answer)| {
+        // The reference has no `try_cast`, and only its decimals hold NaN.
         let tries = matches!(CASES[question.case].sample.operation, Operation::Call(Function::TryCast));
-        ((question.case, question.rows[0]), answer.or(tries.then_some(Value::Null)))
+        (
+            (question.case, question.rows[0]),
+            answer.filter(|value| !(tries && *value == Value::Text("NaN".into()))).or(tries.then_some(Value::Null)),
+        )
     });
     expected.collect()
 });
@@ -197,7 +201,9 @@ fn agree(expected: &Answer, actual: &Answer) -> bool {
     match (expected, actual) {
         // DuckDB writes these years in another way.
         (Some(Value::Text(a)), Some(Value::Text(b))) if a.ends_with(" BC") => b == a || b.contains("(BC)"),
-        (Some(Value::Float(a)), Some(Value::Float(b))) => a == b || (a - b).abs() <= a.abs() * 1e-14,
+        (Some(Value::Float(a)), Some(Value::Float(b))) => {
+            a == b || (a.is_nan() && b.is_nan()) || (a - b).abs() < a.abs() * 1e-14
+        }
         _ => expected == actual,
     }
 }
@@ -217,9 +223,7 @@ fn questions(database: &Database, position: usize, case: &Case) -> Vec<Question>
         rows,
     };
     let rows = case.rows(holds);
-    if !case.is_scalar() && case.sets.iter().any(|(_, set, values)| values.iter().any(|value| !holds(value, &set.ty))) {
-        return Vec::new();
-    }
+
     let mut questions = Vec::new();
     if let Ok(spelled) = case.sample.spell(dialect, |_| None) {
         let (sound, failing): (Vec<_>, Vec<_>) = rows.iter().partition(|row| EXPECTED[&(position, **row)].is_some());
@@ -241,7 +245,7 @@ fn questions(database: &Database, position: usize, case: &Case) -> Vec<Question>
 fn is_past_a_limit(database: &Database, question: &Question, expected: &Answer) -> bool {
     let result = &CASES[question.case].sample.result;
     match expected {
-        Some(Value::Text(_)) => !result.is_text() && *result != Type::Uuid,
+        Some(Value::Text(_)) if !result.is_text() && *result != Type::Uuid => true,
         Some(Value::Decimal(number)) if Value::parse(&number.to_string(), result).is_none() => true,
         Some(value) if database.dialect.literal(value, result).is_err() => true,
         _ => database.run([question.statement(0, database)]).errors.contains("--pushdown off"),

@@ -341,6 +341,11 @@ fn casts() -> Vec<Sample> {
     samples
 }
 
+/// An aggregate or a window reads a whole set, so each database must hold all of it.
+fn held_everywhere(ty: &str) -> &str {
+    if ty == "double" { "double:modest" } else { ty }
+}
+
 fn aggregates() -> Vec<Sample> {
     use AggregateFunction::*;
     let of = |function: AggregateFunction, operands: &str, result| {
@@ -364,7 +369,7 @@ fn aggregates() -> Vec<Sample> {
     for ty in ORDERED {
         for (function, order) in [(Min, "ASC"), (Max, "DESC")] {
             samples.push(
-                of(function, &format!("{{{ty}}}"), ty)
+                of(function, &format!("{{{}}}", held_everywhere(ty)), ty)
                     .means(&format!("(array_agg($1 ORDER BY $1 {order} NULLS LAST))[1]")),
             );
         }
@@ -400,8 +405,13 @@ fn windows() -> Vec<Sample> {
         sample(Operation::Rank { descending: true }, "rank() OVER (ORDER BY {int} DESC)", "bigint"),
         sample(Operation::Partition, "count(*) OVER (PARTITION BY {text})", "bigint"),
     ];
-    let rank =
-        |ty| sample(Operation::Rank { descending: false }, &format!("rank() OVER (ORDER BY {{{ty}}})"), "bigint");
+    let rank = |ty| {
+        sample(
+            Operation::Rank { descending: false },
+            &format!("rank() OVER (ORDER BY {{{}}})", held_everywhere(ty)),
+            "bigint",
+        )
+    };
     samples.extend(ORDERED.map(rank));
     samples
 }
