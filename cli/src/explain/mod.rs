@@ -30,7 +30,7 @@ pub fn text(plan: &Plan) -> String {
     if subflows.len() > 1 {
         section("Sub-flows", subflows.iter().map(|(name, steps)| format!("{name}: {}", steps.join(", "))).collect());
     }
-    section("Moves", moves.iter().map(|moved| about(moved.step, move_text(plan, moved))).collect());
+    section("Moves", moves.iter().map(|moved| about(moved.step, move_text(moved))).collect());
     let joins =
         joins.iter().map(|join| about(join.step, format!("{} drives, and {} is cached", join.driving, join.cached)));
     section("Joins in the engine", joins.collect());
@@ -109,15 +109,15 @@ fn rows(count: u64) -> String {
     format!("{} {}", output::number(count), if count == 1 { "row" } else { "rows" })
 }
 
-fn move_text(plan: &Plan, moved: &Move) -> String {
+fn move_text(moved: &Move) -> String {
     let (all, route) = (rows(moved.rows), format!("from {} to {}", place(&moved.from), place(&moved.to)));
-    match moved.kind {
+    match &moved.kind {
         MoveKind::Rows => format!("about {all} ({}) {route}", ByteSize(moved.bytes).display().si()),
         MoveKind::Matching(keys) => {
-            format!("of about {all}, those that match the keys of {}, {route}", name(plan, keys))
+            format!("of about {all}, those that match the keys of {keys}, {route}")
         }
         MoveKind::Lookups => format!("of about {all}, one key at a time {route}"),
-        MoveKind::Value => format!("one value {route}"),
+        MoveKind::Value => format!("the value of a subquery, {route}"),
     }
 }
 

@@ -72,8 +72,8 @@ pub struct Move {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum MoveKind {
     Rows,
-    /// Only the rows that match the keys of this step, which are sent first. The estimates are those of a full read.
-    Matching(StepId),
+    /// Only the rows that match the keys of this source, which are sent first. The estimates are those of a full read.
+    Matching(String),
     /// One query for each row of a comparison's input.
     Lookups,
     /// The result of a scalar subquery.

@@ -65,10 +65,10 @@ impl Reason {
             Self::Unsupported(database, why) => {
                 format!("{} cannot run it with the same meaning: {why}", names.of(*database))
             }
-            Self::Method(method) => format!("the method {} runs in the engine", method.name()),
+            Self::Method(method) => format!("the flow asks for the method {}, which runs in the engine", method.name()),
             Self::Ranks => "unequal join ranks keep a join across databases in the engine".into(),
             Self::Apart => "its inputs are in different places, and auto_transfer lets no database take them in".into(),
-            Self::Cheaper => "that costs less than moving its inputs into one database".into(),
+            Self::Cheaper => "the engine costs less here than moving the inputs into one database".into(),
             Self::RowsAreHere => "its input is in the engine already".into(),
         }
     }

@@ -135,7 +135,7 @@ impl Survey<'_> {
 
     fn moved(&mut self, rel: &Rel, facts: &Facts, to: Option<DatabaseId>, kind: MoveKind) {
         let kind = match &*rel.op {
-            Op::Narrow(narrow) => MoveKind::Matching(self.program.shared[&narrow.keys].rel.step),
+            Op::Narrow(narrow) => MoveKind::Matching(self.sources[&narrow.keys].clone()),
             _ => kind,
         };
         if rel.site.database() != to {
@@ -184,6 +184,15 @@ impl Survey<'_> {
             self.explanation.pushdown = Pushdown::Staged;
         }
         self.explanation.moves.sort_by_key(|moved| moved.step);
+        self.explanation.moves.dedup_by(|next, first| {
+            let is_alike =
+                (next.step, &next.from, &next.to, &next.kind) == (first.step, &first.from, &first.to, &first.kind);
+            if is_alike {
+                (first.rows, first.bytes) =
+                    (first.rows.saturating_add(next.rows), first.bytes.saturating_add(next.bytes));
+            }
+            is_alike
+        });
         self.explanation.joins.sort_by_key(|join| join.step);
         Explanation { steps: accounts, ..self.explanation }
     }

@@ -31,6 +31,7 @@ pub fn ship_keys(program: &mut Program, sites: &Sites) -> Vec<(StepId, Notice)> 
             return;
         }
         let mut rows: Vec<_> = inputs.iter().map(|facts| facts.rows).collect();
+        let mut narrowed = None;
         if let Some(shipping) = Shipping::of(rel, inputs).filter(|_| sites.pushes_down()) {
             let is_join = matches!(*rel.op, Op::Join(_));
             let mut sides = rel.inputs_mut();
@@ -45,15 +46,18 @@ pub fn ship_keys(program: &mut Program, sites: &Sites) -> Vec<(StepId, Notice)> 
                 *fetched =
                     Rel { site: narrow.input.site.clone(), step: narrow.input.step, op: Box::new(Op::Narrow(narrow)) };
                 rows[shipping.narrowed] *= shipping.share;
+                narrowed = Some(shipping.narrowed);
             }
         }
         match &mut *rel.op {
             Op::Compare(compare) if compare.method == Method::Auto => compare.method = Method::Cached,
             Op::Join(join) => {
                 let bytes = |side: &Rel, position: usize| rows[position] * row_bytes(&side.columns());
-                let right_drives = match is_ranked {
-                    true => inputs[1].rank > inputs[0].rank,
-                    false => bytes(&join.right, 1) > bytes(&join.left, 0),
+                let right_drives = match narrowed {
+                    _ if is_ranked => inputs[1].rank > inputs[0].rank,
+                    // The other side is held anyway.
+                    Some(side) => side == 1,
+                    None => bytes(&join.right, 1) > bytes(&join.left, 0),
                 };
                 join.driving = Some(if right_drives { Side::Right } else { Side::Left });
                 let (driving, cached) = (rows[usize::from(right_drives)], rows[usize::from(!right_drives)]);

@@ -48,7 +48,7 @@ pub fn work(rel: &Rel, place: Place, input_bytes: f64) -> f64 {
     match (is_set_wise, place == ENGINE) {
         (true, true) => ENGINE_START + SET_WISE_BYTE * input_bytes,
         (true, false) => SET_WISE_BYTE * input_bytes,
-        (false, true) if rel.only_picks_columns() => 1.0,
+        (false, true) if rel.only_picks_columns() || matches!(*rel.op, Op::Sort { .. }) => 1.0,
         (false, true) => FETCH_START + ROW_WISE_BYTE * input_bytes,
         (false, false) => 0.0,
     }

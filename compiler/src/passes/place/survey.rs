@@ -150,9 +150,11 @@ impl Surveyor<'_> {
     /// The best site for an input of a node at `place`, and the cost of having the input's rows there.
     pub fn source(&self, rel: &Rel, node: &Surveyed, position: usize, place: Place) -> Option<(Place, f64)> {
         let input = &node.inputs[position];
+        let is_plain_limit = matches!(&*rel.op, Op::Sort { keys, .. } if keys.is_empty());
         // A table has no order.
         let needs_order = node.is_sorted && !matches!(&*rel.op, Op::Sort { keys, .. } if !keys.is_empty());
-        let takes_rows = self.sites.database(place).is_none_or(|database| database.takes_rows && !needs_order);
+        let takes_rows =
+            self.sites.database(place).is_none_or(|database| database.takes_rows && !needs_order && !is_plain_limit);
         let shipping = node.shipping.as_ref().filter(|shipping| place == ENGINE && shipping.narrowed == position);
         input.best(|from| match shipping.zip(self.sites.database(from)) {
             _ if from != place && !takes_rows => IMPOSSIBLE,
