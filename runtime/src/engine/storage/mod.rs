@@ -25,6 +25,9 @@ const DEFAULT_MEMORY_LIMIT: u64 = 4 << 30;
 /// How many sorted runs one merge reads. Each holds a batch or two in memory.
 const MERGE_FAN_IN: std::ops::RangeInclusive<usize> = 4..=64;
 
+/// The pool never refuses a merge its batches, so a small budget makes them small.
+const BUDGET_PER_BATCH_ROW: usize = 128 << 10;
+
 /// One run's memory pool and spill folder.
 pub struct Workspace {
     context: Arc<TaskContext>,
@@ -52,7 +55,8 @@ impl Workspace {
             .with_max_spill_merge_fan_in((budget >> 22).clamp(*MERGE_FAN_IN.start(), *MERGE_FAN_IN.end()));
         let pool = Arc::new(Pool::new(budget));
         let runtime = RuntimeEnvBuilder::new().with_memory_pool(pool).with_disk_manager_builder(disk).build_arc()?;
-        let config = SessionConfig::new().with_batch_size(BATCH_ROWS).with_sort_spill_reservation_bytes(0);
+        let batch_rows = (budget / BUDGET_PER_BATCH_ROW).clamp(BATCH_ROWS / 8, BATCH_ROWS);
+        let config = SessionConfig::new().with_batch_size(batch_rows).with_sort_spill_reservation_bytes(0);
         let context = Arc::new(TaskContext::default().with_session_config(config).with_runtime(runtime));
         Ok(Self { context, budget, folder })
     }
