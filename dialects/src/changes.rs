@@ -104,8 +104,9 @@ fn has_match(table: &str, rows: &Source, on: &[Expr]) -> Expr {
         _ => None,
     };
     let select = Select { from: Some(rows.clone()), ..Select::default() };
-    match on.iter().map(sides).collect::<Option<(Vec<_>, Vec<_>)>>() {
-        Some((keys, items)) if !keys.is_empty() => Expr::in_query(keys, Select { items, ..select }),
+    let (matching, filter): (Vec<_>, Vec<_>) = on.iter().cloned().partition(reads_table);
+    match matching.iter().map(sides).collect::<Option<(Vec<_>, Vec<_>)>>() {
+        Some((keys, items)) if !keys.is_empty() => Expr::in_query(keys, Select { items, filter, ..select }),
         _ => Expr::exists(Select { filter: on.to_vec(), ..select }),
     }
 }

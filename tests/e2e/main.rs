@@ -4,6 +4,7 @@ mod support;
 
 mod commands;
 mod datastores;
+mod emitted_sql;
 mod examples;
 mod faults;
 mod files;

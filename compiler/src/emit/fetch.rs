@@ -4,6 +4,7 @@ use downdraft_dialects::sql::{self, Item, Query, Select, Source, Statement};
 use downdraft_dialects::{Arg, Function, Type};
 
 use super::keep::Kept;
+use super::names::Names;
 use super::select::{Block, Writer, Written};
 use super::tasks::{Planned, Planner};
 use crate::catalog::DatabaseId;
@@ -82,7 +83,10 @@ impl Planner<'_> {
 
 impl Writer<'_> {
     fn output(&mut self, block: Block, columns: &[Column]) -> Written<Statement> {
-        let item = |column: &Column| Item::from(self.dialect.output(block.terms[column].arg.sql.clone(), &column.ty));
+        let mut names = Names::new(self.dialect);
+        let item = |column: &Column| {
+            Item::named(self.dialect.output(block.terms[column].arg.sql.clone(), &column.ty), names.fresh(&column.name))
+        };
         let items = columns.iter().map(item).collect();
         let query = self.finish(block, items)?;
         Ok(self.dialect.select(&query))

@@ -1,16 +1,18 @@
 //! Where a database has no FULL JOIN that fits, it is a left join and then the right rows that have no match.
 
-use downdraft_dialects::FullJoin;
+use downdraft_dialects::{FullJoin, Function, Value};
 
 use super::select::equality;
 use super::stage::Sharer;
 use crate::catalog::{Catalog, DatabaseId};
-use crate::ir::{Column, Expr, Join, JoinKind, Op, Program, Rel, Site};
+use crate::ir::{Column, Expr, ExprKind, Join, JoinKind, Op, Program, Rel, Site};
+use crate::properties::can_fail;
 
 pub(super) fn expand(program: &mut Program, catalog: &Catalog) {
     let mut sharer = Sharer::new(program);
     for tree in program.trees_mut() {
         tree.rewrite(&mut |rel| {
+            filter_branches(rel);
             let (Some(database), Op::Join(join)) = (rel.site.database(), &mut *rel.op) else { return };
             if join.kind == JoinKind::Full && !is_offered(join, catalog, database) {
                 for side in [&mut join.left, &mut join.right].into_iter().filter(|side| !is_cheap(side)) {
@@ -21,6 +23,32 @@ pub(super) fn expand(program: &mut Program, catalog: &Catalog) {
         });
     }
     sharer.finish(program);
+}
+
+/// Moves a filter on what was a full join into the branches, so that the union holds only the rows that pass.
+fn filter_branches(rel: &mut Rel) {
+    let Op::Filter { input, condition } = &mut *rel.op else { return };
+    let Op::Union { columns, inputs } = &mut *input.op else { return };
+    // No other union shares its columns with its branches.
+    if input.site != rel.site || can_fail(condition) || inputs.iter().any(|(_, own)| own != columns) {
+        return;
+    }
+    for (branch, _) in inputs.iter_mut().filter(|(branch, _)| !always_holds(condition, branch)) {
+        *branch = Rel { site: rel.site.clone(), ..branch.take().filter(condition.clone()) };
+    }
+    *rel = input.take();
+}
+
+/// Whether it is enough for the condition that a column is NULL, as the branch makes it.
+fn always_holds(condition: &Expr, branch: &Rel) -> bool {
+    let Op::Project { columns, .. } = &*branch.op else { return false };
+    match &condition.kind {
+        ExprKind::Call(Function::Or, operands) => operands.iter().any(|operand| always_holds(operand, branch)),
+        ExprKind::Call(Function::IsNull, operand) => columns.iter().any(|(column, value)| {
+            operand[0].as_column() == Some(column) && value.as_literal().is_some_and(Value::is_null)
+        }),
+        _ => false,
+    }
 }
 
 fn is_offered(join: &Join, catalog: &Catalog, database: DatabaseId) -> bool {

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use downdraft_dialects::DialectKind;
+use downdraft_dialects::{DialectKind, sql};
 
 use super::cluster;
 use crate::catalog::{Catalog, DatabaseId, Table};
-use crate::ir::{Load, Op, Program, Rel, Shared, SharedId, Sink, Site, Write};
+use crate::ir::{KeyMatch, Load, Op, Program, Rel, Shared, SharedId, Sink, Site, Write};
 
 /// Adds shared relations to a program while its trees are borrowed.
 pub(super) struct Sharer {
@@ -67,13 +67,14 @@ pub(super) fn stage(program: &mut Program, catalog: &Catalog) -> HashSet<SharedI
                 Write::Update { .. } => (false, "_updates"),
                 Write::Delete { .. } | Write::Clear { .. } => (false, "_deletes"),
             };
+            let needs_index = needs_index(write, table, catalog);
             if let Some(rows) = write.rows_mut() {
                 let source = rows.site.database();
                 let is_delivered = source.is_some_and(|own| catalog.cluster_link(own, table.database).is_some());
                 let can_reach = (streams && !is_delivered) || source == Some(table.database);
                 // A MERGE and its counts must see the same rows.
                 let is_merged = super::dialect(catalog, table.database).commits_each_statement();
-                if !can_reach || is_merged || reads_any(rows, &unsafe_tables) {
+                if !can_reach || needs_index || is_merged || reads_any(rows, &unsafe_tables) {
                     forced.insert(sharer.share(rows, table.database, suffix));
                 }
             }
@@ -82,6 +83,22 @@ pub(super) fn stage(program: &mut Program, catalog: &Catalog) -> HashSet<SharedI
     }
     sharer.finish(program);
     forced
+}
+
+/// Whether the database has to look each table row up among a write's rows, as it cannot do the reverse.
+pub(super) fn needs_index(write: &Write, table: &Table, catalog: &Catalog) -> bool {
+    let dialect = super::dialect(catalog, table.database);
+    let (Write::Update { keys, .. } | Write::Delete { keys, .. }) = write else { return false };
+    let is_decoded = |key: &KeyMatch| {
+        let own = &table.columns[key.position];
+        let read = dialect.read_column(sql::Expr::column(None, &own.name), &own.ty, own.native_type.as_deref());
+        read.as_column().is_none()
+    };
+    match write {
+        // Its DELETE has no join, and IN matches no NULL.
+        Write::Delete { .. } if dialect.kind == DialectKind::Sqlite => keys.iter().any(|key| key.nulls_match),
+        _ => !dialect.capabilities.hash_joins && keys.iter().any(is_decoded),
+    }
 }
 
 /// The tables that a write must not read, since it would see changes of its own run.

@@ -29,7 +29,7 @@ pub(super) fn order<'a>(context: &'a Context<'a>) -> Planned<Planner<'a>> {
     let program = context.program;
     let mut planner = Planner {
         context,
-        work: WorkTables::new(program),
+        work: WorkTables::new(program, context.catalog),
         tasks: Vec::new(),
         subflow: 1,
         computed: HashSet::new(),
@@ -165,7 +165,11 @@ impl Planner<'_> {
             let columns = shared.rel.columns().into_iter().map(|column| (column.clone(), column)).collect();
             (Rel { site: shared.site.clone(), ..Rel::new(Op::Get { shared: id, columns }, shared.rel.step) }, None)
         };
-        let what = if transfer.is_some() { "write a transfer file".into() } else { format!("hold {}", shared.name) };
+        let what = if transfer.is_some() {
+            "write a transfer file".into()
+        } else {
+            "keep its rows for the parts that follow".into()
+        };
         self.stream(&rows, Destination::Hold { shared: id, transfer }, rows.step, what)
     }
 

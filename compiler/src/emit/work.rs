@@ -8,7 +8,7 @@ use super::Context;
 use super::cluster::{self, Delivery};
 use super::names::Names;
 use super::select::equality;
-use crate::catalog::DatabaseId;
+use crate::catalog::{Catalog, DatabaseId};
 use crate::ir::{Column, JoinKind, Op, Program, Rel, SharedId, Transfer, Write};
 use crate::options::Goal;
 
@@ -41,7 +41,7 @@ pub(super) struct WorkTables {
 }
 
 impl WorkTables {
-    pub fn new(program: &Program) -> Self {
+    pub fn new(program: &Program, catalog: &Catalog) -> Self {
         let mut read_as_rows = HashSet::new();
         let mut visit = |rel: &Rel| {
             if let Op::Get { shared, .. } = &*rel.op {
@@ -53,7 +53,7 @@ impl WorkTables {
             tables: BTreeMap::new(),
             order: Vec::new(),
             names: HashMap::new(),
-            lookups: lookups(program),
+            lookups: lookups(program, catalog),
             read_as_rows,
             wanted_copies: Vec::new(),
         }
@@ -168,7 +168,7 @@ impl WorkTables {
 }
 
 /// For each shared relation, the sets of its columns by which joins and writes find its rows.
-fn lookups(program: &Program) -> HashMap<SharedId, Vec<Vec<Column>>> {
+fn lookups(program: &Program, catalog: &Catalog) -> HashMap<SharedId, Vec<Vec<Column>>> {
     let mut found = Vec::new();
     let mut visit = |rel: &Rel| {
         let Op::Join(join) = &*rel.op else { return };
@@ -183,7 +183,10 @@ fn lookups(program: &Program) -> HashMap<SharedId, Vec<Vec<Column>>> {
         for write in &load.writes {
             let (Write::Update { rows, keys, .. } | Write::Delete { rows, keys }) = write else { continue };
             let indexes = load.table.indexes.iter().map(|index| &index.columns).chain([&load.table.primary_key]);
-            if !indexes.filter_map(|index| index.first()).any(|first| keys.iter().any(|key| key.position == *first)) {
+            let is_key = |first: &usize| keys.iter().any(|key| key.position == *first);
+            if super::stage::needs_index(write, &load.table, catalog)
+                || !indexes.filter_map(|index| index.first()).any(is_key)
+            {
                 found.extend(origin(rows, keys.iter().map(|key| &key.value).collect()));
             }
         }
@@ -216,7 +219,7 @@ fn origin(rel: &Rel, columns: Vec<&Column>) -> Option<(SharedId, Vec<Column>)> {
 }
 
 /// The column whose value an expression has.
-fn passed_on(expr: &crate::ir::Expr) -> Option<&Column> {
+pub(super) fn passed_on(expr: &crate::ir::Expr) -> Option<&Column> {
     match &expr.kind {
         crate::ir::ExprKind::Call(downdraft_dialects::Function::Relabel, operands) => passed_on(&operands[0]),
         _ => expr.as_column(),

@@ -120,10 +120,15 @@ impl Script<'_> {
     fn name_new_steps(&mut self, task: &Task) {
         let Some((own, others)) = task.steps.split_last() else { return };
         self.named.insert(*own);
-        let new = others.iter().filter(|step| self.named.insert(**step)).map(|step| &self.plan.steps[step.0]);
-        let new = new.map(|step| format!("{} ({})", step.name, step.kind)).collect_vec();
-        for (number, line) in new.chunks(STEPS_A_LINE).enumerate() {
-            self.comment(&format!("{} {}", if number == 0 { "Includes" } else { "and" }, line.join(", ")));
+        let new = others.iter().copied().filter(|step| self.named.insert(*step)).collect();
+        self.list("Includes", new);
+    }
+
+    fn list(&mut self, head: &str, steps: Vec<StepId>) {
+        let name = |step: &StepId| format!("{} ({})", self.plan.steps[step.0].name, self.plan.steps[step.0].kind);
+        let lines = steps.chunks(STEPS_A_LINE).map(|line| line.iter().map(name).join(", ")).join(",\n  ");
+        if !lines.is_empty() {
+            self.comment(&format!("{head} {lines}"));
         }
     }
 
@@ -148,13 +153,10 @@ impl Script<'_> {
         });
         fetches.into_iter().for_each(|(comment, fetch)| self.fetch(&comment, fetch));
         self.enter(Place::Engine);
-        self.blank_line();
-        files.into_iter().unique().for_each(|path| self.comment(&format!("Read {path}")));
-        if !computed.is_empty() {
-            let names = computed.into_iter().sorted().dedup().map(|step| &self.plan.steps[step.0].name).join(", ");
-            self.comment(&format!("Compute {names}"));
-        }
-        self.comment(&task.comment);
+        self.paragraph(&task.comment);
+        files.into_iter().unique().for_each(|path| self.comment(&format!("Reads {path}")));
+        computed.retain(|step| Some(step) != task.steps.last());
+        self.list("Includes", computed.into_iter().sorted().dedup().collect());
     }
 
     fn fetch(&mut self, comment: &str, fetch: &Fetch) {

@@ -151,6 +151,11 @@ impl Expr {
         folded.unwrap_or(Node::Prefix("NOT", Precedence::Not, self)).into()
     }
 
+    /// The same value, which SQLite no longer takes to be of a column's type.
+    pub fn without_affinity(self) -> Self {
+        Node::Prefix("+", Precedence::Sign, self).into()
+    }
+
     /// The table and name, if it is a plain column.
     pub fn as_column(&self) -> Option<(Option<&str>, &str)> {
         if let Node::Column { table, name } = self.node() { Some((table.as_deref(), name)) } else { None }

@@ -20,7 +20,8 @@ impl Query {
         items.chain(&mut select.filter).for_each(|expr| *expr = stripper.strip(expr));
         let is_shadowing = select.items.iter().any(|item| match &item.alias {
             Some(name) => at_risk.contains(&name.to_lowercase()) && item.expr.as_column() != Some((None, name)),
-            None => false,
+            // The database names it, perhaps after a function or a column in it.
+            None => !query.order.is_empty() && item.expr.as_column().is_none(),
         });
         if is_shadowing { self } else { query }
     }

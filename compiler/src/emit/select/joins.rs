@@ -1,7 +1,7 @@
 //! Joins, each in the form that its database runs well.
 
 use downdraft_dialects::sql::{self, Item, Select};
-use downdraft_dialects::{AntiJoin, Arg, DialectKind, Function, SemiJoin, Type, Value};
+use downdraft_dialects::{AntiJoin, Arg, Function, SemiJoin, Type, Value};
 
 use super::block::{Block, Needed, Term, Terms, Traits};
 use super::close::Merging;
@@ -43,15 +43,16 @@ impl Writer<'_> {
         let gives_right = matches!(join.kind, JoinKind::Inner | JoinKind::Left | JoinKind::Full);
         let right = self.block(&join.right, if gives_right { &read } else { &tested })?;
         let right = self.joinable(right, &join.on)?;
-        let (left, right) = self.within_limits(left, right, &join.on)?;
+        let (mut left, right) = self.within_limits(left, right, &join.on)?;
+        let (right, on) = self.indexable(&mut left, right, join)?;
         match &join.kind {
-            JoinKind::Inner => self.inner_join(left, right, &join.on),
-            JoinKind::Left => self.left_join(left, right, &join.on),
-            JoinKind::Full => self.full_join(left, right, &join.on),
-            JoinKind::Semi => self.semi_join(left, right, &join.on),
-            JoinKind::Anti if join.driving == Some(Side::Left) => self.probing_anti_join(left, right, &join.on),
-            JoinKind::Anti => self.anti_join(left, right, &join.on),
-            JoinKind::Mark(mark) => self.mark_join(left, right, &join.on, mark),
+            JoinKind::Inner => self.inner_join(left, right, &on),
+            JoinKind::Left => self.left_join(left, right, &on),
+            JoinKind::Full => self.full_join(left, right, &on),
+            JoinKind::Semi => self.semi_join(left, right, &on),
+            JoinKind::Anti if join.driving == Some(Side::Left) => self.probing_anti_join(left, right, &on),
+            JoinKind::Anti => self.anti_join(left, right, &on),
+            JoinKind::Mark(mark) => self.mark_join(left, right, &on, mark),
         }
     }
 
@@ -193,7 +194,7 @@ impl Writer<'_> {
         Ok(block)
     }
 
-    fn anti_join(&mut self, mut left: Block, right: Block, on: &[Expr]) -> Written<Block> {
+    pub(super) fn anti_join(&mut self, mut left: Block, right: Block, on: &[Expr]) -> Written<Block> {
         let keys: Vec<_> = on.iter().filter_map(|on| equality(on, |column| left.terms.contains_key(column))).collect();
         let mut block = if matches!(self.dialect.capabilities.anti_join, AntiJoin::LeftJoin) && !keys.is_empty() {
             let (mut block, matched) = self.marked_left_join(left, right, on)?;
@@ -207,28 +208,6 @@ impl Writer<'_> {
         block.direct = false;
         block.mark_filtered();
         Ok(block)
-    }
-
-    /// For a left side that has far fewer rows than PostgreSQL can know, such as the changed ones. Under an OR, NOT
-    /// EXISTS stays a lookup for each row, where it would otherwise hash the whole table.
-    fn probing_anti_join(&mut self, mut left: Block, right: Block, on: &[Expr]) -> Written<Block> {
-        let keys = on.iter().filter_map(|on| equality(on, |column| left.terms.contains_key(column)));
-        let plain = |key: Equality| {
-            let (own, stored) = (&left.terms[key.left.as_column()?], &right.terms[key.right.as_column()?]);
-            (!(key.nulls_match && stored.arg.nullable)).then(|| (own.is_null(), stored.arg.sql.clone()))
-        };
-        let (missing, stored): (Vec<_>, Vec<_>) = keys.map(plain).collect::<Option<_>>().unwrap_or_default();
-        let serves = |index: &Vec<_>| {
-            index.get(..stored.len()).is_some_and(|first| stored.iter().all(|key| first.contains(key)))
-        };
-        if self.dialect.kind != DialectKind::Postgres || stored.is_empty() || !right.indexes.iter().any(serves) {
-            return self.anti_join(left, right, on);
-        }
-        let unmatched = self.exists(&mut left, right, on)?.negated();
-        left.filter.push(sql::Expr::any([missing[0].clone(), unmatched]));
-        left.direct = false;
-        left.mark_filtered();
-        Ok(left)
     }
 
     /// Databases run an EXISTS in a select list once for each row, so it is a join wherever it can be.
@@ -277,7 +256,7 @@ impl Writer<'_> {
         Ok((self.wrap(grouped, Merging::Allowed)?, on))
     }
 
-    fn exists(&mut self, left: &mut Block, right: Block, on: &[Expr]) -> Written<sql::Expr> {
+    pub(super) fn exists(&mut self, left: &mut Block, right: Block, on: &[Expr]) -> Written<sql::Expr> {
         let mut filter = self.conditions(left, &right, on)?;
         filter.extend(right.filter);
         left.correlated = true;
@@ -287,7 +266,7 @@ impl Writer<'_> {
 }
 
 /// The conditions as equalities, if there are some and no others.
-fn keys_only<'e>(left: &Block, on: &'e [Expr]) -> Option<Vec<Equality<'e>>> {
+pub(super) fn keys_only<'e>(left: &Block, on: &'e [Expr]) -> Option<Vec<Equality<'e>>> {
     let keys = on.iter().map(|condition| equality(condition, |column| left.terms.contains_key(column)));
     keys.collect::<Option<Vec<_>>>().filter(|keys| !keys.is_empty())
 }

@@ -7,6 +7,7 @@ mod block;
 mod close;
 mod joins;
 mod leaves;
+mod lookups;
 mod operators;
 mod passed;
 mod terms;

@@ -82,6 +82,11 @@ fn call(function: Function, mut args: Vec<Expr>, ty: &Type, facts: &Facts) -> Ex
                 return args.pop().unwrap_or_else(|| Expr::null(ty.clone()));
             }
         }
+        Concat
+            if args.windows(2).any(|pair| pair.iter().all(|arg| matches!(arg.as_literal(), Some(Value::Text(_))))) =>
+        {
+            return crate::bind::guards::concat(args);
+        }
         Relabel if args[0].as_literal().is_some() || args[0].ty == *ty => return args.remove(0),
         Cast if args[0].as_literal().is_some() => return cast(args.remove(0), ty),
         Not | Eq | NotEq | Lt | LtEq | Gt | GtEq if args.iter().any(is_null) => return Expr::null(ty.clone()),

@@ -1,0 +1,85 @@
+//! Joins whose rows must be looked up in an index, where the plain way of writing them would scan or hash.
+
+use downdraft_dialects::sql;
+use downdraft_dialects::{Arg, DialectKind};
+
+use super::block::{Block, Term};
+use super::close::Merging;
+use super::joins::{Equality, equality, keys_only};
+use super::{Writer, Written};
+use crate::emit::work::passed_on;
+use crate::ir::{Expr, ExprKind, Join, JoinKind};
+
+impl Writer<'_> {
+    /// Without hash joins a database finds rows only by columns, and compares every pair on a computed key. So such
+    /// keys become the columns of a fenced subquery, which it indexes. Gives the right side and the conditions.
+    pub(super) fn indexable(&mut self, left: &mut Block, mut right: Block, join: &Join) -> Written<(Block, Vec<Expr>)> {
+        let has_only_keys = keys_only(left, &join.on).is_some();
+        if self.dialect.capabilities.hash_joins || (has_only_keys && join.kind == JoinKind::Semi) {
+            return Ok((right, join.on.clone()));
+        }
+        let keys: Vec<_> = join.on.iter().map(|on| equality(on, |column| left.terms.contains_key(column))).collect();
+        let leads_index = |term: &Term| right.indexes.iter().any(|index| index.first() == Some(&term.arg.sql));
+        let is_served = keys.iter().flatten().all(|key| plain(key.right, &right).is_some())
+            || keys.iter().flatten().any(|key| plain(key.right, &right).is_some_and(leads_index))
+            || match join.kind {
+                JoinKind::Inner => keys.iter().flatten().all(|key| plain(key.left, left).is_some()),
+                JoinKind::Mark(_) => has_only_keys,
+                _ => false,
+            };
+        let mut on = Vec::new();
+        for (condition, key) in join.on.iter().zip(keys) {
+            let (Some(key), ExprKind::Call(function, _)) = (key, &condition.kind) else {
+                on.push(condition.clone());
+                continue;
+            };
+            let is_stored = plain(key.right, &right).is_some_and(|term| right.direct || term.stored.is_some());
+            let (mut sought, mut found) = (key.left.clone(), key.right.clone());
+            if !is_served {
+                found = self.add_key(&mut right, key.right, |value| value)?;
+            }
+            // A computed column has no affinity, and SQLite indexes it only for values that have none either.
+            if self.dialect.kind == DialectKind::Sqlite && (!is_served || !(is_stored || join.kind == JoinKind::Inner))
+            {
+                sought = self.add_key(left, key.left, sql::Expr::without_affinity)?;
+            }
+            on.push(sought.compare(*function, found));
+        }
+        Ok((if is_served { right } else { self.wrap(right, Merging::Fenced)? }, on))
+    }
+
+    fn add_key(&mut self, block: &mut Block, key: &Expr, form: fn(sql::Expr) -> sql::Expr) -> Written<Expr> {
+        let name = key.as_column().map_or("join_key".into(), |column| format!("{}_key", column.name));
+        let column = self.context.program.ids.column(name, key.ty.clone());
+        let Term { arg, traits, .. } = self.term(key, &block.terms)?;
+        block.terms.insert(column.clone(), Term::computed(Arg { sql: form(arg.sql), literal: None, ..arg }, traits));
+        Ok(column.expr())
+    }
+
+    /// For a left side that has far fewer rows than PostgreSQL can know, such as the changed ones. Under an OR, NOT
+    /// EXISTS stays a lookup for each row, where it would otherwise hash the whole table.
+    pub(super) fn probing_anti_join(&mut self, mut left: Block, right: Block, on: &[Expr]) -> Written<Block> {
+        let keys = on.iter().filter_map(|on| equality(on, |column| left.terms.contains_key(column)));
+        let plain = |key: Equality| {
+            let (own, stored) = (&left.terms[key.left.as_column()?], &right.terms[key.right.as_column()?]);
+            (!(key.nulls_match && stored.arg.nullable)).then(|| (own.is_null(), stored.arg.sql.clone()))
+        };
+        let (missing, stored): (Vec<_>, Vec<_>) = keys.map(plain).collect::<Option<_>>().unwrap_or_default();
+        let serves = |index: &Vec<_>| {
+            index.get(..stored.len()).is_some_and(|first| stored.iter().all(|key| first.contains(key)))
+        };
+        if self.dialect.kind != DialectKind::Postgres || stored.is_empty() || !right.indexes.iter().any(serves) {
+            return self.anti_join(left, right, on);
+        }
+        let unmatched = self.exists(&mut left, right, on)?.negated();
+        left.filter.push(sql::Expr::any([missing[0].clone(), unmatched]));
+        left.direct = false;
+        left.mark_filtered();
+        Ok(left)
+    }
+}
+
+/// A key's term, if it is a column that no merged subquery computes.
+fn plain<'b>(key: &Expr, block: &'b Block) -> Option<&'b Term> {
+    Some(&block.terms[passed_on(key)?]).filter(|term| term.arg.sql.as_column().is_some() && term.traits.growth <= 1)
+}
