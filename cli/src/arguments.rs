@@ -8,7 +8,7 @@ use downdraft_dialects::DialectKind;
 
 use crate::clock::AsOf;
 use crate::commands::{
-    catalog, check, completions, diff, explain, init, lineage, preview, run, runs, schema, sql, test,
+    catalog, check, completions, diff, explain, init, lineage, preview, report, run, runs, schema, sql, test,
 };
 
 /// Compiles data flows to SQL, and runs in your databases whatever they can do themselves
@@ -56,6 +56,9 @@ pub enum Command {
     #[command(after_help = "Examples:\n  downdraft lineage flows --column dwh.dim_customer.region\n  \
                             downdraft lineage flows --impact crm.customers --format mermaid")]
     Lineage(lineage::Arguments),
+    /// Write one HTML file with the flows' graphs, SQL and lineage
+    #[command(after_help = "Example:\n  downdraft report flows --offline --out review.html")]
+    Report(report::Arguments),
     /// List past runs, or show one
     #[command(after_help = "Examples:\n  downdraft runs\n  downdraft runs --id last --format json")]
     Runs(runs::Arguments),

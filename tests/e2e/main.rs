@@ -13,6 +13,7 @@ mod lineage;
 mod optimizer;
 mod queries;
 mod query_mistakes;
+mod report;
 mod same_answer;
 mod scripts;
 mod spilling;

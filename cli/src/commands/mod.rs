@@ -8,6 +8,7 @@ pub mod explain;
 pub mod init;
 pub mod lineage;
 pub mod preview;
+pub mod report;
 pub mod run;
 pub mod runs;
 pub mod schema;
@@ -30,6 +31,7 @@ pub fn execute(command: Command, format: Format, notation: Option<lineage::Notat
         Command::Run(arguments) => run::execute(arguments, format),
         Command::Preview(arguments) => preview::execute(arguments, format),
         Command::Diff(arguments) => diff::execute(arguments, format),
+        Command::Report(arguments) => report::execute(arguments, format),
         Command::Runs(arguments) => runs::execute(arguments, format),
         Command::Catalog(arguments) => catalog::execute(arguments, format),
         Command::Test(arguments) => test::execute(arguments, format),

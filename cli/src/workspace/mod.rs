@@ -18,6 +18,7 @@ use downdraft_compiler::options::{Clock, Goal, Options, PushdownMode};
 use downdraft_runtime::run::RunOptions;
 pub use execute::Executed;
 use itertools::Itertools;
+pub use plan::Compiled;
 
 use crate::arguments::{Common, Pushdown};
 use crate::clock;

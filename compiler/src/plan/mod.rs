@@ -57,6 +57,11 @@ impl Plan {
         script::write(self, None)
     }
 
+    /// The statements that do any of a step's work, to be read rather than run.
+    pub fn step_script(&self, step: StepId) -> String {
+        script::of_step(self, step)
+    }
+
     /// The name and the part of the script of each sub-flow. One after the other they are a whole script.
     pub fn subflow_scripts(&self) -> Vec<(String, String)> {
         self.subflows().into_iter().zip(1..).map(|(name, number)| (name, script::write(self, Some(number)))).collect()

@@ -13,19 +13,7 @@ const STEPS_A_LINE: usize = 4;
 
 /// The whole script, or the part of one sub-flow.
 pub(super) fn write(plan: &Plan, only: Option<usize>) -> String {
-    let runs_alone =
-        plan.databases.len() == 1 && !plan.tasks.iter().any(|task| matches!(task.action, Action::Stream { .. }));
-    let dialect = plan.databases.first().map_or(DialectKind::Postgres, |database| database.dialect).dialect();
-    let mut script = Script {
-        plan,
-        dialect,
-        runs_alone,
-        text: String::new(),
-        place: None,
-        opened: HashSet::new(),
-        named: HashSet::new(),
-        undo_ends: Vec::new(),
-    };
+    let mut script = Script::new(plan);
     let names = plan.subflows();
     let mut parts = Vec::new();
     for (name, number) in names.iter().zip(1..) {
@@ -37,12 +25,20 @@ pub(super) fn write(plan: &Plan, only: Option<usize>) -> String {
             script.place = None;
         }
         plan.tasks.iter().filter(|task| task.subflow == number).for_each(|task| script.task(task));
-        if number == names.len() && runs_alone {
-            script.lines(dialect.script().epilogue);
+        if number == names.len() && script.runs_alone {
+            script.lines(script.dialect.script().epilogue);
         }
         parts.push(std::mem::take(&mut script.text));
     }
     only.map_or_else(|| parts.join("\n"), |number| parts[number - 1].clone())
+}
+
+/// The statements that do any of a step's work.
+pub(super) fn of_step(plan: &Plan, step: StepId) -> String {
+    let mut script = Script::new(plan);
+    script.opened.extend(plan.databases.iter().map(|database| database.id));
+    plan.tasks.iter().filter(|task| task.steps.contains(&step)).for_each(|task| script.task(task));
+    script.text.trim().to_owned()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,7 +62,23 @@ struct Script<'a> {
     undo_ends: Vec<String>,
 }
 
-impl Script<'_> {
+impl<'a> Script<'a> {
+    fn new(plan: &'a Plan) -> Self {
+        let runs_alone =
+            plan.databases.len() == 1 && !plan.tasks.iter().any(|task| matches!(task.action, Action::Stream { .. }));
+        let dialect = plan.databases.first().map_or(DialectKind::Postgres, |database| database.dialect).dialect();
+        Self {
+            plan,
+            dialect,
+            runs_alone,
+            text: String::new(),
+            place: None,
+            opened: HashSet::new(),
+            named: HashSet::new(),
+            undo_ends: Vec::new(),
+        }
+    }
+
     fn head(&mut self) {
         let flow = &self.plan.flow;
         if self.runs_alone {

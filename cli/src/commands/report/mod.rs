@@ -1,0 +1,47 @@
+//! One HTML file with the graphs, the SQL and the lineage of flows. It holds them as JSON, which `page.js` draws.
+
+mod data;
+mod graphs;
+mod layout;
+
+use std::path::PathBuf;
+
+use clap::Args;
+use downdraft_compiler::bind::bind;
+use downdraft_compiler::compile_program;
+use downdraft_compiler::lineage::Lineage;
+
+use crate::arguments::{Common, Format};
+use crate::failure::Result;
+use crate::output;
+use crate::workspace::{Purpose, Workspace};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Flow files, or folders of them [default: the whole project]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The file to write
+    #[arg(long, short, value_name = "FILE", default_value = "report.html")]
+    out: PathBuf,
+    #[command(flatten)]
+    common: Common,
+}
+
+pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
+    let workspace = Workspace::open(&arguments.paths, arguments.common, Purpose::Inspect)?;
+    let mut lineage = Lineage::new(&workspace.project.folder);
+    let flows = workspace.compile_all(|flow, catalog, options| {
+        let program = bind(flow, catalog, options)?;
+        lineage.add(&flow.name, &program, catalog);
+        compile_program(&flow.name, program, catalog, options, &mut |_, _| {})
+    })?;
+    output::write_file(&arguments.out, &page(&data::report(&workspace, &flows, &lineage)))?;
+    output::files_written(&[arguments.out], format)
+}
+
+fn page(data: &serde_json::Value) -> String {
+    // Only `<` could end the script element, and in JSON it stands only inside strings.
+    let data = data.to_string().replace('<', "\\u003c");
+    format!(include_str!("page.html"), style = include_str!("page.css"), script = include_str!("page.js"), data = data)
+}
