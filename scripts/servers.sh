@@ -166,6 +166,10 @@ start_tls() {
   export DOWNDRAFT_TEST_TLS_MARIADB=mysql://root@localhost:$port/mysql
 }
 
+start_browser() {
+  has "${DOWNDRAFT_TEST_CHROMIUM:-chromium}" || install_packages chromium
+}
+
 start_duckdb() {
   [[ -n ${DOWNDRAFT_TEST_DUCKDB_CLIENT:-} ]] && return
   install_from_conda duckdb libduckdb duckdb-cli

@@ -1,6 +1,6 @@
 //! From a bound program to the lineage of its flow.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::graph::{Graph, Need, Node, Source};
 use super::{FlowLineage, Influence, Lineage, Place, Places, StepColumn, StepLineage, native, strengthen};
@@ -19,6 +19,7 @@ pub(super) fn flow(lineage: &mut Lineage, name: &str, program: &Program, catalog
         graph: Graph::default(),
         values: HashMap::new(),
         shared_rows: HashMap::new(),
+        users_values: HashSet::new(),
         written: BTreeMap::new(),
         steps: steps.collect(),
     };
@@ -41,6 +42,8 @@ struct Tracer<'t> {
     graph: Graph,
     values: HashMap<Column, Node>,
     shared_rows: HashMap<SharedId, Node>,
+    /// Computed by the user's own expressions, though perhaps from no column.
+    users_values: HashSet<Node>,
     written: BTreeMap<Place, Node>,
     steps: Vec<StepLineage>,
 }
@@ -120,6 +123,7 @@ impl Tracer<'_> {
                 for (column, expr) in columns.iter().filter(|(column, expr)| expr.as_column() != Some(column)) {
                     let value = self.value(column);
                     self.expr(value, Need::Value, expr, step);
+                    self.users_values.extend((!self.tracks_changes(step) && expr.as_column().is_none()).then_some(value));
                 }
             }
             Op::Filter { condition, .. } => self.expr(rows, deciding, condition, step),
@@ -301,7 +305,8 @@ impl Tracer<'_> {
         for (&place, &node) in &self.written {
             let reached = self.graph.upstream(node);
             let inputs = inputs_among(&reached);
-            let is_generated = inputs.iter().all(|(_, need)| *need != Need::Value);
+            let is_generated = inputs.iter().all(|(_, need)| *need != Need::Value)
+                && !reached.iter().any(|(node, need)| *need == Need::Value && self.users_values.contains(node));
             let sources: &mut Places = writes.entry(place).or_default();
             for (source, need) in inputs {
                 reads.insert(source);

@@ -15,7 +15,8 @@ const actions = {
   click(text) {
     const [area, name] = text.split(/ (.*)/);
     const target = all(`#${area} a, .${area} button`).find((element) => nameOf(element) === name);
-    if (!(target instanceof HTMLElement || target instanceof SVGElement)) throw new Error(`nothing to click for ${text}`);
+    if (!(target instanceof HTMLElement || target instanceof SVGElement))
+      throw new Error(`nothing to click for ${text}`);
     target.focus();
     target.dispatchEvent(new MouseEvent("click", { bubbles: true }));
   },
@@ -34,7 +35,8 @@ function page() {
   /** @param {DOMRect} a @param {DOMRect} b */
   const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
   /** @param {string} area */
-  const sections = (area) => Object.fromEntries(all(`${area} section`).map((part) => [part.ariaLabel, all("a, td", part).map(nameOf)]));
+  const sections = (area) =>
+    Object.fromEntries(all(`${area} section`).map((part) => [part.ariaLabel, all("a, td", part).map(nameOf)]));
   return {
     errors: [...errors],
     title: all("h1")[0].textContent,

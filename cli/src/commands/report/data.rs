@@ -1,4 +1,4 @@
-//! What the page is given. The head of `page.js` describes its shape.
+//! What the page is given. `page/data.js` describes its shape.
 
 use std::collections::HashMap;
 use std::time::Duration;

@@ -81,22 +81,20 @@ pub fn of_flow(compiled: &Compiled<Plan>, flow: &FlowLineage, lineage: &Lineage)
             .map(|(position, _)| position)
     });
     for (position, (from, to)) in edges.iter().enumerate() {
-        drawing.edge(
-            from.0,
-            to.0,
-            moves.remove(&Some(position)).map(|moves| moves.into_iter().map(moved).unique().join(" + ")),
-        );
+        drawing.edge(from.0, to.0, moves.remove(&Some(position)).map(|moves| moved(&moves)));
     }
     drawing.laid_out()
 }
 
-fn moved(moved: &Move) -> String {
-    match moved.kind {
-        MoveKind::Rows => about(moved.rows),
+fn moved(moves: &[&Move]) -> String {
+    let rows = moves.iter().filter(|moved| moved.kind == MoveKind::Rows).map(|moved| moved.rows).sum();
+    let words = moves.iter().map(|moved| match moved.kind {
+        MoveKind::Rows => about(rows),
         MoveKind::Matching(_) => "matching rows".into(),
         MoveKind::Lookups => "looked up by key".into(),
         MoveKind::Value => "one value".into(),
-    }
+    });
+    words.unique().join(", ")
 }
 
 fn database(catalog: &Catalog, location: &Location) -> Option<DatabaseId> {

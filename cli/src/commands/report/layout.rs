@@ -7,7 +7,8 @@ use serde::Serialize;
 /// The page's fonts are not known here, so widths are estimated, in pixels for each character.
 const TITLE_CHARACTER: f64 = 7.9;
 const NOTE_CHARACTER: f64 = 6.3;
-const LONGEST_TITLE: usize = 34;
+/// A longer one keeps its end, where paths and qualified names differ.
+const LONGEST_TITLE: usize = 26;
 /// With more nodes, a graph goes from left to right, so that its wide ranks become lists.
 const MOST_UPRIGHT: usize = 40;
 
@@ -76,8 +77,8 @@ impl Drawing {
         site: Option<&str>,
         group: Option<usize>,
     ) -> usize {
-        let title = match title.char_indices().nth(LONGEST_TITLE) {
-            Some((cut, _)) => format!("{}…", &title[..cut]),
+        let title = match title.char_indices().nth_back(LONGEST_TITLE) {
+            Some((cut, last_cut)) => format!("…{}", &title[cut + last_cut.len_utf8()..]),
             None => title.to_owned(),
         };
         let width = text_width(&title, TITLE_CHARACTER).max(text_width(&note, NOTE_CHARACTER)) + 28.0;

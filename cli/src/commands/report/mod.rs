@@ -1,4 +1,4 @@
-//! One HTML file with the graphs, the SQL and the lineage of flows. It holds them as JSON, which `page.js` draws.
+//! One HTML file with the graphs, the SQL and the lineage of flows. It holds them as JSON, which the scripts in `page/` draw.
 
 mod data;
 mod graphs;
@@ -15,6 +15,14 @@ use crate::arguments::{Common, Format};
 use crate::failure::Result;
 use crate::output;
 use crate::workspace::{Purpose, Workspace};
+
+const SCRIPT: &str = concat!(
+    include_str!("page/data.js"),
+    include_str!("page/elements.js"),
+    include_str!("page/graph.js"),
+    include_str!("page/details.js"),
+    include_str!("page/main.js"),
+);
 
 #[derive(Args)]
 pub struct Arguments {
@@ -43,5 +51,5 @@ pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
 fn page(data: &serde_json::Value) -> String {
     // Only `<` could end the script element, and in JSON it stands only inside strings.
     let data = data.to_string().replace('<', "\\u003c");
-    format!(include_str!("page.html"), style = include_str!("page.css"), script = include_str!("page.js"), data = data)
+    format!(include_str!("page/frame.html"), style = include_str!("page/style.css"), script = SCRIPT, data = data)
 }
