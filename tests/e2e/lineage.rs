@@ -81,6 +81,13 @@ fn a_compared_column_reaches_only_itself_and_the_history_columns() {
 }
 
 #[test]
+fn a_constant_is_not_taken_for_a_history_column() {
+    let project = harbour(ONE_FILE);
+    project.write("dim_ship.yaml", DIMENSION.replace("z.zone", "z.zone, 'sea' AS kind"));
+    assert!(!impact(&project, "src.ships.name").to_string().contains("kind"));
+}
+
+#[test]
 fn the_impact_of_a_table_includes_counts_and_files() {
     let project = harbour(ONE_FILE);
     let columns = ["dwh.tonnage", "out/tonnage.csv"]
@@ -138,20 +145,19 @@ fn names_stay_text_in_diagrams() {
     assert!(draw("dot").contains(r#"[label="a\"]; <b>\\"]"#), "{}", draw("dot"));
 }
 
-/// The lineage of a flow that writes one step to a file.
-pub fn of_step(project: &Project, step: &Json) -> Json {
-    project.write(
-        "step.yaml",
-        json!({ "steps": { "q": step, "out": { "target": { "from": "q", "file": "out.csv" } } } }).to_string(),
-    );
+/// The lineage of a flow that writes one step to a file. Each of `tables` is a step that reads it from `src`.
+fn of_step(project: &Project, step: &Json, tables: &[&str]) -> Json {
+    let mut steps = json!({ "q": step, "out": { "target": { "from": "q", "file": "out.csv" } } });
+    tables.iter().for_each(|name| steps[name] = json!({ "source": { "table": format!("src.{name}") } }));
+    project.write("step.yaml", json!({ "steps": steps }).to_string());
     project.json(&["lineage", "step.yaml"])
 }
 
-/// A query over the datastore `src` has the same lineage as a `query` step and as a `sql` step.
+/// A query over tables of `src` has the same lineage as a `query` step and as a `sql` step.
 #[track_caller]
-pub fn assert_same_as_native(project: &Project, query: &str) {
-    let native = of_step(project, &json!({ "sql": { "datastore": "src", "text": query.replace("src.", "") } }));
-    let portable = of_step(project, &json!({ "query": query }));
+pub fn assert_same_as_native(project: &Project, query: &str, tables: &[&str]) {
+    let native = of_step(project, &json!({ "sql": { "datastore": "src", "text": query } }), &[]);
+    let portable = of_step(project, &json!({ "query": query }), tables);
     let by_position =
         |lineage: &Json| lineage["flows"][0]["columns"].as_object().unwrap().values().cloned().collect::<Vec<_>>();
     assert_eq!(native["unanalysed"], json!([]), "{query}");
@@ -162,18 +168,18 @@ pub fn assert_same_as_native(project: &Project, query: &str) {
 fn hand_written_sql_has_the_lineage_of_the_same_query() {
     let project = harbour(Layout::One(Server::Postgres));
     for query in [
-        "WITH a (k) AS (SELECT * FROM src.ships WHERE afloat), b AS (SELECT a.* FROM a) SELECT k, owner + port AS n FROM b",
-        "SELECT * FROM src.ships FULL JOIN src.calls USING (imo)",
-        "SELECT imo, name FROM src.calls NATURAL RIGHT JOIN src.ships ORDER BY port",
-        "SELECT imo AS k FROM src.ships UNION ALL SELECT berth FROM src.calls WHERE tons > 1 ORDER BY 1 LIMIT 2",
-        "SELECT imo, port FROM src.ships EXCEPT SELECT imo, berth FROM src.calls",
-        "SELECT imo, sum(tons) OVER (w ORDER BY imo) AS t, rank() OVER (ORDER BY tons) AS r FROM src.calls WINDOW w AS (PARTITION BY berth)",
-        "SELECT port AS p, string_agg(name, ',' ORDER BY imo) AS l, count(*) FILTER (WHERE afloat) AS n FROM src.ships GROUP BY p",
-        "SELECT (SELECT max(tons) FROM src.calls c WHERE c.imo = s.imo) AS t, EXISTS (SELECT berth FROM src.calls WHERE tons = port) AS e FROM src.ships s",
-        "SELECT DISTINCT ON (port) name, t.tons FROM src.ships s, LATERAL (SELECT tons FROM src.calls WHERE imo = owner) t ORDER BY port, imo",
-        "SELECT CASE WHEN afloat THEN name END AS n FROM src.ships WHERE imo IN (SELECT berth FROM src.calls)",
+        "WITH a (k) AS (SELECT * FROM ships WHERE afloat), b AS (SELECT a.* FROM a) SELECT k, owner + port AS n FROM b",
+        "SELECT * FROM ships FULL JOIN calls USING (imo)",
+        "SELECT imo, name FROM calls NATURAL RIGHT JOIN ships ORDER BY port",
+        "SELECT imo AS k FROM ships UNION ALL SELECT berth FROM calls WHERE tons > 1 ORDER BY 1 LIMIT 2",
+        "SELECT imo, port FROM ships EXCEPT SELECT imo, berth FROM calls",
+        "SELECT imo, sum(tons) OVER (w ORDER BY imo) AS t, rank() OVER (ORDER BY tons) AS r FROM calls WINDOW w AS (PARTITION BY berth)",
+        "SELECT port AS p, string_agg(name, ',' ORDER BY imo) AS l, count(*) FILTER (WHERE afloat) AS n FROM ships GROUP BY p",
+        "SELECT (SELECT max(tons) FROM calls c WHERE c.imo = s.imo) AS t, EXISTS (SELECT berth FROM calls WHERE tons = port) AS e FROM ships s",
+        "SELECT DISTINCT ON (port) name, t.tons FROM ships s, LATERAL (SELECT tons FROM calls WHERE imo = owner) t ORDER BY port, imo",
+        "SELECT CASE WHEN afloat THEN name END AS n FROM ships WHERE imo IN (SELECT berth FROM calls)",
     ] {
-        assert_same_as_native(&project, query);
+        assert_same_as_native(&project, query, &["ships", "calls"]);
     }
 }
 
@@ -206,7 +212,8 @@ fn follows_what_only_one_database_has() {
         ),
     ];
     for (server, text, direct, indirect) in cases {
-        let lineage = of_step(&harbour(Layout::One(server)), &json!({ "sql": { "datastore": "src", "text": text } }));
+        let lineage =
+            of_step(&harbour(Layout::One(server)), &json!({ "sql": { "datastore": "src", "text": text } }), &[]);
         let named = |columns: &[&str]| columns.iter().map(|column| format!("src.ships.{column}")).collect::<Vec<_>>();
         assert_eq!(
             lineage["flows"][0]["columns"]["out.csv.v"],
@@ -220,7 +227,7 @@ fn follows_what_only_one_database_has() {
 fn sql_that_cannot_be_analysed_depends_on_all_that_it_names() {
     let project = harbour(ONE_FILE);
     let step = json!({ "sql": { "datastore": "src", "text": "SELECT tons FROM unread u, calls FROBNICATE BY 2", "columns": { "tons": "int" } } });
-    let lineage = of_step(&project, &step);
+    let lineage = of_step(&project, &step, &[]);
     let everything = ["src.calls.berth", "src.calls.imo", "src.calls.tons", "src.unread.id"];
     assert_eq!(lineage["flows"][0]["columns"]["out.csv.tons"]["direct"], json!(everything));
     assert_eq!(lineage["unanalysed"][0]["step"], "q");

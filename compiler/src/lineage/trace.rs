@@ -123,7 +123,8 @@ impl Tracer<'_> {
                 for (column, expr) in columns.iter().filter(|(column, expr)| expr.as_column() != Some(column)) {
                     let value = self.value(column);
                     self.expr(value, Need::Value, expr, step);
-                    self.users_values.extend((!self.tracks_changes(step) && expr.as_column().is_none()).then_some(value));
+                    self.users_values
+                        .extend((!self.tracks_changes(step) && expr.as_column().is_none()).then_some(value));
                 }
             }
             Op::Filter { condition, .. } => self.expr(rows, deciding, condition, step),
@@ -243,7 +244,10 @@ impl Tracer<'_> {
         self.steps[load.step.0].writes.insert(dataset);
         for write in &load.writes {
             let (rel, keys, values) = match write {
-                Write::Clear { .. } => continue,
+                Write::Clear { condition, .. } => {
+                    self.expr(deleted, Need::Rows, condition, load.step);
+                    continue;
+                }
                 Write::Delete { rows, keys } => (rows, &keys[..], &[][..]),
                 Write::Update { rows, keys, set } => (rows, &keys[..], &set[..]),
                 Write::Insert { rows, values } => (rows, &[][..], &values[..]),

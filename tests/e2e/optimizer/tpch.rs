@@ -83,6 +83,15 @@ fn split_over_two_postgres_databases_and_a_sqlite_file() {
     }
 }
 
+#[test]
+fn lineage_is_the_same_as_a_query_and_as_a_sql_step() {
+    let project = Project::new(Layout::One(Server::Postgres));
+    TABLES.iter().for_each(|(name, _, key, columns)| create(project.database("src"), name, key, columns));
+    for (_, sql) in queries() {
+        crate::lineage::assert_same_as_native(&project, &sql, &TABLES.map(|(name, ..)| name));
+    }
+}
+
 /// Runs a query into a new table, compares that with the wanted rows, and gives the rows that the engine read.
 fn check(project: &Project, number: i32, sql: &str, pushdown: &str, wanted: &[Row]) -> u64 {
     let table = format!("answer_{number}_{pushdown}");
@@ -129,13 +138,17 @@ fn queries() -> impl Iterator<Item = (i32, String)> {
     })
 }
 
+fn create(database: &Database, name: &str, key: &str, columns: &str) {
+    let prefix = key.split('_').next().unwrap();
+    let columns: Vec<_> = columns.split(';').map(|column| format!("{prefix}_{} NOT NULL", column.trim())).collect();
+    database.execute(&format!("CREATE TABLE {name} ({}, PRIMARY KEY ({key}))", columns.join(", ")));
+}
+
 fn fill<'a>(databases_of: impl Fn(&str) -> Vec<&'a Database>) {
     for (name, datastore, key, columns) in TABLES {
-        let prefix = key.split('_').next().unwrap();
-        let columns: Vec<_> = columns.split(';').map(|column| format!("{prefix}_{} NOT NULL", column.trim())).collect();
         let rows = rows_of(name);
         for database in databases_of(datastore) {
-            database.execute(&format!("CREATE TABLE {name} ({}, PRIMARY KEY ({key}))", columns.join(", ")));
+            create(database, name, key, columns);
             for rows in rows.chunks(ROWS_A_STATEMENT) {
                 database.execute(&format!("INSERT INTO {name} VALUES {}", rows.join(", ")));
             }

@@ -32,7 +32,7 @@ use downdraft_dialects::Type;
 use sqlparser::ast::Spanned;
 use sqlparser::parser::{Parser, ParserError};
 
-pub use self::names::{relation_names, relation_names_in_expression};
+pub use self::names::relation_names;
 use self::scope::{Clause, Level, Scope};
 use self::source::Source;
 pub(crate) use self::source::with_stack_for;

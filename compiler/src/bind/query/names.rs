@@ -11,14 +11,11 @@ use crate::diagnostic::Span;
 use crate::flow::SqlText;
 use crate::name::Name;
 
-/// Each name after FROM or JOIN, less those that WITH defines. Empty if the query does not parse.
+/// Each name after FROM or JOIN in a query, an expression or a sort key, less those that WITH defines. Empty if the
+/// text does not parse.
 pub fn relation_names(sql: &SqlText) -> Vec<(Vec<Name>, Span)> {
-    collect(sql, source::query)
-}
-
-/// The same, for the subqueries of an expression or a sort key.
-pub fn relation_names_in_expression(sql: &SqlText) -> Vec<(Vec<Name>, Span)> {
-    collect(sql, source::sort_key)
+    source::with_stack_for(&sql.text, || collect(sql, source::query).or_else(|| collect(sql, source::sort_key)))
+        .unwrap_or_default()
 }
 
 pub(crate) fn name(ident: &ast::Ident) -> Name {
@@ -32,11 +29,9 @@ pub(crate) fn parts(object: &ast::ObjectName) -> Vec<Name> {
 fn collect<Node: Visit + VisitMut>(
     sql: &SqlText,
     parse: fn(&mut Parser) -> Result<Node, ParserError>,
-) -> Vec<(Vec<Name>, Span)> {
-    source::with_stack_for(&sql.text, || {
-        let Ok((source, node)) = Source::parse(sql, parse) else { return Vec::new() };
-        named_in(&node).into_iter().map(|(name, span)| (name, source.locate(span))).collect()
-    })
+) -> Option<Vec<(Vec<Name>, Span)>> {
+    let (source, node) = Source::parse(sql, parse).ok()?;
+    Some(named_in(&node).into_iter().map(|(name, span)| (name, source.locate(span))).collect())
 }
 
 pub(crate) fn named_in(node: &impl Visit) -> Vec<(Vec<Name>, SqlSpan)> {

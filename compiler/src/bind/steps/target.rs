@@ -136,12 +136,6 @@ fn clear(
     };
     let scan = binder.scan_of(table, 0);
     let condition = in_slice(binder, &scan_fields(&scan))?;
-    let mut has_subquery = false;
-    condition.walk(&mut |expr| has_subquery |= matches!(expr.kind, crate::ir::ExprKind::Subquery(_)));
-    if let Some(filter) = filter.filter(|_| has_subquery) {
-        let mistake = Diagnostic::new(filter.span, "the filter of `replace` cannot have a subquery");
-        return Err(binder.report(mistake.help("use a parameter, or `mode: sync` with this filter")));
-    }
     if !allow_empty && !binder.creates(table) {
         let stored = binder.scan(table, 0);
         let slice = stored.rel.filter(in_slice(binder, &stored.fields)?);
@@ -167,12 +161,12 @@ fn clear(
         };
         let mut inside = Expr::all(
             condition
-                .clone()
+                .duplicate(&binder.program.ids)
                 .conjuncts()
                 .into_iter()
-                .filter(|part| part.columns().into_iter().all(|column| given(column).is_some())),
+                .filter(|part| part.outer_columns().iter().all(|column| given(column).is_some())),
         );
-        inside.substitute(&given);
+        inside.substitute_outer(&given);
         let message = format!(
             "the input has a row outside the slice of {table} that filter selects, which a second run would load again"
         );

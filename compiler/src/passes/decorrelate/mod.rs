@@ -13,8 +13,6 @@ mod lift;
 mod proofs;
 mod subquery;
 
-use itertools::Itertools;
-
 use self::subquery::{Reading, Rows};
 use crate::ir::{Column, Expr, ExprKind, Join, JoinKind, KeyMatch, Op, Program, Rel, SharedId, Sink, StepId, Write};
 
@@ -22,7 +20,7 @@ pub fn decorrelate(program: &mut Program) {
     let (mut guards, mut sinks) = (std::mem::take(&mut program.guards), std::mem::take(&mut program.sinks));
     for sink in &mut sinks {
         if let Sink::Load(load) = sink {
-            load.writes.iter_mut().for_each(|write| slice(program, write, load.step));
+            load.writes.iter_mut().for_each(|write| slice(write, load.step));
         }
     }
     for rel in guards.iter_mut().map(|guard| &mut guard.rel).chain(sinks.iter_mut().flat_map(Sink::trees_mut)) {
@@ -116,24 +114,21 @@ fn resolve_by_side(program: &mut Program, condition: &mut Expr, sides: [&mut Rel
     Some(())
 }
 
-/// A slice that takes a join to find is deleted by the values of the columns that its condition reads.
-fn slice(program: &mut Program, write: &mut Write, step: StepId) {
+/// A slice with a subquery is deleted by the values of the columns that its condition reads.
+fn slice(write: &mut Write, step: StepId) {
     let Write::Clear { scan, condition } = write else { return };
     if !has_subquery(condition) {
         return;
     }
-    let read = condition.outer_columns();
-    let table = Rel::new(Op::Scan(scan.clone()), step);
-    let mut rows = Rows::new(program, table.clone(), step);
-    rows.resolve(condition, Reading::True);
-    if rows.rel == table {
-        return;
+    let mut read = condition.outer_columns();
+    if read.is_empty() {
+        read.push(scan.columns[0].0.clone());
     }
     let keys = scan.columns.iter().filter(|(column, _)| read.contains(column)).map(|(column, position)| KeyMatch {
         position: *position,
         value: column.clone(),
         nulls_match: scan.table.columns[*position].nullable,
     });
-    let keys = keys.collect_vec();
-    *write = Write::Delete { rows: rows.rel.filter(condition.clone()).aggregate(read, Vec::new()), keys };
+    let (keys, rows) = (keys.collect(), Rel::new(Op::Scan(scan.clone()), step).filter(condition.clone()));
+    *write = Write::Delete { rows: rows.aggregate(read, Vec::new()), keys };
 }
