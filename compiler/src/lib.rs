@@ -15,6 +15,7 @@ mod placeholder;
 pub mod plan;
 pub mod project;
 pub mod properties;
+mod route;
 pub mod yaml;
 
 /// Gives a flow's plan, or all of its mistakes.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use downdraft_dialects::Dialect;
+use downdraft_dialects::{Dialect, DialectKind};
 
 use super::{Binder, Bound, Relation, all};
 use crate::catalog::{Datastore, Table, TableColumn};
@@ -97,8 +97,10 @@ impl<'a> Binder<'a> {
 
     pub(super) fn read_scan(&self, scan: Scan) -> Relation {
         let fields = scan_fields(&scan);
-        // Only a run creates tables.
-        let rel = if self.options.goal != Goal::Run && self.creates(&scan.table) {
+        // Only a run creates tables, and a cluster cannot see one before the commit.
+        let has_cluster =
+            self.catalog.datastores.values().any(|own| own.dialect == DialectKind::Trino && !own.links.is_empty());
+        let rel = if (self.options.goal != Goal::Run || has_cluster) && self.creates(&scan.table) {
             Rel::empty(fields.iter().map(|field| field.column.clone()).collect(), self.step)
         } else {
             Rel::new(Op::Scan(scan), self.step)

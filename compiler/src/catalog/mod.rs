@@ -65,23 +65,7 @@ pub struct NativeQuery {
     pub text: String,
 }
 
-/// The names under which a cluster finds one schema of another database.
-#[derive(Clone, Copy, Debug)]
-pub struct ClusterLink<'a> {
-    pub catalog: &'a str,
-    pub schema: &'a str,
-}
-
 impl Catalog {
-    /// How Trino reaches a PostgreSQL database, if `cluster` and `database` are those and a link joins them.
-    pub fn cluster_link(&self, cluster: DatabaseId, database: DatabaseId) -> Option<ClusterLink<'_>> {
-        let of = |id, dialect| self.datastores.values().filter(move |own| own.database == id && own.dialect == dialect);
-        let is_linked = |name: &str| of(database, DialectKind::Postgres).any(|own| own.name.eq_ignore_ascii_case(name));
-        let mut links = of(cluster, DialectKind::Trino).flat_map(|own| &own.links);
-        let (catalog, schema) = links.find(|(name, _)| is_linked(name))?.1.split_once('.')?;
-        Some(ClusterLink { catalog, schema })
-    }
-
     pub fn datastore(&self, name: &Name) -> Result<&Datastore, Miss> {
         name.find(self.datastores.keys().map(String::as_str)).map(|position| &self.datastores[position])
     }

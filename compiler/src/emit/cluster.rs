@@ -5,12 +5,13 @@ use downdraft_dialects::sql::{NewTable, TableName};
 use itertools::Itertools;
 use md5::{Digest, Md5};
 
+use super::Context;
 use super::tasks::Planner;
-use super::{Context, loads};
-use crate::catalog::{Catalog, DatabaseId};
-use crate::ir::{Program, Rel};
+use crate::catalog::DatabaseId;
+use crate::ir::Rel;
 use crate::options::Goal;
 use crate::plan::{Action, Phase, Purpose, Task};
+use crate::route::Route;
 
 /// Where the rows that a cluster computes for another database land, as each of the two names that place.
 #[derive(Clone)]
@@ -26,22 +27,18 @@ impl Delivery {
     }
 }
 
-/// Whether rows that are computed in a cluster can land in `database` without passing through the engine. Only the
-/// lock on a target makes the name of such a table one run's own.
-pub(super) fn delivery(program: &Program, catalog: &Catalog, rows: &Rel, database: DatabaseId) -> Option<Delivery> {
-    let cluster = rows.site.database()?;
-    let link = catalog.cluster_link(cluster, database)?;
-    let has_target = loads(program).any(|load| load.table.database == database);
-    let has_types = rows.columns().iter().all(|column| column.ty != Type::Numeric);
-    (has_target && has_types).then(|| Delivery { cluster, catalog: link.catalog.into(), schema: link.schema.into() })
-}
-
-/// Whether a node of a cluster reads this input by having its database answer a query.
-pub(super) fn passes_through(catalog: &Catalog, reader: DatabaseId, input: &Rel) -> bool {
-    input.site.database().is_some_and(|own| catalog.cluster_link(reader, own).is_some() && input.stands_alone(own))
-}
-
 impl Context<'_> {
+    pub fn delivery(&self, rows: &Rel, database: DatabaseId) -> Option<Delivery> {
+        let Route::Delivered(cluster) = self.routes.of(rows, Some(database)) else { return None };
+        let link = self.routes.link(cluster, database)?;
+        Some(Delivery { cluster, catalog: link.catalog.into(), schema: link.schema.into() })
+    }
+
+    /// Whether a statement of the database can have this tree in it.
+    pub fn can_compute(&self, rows: &Rel, database: DatabaseId) -> bool {
+        matches!(self.routes.of(rows, Some(database)), Route::Stays | Route::Asked)
+    }
+
     /// The start of the names of the run's real work tables. Runs that share it hold the same locks.
     pub fn lasting_prefix(&self) -> String {
         let links = self.catalog.datastores.values().flat_map(|datastore| datastore.links.values());

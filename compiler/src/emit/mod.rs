@@ -29,15 +29,17 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::{Load, Program, SharedId, Sink, StepId};
 use crate::options::Options;
 use crate::plan::{Piece, Plan, Sql};
+use crate::route::Routes;
 
 pub fn emit(flow: &str, program: &Program, catalog: &Catalog, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
     let mut program = program.clone();
     foreign_keys::order_writes(&mut program);
-    let forced = stage::stage(&mut program, catalog);
+    let routes = Routes::new(&program, catalog, options);
+    let forced = stage::stage(&mut program, catalog, &routes);
     full_joins::expand(&mut program, catalog);
     operands::name_repeated(&mut program, catalog);
     let kept = keep::decide(&program, catalog, &forced);
-    let context = Context { program: &program, catalog, options, kept };
+    let context = Context { program: &program, catalog, options, routes, kept };
     let work = tasks::order(&context).map_err(|mistake| vec![mistake])?;
     let (databases, tasks) = transactions::surround(&context, work);
     Ok(Plan {
@@ -54,6 +56,7 @@ struct Context<'a> {
     program: &'a Program,
     catalog: &'a Catalog,
     options: &'a Options,
+    routes: Routes<'a>,
     kept: HashMap<SharedId, keep::Kept>,
 }
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use downdraft_dialects::{DialectKind, sql};
 
-use super::cluster;
 use crate::catalog::{Catalog, DatabaseId, Table};
 use crate::ir::{KeyMatch, Load, Op, Program, Rel, Shared, SharedId, Sink, Site, Write};
+use crate::route::{Route, Routes};
 
 /// Adds shared relations to a program while its trees are borrowed.
 pub(super) struct Sharer {
@@ -44,14 +44,12 @@ impl Sharer {
 
 /// Afterwards a node in a database has all its inputs there, and so has a write, unless it is an insert that rows can
 /// stream into. Gives the shared relations that must be computed before the first write.
-pub(super) fn stage(program: &mut Program, catalog: &Catalog) -> HashSet<SharedId> {
+pub(super) fn stage(program: &mut Program, catalog: &Catalog, routes: &Routes) -> HashSet<SharedId> {
     let mut sharer = Sharer::new(program);
     for tree in program.trees_mut() {
         tree.rewrite(&mut |rel| {
             let Some(database) = rel.site.database() else { return };
-            let is_there = |input: &Rel| {
-                input.site.database() == Some(database) || cluster::passes_through(catalog, database, input)
-            };
+            let is_there = |input: &Rel| matches!(routes.of(input, Some(database)), Route::Stays | Route::Asked);
             for input in rel.inputs_mut().into_iter().filter(|input| !is_there(input)) {
                 sharer.share(input, database, "");
             }
@@ -69,9 +67,8 @@ pub(super) fn stage(program: &mut Program, catalog: &Catalog) -> HashSet<SharedI
             };
             let needs_index = needs_index(write, table, catalog);
             if let Some(rows) = write.rows_mut() {
-                let source = rows.site.database();
-                let is_delivered = source.is_some_and(|own| catalog.cluster_link(own, table.database).is_some());
-                let can_reach = (streams && !is_delivered) || source == Some(table.database);
+                let route = routes.of_inserted(rows, table.database);
+                let can_reach = route == Route::Stays || (streams && route == Route::ThroughEngine);
                 // A MERGE and its counts must see the same rows.
                 let is_merged = super::dialect(catalog, table.database).commits_each_statement();
                 if !can_reach || needs_index || is_merged || reads_any(rows, &unsafe_tables) {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::keep::Kept;
 use super::select::{Uses, Writer, Written};
 use super::work::WorkTables;
-use super::{Context, cluster, reads};
+use super::{Context, reads};
 use crate::catalog::{DatabaseId, TableColumn};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Guard, Op, Rel, SharedId, Sink, StepId};
@@ -182,8 +182,7 @@ impl Planner<'_> {
             let there = WorkTable { name: delivery.name(&table.name), ..table.clone() };
             let (statements, uses) = self.write(delivery.cluster, rel.step, |writer| writer.deliver(rel, &there))?;
             self.execute(delivery.cluster, statements, &uses.steps, rel.step, &format!("deliver {}", table.name.name));
-        } else if rel.site.database() == Some(database) || cluster::passes_through(self.context.catalog, database, rel)
-        {
+        } else if self.context.can_compute(rel, database) {
             let (statements, uses) = self.write(database, rel.step, |writer| writer.fill(rel, &table, is_named))?;
             self.execute(database, statements, &uses.steps, rel.step, &format!("compute {}", table.name.name));
             self.work.get_mut(id).not_null = uses.not_null;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use downdraft_dialects::sql::{ColumnDef, TableName, WorkTable};
 
 use super::Context;
-use super::cluster::{self, Delivery};
+use super::cluster::Delivery;
 use super::names::Names;
 use super::select::equality;
 use crate::catalog::{Catalog, DatabaseId};
@@ -106,7 +106,7 @@ impl WorkTables {
 
     pub fn declare(&mut self, context: &Context, id: SharedId, database: DatabaseId) {
         let (shared, dialect) = (&context.program.shared[&id], context.dialect(database));
-        let delivery = cluster::delivery(context.program, context.catalog, &shared.rel, database);
+        let delivery = context.delivery(&shared.rel, database);
         let (name, label) = match &shared.transfer {
             Some(Transfer::Table { datastore, schema, name: Some(name), .. }) if context.options.goal == Goal::Run => {
                 let default = context.catalog.datastores.get(datastore).and_then(|own| own.schema.as_ref());
@@ -130,14 +130,12 @@ impl WorkTables {
         let positions =
             |key: Vec<Column>| key.iter().filter_map(|part| columns.iter().position(|own| own == part)).collect();
         let lookups = self.lookups.remove(&id).unwrap_or_default().into_iter().map(positions).collect();
-        let is_computed_there = shared.rel.site.database() == Some(database)
-            || cluster::passes_through(context.catalog, database, &shared.rel);
         let work = Work {
             database,
             table: WorkTable { name, columns: defs, lookups },
             columns,
             not_null: HashSet::new(),
-            holds_stored_forms: label.is_some() || !is_computed_there,
+            holds_stored_forms: label.is_some() || !context.can_compute(&shared.rel, database),
             label,
             delivery,
             copies: Vec::new(),

@@ -116,9 +116,9 @@ impl Location {
 }
 
 impl Explanation {
-    pub(crate) fn new(program: &Program, catalog: &Catalog, findings: Findings) -> Self {
+    pub(crate) fn new(program: &Program, catalog: &Catalog, routes: &crate::route::Routes, findings: Findings) -> Self {
         let names = Names::new(program, catalog);
-        let mut explanation = survey::survey(program, &names);
+        let mut explanation = survey::survey(program, &names, routes);
         explanation.notices = findings.notices;
         for Decision { step, subject, options, closed } in findings.decisions {
             let work = if subject == Subject::Join { "join" } else { "comparison" };

@@ -6,11 +6,14 @@ use super::{EngineJoin, Explanation, Location, Move, MoveKind, Names, Pushdown, 
 use crate::catalog::DatabaseId;
 use crate::ir::{Method, Op, Program, Read, Reason, Rel, SharedId, Side, Sink, Site, StepId};
 use crate::properties::{Facts, Known, row_bytes};
+use crate::route::{Route, Routes};
 
-pub(super) fn survey(program: &Program, names: &Names) -> Explanation {
+pub(super) fn survey(program: &Program, names: &Names, routes: &Routes) -> Explanation {
     let mut survey = Survey {
         program,
         names,
+        routes,
+        moves_through_engine: false,
         known: Known::of(program),
         parts: vec![Parts::default(); program.steps.len()],
         sources: FxHashMap::default(),
@@ -60,6 +63,8 @@ impl Parts {
 struct Survey<'a> {
     program: &'a Program,
     names: &'a Names<'a>,
+    routes: &'a Routes<'a>,
+    moves_through_engine: bool,
     known: Known,
     parts: Vec<Parts>,
     /// The name of the source that drives each shared relation.
@@ -88,6 +93,7 @@ impl Survey<'_> {
         }
         for (shared, _) in rel.own_reads().into_iter().filter(|(_, read)| *read == Read::Scalar) {
             let shared = &self.program.shared[&shared];
+            self.moves_through_engine |= shared.site.database() != rel.site.database();
             self.push_move(shared.rel.step, (shared.site.database(), rel.site.database()), 1.0, 0.0, MoveKind::Value);
         }
         let step = &self.program.steps[rel.step.0];
@@ -139,6 +145,7 @@ impl Survey<'_> {
             _ => kind,
         };
         if rel.site.database() != to {
+            self.moves_through_engine |= self.routes.of(rel, to) == Route::ThroughEngine;
             self.push_move(rel.step, (rel.site.database(), to), facts.rows, row_bytes(&rel.columns()), kind);
         }
     }
@@ -180,7 +187,7 @@ impl Survey<'_> {
                 StepAccount { runs_in, reason, rows: parts.rows.map(|rows| rows as u64), method: parts.method };
         }
         let uses_engine = self.parts.iter().any(|parts| parts.reason.is_some() || parts.writes_file.is_some());
-        if self.explanation.pushdown == Pushdown::Full && (uses_engine || !self.explanation.moves.is_empty()) {
+        if self.explanation.pushdown == Pushdown::Full && (uses_engine || self.moves_through_engine) {
             self.explanation.pushdown = Pushdown::Staged;
         }
         self.explanation.moves.sort_by_key(|moved| moved.step);

@@ -262,18 +262,6 @@ impl Rel {
         }
     }
 
-    /// Whether one query of the database gives its rows, on any connection.
-    pub fn stands_alone(&self, database: crate::catalog::DatabaseId) -> bool {
-        let mut alone = true;
-        self.walk(&mut |rel| {
-            alone &= rel.site.database() == Some(database) && !matches!(*rel.op, Op::Get { .. } | Op::Narrow(_));
-            for expr in rel.expressions() {
-                expr.walk(&mut |expr| alone &= !matches!(expr.kind, super::ExprKind::Scalar(_)));
-            }
-        });
-        alone
-    }
-
     /// Visits this node and then those below it.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Rel)) {
         visit(self);

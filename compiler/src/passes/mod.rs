@@ -54,7 +54,7 @@ pub fn optimize(program: &mut Program, catalog: &Catalog, options: &Options, wat
     });
     passes.run("stage_transfers", |program| resolve_transfers(program, catalog));
     findings.notices.extend(passes.run("ship_keys", |program| ship_keys::ship_keys(program, &sites)));
-    Explanation::new(passes.program, catalog, findings)
+    Explanation::new(passes.program, catalog, &sites.routes, findings)
 }
 
 struct Passes<'a> {

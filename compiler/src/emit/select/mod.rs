@@ -95,7 +95,11 @@ impl<'a> Writer<'a> {
     fn block(&mut self, rel: &Rel, needed: &Needed) -> Written<Block> {
         let reader = std::mem::replace(&mut self.step, rel.step);
         let mut block = match &*rel.op {
-            _ if let Some(other) = self.answering(rel) => self.passed_through(rel, other, needed)?,
+            _ if let Some(other) =
+                rel.site.database().filter(|own| self.context.routes.link(self.database, *own).is_some()) =>
+            {
+                self.passed_through(rel, other, needed)?
+            }
             Op::Scan(scan) => self.scan(scan)?,
             Op::Native(native) => self.native(native),
             Op::Values { columns, rows } => self.values(columns, rows)?,

@@ -1,4 +1,5 @@
-//! A tree of another database, as Trino reads it: that database answers a query in its own dialect.
+//! A tree of another database, as Trino reads it: that database answers a query in its own dialect. Trino's
+//! own view of a linked table would lack some of its columns, and fold its name.
 
 use downdraft_dialects::Unsupported;
 use downdraft_dialects::sql::Item;
@@ -8,18 +9,11 @@ use super::close::{Form, NamedColumn};
 use super::{Writer, Written};
 use crate::catalog::DatabaseId;
 use crate::emit::names::Names;
-use crate::ir::{Column, Op, Rel};
+use crate::ir::{Column, Rel};
 
 impl Writer<'_> {
-    /// The database that has to answer for a node, if that is not this one. Trino's own view of a linked table would
-    /// lack some columns and fold its name.
-    pub(super) fn answering(&self, rel: &Rel) -> Option<DatabaseId> {
-        let own = if let Op::Scan(scan) = &*rel.op { scan.table.database } else { rel.site.database()? };
-        self.context.catalog.cluster_link(self.database, own).map(|_| own)
-    }
-
     pub(super) fn passed_through(&mut self, rel: &Rel, database: DatabaseId, needed: &Needed) -> Written<Block> {
-        let link = self.context.catalog.cluster_link(self.database, database);
+        let link = self.context.routes.link(self.database, database);
         let link = link.ok_or(Unsupported("there is no link to its database".into()))?;
         let columns: Vec<_> = rel.columns().into_iter().filter(|column| needed.contains(column)).collect();
         let mut names = Names::new(self.dialect);

@@ -1,7 +1,8 @@
 //! What work and movement cost. The unit is the time that one byte takes from a database into the engine.
 
-use super::sites::{ENGINE, Place};
+use super::sites::{ENGINE, Place, Sites};
 use crate::ir::{Op, Rel};
+use crate::route::Route;
 
 pub const IMPOSSIBLE: f64 = f64::INFINITY;
 
@@ -20,6 +21,22 @@ pub const SHIPPED_KEY: f64 = 150.0;
 /// One query of `row_by_row`.
 pub const LOOKUP: f64 = 8_000.0;
 pub const SORT_BYTE: f64 = 1.0;
+
+/// A project that names a cluster wants it used, whatever the sizes: to compute rather than only to carry rows, and
+/// to carry them rather than let them through this process.
+const ONLY_CARRIED: f64 = 1e12;
+const PAST_CLUSTER: f64 = 1e13;
+
+/// Of moving rows that would cost `through_engine` without any cluster.
+pub fn by_route(sites: &Sites, from: Place, route: Route, bytes: f64, through_engine: f64) -> f64 {
+    match route {
+        Route::Stays => 0.0,
+        Route::Asked => FETCH_START + bytes,
+        Route::Delivered(cluster) if sites.place(Some(cluster)) == from => STAGE_START + STAGE_BYTE * bytes,
+        Route::Delivered(_) => ONLY_CARRIED + through_engine,
+        Route::ThroughEngine => through_engine + if sites.routes.engine.is_some() { PAST_CLUSTER } else { 0.0 },
+    }
+}
 
 pub fn movement(from: Place, to: Place, bytes: f64) -> f64 {
     if from == to {

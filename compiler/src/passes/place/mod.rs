@@ -23,6 +23,7 @@ use self::survey::{Keeping, Surveyed, Surveyor, cheapest};
 use crate::catalog::DatabaseId;
 use crate::ir::{Method, Op, Program, Read, Reason, Rel, Shared, SharedId, Sink, Site, StepId, Transfer, Write};
 use crate::properties::Known;
+use crate::route::{Cargo, Route};
 
 /// A node that had more than one possible site, or that `auto_transfer` would give another.
 #[derive(Clone, Debug)]
@@ -73,14 +74,32 @@ enum Demand {
 }
 
 impl Demand {
-    fn cost(self, from: Place, bytes: f64) -> f64 {
-        match self {
-            Self::Anywhere => 0.0,
-            Self::OnlyAt(place) if place != from => IMPOSSIBLE,
-            Self::At(place) | Self::OnlyAt(place) => cost::movement(from, place, bytes),
-            Self::InsertedAt(place) => cost::insertion(from, place, bytes),
-            Self::ValueAt(place) => cost::value(from, place),
-        }
+    fn cost(self, sites: &Sites, from: Place, bytes: f64, cargo: Cargo) -> f64 {
+        let (route, through_engine) = match self {
+            Self::Anywhere => return 0.0,
+            Self::OnlyAt(place) if !matches!(sites.route(from, place, cargo), Route::Stays | Route::Asked) => {
+                return IMPOSSIBLE;
+            }
+            Self::At(place) | Self::OnlyAt(place) => {
+                (sites.route(from, place, cargo), cost::movement(from, place, bytes))
+            }
+            Self::InsertedAt(place) => (sites.route(from, place, cargo), cost::insertion(from, place, bytes)),
+            Self::ValueAt(place) if place == from => return 0.0,
+            Self::ValueAt(place) => (Route::ThroughEngine, cost::value(from, place)),
+        };
+        cost::by_route(sites, from, route, bytes, through_engine)
+    }
+
+    fn of(self, sites: &Sites, from: Place, node: &Surveyed) -> f64 {
+        // A cluster cannot carry an order.
+        let keeps_order = node.is_sorted && matches!(self, Self::InsertedAt(_));
+        let cargo = node.cargo_from(from);
+        self.cost(
+            sites,
+            from,
+            node.bytes,
+            Cargo { has_cluster_types: cargo.has_cluster_types && !keeps_order, ..cargo },
+        )
     }
 }
 
@@ -112,7 +131,10 @@ impl Placer<'_> {
         let mut wishes = FxHashMap::default();
         for (id, survey, costs) in surveys.into_iter().rev() {
             let demands = self.demands.remove(&id).unwrap_or_default();
-            let reading = |place: Place| demands.iter().map(|(demand, bytes)| demand.cost(place, *bytes)).sum::<f64>();
+            let (sites, kept) = (self.surveyor.sites, Cargo { stands_alone: false, ..survey.cargo });
+            let reading = |place: Place| {
+                demands.iter().map(|(demand, bytes)| demand.cost(sites, place, *bytes, kept)).sum::<f64>()
+            };
             let best = cheapest(costs.iter().enumerate().map(|(place, cost)| cost + reading(place)));
             let wish = best.or_else(|| cheapest(costs.into_iter())).map_or(ENGINE, |(place, _)| place);
             let shared = program.shared_mut(id);
@@ -167,7 +189,7 @@ impl Placer<'_> {
             let needs_table = shared.transfer.is_some() || !sites.pushes_down();
             let is_refused = fixed.map_or(needs_table && matches!(demand, Demand::OnlyAt(_)), |fixed| fixed != place);
             let is_off = !sites.pushes_down() && fixed.is_none() && place != ENGINE;
-            let best = survey.best(|from| demand.cost(from, survey.bytes)).filter(|_| !is_refused && !is_off);
+            let best = survey.best(|from| demand.of(sites, from, survey)).filter(|_| !is_refused && !is_off);
             best.map_or(IMPOSSIBLE, |(_, cost)| cost)
         };
         sites.all().map(cost).collect()
@@ -200,7 +222,7 @@ impl Placer<'_> {
     }
 
     fn place_tree(&mut self, tree: &mut Rel, survey: &Surveyed, demand: Demand) {
-        let best = survey.best(|from| demand.cost(from, survey.bytes)).or_else(|| survey.best(|_| 0.0));
+        let best = survey.best(|from| demand.of(self.surveyor.sites, from, survey)).or_else(|| survey.best(|_| 0.0));
         self.assign(tree, survey, best.map_or(ENGINE, |(place, _)| place), demand);
     }
 
@@ -252,7 +274,7 @@ impl Placer<'_> {
         if node.home().is_some() || !sites.pushes_down() {
             return;
         }
-        let costs = sites.all().map(|own| (own, node.costs[own] + demand.cost(own, node.bytes)));
+        let costs = sites.all().map(|own| (own, node.costs[own] + demand.of(sites, own, node)));
         let costs = costs.filter(|(_, cost)| cost.is_finite());
         let options = costs.sorted_by(|a, b| (a.0 != place).cmp(&(b.0 != place)).then(a.1.total_cmp(&b.1)));
         let options = options.map(|(own, cost)| (sites.database(own).map(|database| database.id), cost)).collect();

@@ -1,11 +1,12 @@
 //! The databases that a flow can use, and what each allows.
 
-use downdraft_dialects::Dialect;
+use downdraft_dialects::{Dialect, DialectKind};
 use itertools::Itertools;
 
 use crate::catalog::{Catalog, DatabaseId, Table};
 use crate::ir::{Op, Program, Sink, Transfer};
 use crate::options::{Options, PushdownMode};
+use crate::route::{Cargo, Route, Routes};
 
 /// A position among the sites.
 pub type Place = usize;
@@ -15,6 +16,7 @@ pub const ENGINE: Place = 0;
 pub struct Sites<'a> {
     pub catalog: &'a Catalog,
     pub options: &'a Options,
+    pub routes: Routes<'a>,
     /// The targets' come first, and so win ties.
     databases: Vec<Database>,
 }
@@ -43,6 +45,8 @@ impl<'a> Sites<'a> {
             Some(Transfer::Table { database, .. }) => Some(database),
             _ => None,
         }));
+        let routes = Routes::new(program, catalog, options);
+        used.extend(routes.engine);
         let database = |id: DatabaseId| {
             let mut datastores = catalog.datastores.values().filter(|datastore| datastore.database == id).peekable();
             let dialect = datastores.peek().expect("each database has a datastore").dialect.dialect();
@@ -51,7 +55,7 @@ impl<'a> Sites<'a> {
             });
             Database { id, dialect, takes_rows }
         };
-        Self { catalog, options, databases: used.into_iter().unique().map(database).collect() }
+        Self { catalog, options, routes, databases: used.into_iter().unique().map(database).collect() }
     }
 
     pub fn pushes_down(&self) -> bool {
@@ -71,10 +75,22 @@ impl<'a> Sites<'a> {
         self.databases.iter().position(|own| Some(own.id) == database).map_or(ENGINE, |position| position + 1)
     }
 
-    /// Whether SQL in a database can name a table: its own, or one that it has a link to.
+    pub fn route(&self, from: Place, to: Place, cargo: Cargo) -> Route {
+        let id = |place| self.database(place).map(|database| database.id);
+        self.routes.between(id(from), id(to), cargo)
+    }
+
+    /// Whether it is the cluster that stands in for the engine.
+    pub fn is_cluster(&self, place: Place) -> bool {
+        self.routes.engine.is_some_and(|cluster| self.place(Some(cluster)) == place)
+    }
+
+    /// Whether SQL in a database can name a table: its own, or one that it has a link to. Trino's links are routes.
     pub fn can_read(&self, database: DatabaseId, table: &Table) -> bool {
         let datastores = self.catalog.datastores.values().filter(|datastore| datastore.database == database);
-        let mut linked = datastores.flat_map(|datastore| datastore.links.keys());
+        let mut linked = datastores
+            .filter(|datastore| datastore.dialect != DialectKind::Trino)
+            .flat_map(|datastore| datastore.links.keys());
         table.database == database
             || (self.pushes_down()
                 && table.in_default_schema

@@ -10,6 +10,7 @@ use super::support;
 use crate::ir::{Method, Op, Rel, SharedId, Step};
 use crate::passes::trees::Columns;
 use crate::properties::{Facts, Known, row_bytes};
+use crate::route::{Cargo, Route};
 
 /// Mirrors one node of a tree.
 pub struct Surveyed {
@@ -24,7 +25,8 @@ pub struct Surveyed {
     pub shipping: Option<Shipping>,
     /// Of the columns that are still needed.
     pub bytes: f64,
-    is_sorted: bool,
+    pub cargo: Cargo,
+    pub is_sorted: bool,
     pub inputs: Vec<Surveyed>,
 }
 
@@ -55,6 +57,11 @@ impl Surveyed {
         cheapest(self.costs.iter().enumerate().map(|(place, cost)| cost + onward(place)))
     }
 
+    /// A subtree that takes rows in has work tables.
+    pub fn cargo_from(&self, place: Place) -> Cargo {
+        Cargo { stands_alone: self.cargo.stands_alone && self.at_home[place], ..self.cargo }
+    }
+
     pub fn home(&self) -> Option<Place> {
         (1..self.at_home.len()).find(|place| self.at_home[*place])
     }
@@ -78,6 +85,7 @@ impl Surveyor<'_> {
             Op::Sort { .. } | Op::Project { .. } => inputs[0].is_sorted,
             _ => false,
         };
+        let cargo = Cargo::of_node(rel, inputs.iter().all(|input| input.cargo.stands_alone));
         let mut node = Surveyed {
             costs: Vec::new(),
             at_home: Vec::new(),
@@ -85,6 +93,7 @@ impl Surveyor<'_> {
             is_ranked: false,
             shipping,
             bytes: facts.rows * width,
+            cargo,
             is_sorted,
             inputs,
         };
@@ -119,7 +128,8 @@ impl Surveyor<'_> {
             (Op::Native(native), Some(database)) if native.database == database.id => return 0.0,
             (Op::File(_), None) => return 0.0,
             (Op::Scan(_) | Op::Native(_) | Op::File(_), _) => return IMPOSSIBLE,
-            (_, Some(_)) if !self.sites.pushes_down() || node.is_ranked => return IMPOSSIBLE,
+            (_, Some(_)) if !self.sites.pushes_down() => return IMPOSSIBLE,
+            (_, Some(_)) if node.is_ranked && !self.sites.is_cluster(place) => return IMPOSSIBLE,
             (Op::Compare(compare), Some(_)) if compare.method != Method::Auto || !self.compares_in_sql => {
                 return IMPOSSIBLE;
             }
@@ -156,10 +166,14 @@ impl Surveyor<'_> {
         let takes_rows =
             self.sites.database(place).is_none_or(|database| database.takes_rows && !needs_order && !is_plain_limit);
         let shipping = node.shipping.as_ref().filter(|shipping| place == ENGINE && shipping.narrowed == position);
-        input.best(|from| match shipping.zip(self.sites.database(from)) {
-            _ if from != place && !takes_rows => IMPOSSIBLE,
-            Some((shipping, database)) if shipping.is_possible_in(database) => shipping.cost(from, input.bytes),
-            _ => cost::movement(from, place, input.bytes),
+        input.best(|from| {
+            let route = self.sites.route(from, place, input.cargo_from(from));
+            let through_engine = match shipping.zip(self.sites.database(from)) {
+                _ if from != place && !takes_rows && (route != Route::Asked || needs_order) => return IMPOSSIBLE,
+                Some((shipping, database)) if shipping.is_possible_in(database) => shipping.cost(from, input.bytes),
+                _ => cost::movement(from, place, input.bytes),
+            };
+            cost::by_route(self.sites, from, route, input.bytes, through_engine)
         })
     }
 }

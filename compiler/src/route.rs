@@ -1,0 +1,124 @@
+//! How rows get from one site to another: through the engine, or by a Trino cluster that is linked to both.
+
+use downdraft_dialects::{DialectKind, Type};
+
+use crate::catalog::{Catalog, DatabaseId};
+use crate::ir::{Column, Op, Program, Rel, Sink};
+use crate::options::{Goal, Options, PushdownMode};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    Stays,
+    ThroughEngine,
+    /// The cluster that wants the rows has their database answer a query.
+    Asked,
+    /// This cluster fills a table in the database that wants them.
+    Delivered(DatabaseId),
+}
+
+/// What decides whether a cluster can carry some rows.
+#[derive(Clone, Copy, Debug)]
+pub struct Cargo {
+    /// One query gives them on any connection, since it needs no work table and no value of the run.
+    pub stands_alone: bool,
+    pub has_cluster_types: bool,
+}
+
+impl Cargo {
+    /// The rows of a node, if its inputs are with it and stand alone as given.
+    pub fn of_node(rel: &Rel, inputs_stand_alone: bool) -> Self {
+        let stands_alone = inputs_stand_alone && rel.own_reads().is_empty() && !matches!(*rel.op, Op::Narrow(_));
+        Self { stands_alone, has_cluster_types: rel.columns().iter().all(|Column { ty, .. }| *ty != Type::Numeric) }
+    }
+
+    fn of_tree(tree: &Rel) -> Self {
+        let mut alone = true;
+        tree.walk(&mut |rel| alone &= rel.site == tree.site && rel.own_reads().is_empty());
+        Self::of_node(tree, alone)
+    }
+}
+
+/// The names under which a cluster finds one schema of another database.
+#[derive(Clone, Copy, Debug)]
+pub struct Link<'a> {
+    pub catalog: &'a str,
+    pub schema: &'a str,
+}
+
+pub struct Routes<'a> {
+    /// The cluster that stands in for the engine.
+    pub engine: Option<DatabaseId>,
+    /// From Trino to PostgreSQL, whose connector is the one that is known to keep every value.
+    links: Vec<(DatabaseId, DatabaseId, Link<'a>)>,
+    /// Only the lock on a target makes the names of real work tables one run's own.
+    loaded: Vec<DatabaseId>,
+}
+
+impl<'a> Routes<'a> {
+    pub fn new(program: &Program, catalog: &'a Catalog, options: &Options) -> Self {
+        let loaded = program.sinks.iter().filter_map(|sink| match sink {
+            Sink::Load(load) => Some(load.table.database),
+            Sink::Export(_) | Sink::Show(_) => None,
+        });
+        let loaded: Vec<_> = loaded.collect();
+        let pushes_down = options.pushdown == PushdownMode::Auto;
+        let clusters = catalog.datastores.values().filter(|own| own.dialect == DialectKind::Trino && pushes_down);
+        let links = clusters.flat_map(|cluster| {
+            cluster.links.iter().filter_map(|(name, prefix)| {
+                let linked = catalog.datastores.get(name).filter(|own| own.dialect == DialectKind::Postgres)?;
+                let (catalog, schema) = prefix.split_once('.').unwrap_or((prefix, "public"));
+                Some((cluster.database, linked.database, Link { catalog, schema }))
+            })
+        });
+        let engine = options.cluster.as_ref().and_then(|name| catalog.datastores.get(name));
+        let engine = engine.filter(|_| pushes_down && options.goal == Goal::Run && !loaded.is_empty());
+        Self { engine: engine.map(|own| own.database), links: links.collect(), loaded }
+    }
+
+    pub fn link(&self, cluster: DatabaseId, database: DatabaseId) -> Option<Link<'a>> {
+        self.links.iter().find(|(from, to, _)| (*from, *to) == (cluster, database)).map(|(.., link)| *link)
+    }
+
+    pub fn has_links(&self) -> bool {
+        !self.links.is_empty()
+    }
+
+    /// `None` is the engine.
+    pub fn between(&self, from: Option<DatabaseId>, to: Option<DatabaseId>, cargo: Cargo) -> Route {
+        if from == to {
+            return Route::Stays;
+        }
+        let Some((from, to)) = from.zip(to).filter(|_| cargo.has_cluster_types) else { return Route::ThroughEngine };
+        let can_ask = |cluster| cargo.stands_alone && self.link(cluster, from).is_some();
+        let can_deliver = |cluster| self.loaded.contains(&to) && self.link(cluster, to).is_some();
+        match self.engine {
+            _ if can_ask(to) => Route::Asked,
+            _ if can_deliver(from) => Route::Delivered(from),
+            Some(cluster) if can_ask(cluster) && can_deliver(cluster) => Route::Delivered(cluster),
+            _ => Route::ThroughEngine,
+        }
+    }
+
+    /// Of a placed tree.
+    pub fn of(&self, rows: &Rel, to: Option<DatabaseId>) -> Route {
+        match rows.site.database() {
+            from if from == to => Route::Stays,
+            _ if !self.has_links() => Route::ThroughEngine,
+            from => self.between(from, to, Cargo::of_tree(rows)),
+        }
+    }
+
+    /// The same for rows that are inserted in their order, which a delivered table would lose.
+    pub fn of_inserted(&self, rows: &Rel, to: DatabaseId) -> Route {
+        let mut top = rows;
+        while let Op::Project { input, .. } = &*top.op {
+            top = input;
+        }
+        match self.of(rows, Some(to)) {
+            Route::Delivered(_) if matches!(&*top.op, Op::Sort { keys, .. } if !keys.is_empty()) => {
+                Route::ThroughEngine
+            }
+            route => route,
+        }
+    }
+}
