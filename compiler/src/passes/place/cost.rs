@@ -24,7 +24,7 @@ pub const SORT_BYTE: f64 = 1.0;
 
 /// A project that names a cluster wants it used, whatever the sizes: to compute rather than only to carry rows, and
 /// to carry them rather than let them through this process.
-const ONLY_CARRIED: f64 = 1e12;
+pub const ONLY_CARRIED: f64 = 1e12;
 const PAST_CLUSTER: f64 = 1e13;
 
 /// Of moving rows that would cost `through_engine` without any cluster.

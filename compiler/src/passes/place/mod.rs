@@ -279,7 +279,7 @@ impl Placer<'_> {
         let options = costs.sorted_by(|a, b| (a.0 != place).cmp(&(b.0 != place)).then(a.1.total_cmp(&b.1)));
         let options = options.map(|(own, cost)| (sites.database(own).map(|database| database.id), cost)).collect();
         let larger = node.inputs.iter().max_by(|a, b| a.bytes.total_cmp(&b.bytes));
-        let closed = larger.and_then(|input| sites.database(input.home()?));
+        let closed = larger.filter(|_| sites.routes.engine.is_none()).and_then(|input| sites.database(input.home()?));
         let closed = closed.filter(|database| !database.takes_rows && support::node(database.dialect, rel).is_ok());
         self.decisions.push(Decision { step: rel.step, subject, options, closed: closed.map(|database| database.id) });
     }

@@ -129,6 +129,10 @@ impl Surveyor<'_> {
             (Op::File(_), None) => return 0.0,
             (Op::Scan(_) | Op::Native(_) | Op::File(_), _) => return IMPOSSIBLE,
             (_, Some(_)) if !self.sites.pushes_down() => return IMPOSSIBLE,
+            // It stands for a target that is yet to be created, and must not draw the comparison to the source.
+            (Op::Values { rows, .. }, Some(database)) if rows.is_empty() && self.sites.routes.engine.is_some() => {
+                return if database.takes_rows || self.sites.is_cluster(place) { 0.0 } else { IMPOSSIBLE };
+            }
             (_, Some(_)) if node.is_ranked && !self.sites.is_cluster(place) => return IMPOSSIBLE,
             (Op::Compare(compare), Some(_)) if compare.method != Method::Auto || !self.compares_in_sql => {
                 return IMPOSSIBLE;
@@ -137,7 +141,7 @@ impl Surveyor<'_> {
         };
         let inputs = (0..node.inputs.len())
             .map(|input| self.source(rel, node, input, place).map_or(IMPOSSIBLE, |(_, cost)| cost));
-        let total = own + inputs.sum::<f64>();
+        let total = own + inputs.sum::<f64>() + if self.is_for_cluster(rel, node, place) { cost::ONLY_CARRIED } else { 0.0 };
         if let Some(database) = database.filter(|_| total.is_finite())
             && let Err(why) = support::node(database.dialect, rel)
         {
@@ -147,6 +151,15 @@ impl Surveyor<'_> {
             return IMPOSSIBLE;
         }
         total
+    }
+
+    /// Whether a join of two databases' rows would be done at `place`, though the project has a cluster for that.
+    fn is_for_cluster(&self, rel: &Rel, node: &Surveyed, place: Place) -> bool {
+        self.sites.routes.engine.is_some()
+            && !self.sites.is_cluster(place)
+            && matches!(*rel.op, Op::Join(_))
+            && node.inputs.iter().all(|input| input.home().is_some())
+            && !node.inputs.iter().all(|input| input.at_home[place])
     }
 
     /// The bytes of an input that the node has to look at.
