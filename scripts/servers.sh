@@ -8,9 +8,9 @@ chmod 755 "$scratch"
 server_pids=()
 
 stop_servers() {
-  # Both kinds of server shut down on SIGQUIT, and PostgreSQL then skips its checkpoint.
+  # Both kinds of server shut down on SIGQUIT, and PostgreSQL then skips its checkpoint. A script ignores it.
   for pid in ${server_pids[@]+"${server_pids[@]}"}; do
-    kill -QUIT "$pid" 2>/dev/null || true
+    kill -QUIT "$pid" 2>/dev/null && kill -TERM "$pid" 2>/dev/null || true
     wait "$pid" 2>/dev/null || true
   done
   rm -rf "$scratch"

@@ -17,3 +17,4 @@ mod report;
 mod same_answer;
 mod scripts;
 mod spilling;
+mod trino;

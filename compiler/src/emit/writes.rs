@@ -121,8 +121,7 @@ impl Writer<'_> {
     pub fn deliver(&mut self, rel: &Rel, table: &WorkTable) -> Written<Vec<Statement>> {
         let columns = rel.columns();
         let block = self.open(rel, &columns)?.unordered();
-        let mut items = columns.iter().map(|column| Item::from(block.terms[column].arg.sql.clone())).collect_vec();
-        items.extend(items.is_empty().then(|| self.placeholder()).transpose()?);
+        let items = columns.iter().map(|column| Item::from(block.terms[column].arg.sql.clone())).collect();
         let query = self.finish(block, items)?;
         Ok(vec![self.dialect.deliver(table, &query)])
     }

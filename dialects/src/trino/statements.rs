@@ -3,7 +3,7 @@
 use super::Trino;
 use crate::print::Clause;
 use crate::rules::Rules;
-use crate::sql::{Body, Expr, NewTable, Query, Source, Statement, TableName, WorkTable};
+use crate::sql::{Body, Expr, Item, NewTable, Query, Source, Statement, TableName, WorkTable};
 use crate::{Dialect, Type, standard};
 
 /// All changes to a table. No table row is matched by two rows of `using`.
@@ -78,7 +78,8 @@ impl Dialect {
 }
 
 pub(super) fn create(dialect: &Dialect, table: &NewTable) -> Statement {
-    let definitions = standard::column_definitions(dialect, &table.columns, |ty| Trino.type_name(ty));
+    let mut definitions = standard::column_definitions(dialect, &table.columns, |ty| Trino.type_name(ty));
+    definitions.extend(definitions.is_empty().then(|| "one integer".into()));
     let head = format!("CREATE TABLE {}", dialect.table_text(&table.name));
     dialect.statement(&[Clause::Definitions(head, definitions, String::new())])
 }
@@ -92,6 +93,8 @@ pub(super) fn typed(value: Expr, type_name: &str) -> Expr {
 pub(super) fn with_items(query: &Query, table: &WorkTable, change: &dyn Fn(Expr, &Type) -> Expr) -> Query {
     let mut query = query.clone();
     match &mut query.body {
+        // A table needs a column, even where only its rows count.
+        Body::Select(select) if table.columns.is_empty() => select.items = vec![Item::named(Expr::word(1), "one")],
         Body::Select(select) => {
             for (item, column) in select.items.iter_mut().zip(&table.columns) {
                 (item.expr, item.alias) = (change(item.expr.clone(), &column.ty), Some(column.name.clone()));

@@ -22,6 +22,10 @@ pub const SHIPPED_KEY: f64 = 150.0;
 pub const LOOKUP: f64 = 8_000.0;
 pub const SORT_BYTE: f64 = 1.0;
 
+/// A cluster takes about a second to plan and schedule one read or write.
+const CLUSTER_START: f64 = 1e8;
+/// What follows a comparison reads few rows many times, which the target does better.
+pub const KEPT_IN_CLUSTER: f64 = 1e10;
 /// A project that names a cluster wants it used, whatever the sizes: to compute rather than only to carry rows, and
 /// to carry them rather than let them through this process.
 pub const ONLY_CARRIED: f64 = 1e12;
@@ -31,8 +35,8 @@ const PAST_CLUSTER: f64 = 1e13;
 pub fn by_route(sites: &Sites, from: Place, route: Route, bytes: f64, through_engine: f64) -> f64 {
     match route {
         Route::Stays => 0.0,
-        Route::Asked => FETCH_START + bytes,
-        Route::Delivered(cluster) if sites.place(Some(cluster)) == from => STAGE_START + STAGE_BYTE * bytes,
+        Route::Asked => CLUSTER_START + bytes,
+        Route::Delivered(cluster) if sites.place(Some(cluster)) == from => CLUSTER_START + STAGE_BYTE * bytes,
         Route::Delivered(_) => ONLY_CARRIED + through_engine,
         Route::ThroughEngine => through_engine + if sites.routes.engine.is_some() { PAST_CLUSTER } else { 0.0 },
     }

@@ -190,7 +190,8 @@ impl Placer<'_> {
             let is_refused = fixed.map_or(needs_table && matches!(demand, Demand::OnlyAt(_)), |fixed| fixed != place);
             let is_off = !sites.pushes_down() && fixed.is_none() && place != ENGINE;
             let best = survey.best(|from| demand.of(sites, from, survey)).filter(|_| !is_refused && !is_off);
-            best.map_or(IMPOSSIBLE, |(_, cost)| cost)
+            let surcharge = if sites.is_cluster(place) && fixed.is_none() { cost::KEPT_IN_CLUSTER } else { 0.0 };
+            best.map_or(IMPOSSIBLE, |(_, cost)| cost + surcharge)
         };
         sites.all().map(cost).collect()
     }

@@ -141,7 +141,8 @@ impl Surveyor<'_> {
         };
         let inputs = (0..node.inputs.len())
             .map(|input| self.source(rel, node, input, place).map_or(IMPOSSIBLE, |(_, cost)| cost));
-        let total = own + inputs.sum::<f64>() + if self.is_for_cluster(rel, node, place) { cost::ONLY_CARRIED } else { 0.0 };
+        let total =
+            own + inputs.sum::<f64>() + if self.is_for_cluster(rel, node, place) { cost::ONLY_CARRIED } else { 0.0 };
         if let Some(database) = database.filter(|_| total.is_finite())
             && let Err(why) = support::node(database.dialect, rel)
         {

@@ -41,9 +41,15 @@ impl Address {
         for (key, value) in url.query_pairs() {
             match &*key {
                 "token" => credentials = Some(format!("Bearer {value}")),
-                "ssl" => encrypts = Some(value.parse().map_err(|_| "ssl in its URL must be true or false")?),
-                "sslrootcert" => roots = Some(certificates(&value)?),
-                _ => return Err("its URL may have only the options ssl, sslrootcert, token and connect_timeout".into()),
+                "sslmode" if value == "disable" => encrypts = Some(false),
+                "sslmode" if matches!(&*value, "require" | "verify-full") => encrypts = Some(true),
+                "sslmode" => return Err("sslmode in its URL must be disable or verify-full".into()),
+                "ssl-ca" => roots = Some(certificates(&value)?),
+                _ => {
+                    return Err(
+                        "its URL may have only the options sslmode, sslrootcert, token and connect_timeout".into()
+                    );
+                }
             }
         }
         let encrypts = encrypts.unwrap_or(credentials.is_some() || roots.is_some() || url.port() == Some(443));

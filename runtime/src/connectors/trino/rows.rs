@@ -73,11 +73,11 @@ fn push_row(builder: &mut BatchBuilder, row: &[Json], types: &[Type]) -> bool {
     builder.end_row()
 }
 
-/// Each statement commits by itself, so only work tables are loaded this way.
+/// Each statement commits by itself, so only work tables are loaded this way. They have just these columns, or a
+/// stand-in for none.
 pub async fn load(client: &Arc<Client>, table: &str, shape: &Shape, mut batches: Rows<'_>) -> Attempt<u64> {
     let dialect = DIALECT.dialect();
-    let head =
-        format!("INSERT INTO {table} ({}) VALUES ", shape.names.iter().map(|name| dialect.quote(name)).join(", "));
+    let head = format!("INSERT INTO {table} VALUES ");
     let (mut values, mut count) = (String::new(), 0);
     while let Some(batch) = batches.try_next().await? {
         for row in 0..batch.num_rows() {
@@ -91,7 +91,8 @@ pub async fn load(client: &Arc<Client>, table: &str, shape: &Shape, mut batches:
                 });
                 text.map_err(|unfit| shape.unfit(&batch, row, column, &unfit))
             };
-            let literals: Vec<_> = Cells::of(&batch).iter().enumerate().map(literal).try_collect()?;
+            let mut literals: Vec<_> = Cells::of(&batch).iter().enumerate().map(literal).try_collect()?;
+            literals.extend(literals.is_empty().then(|| "1".into()));
             values += &format!("{}ROW({})", if values.is_empty() { "" } else { ", " }, literals.join(", "));
             if values.len() >= STATEMENT_BYTES {
                 client.run(&format!("{head}{}", std::mem::take(&mut values))).await?;
