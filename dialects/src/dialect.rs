@@ -133,7 +133,7 @@ impl Dialect {
             let keys = partition.into_iter().map(|key| self.group_key(key)).collect::<Result<_, _>>()?;
             parts.push(Node::PartitionBy(keys).into());
         }
-        let order = self.all_sort_keys(&over.order)?;
+        let order = self.window_order(over)?;
         let frame = match function {
             Aggregate(_) => self.frame(over, true)?,
             FirstValue | LastValue | NthValue => self.frame(over, self.syntax.default_frame_ends_at_row)?,
@@ -163,6 +163,22 @@ impl Dialect {
         }
     }
 
+    /// A frame that measures distances takes one key only, so NULL is moved to the other end by negating that key.
+    fn window_order(&self, over: &Over) -> Result<Vec<OrderKey>, Unsupported> {
+        let Frame { unit, start, end } = over.frame;
+        let measures =
+            [start, end].iter().any(|bound| matches!(bound, FrameBound::Preceding(_) | FrameBound::Following(_)));
+        let order = self.all_sort_keys(&over.order)?;
+        Ok(match &order[..] {
+            [_, key] if unit == FrameUnit::Range && measures && over.order.len() == 1 => {
+                let reaches_nulls = start == FrameBound::Unbounded || end == FrameBound::Unbounded;
+                let negated = OrderKey { expr: sql!("-$1", key.expr), descending: !key.descending, nulls_first: None };
+                vec![if reaches_nulls { negated } else { key.clone() }]
+            }
+            _ => order,
+        })
+    }
+
     fn frame(&self, over: &Over, default_is_implied: bool) -> Result<Option<Expr>, Unsupported> {
         let Frame { unit, start, end } = over.frame;
         let is_implied = match over.frame {
@@ -176,12 +192,13 @@ impl Dialect {
         if !self.syntax.frames.contains(&unit) {
             return refuse(format!("{} has no {unit_name} frames", self.title));
         }
-        let distance = |offset: u64| match (unit, over.order.as_slice()) {
-            (FrameUnit::Rows | FrameUnit::Groups, _) => Ok(offset),
-            (_, [SortKey { arg, .. }]) if arg.ty.is_number() && self.syntax.has_nulls_first => {
-                self.rules.range_offset(offset, &arg.ty).map_or_else(|| refuse("the RANGE frame is too wide"), Ok)
-            }
-            _ => refuse(format!("{} cannot measure a RANGE frame over this order", self.title)),
+        let distance = |offset: u64| {
+            let distance = match (unit, over.order.as_slice()) {
+                (FrameUnit::Rows | FrameUnit::Groups, _) => Some(offset),
+                (_, [SortKey { arg, .. }]) if arg.ty.is_number() => self.rules.range_offset(offset, &arg.ty),
+                _ => None,
+            };
+            distance.map_or_else(|| refuse(format!("{} cannot measure a RANGE frame over this order", self.title)), Ok)
         };
         let bound = |bound: FrameBound, side: &str| {
             Ok(match bound {

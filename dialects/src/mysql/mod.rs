@@ -207,9 +207,10 @@ impl Rules for Flavor {
 
     /// Neither server can SIGNAL in an expression, so each is handed a name that it refuses, quoting it.
     fn fail(&self, message: Expr, ty: &Type) -> Expr {
+        let ending = |last: Expr| Expr::call("concat", standard::prefixed_message(message).into_iter().chain([last]));
         let failure = match self {
-            Self::Mysql => sql!("length(uuid_to_bin(concat($1, left(rand(), 0))))", self.message(message)),
-            Self::Mariadb => sql!("get_lock(concat($1, space(200)), 0)", self.message(message)),
+            Self::Mysql => sql!("length(uuid_to_bin($1))", ending(sql!("left(rand(), 0)"))),
+            Self::Mariadb => sql!("get_lock($1, 0)", ending(sql!("space(200)"))),
         };
         if ty.is_number() || *ty == Type::Boolean { failure } else { failure.cast(&casts::cast_type(ty)) }
     }

@@ -146,6 +146,10 @@ impl Rules for Sqlserver {
         }
     }
 
+    fn range_offset(&self, _: u64, _: &Type) -> Option<u64> {
+        None
+    }
+
     /// A cast that cannot succeed, which quotes the text and ends the batch.
     fn fail(&self, message: Expr, ty: &Type) -> Expr {
         let failure = standard::prefixed(message, "+").cast("int");

@@ -34,6 +34,8 @@ pub enum Operation {
         descending: bool,
     },
     Partition,
+    /// A count of the values in a RANGE frame.
+    Nearby(FrameBound, FrameBound),
 }
 
 pub enum Operand {
@@ -133,6 +135,10 @@ impl Sample {
             }
             Operation::Rank { descending } => {
                 window(WindowFunction::Rank, &[], &[], key(&args[0], descending), Frame::DEFAULT)
+            }
+            Operation::Nearby(start, end) => {
+                let frame = Frame { unit: FrameUnit::Range, start, end };
+                window(WindowFunction::Aggregate(AggregateFunction::Count), &[], &[], key(&args[0], false), frame)
             }
             Operation::Partition => {
                 window(WindowFunction::Aggregate(AggregateFunction::Count), &[], &args, Vec::new(), Frame::DEFAULT)
@@ -403,6 +409,16 @@ fn windows() -> Vec<Sample> {
         over(PercentRank, "percent_rank()", "double", all),
         over(CumeDist, "cume_dist()", "double", all),
         sample(Operation::Rank { descending: true }, "rank() OVER (ORDER BY {int} DESC)", "bigint"),
+        sample(
+            Operation::Nearby(FrameBound::Preceding(2), FrameBound::CurrentRow),
+            "count(*) OVER (ORDER BY {decimal(9,2)} RANGE 2 PRECEDING)",
+            "bigint",
+        ),
+        sample(
+            Operation::Nearby(FrameBound::Unbounded, FrameBound::Following(2)),
+            "count(*) OVER (ORDER BY {int:count} RANGE BETWEEN UNBOUNDED PRECEDING AND 2 FOLLOWING)",
+            "bigint",
+        ),
         sample(Operation::Partition, "count(*) OVER (PARTITION BY {text})", "bigint"),
     ];
     let rank = |ty| {
