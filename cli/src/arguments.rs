@@ -165,7 +165,7 @@ pub enum Pushdown {
     Off,
 }
 
-fn parameter(text: &str) -> Result<(String, String), &'static str> {
+pub fn parameter(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.to_owned())).ok_or("write NAME=VALUE")
 }
 

@@ -30,11 +30,12 @@ pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
     let project = &workspace.project;
     let mut all = Needs::default();
     for LoadedFlow { flow, .. } in &workspace.flows {
-        let Needs { tables, queries, .. } = flow.needs();
+        let Needs { tables, mut queries, .. } = flow.needs();
+        // Steps of different flows may have one name.
+        queries.iter_mut().for_each(|query| query.step = format!("{} of flow {}", query.step, flow.name));
         all.tables.extend(tables);
         all.queries.extend(queries);
     }
-    all.queries.iter_mut().enumerate().for_each(|(position, query)| query.step = position.to_string());
     let names = project.datastore_names();
     let by_hand = |name: &String| matches!(project.reach(name), Reach::CatalogOnly);
     all.tables.retain(|table| !names.iter().any(|name| table.datastore.matches(name) && by_hand(name)));

@@ -4,9 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use downdraft_compiler::catalog::{Catalog, Datastore, FileInfo, FileSpec, Needs, Table, TypeOrigin};
+use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::flow::StepKind;
 use downdraft_compiler::ir::{Program, Sink};
 use downdraft_compiler::name::Name;
 use downdraft_dialects::DialectKind;
+use downdraft_runtime::error::Error;
 use itertools::Itertools;
 
 use super::{LoadedFlow, Purpose, Workspace, order};
@@ -105,7 +108,7 @@ impl Workspace {
         if self.common.offline {
             (needs.tables, needs.queries) = Default::default();
         }
-        let mut catalog = self.describe_live(&needs, extent)?;
+        let mut catalog = self.describe_live(flow, &needs, extent)?;
         catalog.files.extend(known_files);
         if !from_saved.is_empty() {
             let offline = self.project.datastores_offline()?;
@@ -133,7 +136,7 @@ impl Workspace {
     }
 
     /// Asks the databases and reads the files, whatever the options.
-    pub fn describe_live(&self, needs: &Needs, extent: Described) -> Result<Catalog> {
+    pub fn describe_live(&self, flow: &str, needs: &Needs, extent: Described) -> Result<Catalog> {
         for (step, spec) in needs.files.iter().filter(|_| matches!(self.purpose, Purpose::Inspect | Purpose::Snapshot))
         {
             if let Some((name, _)) = spec.path.split_once("${").and_then(|(_, rest)| rest.split_once([':', '}'])) {
@@ -145,7 +148,19 @@ impl Workspace {
             }
         }
         let whole_files = extent == Described::FromWholeFiles;
-        Ok(self.block_on(self.project.session.describe(needs, whole_files, &self.run_options))?)
+        let described = self.block_on(self.project.session.describe(needs, whole_files, &self.run_options));
+        described.map_err(|error| self.refused_sql(flow, &error).unwrap_or_else(|| error.into()))
+    }
+
+    /// A `sql` step that its database cannot prepare is a mistake in the flow.
+    fn refused_sql(&self, flow: &str, error: &Error) -> Option<Failure> {
+        let Error::Step { step, datastore, message } = error else { return None };
+        let LoadedFlow { flow, source, .. } = self.flows.iter().find(|loaded| loaded.flow.name == flow)?;
+        let StepKind::Sql(sql) = &flow.steps.iter().find(|own| own.name == *step)?.kind else { return None };
+        let mistake =
+            Diagnostic::new(sql.text.span, format!("the datastore {datastore} refuses the SQL of `{step}`: {message}"))
+                .help("if an earlier flow creates a table that it reads, declare the step's `columns`");
+        Some(source.mistakes(flow.mistakes.iter().cloned().chain([mistake])))
     }
 
     /// The datastores whose tables come from `catalog/`. It fails if one that is needed cannot be described at all.

@@ -37,9 +37,11 @@ impl Workspace {
         let (mut forthcoming, mut results) = (Forthcoming::default(), Vec::new());
         // The flows whose tables cannot be foreseen. Their readers would only repeat that those are missing.
         let mut unforeseen = vec![false; self.flows.len()];
+        // A server that does not answer is waited for once.
+        let mut is_unreachable = false;
         for (position, loaded) in self.flows.iter().enumerate() {
             let LoadedFlow { flow, source, needs, .. } = loaded;
-            if needs.iter().any(|needed| unforeseen[*needed]) {
+            if is_unreachable || needs.iter().any(|needed| unforeseen[*needed]) {
                 unforeseen[position] = makes_objects(flow);
                 results.push(Err(source.mistakes(flow.mistakes.clone())));
                 continue;
@@ -52,11 +54,8 @@ impl Workspace {
                 Ok(Compiled { loaded, catalog, result })
             });
             unforeseen[position] = result.is_err() && makes_objects(flow);
-            let is_unreachable = matches!(result, Err(Failure::Failed(_))) && flow.files_read().next().is_none();
+            is_unreachable = matches!(result, Err(Failure::Failed(_))) && flow.files_read().next().is_none();
             results.push(result);
-            if is_unreachable {
-                break;
-            }
         }
         Failure::gather(results)
     }

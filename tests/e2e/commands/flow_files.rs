@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::{SQLITE, birds, flow};
+use crate::support::in_each_layout;
 
 const MISTAKEN: &str = "steps:
   rows:
@@ -102,3 +103,10 @@ fn options_that_cannot_be_read_are_mistakes() {
     }
     project.assert_rows("dwh.birds", "");
 }
+
+in_each_layout!(sql_that_its_database_refuses_is_a_mistake_at_its_line, |layout| {
+    let project = birds(layout);
+    let native = "native:\n    sql: { datastore: src, text: SELECT wingspan FROM sighted }";
+    project.write("f.yaml", format!("steps:\n  {native}\n  load: {{ target: {{ from: native, table: dwh.birds }} }}"));
+    project.call(&["run", "f.yaml"]).failure(2, &["f.yaml:3", "wingspan"]);
+});

@@ -28,6 +28,9 @@ pub struct Arguments {
     /// Write the plans and scripts as they are now into snapshots/
     #[arg(long)]
     accept: bool,
+    /// Set a parameter for the snapshots
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = crate::arguments::parameter)]
+    parameters: Vec<(String, String)>,
     /// Read variables from .env.NAME before .env
     #[arg(long, value_name = "NAME", env = "DOWNDRAFT_ENV")]
     env: Option<String>,
@@ -49,7 +52,7 @@ enum Verdict {
 
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
     let folder = discover::project_folder(&arguments.paths)?;
-    let common = Common { env: arguments.env, offline: true, ..Common::default() };
+    let common = Common { env: arguments.env, parameters: arguments.parameters, offline: true, ..Common::default() };
     let project = Project::open_for_tests(folder.clone(), common.env.as_deref())?;
     let paths = if arguments.paths.is_empty() { vec![folder.clone()] } else { arguments.paths };
     let is_whole = paths.iter().any(|path| discover::identity(path) == discover::identity(&folder));

@@ -124,7 +124,7 @@ impl<'a> Trial<'a> {
             self.add_description(name, &mut catalog)?;
         }
         let real = Needs { files: real, ..Needs::default() };
-        catalog.files.extend(self.workspace.describe_live(&real, Described::FromWholeFiles)?.files);
+        catalog.files.extend(self.workspace.describe_live(&self.flow().name, &real, Described::FromWholeFiles)?.files);
 
         let program = bind(self.flow(), &catalog, &self.workspace.options(Goal::Run)).map_err(|mut found| {
             let is_about_a_table = |mistake: &&mut Diagnostic| mistake.message.contains("no table");
