@@ -1,7 +1,7 @@
 //! Loading by INSERT statements with literals, for a database that offers nothing else that can be relied on.
 
-use arrow::array::RecordBatch;
-use downdraft_dialects::Dialect;
+use arrow::array::{Array, RecordBatch};
+use downdraft_dialects::{Dialect, Value};
 use downdraft_dialects::sql::{ColumnDef, Expr, Item, Query, Select};
 
 use super::cell::{Cell, Cells, Unfit};
@@ -32,7 +32,8 @@ pub fn statements(dialect: &Dialect, table: &str, shape: &Shape, batch: &RecordB
 fn statement(dialect: &Dialect, table: &str, shape: &Shape, batch: &RecordBatch) -> Attempt<String> {
     let definition = |(position, ty)| ColumnDef::new(format!("c{position}"), Clone::clone(ty));
     let columns: Vec<_> = shape.types.iter().enumerate().map(definition).collect();
-    let row = |row| batch.columns().iter().map(|column| value_at(column, row)).collect();
+    let cells = Cells::of(batch);
+    let row = |row| batch.columns().iter().zip(&cells).map(|(column, cells)| value(column, cells, row)).collect();
     let rows: Vec<Vec<_>> = (0..batch.num_rows()).map(row).collect();
     let from = dialect.values("given", &columns, &rows).map_err(|reason| {
         let is_unfit =
@@ -48,4 +49,14 @@ fn statement(dialect: &Dialect, table: &str, shape: &Shape, batch: &RecordBatch)
     let items = columns.iter().zip(&shape.native_types).map(item).collect();
     let select = dialect.select(&Query::from(Select { items, from: Some(from), ..Select::default() }));
     Ok(format!("INSERT INTO {table} ({})\n{select}", shape.column_list(dialect)))
+}
+
+/// A date with no literal goes as text, for the database to take or refuse.
+fn value(column: &dyn Array, cells: &Cells, row: usize) -> Value {
+    if cells.get(row).within_calendar("SQL").is_ok() {
+        return value_at(column, row);
+    }
+    let mut text = Vec::new();
+    cells.get(row).write_text(&mut text);
+    Value::Text(String::from_utf8_lossy(&text).into())
 }
