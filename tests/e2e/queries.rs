@@ -5,7 +5,7 @@
 
 use std::fs;
 
-use crate::support::{Cases, Database, Databases, Layout, Project, Row, entries, in_each_layout, repository};
+use crate::support::{Cases, Database, Databases, Layout, Project, Row, Server, entries, in_each_layout, repository};
 
 const TABLES: [(&str, &str, &str); 3] = [
     (
@@ -80,7 +80,9 @@ fn check(project: &Project, reference: &Database, query: &Query, layout: Layout)
     project.create("dwh.result", &columns, "");
     let steps = serde_json::json!({ "q": { "query": query.sql }, "load": { "target": { "from": "q", "table": "dwh.result" } } });
     project.write("query.yaml", format!("steps: {steps}\n"));
-    for pushdown in ["auto", "off"] {
+    // Starting DuckDB is slow, and the engine's answer does not depend on it.
+    let ways = if layout == Layout::One(Server::Duckdb) { &["auto"][..] } else { &["auto", "off"] };
+    for &pushdown in ways {
         let command = ["run", "query.yaml", "--pushdown", pushdown];
         project.set_rows("dwh.result", "");
         if has_tag("fails") {

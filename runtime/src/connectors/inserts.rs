@@ -1,8 +1,8 @@
 //! Loading by INSERT statements with literals, for a database that offers nothing else that can be relied on.
 
 use arrow::array::{Array, RecordBatch};
-use downdraft_dialects::{Dialect, Value};
 use downdraft_dialects::sql::{ColumnDef, Expr, Item, Query, Select};
+use downdraft_dialects::{Dialect, Value};
 
 use super::cell::{Cell, Cells, Unfit};
 use super::{Attempt, Fault, Shape};

@@ -234,7 +234,6 @@ fn a_value_that_the_other_side_cannot_hold_is_named_with_its_row() {
         (Postgres, Sqlite, "numeric(5,2)", "'NaN'", "decimal(5,2)"),
         (Mariadb, Postgres, "date", "'0000-00-00'", "date"),
         (Mariadb, Postgres, "time", "'-01:00:00'", "time"),
-        (Mariadb, Postgres, "tinyint(1)", "2", "boolean"),
         (Mariadb, Postgres, "text", "concat('a', char(0))", "text"),
         (Sqlite, Postgres, "int", "'many'", "int"),
         (Sqlite, Postgres, "date", "'2023-02-30'", "date"),

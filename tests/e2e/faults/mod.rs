@@ -4,6 +4,7 @@ mod concurrent;
 mod interrupted;
 mod outside;
 mod silence;
+mod text;
 
 use std::fs::File;
 use std::process::{Child, Command};

@@ -36,7 +36,7 @@ in_each_layout!(agree_with_the_model, |layout| {
         let case = Case::new(&mut rng);
         cases.check(&format!("{name} {case:?}"), || case.check(&Project::over(&databases)));
     }
-});
+}, and duckdb);
 
 fn lines(table: &[Stored]) -> String {
     let line = |row: &Stored| {

@@ -28,7 +28,7 @@ const OUTCOMES: &str = "
         END;
     END $$";
 
-in_each_layout!(agree_with_postgres, ask);
+in_each_layout!(agree_with_postgres, ask, and duckdb);
 
 fn ask(layout: Layout) {
     // Only one table is read, so the split layout would repeat another. It tries the engine instead.

@@ -46,7 +46,7 @@ in_each_layout!(agree_with_the_model, |layout| {
         let flows = if databases.is_split() { &FLOWS[..2] } else { &FLOWS };
         cases.check(&format!("{name} {dimension:?}"), || dimension.check(&Project::over(&databases), flows, &mut rng));
     }
-});
+}, and duckdb);
 
 fn day(text: &str) -> NaiveDate {
     text.parse().unwrap()

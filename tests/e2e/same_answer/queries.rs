@@ -134,7 +134,7 @@ fn question(reference: &Database, rng: &mut Rng) -> Question {
     }
 }
 
-in_each_layout!(agree_with_postgres, ask);
+in_each_layout!(agree_with_postgres, ask, and duckdb);
 
 fn ask(layout: Layout) {
     let (databases, reference) = (Databases::new(layout), Database::reference());

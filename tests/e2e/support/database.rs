@@ -147,7 +147,7 @@ impl Database {
 
     pub fn drop_tables(&self) {
         for table in self.tables() {
-            self.execute(&format!("DROP TABLE \"{table}\""));
+            self.execute(&format!("DROP TABLE \"{}\"", table.replace('"', "\"\"")));
         }
     }
 

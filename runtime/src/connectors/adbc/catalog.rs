@@ -44,8 +44,9 @@ const STANDARD: Standard = Standard {
 const POSTGRES: Standard = Standard {
     rows: "(SELECT CAST(nullif(reltuples, -1) AS bigint) FROM pg_class
         WHERE oid = to_regclass(format('%I.%I', table_schema, table_name)))",
-    type_name: "CASE WHEN data_type IN ('ARRAY', 'USER-DEFINED')
-        THEN CAST(to_regtype(format('%I.%I', udt_schema, udt_name)) AS text) ELSE data_type END",
+    type_name: "CASE WHEN domain_name IS NOT NULL AND data_type NOT IN ('ARRAY', 'USER-DEFINED', 'bit') THEN data_type
+        ELSE (SELECT format_type(atttypid, atttypmod) FROM pg_attribute
+          WHERE attrelid = to_regclass(format('%I.%I', table_schema, table_name)) AND attname = column_name) END",
     filled: "CASE WHEN is_generated = 'ALWAYS' THEN 'computed' WHEN identity_generation = 'ALWAYS' THEN 'always'
         WHEN is_identity = 'YES' OR column_default LIKE 'nextval(%' THEN 'identity'
         WHEN column_default IS NOT NULL THEN 'default' END",
