@@ -13,7 +13,7 @@ SELECT id, CAST(built + INTERVAL '6' MONTH AS date) AS survey, date_trunc('month
 -- dates_as_text:
 SELECT id, to_char(built, 'YYYYMMDD') AS day_key, to_char(seen, 'DD.MM.YYYY HH24:MI:SS') AS stamp FROM src.ships
 
--- text_as_dates: engine-on-sqlite engine-on-mysql
+-- text_as_dates: engine-on-sqlite engine-on-mysql engine-on-duckdb
 SELECT id, to_date(to_char(built, 'MM/DD/YYYY'), 'MM/DD/YYYY') AS built FROM src.ships
 
 -- weeks_and_quarters: engine-on-sqlite
