@@ -34,7 +34,7 @@ fn busy_coordinator() -> (u16, JoinHandle<Vec<String>>) {
                 _ if heads.len() % 2 == 0 => (503, json!({})),
                 "/first" => (200, json!({ "stats": {}, "data": [[1], [2]], "nextUri": next("last") })),
                 "/last" => (200, json!({ "stats": {}, "data": [[3]] })),
-                _ if sql.contains("numbers") => (200, json!({ "stats": {}, "nextUri": next("first") })),
+                _ if sql.contains("FROM numbers") => (200, json!({ "stats": {}, "nextUri": next("first") })),
                 _ => (200, json!({ "stats": {} })),
             };
             let body = body.to_string();

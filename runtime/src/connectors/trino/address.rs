@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 use ureq::Agent;
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
-use crate::connectors::url::{self, Patience};
+use crate::connectors::url;
 
 const FORM: &str = "trino://user@host:port/catalog/schema";
 
@@ -24,7 +24,6 @@ pub struct Address {
     pub schema: String,
     /// The value of the `Authorization` header.
     pub credentials: Option<String>,
-    pub patience: Patience,
 }
 
 impl Address {
@@ -72,7 +71,6 @@ impl Address {
             schema: schema.to_lowercase(),
             user,
             credentials,
-            patience,
         })
     }
 }

@@ -25,12 +25,12 @@ pub async fn describe(client: &Arc<Client>, wanted: &[Wanted]) -> Attempt<Vec<Ta
             text_literal(&schema)?,
             text_literal(&name)?
         );
-        let column = |row: Vec<String>| TableColumn {
-            native_type: Some(row[1].clone()),
-            nullable: row[2] != "NO",
-            ..TableColumn::new(&row[0], column_type(&row[1]))
+        let column = |row: Vec<String>| {
+            let [name, ty, nullable] = row.try_into().ok()?;
+            let column = TableColumn::new(name, column_type(&ty));
+            Some(TableColumn { native_type: Some(ty), nullable: nullable != "NO", ..column })
         };
-        let columns = texts(client, &sql).await?.into_iter().map(column).collect_vec();
+        let columns = texts(client, &sql).await?.into_iter().filter_map(column).collect_vec();
         if !columns.is_empty() {
             let rows = estimated_rows(client, &schema, &name).await;
             tables.push(Table { columns, rows, ..blank_table(&schema, &name, schema == *default) });

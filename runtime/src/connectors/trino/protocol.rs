@@ -10,7 +10,7 @@ use ureq::RequestBuilder;
 use super::address::Address;
 use crate::connectors::{Attempt, Fault};
 
-/// How long a coordinator may answer that it is busy.
+/// How long a coordinator may answer that it is busy, or not answer for a statement that it runs.
 const MOST_BUSY: Duration = Duration::from_secs(120);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
@@ -136,13 +136,13 @@ impl Client {
     fn ask_until_answered(&self, request: &Request) -> Attempt<Page> {
         let (began, mut pause) = (Instant::now(), Duration::from_millis(50));
         loop {
-            let (fault, patience) = match self.send(request) {
+            let fault = match self.send(request) {
                 Ok((200, body)) => {
                     return serde_json::from_slice(&body)
                         .map_err(|error| Fault::Refused(format!("the answer is not one of Trino's: {error}")));
                 }
                 Ok((status @ (429 | 502..=504), _)) => {
-                    (Fault::Refused(format!("the server stayed busy (HTTP status {status})")), MOST_BUSY)
+                    Fault::Refused(format!("the server stayed busy (HTTP status {status})"))
                 }
                 Ok((status @ (401 | 403), _)) => {
                     return Err(Fault::Refused(format!(
@@ -153,9 +153,9 @@ impl Client {
                     return Err(Fault::Refused(format!("the server answered with HTTP status {status}")));
                 }
                 Err(error) if matches!(request, Request::Start(_)) => return Err(Fault::Lost(error.to_string())),
-                Err(error) => (Fault::Lost(error.to_string()), self.address.patience.duration()),
+                Err(error) => Fault::Lost(error.to_string()),
             };
-            if began.elapsed() > patience || self.interrupted.load(Ordering::Relaxed) {
+            if began.elapsed() > MOST_BUSY || self.interrupted.load(Ordering::Relaxed) {
                 return Err(fault);
             }
             std::thread::sleep(pause);
