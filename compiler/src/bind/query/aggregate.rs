@@ -92,7 +92,7 @@ fn exact_average(number: Expr, register: Register) -> Typed {
 }
 
 /// Whether PostgreSQL would hold it as a `bigint`, whose sum is `numeric` there.
-pub(super) fn is_declared_bigint(expr: &Expr) -> bool {
+fn is_declared_bigint(expr: &Expr) -> bool {
     expr.ty == Type::BigInt
         && match &expr.kind {
             ExprKind::Call(Function::Cast | Function::Relabel, _) => true,
@@ -170,8 +170,17 @@ impl Translator<'_, '_> {
         }
     }
 
+    pub(super) fn gives_whole_numeric(&self, function: A, args: &[Expr]) -> bool {
+        match function {
+            A::Sum => is_declared_bigint(&args[0]) || self.is_whole_numeric(&args[0]),
+            A::Min | A::Max => self.is_whole_numeric(&args[0]),
+            _ => false,
+        }
+    }
+
     pub(super) fn register(&mut self, depth: usize, mut new: Aggregate) -> Expr {
         new.args = new.args.iter().map(|arg| self.repeated(arg)).collect();
+        let is_whole_numeric = self.gives_whole_numeric(new.function, &new.args);
         let aggregates = &mut self.levels[depth].aggregates;
         let same = |old: &&Aggregate| {
             (old.function, old.distinct, &old.args, &old.order) == (new.function, new.distinct, &new.args, &new.order)
@@ -179,7 +188,7 @@ impl Translator<'_, '_> {
         if let Some(old) = aggregates.iter().find(same) {
             return old.column.expr();
         }
-        if new.function == A::Sum && is_declared_bigint(&new.args[0]) {
+        if is_whole_numeric {
             self.whole_numerics.insert(new.column.clone());
         }
         let result = new.column.expr();

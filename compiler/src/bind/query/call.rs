@@ -1,6 +1,7 @@
 //! The syntax of calls: aggregates, windows, the clock, and functions that are written with keywords.
 
 use downdraft_dialects::Type;
+use itertools::Itertools;
 use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr, FunctionArguments, Spanned};
 
 use super::coerce::cast;
@@ -8,7 +9,7 @@ use super::expression::unparenthesized;
 use super::names::name;
 use super::scope::{field_names, find_field};
 use super::{
-    OWN_DIALECT, Translator, Typed, aggregate, functions, interval, misfit, operand, percentile, unsupported, window,
+    OWN_DIALECT, Translator, Typed, aggregate, functions, interval, misfit, operand, statistics, unsupported, window,
 };
 use crate::bind::Bound;
 use crate::ir::Expr;
@@ -49,8 +50,8 @@ pub(super) fn plain_arguments(function: &ast::Function) -> Typed<Vec<&ast::Expr>
 impl Translator<'_, '_> {
     pub(super) fn call(&mut self, function: &ast::Function) -> Bound<Expr> {
         let name = name_of(function);
-        if percentile::NAMES.contains(&&*name) {
-            return self.percentile(&name, function);
+        if statistics::NAMES.contains(&&*name) || statistics::counted_row(&name, function).is_some() {
+            return self.statistic(&name, function);
         }
         if name == "age" {
             let mistake = misfit("`age` gives an interval, which is not a value");
@@ -70,7 +71,7 @@ impl Translator<'_, '_> {
             let known = functions::names()
                 .chain(aggregate::names())
                 .chain(window::names())
-                .chain(percentile::NAMES)
+                .chain(statistics::NAMES)
                 .chain(CLOCK);
             let mistake =
                 misfit(format!("portable SQL has no function `{name}`")).suggest(&name, known).help(OWN_DIALECT);
@@ -101,6 +102,10 @@ impl Translator<'_, '_> {
             ("date_part", [part, instant]) => {
                 let part = self.operand(part, |part| Ok(operand::constant_text(&part, "the part")?.to_owned()))?;
                 self.extract(function, &part, instant)
+            }
+            ("date_bin", [stride, instant, origin]) if interval::is_interval(stride) => {
+                let (stride, (instant, origin)) = (self.duration(stride)?, self.pair(instant, origin)?);
+                self.at(function, interval::bin(stride, instant, origin)).map(|start| self.repeated(&start))
             }
             ("current_date", []) => Ok(cast(self.binder.clock(), &Type::Date)),
             ("current_time" | "localtime" | "systime", []) => Ok(cast(self.binder.clock(), &Type::Time)),
@@ -214,6 +219,14 @@ impl Translator<'_, '_> {
                 );
             }
             E::Tuple(_) => return self.at(node, Err(misfit("a row value can only be compared"))),
+            E::CompoundFieldAccess { root, access_chain } if access_chain.iter().join("") == "[1]" => {
+                match unparenthesized(root) {
+                    E::Function(call) if name_of(call) == "regexp_match" => {
+                        ("substring", self.at(call, plain_arguments(call))?)
+                    }
+                    _ => return self.at(node, Err(unsupported("an array"))),
+                }
+            }
             E::Array(_) | E::CompoundFieldAccess { .. } => return self.at(node, Err(unsupported("an array"))),
             _ => return self.at(node, Err(unsupported("this kind of expression"))),
         };

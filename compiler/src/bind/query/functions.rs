@@ -76,11 +76,13 @@ const SIGNATURES: &[Signature] = &[
     takes(&["ln"], &[DOUBLE], |args| double(F::Ln, args)),
     takes(&["log10"], &[DOUBLE], |args| double(F::Log10, args)),
     takes(&["log"], &[DOUBLE, DOUBLE], log).last_optional(),
+    takes(&["width_bucket"], &[NUMBER, NUMBER, NUMBER, INTEGER], width_bucket),
     takes(&["pi"], &[], |_| Ok(Expr::literal(Value::Float(std::f64::consts::PI), Type::Double))),
     // Text
     takes(&["concat"], &[ANY], |args| concatenate(args.into_iter().map(|arg| or_empty(output(arg))).collect()))
         .last_repeats(),
     takes(&["concat_ws"], &[TEXT, ANY], concat_ws).last_repeats(),
+    takes(&["format"], &[ANY], format).last_repeats(),
     takes(&["length", "char_length", "character_length"], &[TEXT], |args| integer(F::Length, args)),
     takes(&["upper"], &[TEXT], |args| no_longer(F::Upper, args)),
     takes(&["lower"], &[TEXT], |args| no_longer(F::Lower, args)),
@@ -110,7 +112,14 @@ const SIGNATURES: &[Signature] = &[
     takes(&["regexp_replace"], &[TEXT, TEXT, TEXT, TEXT], |args| regex(F::RegexReplace, args, 3, "gi", Type::Text))
         .last_optional(),
     takes(&["regexp_substr"], &[TEXT, TEXT], |args| regex(F::RegexSubstr, args, 2, "", Type::Text)),
+    takes(&["regexp_count"], &[TEXT, TEXT], regexp_count),
     // Dates and times
+    takes(&["date_bin"], &[interval::stride_in_text, INSTANT, INSTANT], |mut args| {
+        interval::bin(args.remove(0), args.remove(0), args.remove(0))
+    }),
+    takes(&["make_time"], &[INTEGER, INTEGER, NUMBER], |time| {
+        Ok(cast(make_timestamp([2000, 1, 1].map(Expr::integer).into_iter().chain(time).collect())?, &Type::Time))
+    }),
     takes(&["date"], &[ANY], date),
     takes(&["date_part"], &[TEXT, ANY], |mut args| {
         extract(constant_text(&args.remove(0), "the part")?, args.remove(0))
@@ -248,6 +257,34 @@ fn div(mut args: Vec<Expr>) -> Typed {
     arithmetic::round(F::Round, arithmetic::binary(F::Divide, multiple, divisor)?, None)
 }
 
+fn width_bucket(args: Vec<Expr>) -> Typed {
+    let [value, low, high, count] = [0, 1, 2, 3].map(|position| args[position].clone());
+    let bound = |bound: &Expr| {
+        if let Some(Value::Float(at)) = cast(bound.clone(), &Type::Double).as_literal() { Some(*at) } else { None }
+    };
+    if bound(&low).zip(bound(&high)).is_none_or(|(low, high)| low >= high)
+        || constant_integer(count.clone(), "the number of buckets")? < 1
+    {
+        return Err(misfit("`width_bucket` takes a literal lower bound, a higher one, and at least one bucket"));
+    }
+    let outside = vec![
+        predicate::compare(value.clone(), F::Lt, low.clone())?,
+        predicate::compare(value.clone(), F::GtEq, high.clone())?,
+    ];
+    let above = arithmetic::binary(F::Multiply, arithmetic::binary(F::Subtract, value, low.clone())?, count.clone())?;
+    let width = arithmetic::binary(F::Subtract, high, low)?;
+    let before = if above.ty.is_float() {
+        arithmetic::whole(F::Floor, arithmetic::binary(F::Divide, above, width)?)?
+    } else {
+        div(vec![above, width])?
+    };
+    arithmetic::binary(
+        F::Add,
+        choose(outside, vec![Expr::integer(-1), count, cast(before, &Type::BigInt)])?,
+        Expr::integer(1),
+    )
+}
+
 fn log(mut args: Vec<Expr>) -> Typed {
     let number = double(F::Log10, args.split_off(args.len() - 1))?;
     if args.is_empty() { Ok(number) } else { double(F::Divide, vec![number, double(F::Log10, args)?]) }
@@ -299,15 +336,48 @@ fn substring(mut args: Vec<Expr>) -> Typed {
         args[1] = operand::integer(args[1].clone())?;
         return no_longer(F::Substr, args);
     }
-    let pattern =
-        constant_text(&args[1], "the pattern of `substring`")?.replace("\\\\", "").replace("\\(", "").replace("(?", "");
-    let is_one_group = pattern.rfind('(') == Some(0) && pattern.find(')') == Some(pattern.len() - 1);
-    if pattern.contains('(') && !is_one_group {
+    let pattern = args[1].clone();
+    let written = constant_text(&pattern, "the pattern of `substring`")?;
+    let marks = written.replace("\\\\", "").replace("\\(", "").replace("\\)", "");
+    let matched = regex(F::RegexSubstr, args, 2, "", Type::Text)?;
+    if !marks.replace("(?", "").contains('(') {
+        return Ok(matched);
+    }
+    // The group is found by matching the match again, which would go wrong if it could be absent or looked around.
+    let is_alternative = marks.split(['(', ')']).step_by(2).any(|outside| outside.contains('|'))
+        || (marks.contains('|') && marks.matches('(').count() > 1);
+    if is_alternative || [")?", ")*", "){", "(?", "\\y", "\\m"].iter().any(|mark| marks.to_lowercase().contains(mark)) {
         return Err(
-            unsupported("`substring` with a group in its pattern").help("`regexp_replace` can pick out a group")
+            unsupported("picking a group out of such a pattern").help("`regexp_replace` can pick out any group")
         );
     }
-    regex(F::RegexSubstr, args, 2, "", Type::Text)
+    regex(F::RegexReplace, vec![matched, pattern, Expr::text("\\1")], 3, "", Type::Text)
+}
+
+/// Each match makes the text one character longer if it is replaced by one, than if it is removed.
+fn regexp_count(args: Vec<Expr>) -> Typed {
+    let replaced =
+        |by| regex(F::RegexReplace, [args.clone(), vec![Expr::text(by), Expr::text("g")]].concat(), 3, "g", Type::Text);
+    arithmetic::binary(F::Subtract, length(&replaced("x")?), length(&replaced("")?))
+}
+
+fn format(args: Vec<Expr>) -> Typed {
+    let (mut values, mut pieces) = (args[1..].iter(), Vec::new());
+    let mut parts = constant_text(&args[0], "the format")?.split('%');
+    pieces.extend(parts.next().map(Expr::text));
+    while let Some(part) = parts.next() {
+        if let Some(rest) = part.strip_prefix('s') {
+            let value = values.next().ok_or_else(|| misfit("this format has more `%s` than there are values"))?;
+            pieces.extend([or_empty(output(value.clone())), Expr::text(rest)]);
+        } else {
+            let rest = parts
+                .next()
+                .filter(|_| part.is_empty())
+                .ok_or_else(|| unsupported("a `%` other than `%s` and `%%`"))?;
+            pieces.push(Expr::text(&format!("%{rest}")));
+        }
+    }
+    concatenate(pieces)
 }
 
 fn pad(function: F, mut args: Vec<Expr>) -> Typed {
@@ -405,8 +475,7 @@ fn make_timestamp(mut args: Vec<Expr>) -> Typed {
         let outside = |function, bound| predicate::compare(part.clone(), function, Expr::integer(bound));
         Ok(Expr::any([outside(F::Lt, 0)?, outside(F::GtEq, end)?]))
     });
-    let failure =
-        Expr::fail(Expr::text("`make_timestamp` is given a time of day that is out of range"), Type::Timestamp(6));
+    let failure = Expr::fail(Expr::text("an hour, a minute or a second is out of range"), Type::Timestamp(6));
     let beyond = (Expr::any(beyond.collect::<Typed<Vec<_>>>()?), failure);
     let instant =
         interval::later(Expr::call(F::MakeDate, args, Type::Date), time.into_iter().zip(["hour", "minute", "second"]))?;

@@ -128,8 +128,11 @@ impl Translator<'_, '_> {
         let set = ids.column("grouping_set", Type::Int);
         let windows = std::mem::take(&mut level.group_windows);
         let aggregate = |rel: Rel, groups: Vec<Column>, calls| {
-            let windows = windows.into_iter().map(|window| window.within_groups(&groups)).collect();
-            self.apply_windows(rel, windows).aggregate(groups, calls)
+            // One may read another.
+            let rel = windows
+                .into_iter()
+                .fold(rel, |rel, window| self.apply_windows(rel, vec![window.within_groups(&groups)]));
+            rel.aggregate(groups, calls)
         };
         let mut rel = match grouping.sets.len() {
             1 => aggregate(rel, groups.clone(), calls),
@@ -147,6 +150,8 @@ impl Translator<'_, '_> {
             rel = rel.extend(flags);
         }
         let keys: Vec<_> = grouping.keys.into_iter().zip(groups).collect();
+        let numerics = keys.iter().filter(|(key, _)| self.is_whole_numeric(key)).map(|(_, column)| column.clone());
+        self.whole_numerics.extend(numerics.collect_vec());
         later.iter_mut().for_each(|expr| read_groups(expr, &keys));
 
         let available = rel.columns();

@@ -245,6 +245,29 @@ pub(super) fn extract_from_duration(part: DatePart, micros: Expr) -> Typed {
     }
 }
 
+/// The start of the stride in which an instant lies, counting from `origin` in either direction.
+pub(super) fn bin(stride: Expr, instant: Expr, origin: Expr) -> Typed {
+    if integer_literal(&stride).is_none_or(|micros| micros <= 0) {
+        return Err(misfit("the stride of `date_bin` must be a fixed interval that is greater than zero"));
+    }
+    let rest = |micros| arithmetic::binary(Function::Modulo, micros, stride.clone());
+    let signed = rest(microseconds_between(instant.clone(), origin)?)?;
+    let into_stride = rest(arithmetic::binary(Function::Add, signed, stride.clone())?)?;
+    later(instant, [(arithmetic::negate(into_stride)?, "microsecond")])
+}
+
+pub(super) fn stride_in_text(text: Expr) -> Typed {
+    in_microseconds(parse(operand::constant_text(&text, "the stride")?, "second")?)
+}
+
+fn in_microseconds(interval: Interval) -> Typed {
+    normalized(interval)?.into_iter().try_fold(Expr::integer(0), |sum, (unit, amount)| match unit {
+        Unit::Months => Err(misfit("months have no fixed length").help("use days here")),
+        Unit::Days => arithmetic::binary(Function::Add, sum, times(amount, Expr::integer(MICROS_PER_DAY))?),
+        Unit::Microseconds => arithmetic::binary(Function::Add, sum, amount),
+    })
+}
+
 /// The whole years, or the months beyond those, from one instant to another.
 pub(super) fn extract_from_age(part: DatePart, later: Expr, earlier: Expr) -> Typed {
     use Function::{Add, Divide, Gt, Lt, Modulo, Multiply, Subtract};
@@ -302,13 +325,7 @@ impl Translator<'_, '_> {
     /// An interval without months, or the difference of two instants, in microseconds.
     pub(super) fn duration(&mut self, node: &ast::Expr) -> Bound<Expr> {
         let micros = match unparenthesized(node) {
-            _ if is_interval(node) => normalized(self.interval(node)?).and_then(|interval| {
-                interval.into_iter().try_fold(Expr::integer(0), |sum, (unit, amount)| match unit {
-                    Unit::Months => Err(misfit("months have no fixed length").help("use days here")),
-                    Unit::Days => arithmetic::binary(Function::Add, sum, times(amount, Expr::integer(MICROS_PER_DAY))?),
-                    Unit::Microseconds => arithmetic::binary(Function::Add, sum, amount),
-                })
-            }),
+            _ if is_interval(node) => in_microseconds(self.interval(node)?),
             ast::Expr::BinaryOp { left, op: BinaryOperator::Minus, right } => {
                 let (later, earlier) = self.pair(left, right)?;
                 microseconds_between(later, earlier)

@@ -15,7 +15,6 @@ mod interval;
 pub(crate) mod names;
 mod operand;
 mod pattern;
-mod percentile;
 mod predicate;
 mod scope;
 mod select;
@@ -23,6 +22,7 @@ mod series;
 mod set;
 mod source;
 mod statement;
+mod statistics;
 mod window;
 
 use std::collections::HashSet;

@@ -53,6 +53,11 @@ impl Translator<'_, '_> {
         let (names, inputs) = self.branches(&nodes, !keeps_repeats)?;
         let columns: Vec<_> =
             names.iter().zip(&inputs[0].1).map(|(name, first)| self.column(name, first.ty.clone())).collect();
+        for (column, filling) in inputs.iter().flat_map(|(_, filling)| columns.iter().zip(filling)) {
+            if self.whole_numerics.contains(filling) {
+                self.whole_numerics.insert(column.clone());
+            }
+        }
         let mut rel = Rel::new(Op::Union { columns: columns.clone(), inputs }, self.binder.step);
         if !keeps_repeats {
             rel = rel.aggregate(columns.clone(), Vec::new());
@@ -98,9 +103,12 @@ impl Translator<'_, '_> {
         Ok((names, inputs))
     }
 
-    fn branch(&self, rel: Rel, names: &[String], row: Vec<Expr>) -> Branch {
+    fn branch(&mut self, rel: Rel, names: &[String], row: Vec<Expr>) -> Branch {
         let items: Vec<_> =
             names.iter().zip(row).map(|(name, expr)| (self.column(name, expr.ty.clone()), expr)).collect();
+        let numerics: Vec<_> =
+            items.iter().filter(|(_, expr)| self.is_whole_numeric(expr)).map(|(column, _)| column.clone()).collect();
+        self.whole_numerics.extend(numerics);
         let columns = items.iter().map(|(column, _)| column.clone()).collect();
         (rel.project(items), columns)
     }

@@ -54,7 +54,9 @@ impl<'s> Source<'s> {
         })?;
         source.tokens = tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_))).cloned().collect();
 
-        let mut parser = Parser::new(&dialect).with_recursion_limit(2 * MAX_DEPTH).with_tokens_with_locations(tokens);
+        let mut parser = Parser::new(&dialect)
+            .with_recursion_limit(2 * MAX_DEPTH)
+            .with_tokens_with_locations(tokens.into_iter().flat_map(spell_out_isnull).collect());
         let mut node = parse(&mut parser).map_err(|error| source.syntax_mistake(error))?;
         while parser.consume_token(&Token::SemiColon) {}
         let rest = parser.peek_token();
@@ -155,6 +157,16 @@ impl<'s> Source<'s> {
         let line = self.line_starts.get((location.line as usize).saturating_sub(1)).copied().unwrap_or(text.len());
         let column = text[line..].char_indices().nth((location.column as usize).saturating_sub(1));
         column.map_or(text.len(), |(at, _)| line + at)
+    }
+}
+
+/// The parser would read the operator ISNULL as an alias.
+fn spell_out_isnull(token: TokenWithSpan) -> Vec<TokenWithSpan> {
+    match &token.token {
+        Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("isnull") => {
+            ["IS", "NULL"].map(|keyword| TokenWithSpan::new(Token::make_keyword(keyword), token.span)).into()
+        }
+        _ => vec![token],
     }
 }
 

@@ -1,6 +1,6 @@
 //! Window functions. Each becomes a column of the query that it stands in.
 
-use downdraft_dialects::{AggregateFunction, Frame, FrameBound, FrameUnit, Function, Type, WindowFunction as W};
+use downdraft_dialects::{Frame, FrameBound, FrameUnit, Function, Type, WindowFunction as W};
 use sqlparser::ast::{self, WindowFrameBound};
 
 use super::names::name;
@@ -49,24 +49,17 @@ struct Over {
 }
 
 impl Window {
-    /// Numbers the rows of each partition.
-    pub fn row_number(column: Column, partition: Vec<Expr>, order: Vec<Ordering>) -> Self {
-        Self {
-            column,
-            function: W::RowNumber,
-            args: Vec::new(),
-            over: Over { partition, order, frame: Frame::DEFAULT },
-        }
+    pub fn new(column: Column, function: W, args: Vec<Expr>, partition: Vec<Expr>, order: Vec<Ordering>) -> Self {
+        Self { column, function, args, over: Over { partition, order, frame: Frame::DEFAULT } }
     }
 
-    /// Counts the values that are not NULL.
-    pub fn count(column: Column, value: Expr) -> Self {
-        let over = Over { partition: Vec::new(), order: Vec::new(), frame: Frame::DEFAULT };
-        Self { column, function: W::Aggregate(AggregateFunction::Count), args: vec![value], over }
+    /// Numbers the rows of each partition.
+    pub fn row_number(column: Column, partition: Vec<Expr>, order: Vec<Ordering>) -> Self {
+        Self::new(column, W::RowNumber, Vec::new(), partition, order)
     }
 
     pub fn within_groups(mut self, groups: &[Column]) -> Self {
-        self.over.partition = groups.iter().map(Column::expr).collect();
+        self.over.partition.splice(..0, groups.iter().map(Column::expr));
         self
     }
 
@@ -148,7 +141,11 @@ impl Translator<'_, '_> {
             return old.column.expr();
         }
         let column = self.column(name, ty);
-        if function == W::Aggregate(AggregateFunction::Sum) && aggregate::is_declared_bigint(&args[0]) {
+        let is_whole_numeric = match function {
+            W::Aggregate(function) => self.gives_whole_numeric(function, &args),
+            _ => args.first().is_some_and(|value| self.is_whole_numeric(value)),
+        };
+        if is_whole_numeric {
             self.whole_numerics.insert(column.clone());
         }
         let mut window = Window { column: column.clone(), function, args, over };
