@@ -37,7 +37,7 @@ SELECT id, upper(name) AS big, lower(name) AS small FROM src.ships
 -- padded_and_cut: engine-on-sqlite
 SELECT id, lpad(name, 6, '.') AS padded, left(name, 3) AS head, right(name, 1) AS tail FROM src.ships
 
--- patterns: engine-on-sqlite engine-on-mysql
+-- patterns: engine-on-sqlite engine-on-mysql engine-on-duckdb
 SELECT id, split_part(name, ':', 1) AS drive, regexp_replace(name, '[er]', '-', 'g') AS masked, md5(name) AS digest FROM src.ships WHERE name ~ '^[0-9t]' OR name ILIKE 'v%'
 
 -- names_in_a_list: engine-on-sqlite engine-on-mysql
