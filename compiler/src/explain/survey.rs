@@ -38,6 +38,11 @@ pub(super) fn survey(program: &Program, names: &Names, routes: &Routes) -> Expla
             survey.parts[sink.step().0].stores_in(database, "it writes a file");
         }
     }
+    // Targets on one table share a load, which knows only one of their steps.
+    for (step, parts) in program.steps.iter().zip(&mut survey.parts).filter(|(step, _)| step.kind == "target") {
+        let loaded = step.datastores.iter().find(|datastore| names.targets.contains(datastore));
+        parts.database = loaded.map(|datastore| names.catalog.datastores[datastore].database).or(parts.database);
+    }
     survey.finish()
 }
 

@@ -20,7 +20,9 @@ impl Flow {
         let (first, rest) = name.split_first().ok_or_else(|| mistake("a name is missing".into()))?;
         let steps = || self.steps.iter().map(|step| step.name.as_str());
         let is_datastore = self.datastores.iter().any(|datastore| first.matches(datastore));
-        match (first.find(steps()), rest) {
+        let alike = self.positions.get(&first.text.to_lowercase()).map_or(&[][..], Vec::as_slice);
+        let found = first.find(alike.iter().map(|position| self.steps[*position].name.as_str()));
+        match (found.map(|which| alike[which]), rest) {
             (Ok(position), []) => self.output(position, None, span),
             (Ok(position), [output]) if !is_datastore || self.has_output(position, output) => {
                 self.output(position, Some(output), span)
@@ -75,6 +77,7 @@ impl Flow {
 
     /// Finds each step's inputs and the tables that it reads, and puts the steps in order.
     pub(super) fn connect(&mut self) {
+        self.index_steps();
         let mut graph = DiGraph::new();
         self.steps.iter().for_each(|_| _ = graph.add_node(()));
         for reader in 0..self.steps.len() {
@@ -91,6 +94,11 @@ impl Flow {
             self.break_cycle(&mut graph, component);
         }
         self.reorder(&graph);
+        self.index_steps();
+    }
+
+    fn index_steps(&mut self) {
+        self.positions = self.steps.iter().map(|step| step.name.to_lowercase()).zip(0..).into_group_map();
     }
 
     /// Mistakes in the names inside SQL are left to binding, which finds that SQL's other mistakes too.

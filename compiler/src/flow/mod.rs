@@ -10,6 +10,7 @@ mod step;
 mod values;
 mod written;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use chrono::NaiveDateTime;
@@ -40,6 +41,8 @@ pub struct Flow {
     /// What parsing found. Compiling adds what it finds in the steps that are not [`StepKind::Broken`].
     pub mistakes: Vec<Diagnostic>,
     datastores: Vec<String>,
+    /// The positions of the steps, by their names in lower case.
+    positions: HashMap<String, Vec<usize>>,
     /// The tables that inputs and portable SQL name.
     tables_named: Vec<TableName>,
 }
@@ -122,6 +125,7 @@ fn read(name: String, root: &Node, mut mistakes: Vec<Diagnostic>, context: &Cont
         after: root.get("after").and_then(|after| yaml::decode(after).ok()).unwrap_or_default(),
         mistakes,
         datastores: context.datastores.clone(),
+        positions: HashMap::new(),
         tables_named: Vec::new(),
     };
     flow.connect();

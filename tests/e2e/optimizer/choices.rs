@@ -125,3 +125,20 @@ fn explain_draws_a_tree_and_lists_each_passs_change() {
     ];
     assert!(wanted.iter().all(|part| text.contains(part)), "{text}");
 }
+
+#[test]
+fn a_file_does_not_go_into_a_database_only_to_come_back() {
+    let project = offline(json!({}));
+    project.write("names.csv", "id,name\n2,ox\n1,elk\n");
+    let mut steps = comparing("names", "dwh.people", "upsert", "sorted");
+    steps["names"] = json!({ "source": { "file": "names.csv" } });
+    let explanation = explained(&project, &steps, &[]);
+    assert!(explanation["moves"].as_array().unwrap().iter().all(|moved| moved["step"] != "names"), "{explanation}");
+}
+
+#[test]
+fn each_of_two_targets_on_one_table_runs_in_its_database() {
+    let target = json!({ "target": { "from": "dwh.people", "table": "dwh.heap" } });
+    let explanation = explained(&offline(json!({})), &json!({ "first": target, "second": target }), &[]);
+    assert!(["first", "second"].iter().all(|step| explanation["steps"][step]["runs_in"] == "dwh"), "{explanation}");
+}

@@ -1,6 +1,7 @@
 //! The optimizer: each pass on catalogs without a server, and its choices on real databases.
 
 mod choices;
+mod joins;
 mod live;
 mod passes;
 mod tpch;

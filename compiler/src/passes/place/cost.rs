@@ -21,6 +21,8 @@ pub const SHIPPED_KEY: f64 = 150.0;
 /// One query of `row_by_row`.
 pub const LOOKUP: f64 = 8_000.0;
 pub const SORT_BYTE: f64 = 1.0;
+/// A smaller move between two databases calls for no advice.
+pub const WORTH_ADVICE: f64 = 10e6;
 
 /// A cluster takes about a second to plan and schedule one read or write.
 const CLUSTER_START: f64 = 1e8;

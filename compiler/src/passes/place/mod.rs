@@ -103,6 +103,16 @@ impl Demand {
     }
 }
 
+impl Surveyed {
+    /// The best site for the top of a tree, and the cost with its rows delivered.
+    fn best_for(&self, demand: Demand, sites: &Sites) -> Option<(Place, f64)> {
+        self.best(|from| match demand {
+            Demand::At(to) if self.is_detour(from, to) => IMPOSSIBLE,
+            _ => demand.of(sites, from, self),
+        })
+    }
+}
+
 struct Placer<'a> {
     surveyor: Surveyor<'a>,
     /// What the readers of each shared relation ask, and of how many bytes.
@@ -124,7 +134,7 @@ impl Placer<'_> {
                 false => survey.at_home.clone(),
             };
             let each = costs.iter().map(|cost| cost / readers[id] as f64).collect();
-            self.surveyor.keeping.insert(*id, Keeping { costs: each, at_home });
+            self.surveyor.keeping.insert(*id, Keeping { costs: each, at_home, reads_tables: survey.reads_tables });
             surveys.push((*id, survey, costs));
         }
         self.place_results(program);
@@ -156,7 +166,7 @@ impl Placer<'_> {
         shared.site = self.site(place, Reason::RowsAreHere);
         let at_home = self.only(Some(place));
         let costs = at_home.iter().map(|here| if *here { 0.0 } else { IMPOSSIBLE }).collect();
-        self.surveyor.keeping.insert(id, Keeping { costs, at_home });
+        self.surveyor.keeping.insert(id, Keeping { costs, at_home, reads_tables: place != ENGINE });
     }
 
     fn only(&self, place: Option<Place>) -> Vec<bool> {
@@ -189,7 +199,7 @@ impl Placer<'_> {
             let needs_table = shared.transfer.is_some() || !sites.pushes_down();
             let is_refused = fixed.map_or(needs_table && matches!(demand, Demand::OnlyAt(_)), |fixed| fixed != place);
             let is_off = !sites.pushes_down() && fixed.is_none() && place != ENGINE;
-            let best = survey.best(|from| demand.of(sites, from, survey)).filter(|_| !is_refused && !is_off);
+            let best = survey.best_for(demand, sites).filter(|_| !is_refused && !is_off);
             let surcharge = if sites.is_cluster(place) && fixed.is_none() { cost::KEPT_IN_CLUSTER } else { 0.0 };
             best.map_or(IMPOSSIBLE, |(_, cost)| cost + surcharge)
         };
@@ -223,7 +233,7 @@ impl Placer<'_> {
     }
 
     fn place_tree(&mut self, tree: &mut Rel, survey: &Surveyed, demand: Demand) {
-        let best = survey.best(|from| demand.of(self.surveyor.sites, from, survey)).or_else(|| survey.best(|_| 0.0));
+        let best = survey.best_for(demand, self.surveyor.sites).or_else(|| survey.best(|_| 0.0));
         self.assign(tree, survey, best.map_or(ENGINE, |(place, _)| place), demand);
     }
 
@@ -280,6 +290,7 @@ impl Placer<'_> {
         let options = costs.sorted_by(|a, b| (a.0 != place).cmp(&(b.0 != place)).then(a.1.total_cmp(&b.1)));
         let options = options.map(|(own, cost)| (sites.database(own).map(|database| database.id), cost)).collect();
         let larger = node.inputs.iter().max_by(|a, b| a.bytes.total_cmp(&b.bytes));
+        let larger = larger.filter(|input| place == ENGINE || input.bytes > cost::WORTH_ADVICE);
         let closed = larger.filter(|_| sites.routes.engine.is_none()).and_then(|input| sites.database(input.home()?));
         let closed = closed.filter(|database| !database.takes_rows && support::node(database.dialect, rel).is_ok());
         self.decisions.push(Decision { step: rel.step, subject, options, closed: closed.map(|database| database.id) });

@@ -27,6 +27,8 @@ pub struct Surveyed {
     pub bytes: f64,
     pub cargo: Cargo,
     pub is_sorted: bool,
+    /// Some of its rows come from a database, and not all from files.
+    pub reads_tables: bool,
     pub inputs: Vec<Surveyed>,
 }
 
@@ -34,6 +36,7 @@ pub struct Surveyed {
 pub struct Keeping {
     pub costs: Vec<f64>,
     pub at_home: Vec<bool>,
+    pub reads_tables: bool,
 }
 
 pub struct Surveyor<'a> {
@@ -60,6 +63,11 @@ impl Surveyed {
     /// A subtree that takes rows in has work tables.
     pub fn cargo_from(&self, place: Place) -> Cargo {
         Cargo { stands_alone: self.cargo.stands_alone && self.at_home[place], ..self.cargo }
+    }
+
+    /// Whether rows of files would go into a database at `from` only to come back.
+    pub fn is_detour(&self, from: Place, to: Place) -> bool {
+        from != ENGINE && to == ENGINE && !self.reads_tables && self.costs[ENGINE].is_finite()
     }
 
     pub fn home(&self) -> Option<Place> {
@@ -95,11 +103,14 @@ impl Surveyor<'_> {
             bytes: facts.rows * width,
             cargo,
             is_sorted,
+            reads_tables: matches!(*rel.op, Op::Scan(_) | Op::Native(_))
+                || inputs.iter().any(|input| input.reads_tables),
             inputs,
         };
         if let Op::Get { shared, .. } = &*rel.op {
             let keeping = &self.keeping[shared];
             (node.costs, node.at_home) = (keeping.costs.clone(), keeping.at_home.clone());
+            node.reads_tables = keeping.reads_tables;
             return (node, facts);
         }
         let has_inputs_at = |node: &Surveyed, place: Place| node.inputs.iter().all(|input| input.at_home[place]);
@@ -184,6 +195,7 @@ impl Surveyor<'_> {
             let route = self.sites.route(from, place, input.cargo_from(from));
             let through_engine = match shipping.zip(self.sites.database(from)) {
                 _ if from != place && !takes_rows && (route != Route::Asked || needs_order) => return IMPOSSIBLE,
+                _ if input.is_detour(from, place) => IMPOSSIBLE,
                 Some((shipping, database)) if shipping.is_possible_in(database) => shipping.cost(from, input.bytes),
                 _ => cost::movement(from, place, input.bytes),
             };
