@@ -145,8 +145,8 @@ impl Rules for Snowflake {
     }
 
     fn session(&self) -> Vec<Statement> {
-        let settings = "TIMEZONE = 'UTC', DEFAULT_NULL_ORDERING = 'LAST', QUOTED_IDENTIFIERS_IGNORE_CASE = FALSE";
-        vec![format!("ALTER SESSION SET {settings}").into()]
+        let settings = ["TIMEZONE = 'UTC'", "DEFAULT_NULL_ORDERING = 'LAST'", "QUOTED_IDENTIFIERS_IGNORE_CASE = FALSE"];
+        settings.map(|setting| format!("ALTER SESSION SET {setting}").into()).into()
     }
 
     fn begin_read(&self) -> Vec<Statement> {
