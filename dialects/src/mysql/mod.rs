@@ -261,9 +261,16 @@ impl Rules for Flavor {
         value.without(Dress::Type).without_collation()
     }
 
-    /// The text protocol writes a `float` with six digits.
     fn output(&self, value: Expr, ty: &Type) -> Expr {
-        if *ty == Type::Real { value.cast("double") } else { value }
+        match ty {
+            // The text protocol writes a `float` with six digits.
+            Type::Real => value.cast("double"),
+            // sqlx formats an unused error message for each binary date, which costs more than parsing its text.
+            Type::Date | Type::Timestamp(_) | Type::TimestampTz(_) if value.as_column().is_some() => value.cast("char"),
+            // The server converts text as it sends it.
+            _ if ty.is_text() => value.without(Dress::Decoding),
+            _ => value,
+        }
     }
 
     fn shipped_keys(&self, _: &Dialect, columns: &[Arg]) -> Spelled {

@@ -125,7 +125,7 @@ fn plain_timestamp(text: &[u8]) -> Option<i64> {
     Some(i64::from(days) * MICROS_PER_DAY + micros)
 }
 
-/// `HH:MM:SS`, perhaps with six more digits.
+/// `HH:MM:SS`, perhaps with up to six more digits.
 fn plain_time(text: &[u8]) -> Option<i64> {
     let ([h0, h1, b':', m0, m1, b':', s0, s1], rest) = text.split_first_chunk().map(|(a, b)| (*a, b))? else {
         return None;
@@ -134,7 +134,7 @@ fn plain_time(text: &[u8]) -> Option<i64> {
     let seconds = (number(&[h0, h1])? * 60 + sixtieth(&[m0, m1])?) * 60 + sixtieth(&[s0, s1])?;
     let fraction = match rest {
         [] => 0,
-        [b'.', digits @ ..] if digits.len() == 6 => number(digits)?,
+        [b'.', digits @ ..] if digits.len() <= 6 => number(digits)? * 10u32.pow(6 - digits.len() as u32),
         _ => return None,
     };
     Some(i64::from(seconds) * 1_000_000 + i64::from(fraction)).filter(|micros| *micros <= MICROS_PER_DAY)
