@@ -10,7 +10,7 @@ server_pids=()
 stop_servers() {
   # Both kinds of server shut down on SIGQUIT, and PostgreSQL then skips its checkpoint. A script ignores it.
   for pid in ${server_pids[@]+"${server_pids[@]}"}; do
-    kill -QUIT "$pid" 2>/dev/null && kill -TERM "$pid" 2>/dev/null || true
+    for signal in QUIT TERM; do kill -"$signal" "$pid" 2>/dev/null || true; done
     wait "$pid" 2>/dev/null || true
   done
   rm -rf "$scratch"

@@ -15,6 +15,7 @@ pub struct Rel {
 
 /// Rows have no order, except that a tree whose top is a sort (under projections) gives its rows in that order.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a node keeps its operator in a box")]
 pub enum Op {
     Scan(Scan),
     File(FileScan),

@@ -241,7 +241,7 @@ impl<'a> Run<'a> {
             }
             left
         };
-        let left = join_all(self.shared.databases.iter().map(|entry| roll_back(entry))).await.concat();
+        let left = join_all(self.shared.databases.iter().map(roll_back)).await.concat();
         let mut remarks = Vec::new();
         if !self.committed.is_empty() {
             let unchanged = self.plan.targets.iter().enumerate().filter(|(target, _)| !self.committed.contains(target));

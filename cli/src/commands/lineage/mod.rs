@@ -126,7 +126,7 @@ fn influences_json(lineage: &Lineage, places: &Places) -> Json {
     json!({ "direct": named(Influence::Direct), "indirect": named(Influence::Indirect) })
 }
 
-fn flow_names<'l>(lineage: &'l Lineage, flows: impl IntoIterator<Item = usize>) -> Vec<&'l str> {
+fn flow_names(lineage: &Lineage, flows: impl IntoIterator<Item = usize>) -> Vec<&str> {
     flows.into_iter().sorted().dedup().map(|flow| lineage.flows[flow].name.as_str()).collect()
 }
 

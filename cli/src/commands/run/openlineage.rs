@@ -46,8 +46,8 @@ impl<'a> Events<'a> {
     /// Writes what has happened since the last call.
     pub fn note(&mut self, flows: &[FlowRecord], ended: Option<&(usize, Result<Executed>)>) {
         for position in flows.iter().positions(|flow| flow.status == Status::Running) {
-            if !self.run_ids.contains_key(&position) {
-                self.run_ids.insert(position, Uuid::new_v4());
+            if let std::collections::hash_map::Entry::Vacant(entry) = self.run_ids.entry(position) {
+                entry.insert(Uuid::new_v4());
                 self.write(&self.event(position, "START"));
             }
         }

@@ -170,7 +170,7 @@ impl Translator<'_, '_> {
             }
             bound.push(outputs);
         }
-        let bound = all(bound.into_iter())?;
+        let bound = all(bound)?;
         let mut taken: HashSet<_> = bound
             .iter()
             .flatten()

@@ -115,8 +115,9 @@ impl<'a, 't> Analyser<'a, 't> {
                 .iter()
                 .any(|(name, _)| matches!(&name[..], [name] if own.matches(&name.text)))
         };
-        let is_recursive =
-            !std::ptr::eq(first, &*table.query.body) && self.tables.find(&[own.clone()]).is_none() && names_itself();
+        let is_recursive = !std::ptr::eq(first, &*table.query.body)
+            && self.tables.find(std::slice::from_ref(&own)).is_none()
+            && names_itself();
         let mut relation = if is_recursive { self.body(first)? } else { self.query(&table.query)? };
         rename(&mut relation.columns, &table.alias);
         relation.columns.iter_mut().for_each(|column| column.value = self.tables.graph.of(Need::Value, [column.value]));
