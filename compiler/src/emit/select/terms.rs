@@ -52,6 +52,10 @@ impl Writer<'_> {
             {
                 (term.is_null(), false)
             }
+            ExprKind::Call(Function::Or, operands) if operands.iter().any(|own| misses_constant(own, terms)) => {
+                let open = operands.iter().filter(|own| !misses_constant(own, terms));
+                return self.arg(&Expr::any(open.cloned()), terms);
+            }
             ExprKind::Call(function, operands) => {
                 let args = self.args(operands, terms)?;
                 (self.dialect.call(*function, &args, &expr.ty)?, gives_null(*function, &args))
@@ -75,6 +79,12 @@ impl Writer<'_> {
     pub(super) fn args(&mut self, exprs: &[Expr], terms: &Terms) -> Written<Vec<Arg>> {
         exprs.iter().map(|expr| self.arg(expr, terms)).collect()
     }
+}
+
+/// Whether it asks if a constant is NULL, as a full join's marker is in a branch where its side is always there.
+fn misses_constant(condition: &Expr, terms: &Terms) -> bool {
+    let ExprKind::Call(Function::IsNull, operand) = &condition.kind else { return false };
+    operand[0].as_column().is_some_and(|column| terms[column].arg.literal.as_ref().is_some_and(|own| !own.is_null()))
 }
 
 fn gives_null(function: Function, args: &[Arg]) -> bool {
