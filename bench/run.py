@@ -19,7 +19,7 @@ def contenders(race: Race, setting: Setting, args: argparse.Namespace) -> dict[s
     (setting.folder / "downdraft.yaml").write_text(json.dumps(project))
     found = {"hand-written SQL": race.by_hand}
     for number, (label, flow) in enumerate(race.flows.items()):
-        if number == 0 or args.variants:
+        if number == 0 or (args.variants and label not in args.without):
             (setting.folder / f"flow_{number}.yaml").write_text(flow)
             found[label] = f"{args.bin} run flow_{number}.yaml --as-of {TODAY} {args.options}"
     return found
@@ -69,6 +69,7 @@ def main() -> None:
     parser.add_argument("--mariadb", metavar="URL", help="the same, for copy-mariadb")
     parser.add_argument("--options", default="", help="for `downdraft run`, as in --options='--memory-limit 256MB'")
     parser.add_argument("--variants", action="store_true", help="also each comparison method and choice of ranks")
+    parser.add_argument("--without", metavar="WAY", action="append", default=[], help="a variant to leave out")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of rows")
     args = parser.parse_args()
     possible = [
