@@ -104,8 +104,10 @@ impl Slot {
 
     fn refusing(&self, misfit: Option<Expr>, value: &Expr, otherwise: Expr) -> Expr {
         let problem = if self.ty.is_text() { "too long" } else { "out of range" };
-        let message =
-            concat([Expr::text(&format!("{problem} for {}, a {}: ", self.label, self.ty)), spelled(value.clone())]);
+        let message = concat([
+            Expr::text(&format!("{problem} for {}, which is {}: ", self.label, self.ty)),
+            spelled(value.clone()),
+        ]);
         Expr::case(misfit.map(|misfit| (misfit, Expr::fail(message, self.ty.clone()))), otherwise, self.ty.clone())
     }
 
