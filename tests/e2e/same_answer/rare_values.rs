@@ -40,6 +40,7 @@ const OTHERS: &[&str] = &[
     "SELECT id, CAST(CAST(CAST(z AS text) AS timestamptz) AS text) AS v FROM src.rare",
     "SELECT id, CAST(CAST(CAST(t AS text) AS time) AS text) AS v FROM src.rare",
     "SELECT id, CAST(extract(epoch FROM t) AS text) AS v FROM src.rare",
+    "SELECT 1 AS id, concat('ǅ' ~ '[[:upper:]]', 'ǅ' ~ '[[:lower:]]') AS v",
     "SELECT 1 AS id, CAST(CAST(TIMESTAMP '1999-12-31 00:00:00.5' AS timestamp(0)) AS text) AS v",
     "SELECT id, CAST(CAST(u AS text) ~* '[[:upper:]]' AS text) AS v FROM src.rare",
 ];

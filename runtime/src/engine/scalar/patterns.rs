@@ -134,8 +134,8 @@ fn expand<'a>(replacement: &str, group: impl Fn(usize) -> &'a str, out: &mut Str
 const CLASSES: [(&str, &str); 5] = [
     ("[:alpha:]", r"\p{Alphabetic}"),
     ("[:alnum:]", r"\p{Alphabetic}0-9"),
-    ("[:upper:]", r"\p{Uppercase}"),
-    ("[:lower:]", r"\p{Lowercase}"),
+    ("[:upper:]", r"\p{Uppercase}\p{Lt}"),
+    ("[:lower:]", r"\p{Lowercase}ǅǈǋǲ"),
     ("[:space:]", r"\s"),
 ];
 
