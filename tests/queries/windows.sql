@@ -21,3 +21,6 @@ SELECT port, CASE WHEN count(*) = 1 THEN 100 / (port - 1) END AS share FROM src.
 
 -- having_protects_its_select_list:
 SELECT port, 100 / (port - 1) AS share FROM src.ships GROUP BY port HAVING count(*) < 3
+
+-- a_window_reads_the_column_and_not_the_item_of_its_name:
+SELECT -port AS port, rank() OVER (ORDER BY port) AS place FROM src.ships

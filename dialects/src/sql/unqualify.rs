@@ -18,13 +18,26 @@ impl Query {
         let at_risk = stripper.names.clone();
         let items = select.items.iter_mut().map(|item| &mut item.expr);
         items.chain(&mut select.filter).for_each(|expr| *expr = stripper.strip(expr));
+        let has_window = |node: &Node| matches!(node, Node::Window(_));
+        let windowed: Vec<_> = select.items.iter().filter(|item| item.expr.contains(&has_window)).collect();
         let is_shadowing = select.items.iter().any(|item| match &item.alias {
-            Some(name) => at_risk.contains(&name.to_lowercase()) && item.expr.as_column() != Some((None, name)),
+            Some(name) => {
+                let is_at_risk = at_risk.contains(&name.to_lowercase())
+                    || windowed.iter().any(|other| names_in_a_window(&other.expr, name));
+                is_at_risk && item.expr.as_column() != Some((None, name))
+            }
             // The database names it, perhaps after a function or a column in it.
             None => !query.order.is_empty() && item.expr.as_column().is_none(),
         });
         if is_shadowing { self } else { query }
     }
+}
+
+/// MariaDB takes a bare name after OVER for the item that has it, too.
+fn names_in_a_window(expr: &Expr, sought: &str) -> bool {
+    let is_sought =
+        |node: &Node| matches!(node, Node::Column { name, .. } if name.to_lowercase() == sought.to_lowercase());
+    expr.contains(&|node| matches!(node, Node::Window(parts) if parts.iter().any(|part| part.contains(&is_sought))))
 }
 
 struct Stripper {
