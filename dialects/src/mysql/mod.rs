@@ -289,7 +289,9 @@ impl Rules for Flavor {
         if *self == Self::Mariadb {
             modes.push("TIME_ROUND_FRACTIONAL");
             // The cache takes text that differs only in case for the same parameter.
-            settings.extend(["optimizer_switch = 'subquery_cache=off'", "join_cache_level = 4"]);
+            settings.push("optimizer_switch = 'subquery_cache=off'");
+            // Higher levels allow a hash join, which misses some NULLs that `<=>` should match.
+            settings.push("join_cache_level = 2");
         }
         settings.push("join_buffer_size = 67108864");
         vec![
