@@ -1,5 +1,6 @@
 //! Steps and catalog to typed IR.
 
+mod clock;
 mod convert;
 pub(crate) mod guards;
 mod merge;
@@ -12,7 +13,6 @@ mod tables;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use downdraft_dialects::{Function, Type, Value};
 use indexmap::IndexMap;
 
 use self::stream::{KeptStream, Operation, Stream};
@@ -21,7 +21,7 @@ use crate::diagnostic::{Diagnostic, Span};
 use crate::flow::{Flow, Reference, RelationName, Spanned};
 use crate::ir::{Expr, Field, Program, Rel, Sink, SortKey, Step, StepId};
 use crate::name::Name;
-use crate::options::{Clock, Goal, Options};
+use crate::options::{Goal, Options};
 
 /// Lowers a flow to IR, or gives all of its mistakes in the order of the file.
 pub fn bind(flow: &Flow, catalog: &Catalog, options: &Options) -> Result<Program, Vec<Diagnostic>> {
@@ -40,6 +40,7 @@ pub fn bind(flow: &Flow, catalog: &Catalog, options: &Options) -> Result<Program
             Goal::Preview { output, limit } => show::preview(&mut binder, output, *limit),
         };
     }
+    binder.keep_instants();
     binder.mistakes.sort_by_key(|mistake| mistake.span);
     if binder.mistakes.is_empty() { Ok(binder.program) } else { Err(binder.mistakes) }
 }
@@ -80,6 +81,8 @@ pub struct Binder<'a> {
     /// The largest key that earlier steps may have issued, for each table and column.
     issued_keys: Vec<(Arc<Table>, usize, Expr)>,
     script_clock: HashMap<String, Expr>,
+    /// What stands for `current_timestamp` in a zone other than UTC, once a step has asked for it.
+    local_timestamp: Option<Expr>,
 }
 
 impl<'a> Binder<'a> {
@@ -108,6 +111,7 @@ impl<'a> Binder<'a> {
             created: Vec::new(),
             issued_keys: Vec::new(),
             script_clock: HashMap::new(),
+            local_timestamp: None,
         }
     }
 
@@ -124,35 +128,6 @@ impl<'a> Binder<'a> {
         let stream = self.stream(name, span)?;
         self.require_operations(&stream, &[Operation::Normal], "normal rows")?;
         Ok(stream.into_relation(&self.program.ids))
-    }
-
-    /// The run's clock reading, as a `timestamp` in the project's zone.
-    pub fn clock(&mut self) -> Expr {
-        match &self.options.clock {
-            Clock::Fixed { local, .. } => Expr::literal(Value::Timestamp(*local), Type::Timestamp(6)),
-            Clock::ReadByScript { zone } => self.script_clock(zone),
-        }
-    }
-
-    /// The run's clock reading as a value of a date or timestamp type. A `timestamptz` gets the instant.
-    fn clock_as(&mut self, ty: &Type) -> Expr {
-        let reading = match (&self.options.clock, ty) {
-            (Clock::Fixed { utc, .. }, Type::TimestampTz(_)) => {
-                Expr::literal(Value::Timestamp(*utc), Type::Timestamp(6))
-            }
-            (Clock::ReadByScript { .. }, Type::TimestampTz(_)) => self.script_clock("UTC"),
-            _ => self.clock(),
-        };
-        query::coerce::cast(reading, ty)
-    }
-
-    fn script_clock(&mut self, zone: &str) -> Expr {
-        let reading = self.script_clock.entry(zone.into()).or_insert_with(|| {
-            let now = Expr::call(Function::Now, vec![Expr::text(zone)], Type::Timestamp(6));
-            let column = self.program.ids.column("as_of", now.ty.clone());
-            self.program.scalar("run_clock", Rel::unit(self.step).project(vec![(column, now)]))
-        });
-        reading.clone()
     }
 
     fn input(&mut self, from: &Spanned<RelationName>) -> Bound<Stream> {

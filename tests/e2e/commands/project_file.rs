@@ -75,6 +75,39 @@ fn the_clock_is_read_in_the_time_zone() {
     project.assert_rows("dwh.days", "2025-07-01 \n 2025-06-30");
 }
 
+const STAMP: &str = "steps:
+  stamped:
+    query: SELECT id, now() AS at FROM src.events WHERE seen > current_timestamp - interval '1 hour'
+  latest:
+    query: SELECT id, max(at) AS local, max(at) AS instant, timestamp '2025-07-01 01:00' AS plain FROM stamped GROUP BY id
+  load: { target: { from: latest, table: dwh.stamps } }";
+
+fn stamping_in_auckland(layout: Layout, events: &str) -> Project {
+    let project = Project::new(layout);
+    project.write("downdraft.yaml", project.read("downdraft.yaml").unwrap() + "timezone: Pacific/Auckland\n");
+    project.create("src.events", "id int, seen timestamptz(6)", events);
+    project.create("dwh.stamps", "id int, local timestamp(6), instant timestamptz(6), plain timestamptz(6)", "");
+    project.write("stamp.yaml", STAMP);
+    project
+}
+
+#[test]
+fn the_clock_keeps_its_instant_as_a_timestamptz() {
+    for (layout, pushdown) in [(SQLITE, "auto"), (Layout::One(Server::Postgres), "auto"), (SQLITE, "off")] {
+        let project = stamping_in_auckland(layout, "1 | 2025-06-30 11:30:00+00 \n 2 | 2025-06-30 12:30:00+00");
+        project.output(&["run", "stamp.yaml", "--as-of", "2025-06-30T13:00:00Z", "--pushdown", pushdown]);
+        project.assert_rows("dwh.stamps", "2 | 2025-07-01 01:00:00 | 2025-06-30 13:00:00+00 | 2025-07-01 01:00:00+00");
+    }
+}
+
+#[test]
+fn a_script_keeps_the_instant_of_its_own_clock() {
+    let project = stamping_in_auckland(Layout::One(Server::Postgres), "1 | 2999-01-01 00:00:00+00");
+    let database = project.database("dwh");
+    database.run_script(&project.output(&["sql", "stamp.yaml"])).success();
+    assert_eq!(database.lines("SELECT timezone('Pacific/Auckland', instant) = local FROM stamps"), ["t"]);
+}
+
 #[test]
 fn schema_is_where_unqualified_tables_are() {
     let project = birds(Layout::One(Server::Postgres));

@@ -109,10 +109,10 @@ impl Translator<'_, '_> {
             }
             ("current_date", []) => Ok(cast(self.binder.clock(), &Type::Date)),
             ("current_time" | "localtime" | "systime", []) => Ok(cast(self.binder.clock(), &Type::Time)),
-            (_, []) if CLOCK.contains(&name) => Ok(self.binder.clock()),
+            (_, []) if CLOCK.contains(&name) => Ok(self.binder.current_timestamp()),
             (_, [digits]) if matches!(name, "current_timestamp" | "localtimestamp") => {
                 let digits = self.operand(digits, |digits| operand::constant_integer(digits, "the precision"))?;
-                Ok(cast(self.binder.clock(), &Type::Timestamp(digits.clamp(0, 6) as u8)))
+                Ok(cast(self.binder.current_timestamp(), &Type::Timestamp(digits.clamp(0, 6) as u8)))
             }
             _ if CLOCK.contains(&name) => self.at(function, Err(misfit(format!("`{name}` takes no arguments")))),
             _ => self.scalar_call(function, name, &arguments),
