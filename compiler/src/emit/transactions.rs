@@ -31,7 +31,10 @@ pub(super) fn surround(context: &Context, planner: Planner) -> (Vec<Database>, V
     let Planner { work, tasks: body, subflow: last, .. } = planner;
     let loaded = context.loads().map(|load| load.table.database);
     let used: BTreeSet<_> = body.iter().flat_map(|task| task.action.databases()).chain(loaded).collect();
-    let sessions = used.into_iter().map(|id| Session::new(context, &work, id)).collect_vec();
+    let mut sessions = used.into_iter().map(|id| Session::new(context, &work, id)).collect_vec();
+    let databases = sessions.iter().map(Session::database).collect();
+    // Ids follow the URLs. Only locks need that order, and without it a script is the same in every environment.
+    sessions.sort_by_cached_key(|own| own.is_read_only().then(|| own.database().datastore));
 
     let mut tasks = Vec::new();
     tasks.extend(sessions.iter().flat_map(Session::lock));
@@ -50,7 +53,7 @@ pub(super) fn surround(context: &Context, planner: Planner) -> (Vec<Database>, V
     let ends = sessions.iter().flat_map(Session::drop_transfers_before_commit).chain(commits);
     let ends = ends.chain(sessions.iter().flat_map(Session::clean_up));
     tasks.extend(ends.map(|task| Task { subflow: last, ..task }));
-    (sessions.iter().map(Session::database).collect(), tasks)
+    (databases, tasks)
 }
 
 fn task(phase: Phase, action: Action, comment: &str) -> Task {
