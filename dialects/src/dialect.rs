@@ -231,6 +231,12 @@ impl Dialect {
         self.rules.join_key(self, left, right, nulls_match && left.may_be_null() && right.may_be_null())
     }
 
+    /// The form in which a subquery selects a join's key, so that the index that the database makes on it serves.
+    pub fn index_key(&self, key: &Arg) -> Expr {
+        let needs_exact_form = key.ty.is_textual() && !self.capabilities.indexes_joined_tables;
+        if needs_exact_form { self.rules.exact(key.sql.clone()) } else { key.sql.clone() }
+    }
+
     /// The form for GROUP BY, DISTINCT and IN. The select list must use the same one.
     pub fn group_key(&self, key: &Arg) -> Result<Expr, Unsupported> {
         self.rules.check_order(&key.ty)?;

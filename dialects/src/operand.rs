@@ -97,7 +97,7 @@ pub(crate) fn settled<'a>(args: impl IntoIterator<Item = &'a Arg>) -> Vec<Expr> 
 
 impl Type {
     /// Whether SQL computes with it as text, so that collations bear on it.
-    pub(crate) fn is_textual(&self) -> bool {
+    pub fn is_textual(&self) -> bool {
         self.is_text() || matches!(self, Self::Json | Self::Other(_))
     }
 

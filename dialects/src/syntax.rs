@@ -11,6 +11,8 @@ pub struct Capabilities {
     pub full_join: FullJoin,
     /// If not, a join is fast only with an index on one side.
     pub hash_joins: bool,
+    /// Without hash joins: it makes the index that a join lacks on a table too, and not only on a subquery's rows.
+    pub indexes_joined_tables: bool,
     pub semi_join: SemiJoin,
     pub anti_join: AntiJoin,
     /// If not, one statement may name a temporary table only once.
@@ -30,6 +32,7 @@ impl Capabilities {
     pub(crate) const USUAL: Self = Self {
         full_join: FullJoin::OnEquality,
         hash_joins: true,
+        indexes_joined_tables: true,
         semi_join: SemiJoin::Exists,
         anti_join: AntiJoin::NotExists,
         rereads_work_tables: true,

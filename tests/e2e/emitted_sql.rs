@@ -3,7 +3,9 @@
 use crate::support::{Layout, Project, Server, in_each_layout};
 
 const NUMBERS: &str = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 3000)";
-/// Comparing each of 3,000 rows with each other one takes over 20 million steps.
+/// Comparing each of 3,000 rows with each other one reads 9 million rows.
+const MOST_ROWS_READ: u64 = 200_000;
+/// It also takes over 20 million steps.
 const AT_MOST_3_MILLION_STEPS: &str = ".progress 1000 --limit 3000 --quiet\n";
 
 /// Gives `dwh.berths` the numbers 1 to 3,000 and `src.wanted` 1,001 to 4,000, and runs the flow's script in SQLite.
@@ -17,6 +19,37 @@ fn run_within_steps(key_type: &str, flow: &str) -> Project {
     project.write("flow.yaml", flow);
     database.run_script(&format!("{AT_MOST_3_MILLION_STEPS}{}", project.output(&["sql", "flow.yaml"]))).success();
     project
+}
+
+/// The same tables in MariaDB, which counts the pairs that it compares only if it has no join buffer.
+fn run_within_reads(key_type: &str, flow: &str) -> Project {
+    let project = Project::new(Layout::One(Server::Mariadb));
+    let database = project.database("dwh");
+    database.execute(&format!(
+        "CREATE TABLE wanted (berth {key_type}, depth int); CREATE TABLE berths LIKE wanted;
+         INSERT INTO wanted SELECT seq + 1000, seq % 2 FROM seq_1_to_3000;
+         INSERT INTO berths SELECT seq, 0 FROM seq_1_to_3000"
+    ));
+    project.write("flow.yaml", flow);
+    let script = project.output(&["sql", "flow.yaml"]);
+    assert!(script.contains("join_cache_level = 2"));
+    let reads = "SELECT sum(variable_value) FROM information_schema.session_status
+        WHERE variable_name LIKE 'HANDLER_READ%' OR variable_name = 'ROWS_TMP_READ';";
+    let output =
+        database.run_script(&(script.replace("join_cache_level = 2", "join_cache_level = 0") + reads)).success();
+    let reads: u64 = output.lines().last().unwrap().parse().unwrap();
+    assert!(reads < MOST_ROWS_READ, "{reads} rows were read by\n{script}");
+    project
+}
+
+#[test]
+fn mariadb_syncs_tables_that_have_no_index_without_comparing_all_pairs() {
+    for key_type in ["int", "int NOT NULL", "varchar(8)", "char(8)", "varchar(8) COLLATE utf8mb4_nopad_bin"] {
+        let flow = "steps: { load: { target: { from: src.wanted, table: dwh.berths, mode: sync, keys: [berth] } } }";
+        let project = run_within_reads(key_type, flow);
+        let rows = |table| project.database("dwh").lines(&format!("SELECT * FROM {table} ORDER BY 1"));
+        assert_eq!(rows("berths"), rows("wanted"), "{key_type}");
+    }
 }
 
 #[test]
@@ -42,8 +75,11 @@ fn sqlite_syncs_on_any_key_without_comparing_all_pairs() {
 }
 
 #[test]
-fn sqlite_joins_on_computed_keys_without_comparing_all_pairs() {
+fn joins_need_no_index_to_avoid_comparing_all_pairs() {
     let sources = [
+        ("dwh.berths b JOIN src.wanted w ON w.berth = b.berth", "2000"),
+        ("dwh.berths b FULL JOIN src.wanted w ON w.berth = b.berth", "4000"),
+        ("dwh.berths b WHERE NOT EXISTS (SELECT 1 FROM src.wanted w WHERE w.berth = b.berth)", "1000"),
         ("dwh.berths b JOIN src.wanted w ON w.berth + 1 = b.berth + 1", "2000"),
         ("dwh.berths b LEFT JOIN src.wanted w ON w.berth - 1000 = b.berth WHERE coalesce(w.depth, 1) = 1", "1500"),
         ("dwh.berths b FULL JOIN src.wanted w ON abs(w.berth) = b.berth", "4000"),
@@ -60,11 +96,9 @@ fn sqlite_joins_on_computed_keys_without_comparing_all_pairs() {
                counted: {{ query: 'SELECT count(*) AS found FROM {source}' }}
                load: {{ target: {{ from: counted, table: dwh.total, create: true }} }}"
         );
-        assert_eq!(
-            run_within_steps("int", &flow).database("dwh").lines("SELECT found FROM total"),
-            [count],
-            "{source}"
-        );
+        for project in [run_within_steps("int", &flow), run_within_reads("int", &flow)] {
+            assert_eq!(project.database("dwh").lines("SELECT found FROM total"), [count], "{source}");
+        }
     }
 }
 

@@ -38,6 +38,7 @@ pub(crate) static MYSQL: Dialect = Dialect {
 const CAPABILITIES: Capabilities = Capabilities {
     full_join: FullJoin::Missing,
     hash_joins: false,
+    indexes_joined_tables: false,
     semi_join: SemiJoin::In,
     anti_join: AntiJoin::LeftJoin,
     transactional_ddl: false,

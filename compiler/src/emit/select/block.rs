@@ -91,6 +91,15 @@ impl Term {
     }
 }
 
+/// The keys on which a join can get an index, in a database that makes none on a table.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::emit) enum NewIndex {
+    None,
+    /// The rows are computed first, but their text may have a collation that is not exact.
+    ExceptOnText,
+    OnAnyKey,
+}
+
 pub(in crate::emit) struct Block {
     pub from: Option<Source>,
     pub terms: Terms,
@@ -111,6 +120,7 @@ pub(in crate::emit) struct Block {
     pub direct: bool,
     /// The columns of each index of its first table.
     pub indexes: Vec<Vec<sql::Expr>>,
+    pub new_index: NewIndex,
     /// A subquery in it names its columns.
     pub correlated: bool,
 }
@@ -139,6 +149,7 @@ impl Block {
             tables: 0,
             direct: false,
             indexes: Vec::new(),
+            new_index: NewIndex::None,
             correlated: false,
         }
     }

@@ -3,7 +3,7 @@
 use downdraft_dialects::sql::{self, Body, Cte, Item, Query, Select, Source, TableName};
 use downdraft_dialects::{Arg, SortKey, Type};
 
-use super::block::{Block, Stored, Term, Traits};
+use super::block::{Block, NewIndex, Stored, Term, Traits};
 use super::{Writer, Written};
 use crate::emit::names::Names;
 use crate::ir::{self, Column};
@@ -18,6 +18,7 @@ pub(super) struct Named {
     pub label: String,
     pub columns: Vec<NamedColumn>,
     pub tables: usize,
+    pub new_index: NewIndex,
 }
 
 #[derive(Clone)]
@@ -132,10 +133,14 @@ impl Writer<'_> {
         if items.is_empty() {
             items.push(self.placeholder()?);
         }
-        let tables = if stands_alone || !block.is_plain() { 1 } else { block.tables.max(1) };
+        let (tables, new_index) = match block.grouping {
+            Some(_) => (1, NewIndex::OnAnyKey),
+            None if stands_alone || !block.is_plain() => (1, NewIndex::ExceptOnText),
+            None => (block.tables.max(1), NewIndex::None),
+        };
         let (step, materialized) = (block.step, fenced && !block.is_limited());
         let query = self.close(block.unordered(), items)?;
-        Ok(Named { tables, ..self.push(query, hint, step, materialized, columns) })
+        Ok(Named { tables, new_index, ..self.push(query, hint, step, materialized, columns) })
     }
 
     /// Stands in the select list of a relation that has no columns.
@@ -157,8 +162,9 @@ impl Writer<'_> {
         let last_comment = self.ctes.iter().rev().find_map(|cte| cte.comment.as_ref());
         let is_obvious = last_comment.map_or(is_own_step, |last| *last == comment);
         let comment = (!is_obvious).then_some(comment);
+        let new_index = if let Body::UnionAll(_) = query.body { NewIndex::ExceptOnText } else { NewIndex::None };
         self.ctes.push(Cte { name: name.clone(), comment, query, materialized });
-        Named { name: TableName::new(None, &name), label: name, columns, tables: 1 }
+        Named { name: TableName::new(None, &name), label: name, columns, tables: 1, new_index }
     }
 
     /// Opens a SELECT over a WITH query or a table.
@@ -166,7 +172,8 @@ impl Writer<'_> {
         let alias = self.alias(&named.label);
         let terms = named.columns.iter().map(|own| (own.column.clone(), self.column(&alias, own))).collect();
         let source = Source::Table { name: named.name.clone(), alias: Some(alias.clone()) };
-        Block { terms, tables: named.tables, ..Block::reading(source, alias, &named.label, self.step) }
+        let Named { tables, new_index, .. } = *named;
+        Block { terms, tables, new_index, ..Block::reading(source, alias, &named.label, self.step) }
     }
 
     pub(super) fn column(&self, alias: &str, own: &NamedColumn) -> Term {

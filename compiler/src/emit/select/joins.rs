@@ -3,7 +3,7 @@
 use downdraft_dialects::sql::{self, Item, Select};
 use downdraft_dialects::{AntiJoin, Arg, Function, SemiJoin, Type, Value};
 
-use super::block::{Block, Needed, Term, Terms, Traits};
+use super::block::{Block, Needed, NewIndex, Term, Terms, Traits};
 use super::close::Merging;
 use super::{Writer, Written, also, columns_of};
 use crate::ir::{Column, Expr, ExprKind, Join, JoinKind, Side};
@@ -293,6 +293,7 @@ fn combine(kind: sql::JoinKind, mut left: Block, right: Block, on: Vec<sql::Expr
     left.aliases.extend(right.aliases);
     left.tables += right.tables;
     left.correlated |= right.correlated;
+    left.new_index = NewIndex::None;
     left.direct = false;
     left
 }

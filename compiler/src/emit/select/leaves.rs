@@ -3,7 +3,7 @@
 use downdraft_dialects::sql::{self, Body, ColumnDef, Item, Query};
 use downdraft_dialects::{Type, Value};
 
-use super::block::{Block, Term, Traits};
+use super::block::{Block, NewIndex, Term, Traits};
 use super::close::{Form, Merging, Named, NamedColumn};
 use super::{Writer, Written};
 use crate::emit::keep::Kept;
@@ -20,7 +20,8 @@ impl Writer<'_> {
         });
         let name = self.context.table_name(table, self.database)?;
         self.uses.reads_new_table |= self.context.loads().any(|load| load.create && load.table.is(table));
-        let named = Named { name, label: table.name.clone(), columns: columns.collect(), tables: 1 };
+        let named =
+            Named { name, label: table.name.clone(), columns: columns.collect(), tables: 1, new_index: NewIndex::None };
         let block = self.read(&named);
         let column = |position: &usize| sql::Expr::column(Some(&block.aliases[0]), &table.columns[*position].name);
         let whole = table.indexes.iter().filter(|index| !index.partial).map(|index| &index.columns);
@@ -56,7 +57,11 @@ impl Writer<'_> {
             let own = NamedColumn { nullable, ..NamedColumn::new(column, &def.name, Form::Computed) };
             (column.clone(), self.column(&alias, &own))
         });
-        Ok(Block { terms: terms.collect(), ..Block::reading(source, alias, "values", self.step) })
+        Ok(Block {
+            terms: terms.collect(),
+            new_index: NewIndex::OnAnyKey,
+            ..Block::reading(source, alias, "values", self.step)
+        })
     }
 
     pub fn get(&mut self, shared: SharedId, columns: &[(Column, Column)]) -> Written<Block> {
@@ -113,7 +118,13 @@ impl Writer<'_> {
             let form = if work.holds_stored_forms { Form::Stored(def.ty.clone(), None) } else { Form::Computed };
             NamedColumn { nullable: !work.not_null.contains(column), ..NamedColumn::new(column, &def.name, form) }
         });
-        Named { name, label: self.context.program.shared[&shared].name.clone(), columns: columns.collect(), tables: 1 }
+        Named {
+            name,
+            label: self.context.program.shared[&shared].name.clone(),
+            columns: columns.collect(),
+            tables: 1,
+            new_index: NewIndex::OnAnyKey,
+        }
     }
 }
 

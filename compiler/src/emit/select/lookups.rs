@@ -3,7 +3,7 @@
 use downdraft_dialects::sql;
 use downdraft_dialects::{Arg, DialectKind};
 
-use super::block::{Block, Term};
+use super::block::{Block, NewIndex, Term};
 use super::close::Merging;
 use super::joins::{Equality, equality, keys_only};
 use super::{Writer, Written};
@@ -12,22 +12,22 @@ use crate::ir::{Expr, ExprKind, Join, JoinKind};
 
 impl Writer<'_> {
     /// Without hash joins a database finds rows only by columns, and compares every pair on a computed key. So such
-    /// keys become the columns of a fenced subquery, which it indexes. Gives the right side and the conditions.
+    /// keys become the columns of a fenced subquery, which it indexes. So do those of a table that it would not index.
+    /// Gives the right side and the conditions.
     pub(super) fn indexable(&mut self, left: &mut Block, mut right: Block, join: &Join) -> Written<(Block, Vec<Expr>)> {
         let has_only_keys = keys_only(left, &join.on).is_some();
         if self.dialect.capabilities.hash_joins || (has_only_keys && join.kind == JoinKind::Semi) {
             return Ok((right, join.on.clone()));
         }
         let keys: Vec<_> = join.on.iter().map(|on| equality(on, |column| left.terms.contains_key(column))).collect();
-        let leads_index = |term: &Term| right.indexes.iter().any(|index| index.first() == Some(&term.arg.sql));
-        let is_served = keys.iter().flatten().all(|key| plain(key.right, &right).is_some())
-            || keys.iter().flatten().any(|key| plain(key.right, &right).is_some_and(leads_index))
+        let (left_keys, right_keys): (Vec<_>, Vec<_>) = keys.iter().flatten().map(|key| (key.left, key.right)).unzip();
+        let is_served = self.finds_rows(&right, &right_keys)
             || match join.kind {
-                JoinKind::Inner => keys.iter().flatten().all(|key| plain(key.left, left).is_some()),
+                JoinKind::Inner => self.finds_rows(left, &left_keys),
                 JoinKind::Mark(_) => has_only_keys,
                 _ => false,
             };
-        let mut on = Vec::new();
+        let (dialect, mut on) = (self.dialect, Vec::new());
         for (condition, key) in join.on.iter().zip(keys) {
             let (Some(key), ExprKind::Call(function, _)) = (key, &condition.kind) else {
                 on.push(condition.clone());
@@ -36,23 +36,36 @@ impl Writer<'_> {
             let is_stored = plain(key.right, &right).is_some_and(|term| right.direct || term.stored.is_some());
             let (mut sought, mut found) = (key.left.clone(), key.right.clone());
             if !is_served {
-                found = self.add_key(&mut right, key.right, |value| value)?;
+                found = self.add_key(&mut right, key.right, |value| dialect.index_key(value))?;
             }
             // A computed column has no affinity, and SQLite indexes it only for values that have none either.
             if self.dialect.kind == DialectKind::Sqlite && (!is_served || !(is_stored || join.kind == JoinKind::Inner))
             {
-                sought = self.add_key(left, key.left, sql::Expr::without_affinity)?;
+                sought = self.add_key(left, key.left, |value| value.sql.clone().without_affinity())?;
             }
             on.push(sought.compare(*function, found));
         }
         Ok((if is_served { right } else { self.wrap(right, Merging::Fenced)? }, on))
     }
 
-    fn add_key(&mut self, block: &mut Block, key: &Expr, form: fn(sql::Expr) -> sql::Expr) -> Written<Expr> {
+    /// Whether a side has, or will be given, an index on some of these keys.
+    fn finds_rows(&self, side: &Block, keys: &[&Expr]) -> bool {
+        let leads_index = |term: &Term| side.indexes.iter().any(|index| index.first() == Some(&term.arg.sql));
+        let gets_an_index = |key: &Expr| match side.new_index {
+            _ if self.dialect.capabilities.indexes_joined_tables => true,
+            NewIndex::None => false,
+            NewIndex::ExceptOnText => !key.ty.is_textual(),
+            NewIndex::OnAnyKey => true,
+        };
+        keys.iter().all(|key| gets_an_index(key) && plain(key, side).is_some())
+            || keys.iter().any(|key| plain(key, side).is_some_and(leads_index))
+    }
+
+    fn add_key(&mut self, block: &mut Block, key: &Expr, form: impl Fn(&Arg) -> sql::Expr) -> Written<Expr> {
         let name = key.as_column().map_or("join_key".into(), |column| format!("{}_key", column.name));
         let column = self.context.program.ids.column(name, key.ty.clone());
         let Term { arg, traits, .. } = self.term(key, &block.terms)?;
-        block.terms.insert(column.clone(), Term::computed(Arg { sql: form(arg.sql), literal: None, ..arg }, traits));
+        block.terms.insert(column.clone(), Term::computed(Arg { sql: form(&arg), literal: None, ..arg }, traits));
         Ok(column.expr())
     }
 
