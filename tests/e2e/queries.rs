@@ -99,9 +99,17 @@ fn check(project: &Project, reference: &Database, query: &Query, layout: Layout)
     }
 }
 
-in_each_layout!(give_the_reference_answer, |layout| {
+in_each_layout!(give_the_reference_answer, |layout| check_all(layout, &Databases::new(layout)), and duckdb);
+
+#[test]
+#[ignore = "run by scripts/test --set cluster"]
+fn give_the_reference_answer_around_a_cluster() {
+    check_all(Layout::Split([Server::Postgres; 3]), &Databases::around_a_cluster());
+}
+
+fn check_all(layout: Layout, databases: &Databases) {
     let reference = Project::over(&Databases::reference());
-    let project = Project::new(layout);
+    let project = Project::over(databases);
     for (table, columns, rows) in TABLES {
         reference.create(table, columns, rows);
         project.create(table, columns, rows);
@@ -110,4 +118,4 @@ in_each_layout!(give_the_reference_answer, |layout| {
     for query in all_queries() {
         cases.check(&query.name, || check(&project, reference.database("src"), &query, layout));
     }
-}, and duckdb);
+}

@@ -5,6 +5,7 @@ mod interrupted;
 mod outside;
 mod silence;
 mod text;
+mod worker;
 
 use std::fs::File;
 use std::process::{Child, Command};

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::data::cell;
 use super::model::Value;
 use super::{pick, rounds};
-use crate::support::{Cases, Databases, Project, in_each_layout};
+use crate::support::{Cases, Databases, Layout, Project, Server, in_each_layout};
 
 const METHODS: [&str; 4] = ["auto", "row_by_row", "cached", "sorted"];
 const CODES: [Value; 7] = [Some(""), Some("A"), Some("Z"), Some("a"), Some("a "), Some("é"), None];
@@ -30,13 +30,21 @@ struct Case {
     input: Vec<(Value, Value)>,
 }
 
-in_each_layout!(agree_with_the_model, |layout| {
-    let (databases, mut cases) = (Databases::new(layout), Cases::default());
+in_each_layout!(agree_with_the_model, |layout| search(layout, &Databases::new(layout)), and duckdb);
+
+#[test]
+#[ignore = "run by scripts/test --set cluster"]
+fn agree_with_the_model_around_a_cluster() {
+    search(Layout::One(Server::Trino), &Databases::around_a_cluster());
+}
+
+fn search(layout: Layout, databases: &Databases) {
+    let mut cases = Cases::default();
     for (name, mut rng) in rounds(layout, 2) {
         let case = Case::new(&mut rng);
-        cases.check(&format!("{name} {case:?}"), || case.check(&Project::over(&databases)));
+        cases.check(&format!("{name} {case:?}"), || case.check(&Project::over(databases)));
     }
-}, and duckdb);
+}
 
 fn lines(table: &[Stored]) -> String {
     let line = |row: &Stored| {

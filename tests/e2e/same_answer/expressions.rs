@@ -6,7 +6,7 @@ use super::answers::{self, Question};
 use super::data::{self, Kind, WIDE, quoted};
 use super::grammar::{Grammar, REFERENCE_FUNCTIONS, Sql};
 use super::rounds;
-use crate::support::{Database, Databases, Layout, Project, Row, in_each_layout};
+use crate::support::{Database, Databases, Layout, Project, Row, Server, in_each_layout};
 
 const ROWS: usize = 24;
 const EXPRESSIONS_PER_ROUND: usize = 100;
@@ -29,6 +29,12 @@ const OUTCOMES: &str = "
     END $$";
 
 in_each_layout!(agree_with_postgres, ask, and duckdb);
+
+#[test]
+#[ignore = "run by scripts/test --set cluster"]
+fn agree_with_postgres_in_the_lake_of_a_cluster() {
+    ask(Layout::One(Server::Trino));
+}
 
 fn ask(layout: Layout) {
     // Only one table is read, so the split layout would repeat another. It tries the engine instead.

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use super::data::cell;
 use super::model::{Member, Role, Rules, Value, Version};
 use super::{pick, rounds};
-use crate::support::{Cases, Databases, Project, assert_same_rows, in_each_layout};
+use crate::support::{Cases, Databases, Layout, Project, Server, assert_same_rows, in_each_layout};
 
 const NIGHTS: u64 = 4;
 const COLUMNS: [&str; 3] = ["city", "tier", "note"];
@@ -39,14 +39,22 @@ struct Dimension {
     is_dated: bool,
 }
 
-in_each_layout!(agree_with_the_model, |layout| {
-    let (databases, mut cases) = (Databases::new(layout), Cases::default());
+in_each_layout!(agree_with_the_model, |layout| search(layout, &Databases::new(layout)), and duckdb);
+
+#[test]
+#[ignore = "run by scripts/test --set cluster"]
+fn agree_with_the_model_around_a_cluster() {
+    search(Layout::One(Server::Trino), &Databases::around_a_cluster());
+}
+
+fn search(layout: Layout, databases: &Databases) {
+    let mut cases = Cases::default();
     for (name, mut rng) in rounds(layout, 1) {
         let dimension = Dimension::new(&mut rng);
         let flows = if databases.is_split() { &FLOWS[..2] } else { &FLOWS };
-        cases.check(&format!("{name} {dimension:?}"), || dimension.check(&Project::over(&databases), flows, &mut rng));
+        cases.check(&format!("{name} {dimension:?}"), || dimension.check(&Project::over(databases), flows, &mut rng));
     }
-}, and duckdb);
+}
 
 fn day(text: &str) -> NaiveDate {
     text.parse().unwrap()

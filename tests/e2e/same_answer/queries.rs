@@ -7,7 +7,7 @@ use super::answers::{self, Question};
 use super::data::{self, Kind, NARROW};
 use super::grammar::{Grammar, KINDS, Sql};
 use super::{pick, rounds};
-use crate::support::{Database, Databases, Layout, Project, in_each_layout};
+use crate::support::{Database, Databases, Layout, Project, Server, in_each_layout};
 
 const QUERIES_PER_ROUND: usize = 30;
 
@@ -135,6 +135,12 @@ fn question(reference: &Database, rng: &mut Rng) -> Question {
 }
 
 in_each_layout!(agree_with_postgres, ask, and duckdb);
+
+#[test]
+#[ignore = "run by scripts/test --set cluster"]
+fn agree_with_postgres_in_the_lake_of_a_cluster() {
+    ask(Layout::One(Server::Trino));
+}
 
 fn ask(layout: Layout) {
     let (databases, reference) = (Databases::new(layout), Database::reference());

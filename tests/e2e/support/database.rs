@@ -1,6 +1,7 @@
 use std::cell::RefCell;
 use std::io::{Seek, Write};
 use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use downdraft_dialects::Value;
 use rusqlite::fallible_iterator::FallibleIterator;
@@ -95,9 +96,19 @@ impl Database {
         ));
     }
 
+    /// A schema on a Trino cluster that the test has started for itself.
+    pub fn on_own_cluster(url: &str) -> Self {
+        Self::at(Server::Trino, url.parse().unwrap(), "")
+    }
+
     fn on(server: Server, options: &str) -> Self {
-        let name = format!("downdraft_test_{:012x}", fastrand::u64(..1 << 48));
-        let mut url = server.url();
+        Self::at(server, server.url(), options)
+    }
+
+    fn at(server: Server, mut url: Url, options: &str) -> Self {
+        // Runs lock databases in the order of their names, which shows in snapshots.
+        static CREATED: AtomicU32 = AtomicU32::new(0);
+        let name = format!("downdraft_test_{:05}_{:08x}", CREATED.fetch_add(1, Ordering::Relaxed), fastrand::u32(..));
         let (kind, path) =
             if server == Server::Trino { ("SCHEMA", format!("lake/{name}")) } else { ("DATABASE", name.clone()) };
         Connection::open(server, url.as_str()).query(&format!("CREATE {kind} {name} {options}")).unwrap();

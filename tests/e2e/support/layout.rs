@@ -48,7 +48,11 @@ impl Databases {
 
     /// Three PostgreSQL databases, and a Trino cluster that is linked to them and is the project's engine.
     pub fn around_a_cluster() -> Self {
-        let (mut databases, cluster) = (Self::new(Layout::Split([Server::Postgres; 3])), Database::new(Server::Trino));
+        Self::around(Database::new(Server::Trino))
+    }
+
+    pub fn around(cluster: Database) -> Self {
+        let mut databases = Self::new(Layout::Split([Server::Postgres; 3]));
         databases.iter().for_each(|database| database.link_from(&cluster));
         databases.0.push(Rc::new(cluster));
         databases
