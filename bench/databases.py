@@ -1,11 +1,13 @@
 """Scratch databases, driven through their stock clients. Those that serve as targets can be saved and put back."""
 
+import json
 import shlex
 import shutil
 import subprocess
 from abc import ABC, abstractmethod
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
+from urllib.request import Request, urlopen
 
 
 class Database(ABC):
@@ -57,6 +59,21 @@ class Postgres(Database):
 
     def drop(self) -> None:
         self.administer(f"DROP DATABASE {self.name} WITH (FORCE); DROP DATABASE IF EXISTS {self.name}_saved")
+
+
+def link(cluster: str, database: Postgres) -> str:
+    """Gives a Trino cluster a catalog for a database, and returns the prefix of its tables there."""
+    trino, postgres = urlsplit(cluster), urlsplit(database.url)
+    sql = f"""CREATE CATALOG IF NOT EXISTS {database.name} USING postgresql WITH (
+      "connection-url" = 'jdbc:postgresql://{postgres.hostname}:{postgres.port or 5432}/{database.name}',
+      "connection-user" = '{postgres.username}')"""
+    headers = {"X-Trino-User": trino.username or ""}
+    page = json.load(urlopen(Request(f"http://{trino.hostname}:{trino.port}/v1/statement", sql.encode(), headers)))
+    while "nextUri" in page:
+        page = json.load(urlopen(page["nextUri"]))
+    if "error" in page:
+        raise SystemExit(f"Trino refused a catalog: {page['error']['message']}")
+    return f"{database.name}.public"
 
 
 class Sqlite(Database):

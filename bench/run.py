@@ -9,19 +9,24 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from databases import Database, Mariadb, Postgres, Sqlite
+from databases import Database, Mariadb, Postgres, Sqlite, link
 from timing import HEADER, Trial, argument_parser, rows, timed
 from workloads import TODAY, WORKLOADS, Race, Setting
 
 
 def contenders(race: Race, setting: Setting, args: argparse.Namespace) -> dict[str, str]:
-    project = {"datastores": {"src": {"url": setting.src.url}, "dwh": {"url": setting.dwh.url}}}
-    (setting.folder / "downdraft.yaml").write_text(json.dumps(project))
+    datastores: dict[str, object] = {"src": setting.src.url, "dwh": setting.dwh.url}
     found = {"hand-written SQL": race.by_hand}
     for number, (label, flow) in enumerate(race.flows.items()):
         if number == 0 or (args.variants and label not in args.without):
             (setting.folder / f"flow_{number}.yaml").write_text(flow)
             found[label] = f"{args.bin} run flow_{number}.yaml --as-of {TODAY} {args.options}"
+    if args.trino and isinstance(setting.src, Postgres) and isinstance(setting.dwh, Postgres):
+        links = {"src": link(args.trino, setting.src), "dwh": link(args.trino, setting.dwh)}
+        datastores["cluster"] = {"url": args.trino, "links": links}
+        run = f"{args.bin} run flow_0.yaml --as-of {TODAY} --engine cluster --format json"
+        found["on Trino"] = f"{run} | grep -E '\"rows_read\": ?0,'"
+    (setting.folder / "downdraft.yaml").write_text(json.dumps({"datastores": datastores}))
     return found
 
 
@@ -67,6 +72,7 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", help=f"of: {', '.join(WORKLOADS)}; default: all that have a server")
     parser.add_argument("--postgres", metavar="URL", help="a server on which it may create databases")
     parser.add_argument("--mariadb", metavar="URL", help="the same, for copy-mariadb")
+    parser.add_argument("--trino", metavar="URL", help="also with this cluster as the engine, which must move all rows")
     parser.add_argument("--options", default="", help="for `downdraft run`, as in --options='--memory-limit 256MB'")
     parser.add_argument("--variants", action="store_true", help="also each comparison method and choice of ranks")
     parser.add_argument("--without", metavar="WAY", action="append", default=[], help="a variant to leave out")
