@@ -55,7 +55,7 @@ install_missing() {
   find_servers
   has sqlite3 || missing+=(sqlite3)
   has psql || missing+=(postgresql-client)
-  has mariadb || missing+=(mariadb-client-core)
+  has mariadb || missing+=(mariadb-client)
   [[ -n ${DOWNDRAFT_TEST_POSTGRES:-} ]] || has initdb || missing+=(postgresql)
   [[ -n ${DOWNDRAFT_TEST_MARIADB:-} ]] || has mariadbd || missing+=(mariadb-server-core)
   if ((${#missing[@]})); then
