@@ -39,7 +39,7 @@ mod tests {
     fn hides_passwords_in_each_form_of_url() {
         let shown = |url: &str| Secrets::of(url).hide(url);
         assert_eq!(shown("postgresql://ann:s%40crt@db:5432/dwh"), "postgresql://ann:***@db:5432/dwh");
-        assert_eq!(shown("ann:op/en@account/dwh?token=t0k&role=load"), "ann:***@account/dwh?token=***&role=load");
+        assert_eq!(shown("ann:s3/cr3t@account/dwh?token=t0k&role=load"), "ann:***@account/dwh?token=***&role=load");
         assert_eq!(shown("Server=db;PWD={a;b};User=ann"), "Server=db;PWD={***};User=ann");
         assert_eq!(Secrets::of("postgresql://ann:s%40crt@db").hide("not s@crt"), "not ***");
     }
