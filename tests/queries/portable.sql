@@ -37,5 +37,5 @@ SELECT id, make_timestamp(2024, id, 29, id, 30, 1.5) AS made, to_char(a, 'FM000'
 -- two_looks_at_a_group: engine-on-sqlite
 SELECT afloat, mode() WITHIN GROUP (ORDER BY dues DESC) AS usual, corr(dues, id) AS r, covar_samp(dues, port) AS c, count(DISTINCT (port, dues)) FILTER (WHERE id <> 3) AS kinds FROM src.ships GROUP BY afloat
 
--- buckets_and_groups_of_patterns: engine-on-sqlite engine-on-mysql
+-- buckets_and_groups_of_patterns: engine-on-sqlite engine-on-mysql engine-on-duckdb
 SELECT id, name ISNULL AS unnamed, width_bucket(dues, 0, 25.5, 3) AS bucket, date_bin('25 minutes', seen, TIMESTAMP '2025-01-01') AS slot, substring(name FROM 'e(.)n') AS letter, regexp_count(name, '[aeiou]') AS vowels, format('%s: 1%% of %s', name, port) AS label FROM src.ships

@@ -81,7 +81,7 @@ impl Database {
             DialectKind::Mysql => mysql(&setting("DOWNDRAFT_TEST_MYSQL_CLIENT"), setting("DOWNDRAFT_TEST_MYSQL")),
             DialectKind::Duckdb => {
                 let mut client = command(
-                    "duckdb",
+                    &setting("DOWNDRAFT_TEST_DUCKDB_CLIENT"),
                     &["-batch", "-list", "-separator", "\t", "-noheader", "-cmd", ".bail off", "scratch.duckdb"],
                 );
                 client.env("TZ", "Asia/Kathmandu");
