@@ -303,4 +303,10 @@ impl Dialect {
     pub fn shipped_keys(&self, columns: &[Arg]) -> Spelled {
         self.rules.shipped_keys(self, columns)
     }
+
+    /// The same, with the keys looked up in the index's order. The database may then expect far too few rows, so this
+    /// is only for rows that it joins to nothing else.
+    pub fn shipped_keys_in_order(&self, columns: &[Arg]) -> Spelled {
+        self.rules.shipped_keys_in_order(self, columns)
+    }
 }

@@ -94,6 +94,10 @@ pub(crate) trait Rules: Sync {
         refuse(format!("{} takes no list of keys as a bound value", dialect.title))
     }
 
+    fn shipped_keys_in_order(&self, dialect: &Dialect, columns: &[Arg]) -> Spelled {
+        self.shipped_keys(dialect, columns)
+    }
+
     fn session(&self) -> Vec<Statement>;
 
     fn commits_each_statement(&self) -> bool {

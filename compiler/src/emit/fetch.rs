@@ -1,7 +1,7 @@
 //! Cuts an engine's tree where it reads from a database, and writes the queries that it reads.
 
 use downdraft_dialects::sql::{self, Item, Query, Select, Source, Statement};
-use downdraft_dialects::{Arg, Function, Type};
+use downdraft_dialects::{Arg, Dialect, Function, Type};
 
 use super::keep::Kept;
 use super::names::Names;
@@ -96,7 +96,9 @@ impl Writer<'_> {
         let columns = narrow.input.columns();
         let mut block = self.open_for_condition(&narrow.input, &columns, &narrow.columns)?;
         let keys: Vec<_> = narrow.columns.iter().map(|column| block.terms[column].arg.clone()).collect();
-        block.filter.push(self.dialect.shipped_keys(&keys)?);
+        let is_one_table = block.tables == 1 && !block.correlated;
+        let spell = if is_one_table { Dialect::shipped_keys_in_order } else { Dialect::shipped_keys };
+        block.filter.push(spell(self.dialect, &keys)?);
         self.output(block, &columns)
     }
 

@@ -196,21 +196,13 @@ impl Rules for Postgres {
     }
 
     fn shipped_keys(&self, _: &Dialect, columns: &[Arg]) -> Spelled {
-        let array = |(number, column): (usize, &Arg)| {
-            let element = if column.ty.is_integer() { "bigint".to_owned() } else { computed_type(&column.ty) };
-            Expr::from(Node::Parameter(format!("${number}"))).cast(&format!("{element}[]"))
-        };
-        let arrays: Vec<_> = (1..).zip(columns).map(array).collect();
-        if let [column] = columns {
-            return Ok(if column.sql.wears(Dress::Unpadding) {
-                sql!("$1 = ANY($2)", column.sql.clone().without(Dress::Unpadding), arrays[0].clone().cast("bpchar[]"))
-            } else {
-                sql!("$1 = ANY($2)", column.bare(), arrays[0])
-            });
-        }
-        let from = Some(Source::Function { call: Expr::call("unnest", arrays), alias: "shipped".into() });
-        let keys = Select { items: vec![Item::from(Expr::word("*"))], from, ..Select::default() };
-        Ok(Expr::in_query(columns.iter().map(Arg::bare).collect(), keys))
+        Ok(among_arrays(columns, "*"))
+    }
+
+    /// DISTINCT ON sorts, where IN alone would scatter the keys by hashing.
+    fn shipped_keys_in_order(&self, _: &Dialect, columns: &[Arg]) -> Spelled {
+        let positions: Vec<_> = (1..=columns.len()).map(|position| position.to_string()).collect();
+        Ok(among_arrays(columns, &format!("DISTINCT ON ({}) *", positions.join(", "))))
     }
 
     fn session(&self) -> Vec<Statement> {
@@ -265,4 +257,23 @@ impl Rules for Postgres {
     fn overriding_identity(&self) -> Option<&'static str> {
         Some("OVERRIDING SYSTEM VALUE")
     }
+}
+
+/// Whether the columns are among the keys that are bound as one array each. Several arrays are read with `select_list`.
+fn among_arrays(columns: &[Arg], select_list: &str) -> Expr {
+    let array = |(number, column): (usize, &Arg)| {
+        let element = if column.ty.is_integer() { "bigint".to_owned() } else { computed_type(&column.ty) };
+        Expr::from(Node::Parameter(format!("${number}"))).cast(&format!("{element}[]"))
+    };
+    let arrays: Vec<_> = (1..).zip(columns).map(array).collect();
+    if let [column] = columns {
+        return if column.sql.wears(Dress::Unpadding) {
+            sql!("$1 = ANY($2)", column.sql.clone().without(Dress::Unpadding), arrays[0].clone().cast("bpchar[]"))
+        } else {
+            sql!("$1 = ANY($2)", column.bare(), arrays[0])
+        };
+    }
+    let from = Some(Source::Function { call: Expr::call("unnest", arrays), alias: "shipped".into() });
+    let keys = Select { items: vec![Item::from(Expr::word(select_list))], from, ..Select::default() };
+    Expr::in_query(columns.iter().map(Arg::bare).collect(), keys)
 }

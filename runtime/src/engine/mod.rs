@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow::array::RecordBatch;
-use arrow::compute::concat_batches;
+use arrow::compute::{SortColumn, concat_batches, lexsort};
 use downdraft_compiler::ir::{Column, Expr, FileScan, Rel, SharedId, Transfer};
 use downdraft_compiler::plan::{Fetch, NarrowedFetch};
 use downdraft_dialects::Value;
@@ -102,7 +102,8 @@ impl Engine {
         Ok(self.held(shared)?.first_value)
     }
 
-    /// The distinct keys to ship, none of which has a NULL, or `None` if the read must be a full one.
+    /// The distinct keys to ship, none of which has a NULL, or `None` if the read must be a full one. They are sorted,
+    /// since an index finds neighbours faster.
     pub async fn keys(&self, narrowed: &NarrowedFetch) -> Result<Option<RecordBatch>> {
         let columns = &narrowed.key_columns;
         let mut keys = self.read(narrowed.keys)?.select(columns)?;
@@ -118,7 +119,10 @@ impl Engine {
             }
             batches.push(batch);
         }
-        Ok(Some(concat_batches(&schema(columns.iter().map(|key| &key.ty)), &batches)?))
+        let keys = concat_batches(&schema(columns.iter().map(|key| &key.ty)), &batches)?;
+        let ascending: Vec<_> =
+            keys.columns().iter().map(|key| SortColumn { values: key.clone(), options: None }).collect();
+        Ok(Some(RecordBatch::try_new(keys.schema(), lexsort(&ascending, None)?)?))
     }
 
     /// Reads rows to their end, into memory while that lasts and then to disk, and gives them again.

@@ -42,6 +42,21 @@ fn shipped_keys_bring_back_only_the_matches() {
 }
 
 #[test]
+fn keys_of_several_columns_are_shipped_whole() {
+    let query = "SELECT p.id, p.weight, c.reason
+        FROM src.parcels p JOIN ref.weighed c ON c.weight = p.weight AND c.parcel = p.id";
+    for source in [Server::Postgres, Server::Sqlite, Server::Mariadb] {
+        let project = parcels(source);
+        let weighed = "2900 | 29000 | wet \n 7 | 70 | lost \n 7 | 70 | late \n 8 | 70 | mixed \n 9 | NULL | none";
+        project.create("ref.weighed", "parcel int, weight int, reason text", weighed);
+        project.database("ref").execute("ANALYZE weighed");
+        write_flow(&project, &loading(query));
+        assert_eq!(rows_read(&project, &[]), 5 + 2, "from {source:?}");
+        project.assert_rows("dwh.result", CLAIMED_ROWS);
+    }
+}
+
+#[test]
 fn shipping_keys_needs_no_right_but_select() {
     let project = parcels(Server::Postgres);
     let source = project.database("src");

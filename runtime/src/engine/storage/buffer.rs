@@ -68,7 +68,7 @@ impl Buffer {
             // Reading back is cheap, so a buffer leaves most of the pool to sorts and joins.
             let Stored { reservation, workspace, .. } = &self.stored;
             let size = size_of(&batch);
-            if reservation.size() + size <= workspace.budget / 4 && reservation.try_grow(size).is_ok() {
+            if reservation.size() + size <= workspace.budget / 16 && reservation.try_grow(size).is_ok() {
                 self.stored.batches.push(batch);
                 return Ok(());
             }
