@@ -10,8 +10,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from databases import Database, Mariadb, Postgres, Sqlite, link
+from peers import PEERS, Peer
 from timing import HEADER, Trial, argument_parser, rows, timed
-from workloads import TODAY, WORKLOADS, Race, Setting
+from workloads import TODAY, WORKLOADS, Race, Setting, yesterdays_articles
 
 
 def contenders(race: Race, setting: Setting, args: argparse.Namespace) -> dict[str, str]:
@@ -28,6 +29,15 @@ def contenders(race: Race, setting: Setting, args: argparse.Namespace) -> dict[s
         found["on Trino"] = f"{run} | grep -E '\"rows_read\": ?0,'"
     (setting.folder / "downdraft.yaml").write_text(json.dumps({"datastores": datastores}))
     return found
+
+
+def ready_peers(workload: str, setting: Setting) -> list[Peer]:
+    peers = [make(setting) for make in PEERS.get(workload, [])]
+    for peer in peers:
+        if peer.first_load:
+            with yesterdays_articles(setting):
+                timed(peer.first_load, setting.folder)
+    return peers
 
 
 def scratch(workload: str, role: str, folder: Path, args: argparse.Namespace) -> Postgres | Sqlite:
@@ -50,20 +60,23 @@ def measure(name: str, args: argparse.Namespace) -> dict[str, list[Trial]]:
 
         setting = Setting(src, dwh, folder, args.scale)
         race = WORKLOADS[name](setting)
+        peers = ready_peers(name, setting) if args.peers else []
         src.settle()
         dwh.settle()
         dwh.save()
         commands = contenders(race, setting, args)
-        trials: dict[str, list[Trial]] = {label: [] for label in commands}
-        wanted = None
+        # Each way's command, the relation that it leaves, and the hand-written SQL's relation that this must equal.
+        ways = {label: (command, race.table, race.table) for label, command in commands.items()}
+        ways |= {peer.name: (peer.command, peer.result, peer.wanted) for peer in peers}
+        trials: dict[str, list[Trial]] = {label: [] for label in ways}
+        by_hand: dict[str, str] = {}
         for _ in range(args.repeat):
-            for label, command in commands.items():
+            for label, (command, result, wanted) in ways.items():
                 dwh.restore()
                 trials[label].append(timed(command, folder))
-                found = dwh.fingerprint(race.table)
-                wanted = wanted or found
-                if found != wanted:
-                    sys.exit(f"{name}, {label}: {race.table} differs from what the hand-written SQL leaves")
+                by_hand = by_hand or {rows: dwh.fingerprint(rows) for rows in {way[2] for way in ways.values()}}
+                if dwh.fingerprint(result) != by_hand[wanted]:
+                    sys.exit(f"{name}, {label}: {result} differs from what the hand-written SQL leaves")
         return trials
 
 
@@ -75,6 +88,7 @@ def main() -> None:
     parser.add_argument("--trino", metavar="URL", help="also with this cluster as the engine, which must move all rows")
     parser.add_argument("--options", default="", help="for `downdraft run`, as in --options='--memory-limit 256MB'")
     parser.add_argument("--variants", action="store_true", help="also each comparison method and choice of ranks")
+    parser.add_argument("--peers", action="store_true", help="also dbt, SQLMesh, dlt and DuckDB, which it installs")
     parser.add_argument("--without", metavar="WAY", action="append", default=[], help="a variant to leave out")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of rows")
     args = parser.parse_args()

@@ -1,13 +1,14 @@
 """Each workload: its data, its flows, and the fastest hand-written SQL that we know for it."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from databases import Database
 
-TODAY = "2025-06-02"
+YESTERDAY, TODAY = "2025-06-01", "2025-06-02"
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ def commands(database: Database, *statements: str) -> str:
 
 # History: a catalog of articles against its dimension. Of every 100 articles 5 changed, 1 is new and 1 is gone.
 
+ARTICLES = 250_000
 ATTRIBUTES = {
     "title": "varchar(60)",
     "supplier": "varchar(40)",
@@ -83,18 +85,31 @@ def prepare_dimension(setting: Setting, rows: int, *, sqlite: bool) -> None:
     setting.dwh.execute(f"""
       CREATE TABLE dim_article (article_sk {whole_number} PRIMARY KEY, article int NOT NULL, {DEFINITIONS},
         valid_from date NOT NULL, valid_to date NOT NULL, is_current boolean NOT NULL);
-      INSERT INTO dim_article SELECT article, a.*, '2025-06-01', '9999-12-31', true
+      INSERT INTO dim_article SELECT article, a.*, '{YESTERDAY}', '9999-12-31', true
         FROM ({articles(1, rows, sqlite=sqlite)}) AS a;
       CREATE INDEX dim_article_key ON dim_article (article);""")
 
 
 def prepare_history(setting: Setting, source: Database, *, sqlite: bool = False) -> None:
-    rows = int(250_000 * setting.scale)
+    rows = int(ARTICLES * setting.scale)
     prepare_dimension(setting, rows, sqlite=sqlite)
     source.execute(f"""
       CREATE TABLE articles (article integer PRIMARY KEY, {DEFINITIONS});
       INSERT INTO articles SELECT * FROM ({articles(1, rows + rows // 100, sqlite=sqlite)}) AS a WHERE article % 100 <> 7;
       UPDATE articles SET price = price + 0.25, shelf = 'B' || (article % 500) WHERE article % 20 = 3;""")
+
+
+@contextmanager
+def yesterdays_articles(setting: Setting) -> Iterator[None]:
+    """For a while, the source has the rows that the dimension has."""
+    source = setting.dwh if setting.dwh.execute("SELECT to_regclass('articles')").strip() else setting.src
+    source.execute(f"""
+      ALTER TABLE articles RENAME TO todays_articles;
+      CREATE TABLE articles (LIKE todays_articles INCLUDING ALL);
+      INSERT INTO articles {articles(1, int(ARTICLES * setting.scale), sqlite=False)};
+      ANALYZE articles;""")
+    yield
+    source.execute("DROP TABLE articles; ALTER TABLE todays_articles RENAME TO articles")
 
 
 def differs(operator: str) -> str:
