@@ -2,7 +2,8 @@
 
 use downdraft_dialects::{Decimal, Type};
 use futures::TryStreamExt;
-use sqlx::mysql::{MySqlArguments, MySqlConnection, MySqlRow};
+use sqlx::error::BoxDynError;
+use sqlx::mysql::{MySqlArguments, MySqlConnection, MySqlRow, MySqlValueRef};
 use sqlx::{Arguments, AssertSqlSafe, Column, Decode, MySql, Row, SqlSafeStr, TypeInfo};
 
 use super::fault;
@@ -56,11 +57,29 @@ fn executions(parameters: &Parameters) -> Attempt<Vec<MySqlArguments>> {
 
 fn decode_row(row: &MySqlRow, wires: &[Wire], builder: &mut BatchBuilder) -> bool {
     for (column, wire) in wires.iter().enumerate() {
-        // Only NULL has no bytes. The driver's own test for NULL takes zero dates for it too.
-        let bytes = row.try_get_raw(column).ok().and_then(|value| <&[u8] as Decode<MySql>>::decode(value).ok());
-        builder.push(column, bytes.map_or(Ok(Cell::Null), |bytes| wire.decode(bytes)));
+        let Ok(Raw(Some(bytes))) = row.try_get_unchecked(column) else {
+            builder.push(column, Ok(Cell::Null));
+            continue;
+        };
+        // An arm that names its wire compiles to that wire's code alone, and its value stays in registers.
+        match wire {
+            Wire::Text => builder.push(column, Wire::Text.decode(bytes)),
+            Wire::Signed => builder.push(column, Wire::Signed.decode(bytes)),
+            Wire::Date => builder.push(column, Wire::Date.decode(bytes)),
+            _ => builder.push(column, wire.decode(bytes)),
+        }
     }
     builder.end_row()
+}
+
+/// Only NULL has no bytes. The driver's own test for NULL takes zero dates for it too.
+struct Raw<'r>(Option<&'r [u8]>);
+
+impl<'r> Decode<'r, MySql> for Raw<'r> {
+    #[inline(always)]
+    fn decode(value: MySqlValueRef<'r>) -> Result<Self, BoxDynError> {
+        Ok(Self(<&[u8] as Decode<MySql>>::decode(value).ok()))
+    }
 }
 
 #[derive(Clone, Copy)]

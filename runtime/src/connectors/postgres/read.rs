@@ -11,7 +11,7 @@ use sqlx::{AssertSqlSafe, Encode, Row, SqlSafeStr};
 
 use super::wire::Wire;
 use super::{Postgres, fault};
-use crate::connectors::builder::Outlet;
+use crate::connectors::builder::{BatchBuilder, Outlet};
 use crate::connectors::cell::{Cell, Cells};
 use crate::connectors::{Attempt, Fault, Parameters, Query, RowSender, cast_to_text};
 
@@ -76,11 +76,23 @@ fn decode_row(row: &[u8], wires: &[Wire], outlet: &mut Outlet, scratch: &mut Vec
         let (length, after) = rest.split_first_chunk()?;
         rest = after;
         match usize::try_from(i32::from_be_bytes(*length)) {
-            Ok(length) => outlet.builder.push(column, wire.decode(rest.split_off(..length)?, scratch)),
+            Ok(length) => decode_field(*wire, rest.split_off(..length)?, column, &mut outlet.builder, scratch),
             Err(_) => outlet.builder.push(column, Ok(Cell::Null)),
         }
     }
     Some(())
+}
+
+/// An arm that names its wire compiles to that wire's code alone, and its value stays in registers.
+#[inline(always)]
+fn decode_field(wire: Wire, bytes: &[u8], column: usize, builder: &mut BatchBuilder, scratch: &mut Vec<u8>) {
+    match wire {
+        Wire::Text => builder.push(column, Wire::Text.decode(bytes, scratch)),
+        Wire::Int4 => builder.push(column, Wire::Int4.decode(bytes, scratch)),
+        Wire::Int8 => builder.push(column, Wire::Int8.decode(bytes, scratch)),
+        Wire::Date => builder.push(column, Wire::Date.decode(bytes, scratch)),
+        _ => builder.push(column, wire.decode(bytes, scratch)),
+    }
 }
 
 async fn execute_each(
