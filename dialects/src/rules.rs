@@ -136,6 +136,10 @@ pub(crate) trait Rules: Sync {
         Vec::new()
     }
 
+    fn merging_joins(&self) -> Option<[Statement; 2]> {
+        None
+    }
+
     fn commit_drops_work_tables(&self) -> bool {
         false
     }

@@ -84,6 +84,11 @@ impl Dialect {
         self.rules.finish_work_table(self, table)
     }
 
+    /// What goes before and after a statement whose joins are to merge their sides in order, if it can be asked for.
+    pub fn merging_joins(&self) -> Option<[Statement; 2]> {
+        self.rules.merging_joins()
+    }
+
     /// For after the commit. `None` where the commit drops it.
     pub fn drop_work_table(&self, name: &TableName) -> Option<Statement> {
         (!self.rules.commit_drops_work_tables()).then(|| self.rules.drop_work_table(self, name))

@@ -194,6 +194,7 @@ pub fn blank_table(datastore: &Datastore, name: &TableName) -> Table {
         rows: Some(0),
         is_view: false,
         transactional: true,
+        stored_by: Vec::new(),
         references: Vec::new(),
     }
 }

@@ -19,6 +19,8 @@ pub struct Table {
     pub primary_key: Vec<usize>,
     /// Indexes on plain columns, beside the primary key.
     pub indexes: Vec<Index>,
+    /// The columns in whose ascending order most rows lie on disk. It affects speed only.
+    pub stored_by: Vec<usize>,
     /// The names of the tables that its foreign keys refer to.
     pub references: Vec<String>,
     /// An estimate.

@@ -9,6 +9,7 @@ mod foreign_keys;
 mod full_joins;
 mod keep;
 mod merge;
+mod merge_joins;
 mod names;
 mod operands;
 mod reads;

@@ -184,7 +184,13 @@ impl Planner<'_> {
             self.execute(delivery.cluster, statements, &uses.steps, rel.step, &format!("deliver {}", table.name.name));
         } else if self.context.can_compute(rel, database) {
             let (statements, uses) = self.write(database, rel.step, |writer| writer.fill(rel, &table, is_named))?;
-            self.execute(database, statements, &uses.steps, rel.step, &format!("compute {}", table.name.name));
+            let (what, mut after) = (format!("compute {}", table.name.name), Vec::new());
+            if let Some([begin, end]) = dialect.merging_joins().filter(|_| self.context.is_better_merged(rel)) {
+                let why = "both tables are stored in key order, so merge them rather than hash one";
+                self.execute(database, vec![begin], &[], rel.step, why);
+                after.push(end);
+            }
+            self.execute(database, [statements, after].concat(), &uses.steps, rel.step, &what);
             self.work.get_mut(id).not_null = uses.not_null;
         } else {
             self.load_work_table(rel, database, &table, is_named)?;

@@ -11,6 +11,7 @@ use super::select::equality;
 use crate::catalog::{Catalog, DatabaseId};
 use crate::ir::{Column, JoinKind, Op, Program, Rel, SharedId, Transfer, Write};
 use crate::options::Goal;
+use crate::properties::passed_on;
 
 pub(super) struct Work {
     pub database: DatabaseId,
@@ -213,14 +214,6 @@ fn origin(rel: &Rel, columns: Vec<&Column>) -> Option<(SharedId, Vec<Column>)> {
             Some((*shared, itertools::Itertools::unique(own).collect()))
         }
         _ => None,
-    }
-}
-
-/// The column whose value an expression has.
-pub(super) fn passed_on(expr: &crate::ir::Expr) -> Option<&Column> {
-    match &expr.kind {
-        crate::ir::ExprKind::Call(downdraft_dialects::Function::Relabel, operands) => passed_on(&operands[0]),
-        _ => expr.as_column(),
     }
 }
 

@@ -17,7 +17,7 @@ use super::trees::rewrite_nodes;
 use crate::catalog::DatabaseId;
 use crate::explain::Notice;
 use crate::ir::{Column, Compare, ExprKind, Method, Op, Program, Reason, Rel, Scan, Site, StepId, Unmatched};
-use crate::properties::{Facts, row_bytes};
+use crate::properties::{Facts, row_bytes, stored_order};
 
 /// What the trial placement found out.
 #[derive(Default)]
@@ -89,8 +89,16 @@ fn in_engine(compare: &mut Compare, inputs: &[Facts], ships_keys: bool, sites: &
         let looks_up = can_look_up && unindexed.is_none() && compare.unmatched == Unmatched::None;
         // Past the limit, a cache writes both sides to disk and reads them again.
         let pages = sites.options.memory_limit.is_some_and(|limit| table_bytes > limit as f64);
-        let cached = table_bytes + if pages { 2.0 * cost::SORT_BYTE * (table_bytes + input_bytes) } else { 0.0 };
-        let sorted = table_bytes + cost::SORT_BYTE * (table_bytes + input_bytes);
+        let kept = if pages { 2.0 * cost::SORT_BYTE * (table_bytes + input_bytes) } else { 0.0 };
+        let (input_keys, table_keys): (Vec<_>, Vec<_>) = compare.keys.iter().map(|(own, stored)| (own, stored)).unzip();
+        let is_in_order = |side: &Rel, keys: &[&Column]| {
+            sites.pushes_down() && side.site.database().is_some() && stored_order(side, keys, &|_| None).is_some()
+        };
+        let sorting = |side, keys, bytes| if is_in_order(side, keys) { 0.0 } else { cost::SORT_BYTE * bytes };
+        let cached = table_bytes + cost::CACHE_BYTE * table_bytes + kept;
+        let sorted = table_bytes
+            + sorting(&compare.table, &table_keys, table_bytes)
+            + sorting(&compare.input, &input_keys, input_bytes);
         compare.method = match () {
             () if looks_up && inputs[0].rows * cost::LOOKUP < cached.min(sorted) => Method::RowByRow,
             () if sorted < cached => Method::Sorted,

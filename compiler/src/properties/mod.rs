@@ -1,11 +1,13 @@
-//! What is known of expressions and relations: failures, NULLs, keys and sizes. It is all derived here.
+//! What is known of expressions and relations: failures, NULLs, keys, order and sizes. It is all derived here.
 
 mod estimate;
 mod facts;
 mod failure;
 mod nulls;
+mod order;
 
 pub use estimate::{join_rows, matching_share, row_bytes};
 pub use facts::{Domain, Facts, Known, Origin, equated_columns};
 pub use failure::can_fail;
 pub use nulls::null_rejected;
+pub use order::{passed_on, stored_order};

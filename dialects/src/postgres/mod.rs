@@ -250,6 +250,10 @@ impl Rules for Postgres {
         vec![format!("ANALYZE {}", dialect.table_text(&table.name)).into()]
     }
 
+    fn merging_joins(&self) -> Option<[Statement; 2]> {
+        Some(["SET LOCAL enable_hashjoin = off", "SET LOCAL enable_hashjoin = DEFAULT"].map(Statement::from))
+    }
+
     fn commit_drops_work_tables(&self) -> bool {
         true
     }

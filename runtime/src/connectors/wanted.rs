@@ -38,6 +38,7 @@ pub fn blank_table(schema: &str, name: &str, in_default_schema: bool) -> Table {
         columns: Vec::new(),
         primary_key: Vec::new(),
         indexes: Vec::new(),
+        stored_by: Vec::new(),
         references: Vec::new(),
         rows: None,
         is_view: false,

@@ -4,6 +4,7 @@ mod choices;
 mod joins;
 mod live;
 mod passes;
+mod stored_order;
 mod tpch;
 
 use serde_json::{Value as Json, json};

@@ -46,6 +46,7 @@ tables:
   stock:
     rows: 3_900
     primary_key: [Plant, item]
+    stored_by: [item]
     columns: { plant: varchar(4), item: int NOT NULL identity, amount: "decimal(13,3)", "a: b": other geometry }
     indexes: [{ columns: [amount], unique: true }]
   archive."old.stock":
@@ -61,6 +62,7 @@ queries:
         let [stock, old] = &saved.tables[..] else { panic!("two tables") };
         assert_eq!((stock.rows, &stock.primary_key[..]), (Some(3900), &[0, 1][..]));
         assert_eq!(stock.columns.iter().map(|column| column.nullable).collect::<Vec<_>>(), [false, false, true, true]);
+        assert_eq!(stock.stored_by, [1]);
         assert_eq!(stock.columns[1].filled, Filled::Identity);
         assert_eq!(stock.columns[3].ty, Type::Other("geometry".into()));
         assert_eq!(

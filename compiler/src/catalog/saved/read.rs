@@ -39,6 +39,8 @@ pub struct TableDescription {
     #[serde(default)]
     indexes: Vec<IndexEntry>,
     #[serde(default)]
+    stored_by: Vec<Spanned<String>>,
+    #[serde(default)]
     references: Vec<String>,
     #[serde(default)]
     view: bool,
@@ -184,6 +186,7 @@ impl TableDescription {
             columns: self.columns.iter().enumerate().map(column).collect(),
             indexes: self.indexes.iter().map(index).collect::<Result<_, Diagnostic>>()?,
             primary_key,
+            stored_by: self.stored_by.iter().map(position).try_collect()?,
             references: self.references.clone(),
             rows: self.rows,
             is_view: self.view,

@@ -64,6 +64,9 @@ fn write_table(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
     if !table.primary_key.is_empty() {
         writeln!(f, "    primary_key: [{}]", names(&table.primary_key))?;
     }
+    if !table.stored_by.is_empty() {
+        writeln!(f, "    stored_by: [{}]", names(&table.stored_by))?;
+    }
     if !table.references.is_empty() {
         writeln!(f, "    references: [{}]", table.references.iter().map(|name| quote(name)).join(", "))?;
     }

@@ -7,8 +7,8 @@ use super::block::{Block, NewIndex, Term};
 use super::close::Merging;
 use super::joins::{Equality, equality, keys_only};
 use super::{Writer, Written};
-use crate::emit::work::passed_on;
 use crate::ir::{Expr, ExprKind, Join, JoinKind};
+use crate::properties::passed_on;
 
 impl Writer<'_> {
     /// Without hash joins a database finds rows only by columns, and compares every pair on a computed key. So such

@@ -21,6 +21,8 @@ pub const SHIPPED_KEY: f64 = 150.0;
 /// One query of `row_by_row`.
 pub const LOOKUP: f64 = 8_000.0;
 pub const SORT_BYTE: f64 = 1.0;
+/// A cache takes fresh memory, which the system must clear. A stream uses the same few batches again.
+pub const CACHE_BYTE: f64 = 0.2;
 /// A smaller move between two databases calls for no advice.
 pub const WORTH_ADVICE: f64 = 10e6;
 

@@ -49,6 +49,19 @@ const INDEXES: &str = "
     WHERE i.indisvalid AND i.indexprs IS NULL AND c.relam IN (403, 405) AND i.indrelid = ANY ({tables})
     ORDER BY c.relname";
 
+/// For the first column of each B-tree, how well its order agrees with the rows' places, from -1 to 1.
+const CORRELATIONS: &str = "
+    SELECT DISTINCT i.indrelid, a.attnum, (
+        SELECT s.correlation FROM pg_stats s
+        WHERE (s.schemaname, s.tablename, s.attname) = (n.nspname, t.relname, a.attname) AND NOT s.inherited)
+    FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_class t ON t.oid = i.indrelid
+      JOIN pg_namespace n ON n.oid = t.relnamespace
+      JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[0])
+    WHERE c.relam = 403 AND i.indrelid = ANY ({tables}) ORDER BY 1, 2";
+
+/// A table that was loaded in order keeps this until about a tenth of its rows have moved.
+const LEAST_CORRELATION: f64 = 0.8;
+
 const REFERENCES: &str = "
     SELECT DISTINCT k.conrelid, c.relname FROM pg_constraint k JOIN pg_class c ON c.oid = k.confrelid
     WHERE k.conrelid = ANY ({tables}) ORDER BY 2";
@@ -69,7 +82,8 @@ pub async fn describe(connection: &mut PgConnection, wanted: &[Wanted]) -> Attem
     found.retain(|_, found| wanted.iter().any(|wanted| wanted.matches(&found.table)));
     if !found.is_empty() {
         let oids = format!("'{{{}}}'::oid[]", found.keys().join(","));
-        for row in texts(connection, format!("{COLUMNS}; {INDEXES}; {REFERENCES}").replace("{tables}", &oids)).await? {
+        let parts = format!("{COLUMNS}; {INDEXES}; {CORRELATIONS}; {REFERENCES}").replace("{tables}", &oids);
+        for row in texts(connection, parts).await? {
             found[&row[0]].read_part(&row[1..]);
         }
     }
@@ -117,6 +131,9 @@ impl Found {
                     let partial = partial == "t" || self.has_heirs;
                     self.table.indexes.push(Index { columns, unique: unique == "t", partial });
                 }
+            }
+            [number, correlation] if correlation.parse().is_ok_and(|own: f64| own >= LEAST_CORRELATION) => {
+                self.table.stored_by.extend(self.attribute_numbers.iter().position(|own| own == number));
             }
             [parent] => self.table.references.push(parent.clone()),
             _ => {}

@@ -1,0 +1,52 @@
+//! Finds the statements whose comparison is quicker by a merge of two indexes than by a hash table.
+//!
+//! PostgreSQL takes a hash table's memory to be free, and so hashes a whole side even where both lie in key order.
+
+use super::Context;
+use super::keep::Kept;
+use super::select::equality;
+use crate::ir::{Column, Expr, Join, JoinKind, Op, Rel, SharedId, Side};
+use crate::properties::stored_order;
+
+impl<'a> Context<'a> {
+    /// A setting holds for the whole statement, so this is false if any of its joins is better hashed.
+    pub(super) fn is_better_merged(&self, rel: &'a Rel) -> bool {
+        let mut joins = Vec::new();
+        self.collect_joins(rel, &mut joins);
+        let probes = |join: &Join| join.kind == JoinKind::Anti && join.driving == Some(Side::Left);
+        joins.retain(|join| !probes(join));
+        matches!(joins[..], [join] if join.kind == JoinKind::Full && self.has_ordered_sides(join))
+    }
+
+    fn inlined(&self, shared: SharedId) -> Option<&'a Rel> {
+        matches!(self.kept[&shared], Kept::Inline { .. }).then(|| &self.program.shared[&shared].rel)
+    }
+
+    fn collect_joins(&self, rel: &'a Rel, joins: &mut Vec<&'a Join>) {
+        let shared = super::reads::closure(self.program, &super::reads::of_tree(rel), |id| self.inlined(id).is_none());
+        for tree in shared.into_iter().filter_map(|id| self.inlined(id)).chain([rel]) {
+            tree.walk(&mut |rel| {
+                if let Op::Join(join) = &*rel.op {
+                    joins.push(join);
+                }
+            });
+        }
+    }
+
+    fn has_ordered_sides(&self, join: &'a Join) -> bool {
+        let left = join.left.columns();
+        let pair = |on: &'a Expr| {
+            let key = equality(on, |column| left.contains(column))?;
+            key.left.as_column().zip(key.right.as_column())
+        };
+        let Some((left_keys, right_keys)) = join.on.iter().map(pair).collect::<Option<(Vec<_>, Vec<_>)>>() else {
+            return false;
+        };
+        // Keys that may be NULL are joined by an expression, which no index has.
+        let is_ordered = |side: &'a Rel, keys: &[&Column]| {
+            stored_order(side, keys, &|shared| self.inlined(shared))
+                .is_some_and(|columns| columns.iter().all(|column| !column.nullable))
+        };
+        is_ordered(&join.left, &left_keys) && is_ordered(&join.right, &right_keys)
+    }
+}
