@@ -97,7 +97,10 @@ impl Call<'_> {
 
     /// That the condition holds and no operand is NULL, which would make the result NULL rather than an error.
     pub fn strictly(&self, condition: Expr) -> Expr {
-        let mentioned = |arg: &Arg| condition.contains(&|node| node == arg.sql.node());
+        let holds = |outer: &Expr, arg: &Arg| outer.contains(&|node| node == arg.sql.node());
+        // Inside another operand, such as a `coalesce`, a NULL need not reach the condition.
+        let is_enclosed = |arg: &Arg| self.args.iter().any(|other| other.sql != arg.sql && holds(&other.sql, arg));
+        let mentioned = |arg: &Arg| holds(&condition, arg) && !is_enclosed(arg);
         let others = self.args.iter().filter(|arg| arg.may_be_null() && !mentioned(arg));
         Expr::all([condition.clone()].into_iter().chain(others.map(|arg| arg.sql.clone().is_null().negated())))
     }

@@ -144,9 +144,12 @@ impl Dialect {
         } else if frame.is_some() || !matches!(function, Aggregate(_)) {
             parts.extend(self.syntax.no_order.map(|key| Expr::word(format!("ORDER BY {key}"))));
         }
+        let omits_own_row = matches!(over.frame.start, FrameBound::Following(1..))
+            || matches!(over.frame.end, FrameBound::Preceding(1..));
+        let needs_others = frame.is_some() && omits_own_row && !self.capabilities.frames_a_lone_row;
         parts.extend(frame);
         let window = Node::Window(parts).into();
-        match function {
+        let value = match function {
             Aggregate(function) => {
                 let (order, window) = (Vec::new(), Some(window));
                 self.rules.aggregate(&Aggregation {
@@ -160,7 +163,16 @@ impl Dialect {
                 })
             }
             _ => self.rules.window(function, args, &window, result),
+        }?;
+        if !needs_others {
+            return Ok(value);
         }
+        // At any distance from a NULL key are the rows with that key, its own among them.
+        let null_key = over.order.first().filter(|key| over.frame.unit == FrameUnit::Range && key.arg.may_be_null());
+        let several = Expr::compare(Expr::word("count(*) OVER ()"), ">", Expr::word(1));
+        let may_have_rows = Expr::any([several].into_iter().chain(null_key.map(|key| key.arg.sql.clone().is_null())));
+        let of_no_rows = (function == Aggregate(AggregateFunction::Count)).then(|| Expr::word(0));
+        Ok(Expr::case(vec![(may_have_rows, value)], of_no_rows))
     }
 
     /// A frame that measures distances takes one key only, so NULL is moved to the other end by negating that key.

@@ -26,6 +26,12 @@ pub struct Capabilities {
     pub numbered_parameters: bool,
     /// If not, a SELECT with groups or windows computes the other parts of its items first, even those in a CASE.
     pub case_protects_beside_aggregates: bool,
+    /// If not, an outer join can neither have a subquery in its condition nor stand in a correlated one.
+    pub subqueries_meet_outer_joins: bool,
+    /// If not, `t.id` in a subquery is taken for a field of that subquery's column `t`.
+    pub aliases_may_be_column_names: bool,
+    /// If not, a SELECT that is known to have one row takes that row for every window frame.
+    pub frames_a_lone_row: bool,
 }
 
 impl Capabilities {
@@ -41,6 +47,9 @@ impl Capabilities {
         most_columns: usize::MAX,
         numbered_parameters: true,
         case_protects_beside_aggregates: true,
+        subqueries_meet_outer_joins: true,
+        aliases_may_be_column_names: true,
+        frames_a_lone_row: true,
     };
 }
 

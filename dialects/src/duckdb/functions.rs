@@ -3,7 +3,7 @@ use crate::date_format::{self, Field};
 use crate::operand::{Spelled, refuse};
 use crate::sql::{Expr, sql};
 use crate::standard::{self, Casts, integers, power_of_ten};
-use crate::{AggregateFunction, DatePart, Function, MAX_PRECISION, Type};
+use crate::{AggregateFunction, Arg, DatePart, Function, MAX_PRECISION, Type};
 
 const CASTS: Casts = Casts {
     integer_text: "CAST($1 AS varchar)",
@@ -62,6 +62,11 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
     }
 }
 
+/// For a function that takes only `int`. Lengths, positions and parts of dates are `bigint` there, whatever our type.
+fn narrowed(arg: &Arg) -> Expr {
+    if arg.integer().is_some() { integers::narrowed(arg) } else { arg.bare().cast("int") }
+}
+
 /// Decimals of up to 18 digits are computed in 64 bits, and overflow there.
 fn with_room(c: &Call<'_>) -> Expr {
     let needs_room = c.result.digits().is_some_and(|(precision, _)| precision > 18);
@@ -75,7 +80,7 @@ fn with_room(c: &Call<'_>) -> Expr {
 /// `/` would give a double, so the smallest units are divided as 128-bit integers, to one place more than is kept.
 fn decimal_quotient(c: &Call<'_>) -> Expr {
     let (dividend, divisor, scale) = (&c.args[0], &c.args[1], c.result.scale());
-    let units = |value: &crate::Arg| match value.ty.scale() {
+    let units = |value: &Arg| match value.ty.scale() {
         0 => value.bare().cast("hugeint"),
         scale => {
             sql!("replace($1, '.', '')", c.convert(value.bare(), &Type::decimal(MAX_PRECISION, scale)).cast("varchar"))
@@ -111,7 +116,7 @@ fn text(c: &Call<'_>) -> Spelled {
         Substr if c.args[1].integer().is_some_and(|start| start >= 1) => standard::substr(c, "greatest", "least"),
         Substr => Ok(c.unless_null(standard::substr(c, "greatest", "least")?)),
         Lpad | Rpad if is_filled(2) => {
-            Ok(Expr::call(name, [c.args[0].sql.clone(), integers::narrowed(&c.args[1]), c.args[2].sql.clone()]))
+            Ok(Expr::call(name, [c.args[0].sql.clone(), narrowed(&c.args[1]), c.args[2].sql.clone()]))
         }
         SplitPart if is_filled(1) && c.args[2].integer().is_some_and(|position| position > 0) => {
             Ok(c.unless_null(c.named(name)?))
@@ -119,7 +124,7 @@ fn text(c: &Call<'_>) -> Spelled {
         Chr => Ok(c.unless(
             c.spell("$1 NOT BETWEEN 1 AND 1114111 OR $1 BETWEEN 55296 AND 57343")?,
             "chr has no such character",
-            Expr::call(name, [integers::narrowed(&c.args[0])]),
+            Expr::call(name, [narrowed(&c.args[0])]),
         )),
         Like if c.args[1].text().is_none() => c.spell("like_escape($1, $2, '\\')"),
         Like => standard::like_pattern(c, c.args[0].sql.clone(), ""),
@@ -132,7 +137,7 @@ fn text(c: &Call<'_>) -> Spelled {
 fn dates(c: &Call<'_>) -> Spelled {
     use DatePart::*;
     use Function::*;
-    let count = || [c.args[0].sql.clone(), integers::narrowed(&c.args[1])];
+    let count = || [c.args[0].sql.clone(), narrowed(&c.args[1])];
     match c.function {
         AddDays if *c.ty() == Type::Date => Ok(c.fill("$1 + $2", &count())),
         AddDays => Ok(c.fill("$1 + to_days($2)", &count())),

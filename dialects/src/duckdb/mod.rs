@@ -15,7 +15,12 @@ use crate::{Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Type
 pub(crate) static DUCKDB: Dialect = Dialect {
     kind: DialectKind::Duckdb,
     title: "DuckDB",
-    capabilities: Capabilities { full_join: FullJoin::Any, ..Capabilities::USUAL },
+    capabilities: Capabilities {
+        full_join: FullJoin::Any,
+        subqueries_meet_outer_joins: false,
+        aliases_may_be_column_names: false,
+        ..Capabilities::USUAL
+    },
     syntax: Syntax {
         reserved: &RESERVED,
         longest_name: NameLimit::Characters(1000),

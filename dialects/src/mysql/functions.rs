@@ -15,7 +15,15 @@ pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
         }
         NotDistinct => Ok(c.fill("$1 <=> $2", &c.comparable())),
         Greatest | Least => standard::extreme_of_known(c, name),
+        // MySQL's own `nullif` rounds to whole seconds.
+        NullIf if flavor == Flavor::Mysql && (c.ty().is_timestamp() || *c.ty() == Type::Time) => {
+            c.spell("CASE WHEN $1 = $2 THEN NULL ELSE $1 END")
+        }
 
+        // Arithmetic on a bare NULL has the type `double`, which would spread to the values that it meets.
+        Add | Subtract | Multiply | Divide | Modulo if c.args.iter().any(|arg| arg.sql.is_null_literal()) => {
+            Ok(sql!("NULL").cast(&casts::cast_type(c.result)))
+        }
         Multiply | Divide if c.ty().is_float() => Ok(standard::float_product(c)),
         // Each server has its own way to mistake the smallest `bigint`.
         Negate if c.args[0].integer() == Some(i64::MIN) => Ok(c.fail("bigint out of range")),
@@ -47,6 +55,10 @@ pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
             i64::from(c.result.scale())
         ))),
         Modulo if c.ty().is_float() => c.unknown(),
+        // A negative dividend can leave a negative zero, which MariaDB takes to be less than zero.
+        Modulo if flavor == Flavor::Mariadb && !c.result.is_integer() => {
+            Ok(c.zero_fails(c.spell_settled("$1 % $2 + 0")?))
+        }
         Modulo => Ok(c.zero_fails(c.spell_settled("$1 % $2")?)),
         Sign if !c.result.is_integer() => Ok(casts::typed(c.named(name)?, c.result)),
         Round | Trunc => rounded(c),

@@ -30,7 +30,12 @@ pub(crate) static MARIADB: Dialect = Dialect {
 pub(crate) static MYSQL: Dialect = Dialect {
     kind: DialectKind::Mysql,
     title: "MySQL",
-    capabilities: Capabilities { hash_joins: true, rereads_work_tables: false, ..CAPABILITIES },
+    capabilities: Capabilities {
+        hash_joins: true,
+        rereads_work_tables: false,
+        frames_a_lone_row: false,
+        ..CAPABILITIES
+    },
     syntax: SYNTAX,
     rules: &Flavor::Mysql,
 };
@@ -210,7 +215,8 @@ impl Rules for Flavor {
     fn fail(&self, message: Expr, ty: &Type) -> Expr {
         let ending = |last: Expr| Expr::call("concat", standard::prefixed_message(message).into_iter().chain([last]));
         let failure = match self {
-            Self::Mysql => sql!("length(uuid_to_bin($1))", ending(sql!("left(rand(), 0)"))),
+            // The name must not be constant, or it is tried early. With `rand()` in it, a semi join loses its condition.
+            Self::Mysql => sql!("length(uuid_to_bin($1))", ending(sql!("left(connection_id(), 0)"))),
             Self::Mariadb => sql!("get_lock($1, 0)", ending(sql!("space(200)"))),
         };
         if ty.is_number() || *ty == Type::Boolean { failure } else { failure.cast(&casts::cast_type(ty)) }

@@ -255,6 +255,10 @@ impl Expr {
         test(self.node()) || self.node.operands().iter().any(|operand| operand.contains(test))
     }
 
+    pub fn has_subquery(&self) -> bool {
+        self.contains(&|node| matches!(node, Node::Subquery(_) | Node::Exists(_)))
+    }
+
     /// Whether it is one literal or keyword, but for a cast that settles its type.
     pub(crate) fn is_word(&self) -> bool {
         match self.node() {

@@ -62,19 +62,19 @@ fn exact(c: &Call<'_>) -> Spelled {
     })
 }
 
-/// Text has a float's first 15 digits, which are those that the reference rounds.
+/// The reference rounds a float's first 15 digits. A cast to text gives 17 in later versions of SQLite.
 fn float_to_exact(c: &Call<'_>) -> Spelled {
     let (precision, scale) = c.result.digits().unwrap_or_default();
     let wider_than_a_float = precision > 15;
     if scale > 6 || (wider_than_a_float && c.function == Function::TryCast) {
         return refuse(format!("SQLite holds this number as a float, with too few digits for {}", c.result));
     }
-    let units = sql!("round(CAST(CAST($1 * $2 AS text) AS real))", c.args[0], numbers::power_of_ten(scale)?);
+    let units = sql!("round(CAST(printf('%.14e', $1 * $2) AS real))", c.args[0], numbers::power_of_ten(scale)?);
     let limit = numbers::power_of_ten(precision.min(15))? - 1;
     let (low, high) = c.result.integer_range().filter(|_| !wider_than_a_float).unwrap_or((-limit, limit));
     let outside = sql!("abs($4) > 1e16 OR $1 NOT BETWEEN $2 AND $3", units, low, high, c.args[0]);
     let advice = if wider_than_a_float { " as SQLite computes it; try --pushdown off" } else { "" };
-    Ok(c.unless(outside, &format!("{}{advice}", c.out_of_range()), units.cast("integer")))
+    Ok(c.unless(outside, &format!("{}{advice}", c.out_of_range()), c.unless_null(units.cast("integer"))))
 }
 
 fn text_to_integer(c: &Call<'_>) -> Expr {

@@ -54,7 +54,7 @@ impl Call<'_> {
         let mut operands = settled(self.args);
         let only_equates = matches!(self.function, Eq | NotEq | NotDistinct | InList | NullIf);
         if self.ty().is_textual() && !(only_equates && self.dialect.rules.equality_is_exact()) {
-            let position = usize::from(operands.len() > 1);
+            let position = (1..operands.len()).find(|own| !operands[*own].is_null_literal()).unwrap_or(0);
             operands[position] = self.dialect.rules.exact(operands[position].clone());
         }
         operands

@@ -44,7 +44,16 @@ impl Writer<'_> {
         let right = self.block(&join.right, if gives_right { &read } else { &tested })?;
         let right = self.joinable(right, &join.on)?;
         let (mut left, right) = self.within_limits(left, right, &join.on)?;
-        let (right, on) = self.indexable(&mut left, right, join)?;
+        let (mut right, mut on) = self.indexable(&mut left, right, join)?;
+        if !self.dialect.capabilities.subqueries_meet_outer_joins && join.kind != JoinKind::Inner {
+            if !matches!(join.kind, JoinKind::Semi | JoinKind::Anti) {
+                left = self.naming_subqueries(left, &mut on)?;
+            }
+            let has_subquery =
+                right.traits(columns_of(&on)).has_subquery || right.filter.iter().any(sql::Expr::has_subquery);
+            let wrap = has_subquery || right.is_join();
+            right = self.wrap_if(right, wrap)?;
+        }
         match &join.kind {
             JoinKind::Inner => self.inner_join(left, right, &on),
             JoinKind::Left => self.left_join(left, right, &on),

@@ -86,8 +86,12 @@ impl Writer<'_> {
         Ok(block)
     }
 
+    pub(super) fn is_local(&self, shared: SharedId) -> bool {
+        self.context.kept[&shared].database() == Some(self.database)
+    }
+
     pub(super) fn scalar(&mut self, shared: SharedId, ty: &Type) -> Written<sql::Expr> {
-        if self.context.kept[&shared].database() != Some(self.database) {
+        if !self.is_local(shared) {
             return Ok(sql::Expr::slot(shared.0, ty.clone()));
         }
         let column = self.context.program.shared[&shared].rel.columns().remove(0);

@@ -10,6 +10,7 @@ mod leaves;
 mod lookups;
 mod operators;
 mod passed;
+mod subqueries;
 mod terms;
 
 use std::collections::{HashMap, HashSet};
@@ -62,6 +63,10 @@ impl<'a> Writer<'a> {
     pub fn new(context: &'a Context<'a>, work: &'a mut WorkTables, database: DatabaseId, step: StepId) -> Self {
         let dialect = context.dialect(database);
         let cte_names = work.names(context, database).clone();
+        let mut aliases = Names::new(dialect);
+        if !dialect.capabilities.aliases_may_be_column_names {
+            work.short_column_names(context).iter().for_each(|name| aliases.reserve(name));
+        }
         Self {
             context,
             work,
@@ -70,7 +75,7 @@ impl<'a> Writer<'a> {
             ctes: Vec::new(),
             inlined: HashMap::new(),
             cte_names,
-            aliases: Names::new(dialect),
+            aliases,
             own_step: step,
             step,
             uses: Uses::default(),

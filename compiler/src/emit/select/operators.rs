@@ -88,8 +88,11 @@ impl Writer<'_> {
         };
         let wrap = !block.is_plain() || groups.iter().any(is_unfit_key) || block.is_better_named(args());
         let block = self.wrap_if(block, wrap)?.unordered();
+        // SQL Server aggregates no subquery, and MariaDB not everywhere.
+        let mut calls: Vec<_> = calls.into_iter().cloned().collect();
+        let block = self.naming_subqueries(block, calls.iter_mut().flat_map(|(_, call)| &mut call.args))?;
         let mut values = Vec::new();
-        for (column, call) in calls {
+        for (column, call) in &calls {
             let (args, order) = (self.args(&call.args, &block.terms)?, self.sort_keys(&block, &call.order));
             let sql = self.dialect.aggregate(call.function, &args, call.distinct, &order, &column.ty)?;
             let arg = Arg { nullable: call.function != AggregateFunction::Count, ..Arg::new(sql, column.ty.clone()) };
