@@ -21,10 +21,18 @@ pub(super) fn cast(c: &Call<'_>) -> Spelled {
         (Type::Date, _) if to.is_timestamp() => value.cast("timestamp(6)"),
         (_, Type::Date | Type::Time) if from.is_timestamp() => value.cast(&computed_type(to)),
         (Type::Timestamp(have) | Type::TimestampTz(have), Type::Timestamp(keep) | Type::TimestampTz(keep)) => {
-            if have <= keep { value } else { value.cast(&format!("timestamp({keep})")) }
+            if have <= keep { value } else { rounded(value, *keep) }
         }
         _ => return c.unknown(),
     })
+}
+
+/// As in PostgreSQL, a tie goes away from the year 2000. Trino cannot subtract a microsecond, so it edits the text.
+fn rounded(timestamp: Expr, places: u8) -> Expr {
+    let tie = Trino.text(&format!("(?<=[.][0-9]{{{places}}})50*\\z"));
+    let untied = sql!("regexp_replace($1, $2, '0')", timestamp.clone().cast("timestamp(6)").cast("varchar"), tie);
+    let is_early = sql!("$1 < TIMESTAMP '2000-01-01 00:00:00'", timestamp);
+    Expr::case(vec![(is_early, untied.cast("timestamp(6)"))], Some(timestamp)).cast(&format!("timestamp({places})"))
 }
 
 /// Rounds half away from zero, and fails out of range.

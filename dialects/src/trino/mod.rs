@@ -30,6 +30,7 @@ pub(crate) static TRINO: Dialect = Dialect {
         anti_join: AntiJoin::LeftJoin,
 
         transactional_ddl: false,
+        aliases_may_be_column_names: false,
         numbered_parameters: false,
         ..Capabilities::USUAL
     },

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::{Running, wait_until};
+use super::Running;
 use crate::support::{Database, Databases, Project, repository};
 
 /// Two nodes that no other test uses.
@@ -58,15 +58,18 @@ fn a_killed_worker_of_a_cluster_changes_nothing() {
     let (project, cluster) = (Project::over(&databases), databases.cluster().unwrap());
     project.create("src.stock", "id int primary key, v text", "1 | new \n 2 | changed");
     project.create("dwh.items", "id int primary key, v text", "2 | old \n 3 | gone");
-    project.write("flow.yaml", "steps: { load: { target: { from: src.gated, table: dwh.items, mode: sync } } }");
+    project.write(
+        "flow.yaml",
+        "steps: { load: { target: { from: src.gated, table: dwh.items, mode: sync, keys: [id] } } }",
+    );
     let source = project.database("src");
     source.execute("CREATE VIEW gated AS SELECT stock.* FROM stock, pg_advisory_xact_lock_shared(1)");
     await_nodes(cluster, "2");
 
     source.execute("SELECT pg_advisory_lock(1)");
-    let run = Running::start(&project, &["run", "flow.yaml"]);
+    let mut run = Running::start(&project, &["run", "flow.yaml"]);
     let waiting = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted";
-    wait_until("read the source", || !source.query(waiting).is_empty());
+    run.until("read the source", |_| !source.query(waiting).is_empty());
     kill("KILL", &nodes.worker);
     source.execute("SELECT pg_advisory_unlock(1)");
     run.finish().failure(1, &["cluster"]);
