@@ -13,6 +13,10 @@ SELECT id, least(name, CAST(NULL AS text), 'a') AS earliest, name IN (NULL, 'ter
 -- a_floats_first_15_digits_are_rounded:
 SELECT id, CAST(CAST(b AS double precision) * CAST(2.675 AS double precision) AS decimal(12,2)) AS v FROM src.gauges
 
+-- a_large_tie_rounds_to_even:
+SELECT id, CAST(CAST(b AS double precision) + CAST(1000000000000000.5 AS double precision) AS bigint) AS v
+FROM src.gauges
+
 -- null_dividend_inside_a_zero_divisor:
 SELECT id, a / coalesce(a, 0) AS v FROM src.gauges WHERE id <> 4
 

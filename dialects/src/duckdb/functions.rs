@@ -15,6 +15,9 @@ const CASTS: Casts = Casts {
     regex: Some(["regexp_matches($1, $2)", "regexp_extract($1, $2)"]),
 };
 
+/// `round_even` finds a tie by multiplying, and so misses those of large numbers.
+const NEAREST_EVEN: &str = "CASE WHEN abs($1 - trunc($1)) = 0.5 THEN round($1 / 2) * 2 ELSE round($1) END";
+
 pub(super) fn call(c: &Call<'_>) -> Spelled {
     use Function::*;
     let name = c.function.name();
@@ -36,7 +39,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         Divide => Ok(c.zero_fails(decimal_quotient(c))),
         Modulo => Ok(c.zero_fails(c.spell("$1 % $2")?)),
         Sign => Ok(c.convert(c.named(name)?, c.result)),
-        Round if c.ty().is_float() && c.places() == 0 => c.spell("round_even($1, 0)"),
+        Round if c.ty().is_float() && c.places() == 0 => c.spell(NEAREST_EVEN),
         Trunc | Floor | Ceil if c.ty().is_float() && c.places() == 0 => c.spell(&format!("{name}($1)")),
         Round | Trunc if c.ty().is_float() => c.unknown(),
         Round | Trunc => standard::rounded(c, &format!("{name}($1, $2)")),
@@ -175,7 +178,7 @@ fn cast(c: &Call<'_>) -> Spelled {
     };
     match (from, to) {
         (Type::Real | Type::Double, _) if to.is_integer() => {
-            Ok(or_fail(attempt(c.spell("round_even($1, 0)")?), &c.out_of_range()))
+            Ok(or_fail(attempt(c.spell(NEAREST_EVEN)?), &c.out_of_range()))
         }
         // The reference rounds a double's first 15 digits.
         (Type::Double, Type::Decimal { .. }) => {
