@@ -1,6 +1,7 @@
 //! Runs that are interrupted, that meet each other, or whose tables change under them.
 
 mod concurrent;
+mod duckdb;
 mod interrupted;
 mod outside;
 mod silence;

@@ -69,8 +69,23 @@ impl DuckdbFile {
         })?;
         let mut link = Link::new(&database, DialectKind::Duckdb, Secrets::default())?;
         link.turn = Some(turn);
+        if access == Access::Create {
+            keep_log_empty(&mut link)?;
+        }
         Ok(link)
     }
+}
+
+/// DuckDB 1.4 and 1.5 lose entries of an index when a program replays rows from the write-ahead log and then only closes
+/// the file. So a log that is there goes into the file at once, and so does each commit, in one atomic checkpoint.
+fn keep_log_empty(link: &mut Link) -> Attempt<()> {
+    link.execute("CHECKPOINT")?;
+    link.execute("SET checkpoint_threshold = '0B'")?;
+    // Before 1.5 there is no such setting, and a commit that makes a checkpoint never writes the log.
+    if link.texts("SELECT 1 FROM duckdb_settings() WHERE name = 'auto_checkpoint_skip_wal_threshold'")?.len() == 1 {
+        link.execute("SET auto_checkpoint_skip_wal_threshold = 0")?;
+    }
+    Ok(())
 }
 
 #[async_trait]
