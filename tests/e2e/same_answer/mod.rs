@@ -8,6 +8,7 @@ mod expressions;
 mod grammar;
 mod histories;
 mod model;
+mod patterns;
 mod queries;
 mod rare_values;
 
