@@ -27,7 +27,7 @@ SCAN_COLUMNS = "parcel, leg, depot, weight::decimal(9,3), scanned::timestamp, st
 
 
 @dataclass(frozen=True)
-class Peer:
+class Way:
     """After `command`, the relation `result` must have the rows that the hand-written SQL leaves in `wanted`."""
 
     name: str
@@ -66,7 +66,7 @@ def account(url: str) -> dict[str, object]:
     return {"type": "postgres", "host": parts.hostname, "port": parts.port or 5432, "database": parts.path[1:]} | login
 
 
-def dbt_snapshot(setting: Setting) -> Peer:
+def dbt_snapshot(setting: Setting) -> Way:
     options = {"unique_key": "article", "strategy": "check", "check_cols": "all", "hard_deletes": "invalidate"}
     snapshot = {"name": "dbt_articles", "relation": "source('public', 'articles')", "config": options}
     output = account(setting.dwh.url) | {"schema": "public"}
@@ -78,10 +78,10 @@ def dbt_snapshot(setting: Setting) -> Peer:
     }
     command = f"{project(setting, 'dbt', files)} && {program('dbt', 'dbt')} snapshot --quiet"
     result = f"(SELECT {ARTICLE_COLUMNS} FROM dbt_articles WHERE dbt_valid_to IS NULL)"
-    return Peer("dbt", command, result, CURRENT_ARTICLES, first_load=command)
+    return Way("dbt", command, result, CURRENT_ARTICLES, first_load=command)
 
 
-def sqlmesh_model(setting: Setting) -> Peer:
+def sqlmesh_model(setting: Setting) -> Way:
     kind = "SCD_TYPE_2_BY_COLUMN (unique_key article, columns *, invalidate_hard_deletes true)"
     files: dict[str, object] = {
         "config.yaml": {
@@ -99,7 +99,7 @@ else:
 """
     command = python(setting, "SQLMesh", code, files)
     result = f"(SELECT {ARTICLE_COLUMNS} FROM race.articles WHERE valid_to IS NULL)"
-    return Peer("SQLMesh", command, result, CURRENT_ARTICLES, first_load=f"{command} first")
+    return Way("SQLMesh", command, result, CURRENT_ARTICLES, first_load=f"{command} first")
 
 
 def dlt_pipeline(setting: Setting, table: str, refinement: str = "") -> str:
@@ -120,19 +120,19 @@ with tempfile.TemporaryDirectory() as folder:
     return python(setting, "dlt", code)
 
 
-def dlt_history(setting: Setting) -> Peer:
+def dlt_history(setting: Setting) -> Way:
     merge = {"disposition": "merge", "strategy": "scd2", "row_version_column_name": "digest"}
     refinement = f"table.add_map(transform.add_row_hash_to_table('digest')).apply_hints(write_disposition={merge})"
     command = dlt_pipeline(setting, "articles", refinement)
     result = f"(SELECT {ARTICLE_COLUMNS} FROM dlt.articles WHERE _dlt_valid_to IS NULL)"
-    return Peer("dlt", command, result, CURRENT_ARTICLES, first_load=command)
+    return Way("dlt", command, result, CURRENT_ARTICLES, first_load=command)
 
 
-def dlt_copy(setting: Setting) -> Peer:
-    return Peer("dlt", dlt_pipeline(setting, "scans"), f"(SELECT {SCAN_COLUMNS} FROM dlt.scans)", "all_scans")
+def dlt_copy(setting: Setting) -> Way:
+    return Way("dlt", dlt_pipeline(setting, "scans"), f"(SELECT {SCAN_COLUMNS} FROM dlt.scans)", "all_scans")
 
 
-def duckdb_insert(setting: Setting, table: str, query: str) -> Peer:
+def duckdb_insert(setting: Setting, table: str, query: str) -> Way:
     attach = "".join(
         f"ATTACH '{url}' AS {name} (TYPE postgres);"
         for name, url in [("src", setting.src.url), ("dwh", setting.dwh.url)]
@@ -141,19 +141,19 @@ def duckdb_insert(setting: Setting, table: str, query: str) -> Peer:
 duckdb.load_extension(str(next(pathlib.Path(sys.prefix).rglob("postgres*.duckdb_extension"))))
 duckdb.execute({f"{attach} INSERT INTO dwh.{table} {query}"!r})
 """
-    return Peer("DuckDB", python(setting, "DuckDB", code), table, table)
+    return Way("DuckDB", python(setting, "DuckDB", code), table, table)
 
 
-def duckdb_join(setting: Setting) -> Peer:
+def duckdb_join(setting: Setting) -> Way:
     query = CLAIMED.replace("FROM scans", "FROM src.scans").replace("JOIN claims", "JOIN dwh.claims")
     return duckdb_insert(setting, "claimed_scans", query)
 
 
-def duckdb_copy(setting: Setting) -> Peer:
+def duckdb_copy(setting: Setting) -> Way:
     return duckdb_insert(setting, "all_scans", "SELECT * FROM src.scans")
 
 
-PEERS: dict[str, list[Callable[[Setting], Peer]]] = {
+PEERS: dict[str, list[Callable[[Setting], Way]]] = {
     "history": [dbt_snapshot, sqlmesh_model],
     "history-remote": [dlt_history],
     "join": [duckdb_join],

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from databases import Database, Mariadb, Postgres, Sqlite, link
-from peers import PEERS, Peer
+from peers import PEERS, Way
 from timing import HEADER, Trial, argument_parser, rows, timed
 from workloads import TODAY, WORKLOADS, Race, Setting, yesterdays_articles
 
@@ -31,7 +31,7 @@ def contenders(race: Race, setting: Setting, args: argparse.Namespace) -> dict[s
     return found
 
 
-def ready_peers(workload: str, setting: Setting) -> list[Peer]:
+def ready_peers(workload: str, setting: Setting) -> list[Way]:
     peers = [make(setting) for make in PEERS.get(workload, [])]
     for peer in peers:
         if peer.first_load:
@@ -65,18 +65,16 @@ def measure(name: str, args: argparse.Namespace) -> dict[str, list[Trial]]:
         dwh.settle()
         dwh.save()
         commands = contenders(race, setting, args)
-        # Each way's command, the relation that it leaves, and the hand-written SQL's relation that this must equal.
-        ways = {label: (command, race.table, race.table) for label, command in commands.items()}
-        ways |= {peer.name: (peer.command, peer.result, peer.wanted) for peer in peers}
-        trials: dict[str, list[Trial]] = {label: [] for label in ways}
+        ways = [Way(label, command, race.table, race.table) for label, command in commands.items()] + peers
+        trials: dict[str, list[Trial]] = {way.name: [] for way in ways}
         by_hand: dict[str, str] = {}
         for _ in range(args.repeat):
-            for label, (command, result, wanted) in ways.items():
+            for way in ways:
                 dwh.restore()
-                trials[label].append(timed(command, folder))
-                by_hand = by_hand or {rows: dwh.fingerprint(rows) for rows in {way[2] for way in ways.values()}}
-                if dwh.fingerprint(result) != by_hand[wanted]:
-                    sys.exit(f"{name}, {label}: {result} differs from what the hand-written SQL leaves")
+                trials[way.name].append(timed(way.command, folder))
+                by_hand = by_hand or {rows: dwh.fingerprint(rows) for rows in {other.wanted for other in ways}}
+                if dwh.fingerprint(way.result) != by_hand[way.wanted]:
+                    sys.exit(f"{name}, {way.name}: {way.result} differs from what the hand-written SQL leaves")
         return trials
 
 

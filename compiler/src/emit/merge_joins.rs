@@ -11,8 +11,7 @@ use crate::properties::stored_order;
 impl<'a> Context<'a> {
     /// A setting holds for the whole statement, so this is false if any of its joins is better hashed.
     pub(super) fn is_better_merged(&self, rel: &'a Rel) -> bool {
-        let mut joins = Vec::new();
-        self.collect_joins(rel, &mut joins);
+        let mut joins = self.joins(rel);
         let probes = |join: &Join| join.kind == JoinKind::Anti && join.driving == Some(Side::Left);
         joins.retain(|join| !probes(join));
         matches!(joins[..], [join] if join.kind == JoinKind::Full && self.has_ordered_sides(join))
@@ -22,7 +21,8 @@ impl<'a> Context<'a> {
         matches!(self.kept[&shared], Kept::Inline { .. }).then(|| &self.program.shared[&shared].rel)
     }
 
-    fn collect_joins(&self, rel: &'a Rel, joins: &mut Vec<&'a Join>) {
+    fn joins(&self, rel: &'a Rel) -> Vec<&'a Join> {
+        let mut joins = Vec::new();
         let shared = super::reads::closure(self.program, &super::reads::of_tree(rel), |id| self.inlined(id).is_none());
         for tree in shared.into_iter().filter_map(|id| self.inlined(id)).chain([rel]) {
             tree.walk(&mut |rel| {
@@ -31,6 +31,7 @@ impl<'a> Context<'a> {
                 }
             });
         }
+        joins
     }
 
     fn has_ordered_sides(&self, join: &'a Join) -> bool {

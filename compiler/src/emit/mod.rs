@@ -20,7 +20,8 @@ mod transactions;
 mod work;
 mod writes;
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 
 use downdraft_dialects::sql::{self, TableName};
 use downdraft_dialects::{Dialect, Unsupported};
@@ -40,7 +41,7 @@ pub fn emit(flow: &str, program: &Program, catalog: &Catalog, options: &Options)
     full_joins::expand(&mut program, catalog);
     operands::name_repeated(&mut program, catalog);
     let kept = keep::decide(&program, catalog, &forced);
-    let context = Context { program: &program, catalog, options, routes, kept };
+    let context = Context { program: &program, catalog, options, routes, kept, columns_like_aliases: OnceCell::new() };
     let work = tasks::order(&context).map_err(|mistake| vec![mistake])?;
     let (databases, tasks) = transactions::surround(&context, work);
     Ok(Plan {
@@ -59,6 +60,7 @@ struct Context<'a> {
     options: &'a Options,
     routes: Routes<'a>,
     kept: HashMap<SharedId, keep::Kept>,
+    columns_like_aliases: OnceCell<HashSet<String>>,
 }
 
 impl Context<'_> {
@@ -68,6 +70,10 @@ impl Context<'_> {
 
     fn loads(&self) -> impl Iterator<Item = &Load> {
         loads(self.program)
+    }
+
+    fn columns_like_aliases(&self) -> &HashSet<String> {
+        self.columns_like_aliases.get_or_init(|| names::columns_like_aliases(self.program))
     }
 
     /// The tables and files that the flow writes, each once.

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use downdraft_dialects::Dialect;
 
+use crate::ir::{Op, Program, Rel};
+
 #[derive(Clone)]
 pub(super) struct Names {
     dialect: &'static Dialect,
@@ -52,6 +54,23 @@ impl Names {
         }
         name
     }
+}
+
+/// The names of a program's columns that [`Names::alias`] could give too: two letters at most, and a number.
+pub(super) fn columns_like_aliases(program: &Program) -> HashSet<String> {
+    let mut names = HashSet::new();
+    let mut add = |name: &str| {
+        if name.trim_end_matches(|letter: char| letter.is_ascii_digit()).len() <= 2 {
+            names.insert(name.to_owned());
+        }
+    };
+    super::loads(program).flat_map(|load| &load.table.columns).for_each(|column| add(&column.name));
+    let mut visit = |rel: &Rel| match &*rel.op {
+        Op::Scan(scan) => scan.table.columns.iter().for_each(|column| add(&column.name)),
+        _ => rel.columns().iter().for_each(|column| add(&column.name)),
+    };
+    program.trees().for_each(|tree| tree.walk(&mut visit));
+    names
 }
 
 /// Names that only the script sees are made of what every database takes and no client gives a meaning to.

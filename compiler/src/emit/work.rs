@@ -34,7 +34,6 @@ pub(super) struct WorkTables {
     /// In the order of their making.
     order: Vec<SharedId>,
     names: HashMap<DatabaseId, Names>,
-    short_column_names: Option<HashSet<String>>,
     lookups: HashMap<SharedId, Vec<Vec<Column>>>,
     /// The others are read only as scalars, and need neither statistics nor an index.
     pub read_as_rows: HashSet<SharedId>,
@@ -55,7 +54,6 @@ impl WorkTables {
             tables: BTreeMap::new(),
             order: Vec::new(),
             names: HashMap::new(),
-            short_column_names: None,
             lookups: lookups(program, catalog),
             read_as_rows,
             wanted_copies: Vec::new(),
@@ -103,25 +101,6 @@ impl WorkTables {
                 _ => {}
             };
             context.program.trees().for_each(|tree| tree.walk(&mut reserve));
-            names
-        })
-    }
-
-    /// The names of the program's columns that a table's alias could have too: two letters at most, and a number.
-    pub fn short_column_names(&mut self, context: &Context) -> &HashSet<String> {
-        self.short_column_names.get_or_insert_with(|| {
-            let mut names = HashSet::new();
-            let mut add = |name: &str| {
-                if name.trim_end_matches(|letter: char| letter.is_ascii_digit()).len() <= 2 {
-                    names.insert(name.to_owned());
-                }
-            };
-            context.loads().flat_map(|load| &load.table.columns).for_each(|column| add(&column.name));
-            let mut visit = |rel: &Rel| match &*rel.op {
-                Op::Scan(scan) => scan.table.columns.iter().for_each(|column| add(&column.name)),
-                _ => rel.columns().iter().for_each(|column| add(&column.name)),
-            };
-            context.program.trees().for_each(|tree| tree.walk(&mut visit));
             names
         })
     }

@@ -81,8 +81,8 @@ fn stage(input: &mut Rel, database: DatabaseId, name: String, program: &mut Prog
 
 fn in_engine(compare: &mut Compare, inputs: &[Facts], ships_keys: bool, sites: &Sites) -> Option<Notice> {
     let can_look_up = compare.table.site.database().is_some();
-    let stored_keys: Vec<_> = compare.keys.iter().map(|(_, stored)| stored.clone()).collect();
-    let unindexed = unindexed(&compare.table, &stored_keys);
+    let (input_keys, table_keys): (Vec<_>, Vec<_>) = compare.keys.iter().cloned().unzip();
+    let unindexed = unindexed(&compare.table, &table_keys);
     if compare.method == Method::Auto && !(ships_keys && sites.pushes_down()) {
         let table_bytes = inputs[1].rows * row_bytes(&compare.table.columns());
         let input_bytes = inputs[0].rows * row_bytes(&compare.input.columns());
@@ -90,9 +90,9 @@ fn in_engine(compare: &mut Compare, inputs: &[Facts], ships_keys: bool, sites: &
         // Past the limit, a cache writes both sides to disk and reads them again.
         let pages = sites.options.memory_limit.is_some_and(|limit| table_bytes > limit as f64);
         let kept = if pages { 2.0 * cost::SORT_BYTE * (table_bytes + input_bytes) } else { 0.0 };
-        let (input_keys, table_keys): (Vec<_>, Vec<_>) = compare.keys.iter().map(|(own, stored)| (own, stored)).unzip();
-        let is_in_order = |side: &Rel, keys: &[&Column]| {
-            sites.pushes_down() && side.site.database().is_some() && stored_order(side, keys, &|_| None).is_some()
+        let is_in_order = |side: &Rel, keys: &[Column]| {
+            let keys: Vec<_> = keys.iter().collect();
+            sites.pushes_down() && side.site.database().is_some() && stored_order(side, &keys, &|_| None).is_some()
         };
         let sorting = |side, keys, bytes| if is_in_order(side, keys) { 0.0 } else { cost::SORT_BYTE * bytes };
         let cached = table_bytes + cost::CACHE_BYTE * table_bytes + kept;
@@ -109,9 +109,9 @@ fn in_engine(compare: &mut Compare, inputs: &[Facts], ships_keys: bool, sites: &
         Method::RowByRow if !can_look_up => compare.method = Method::Cached,
         Method::RowByRow | Method::Auto => return unindexed,
         Method::Sorted => {
-            let keys = |keys: &mut dyn Iterator<Item = &Column>| keys.map(Column::ascending).collect();
-            compare.input = compare.input.take().sort(keys(&mut compare.keys.iter().map(|(own, _)| own)), None);
-            compare.table = compare.table.take().sort(keys(&mut stored_keys.iter()), None);
+            for (side, keys) in [(&mut compare.input, input_keys), (&mut compare.table, table_keys)] {
+                *side = side.take().sort(keys.iter().map(Column::ascending).collect(), None);
+            }
         }
         Method::Cached | Method::Sql => {}
     }

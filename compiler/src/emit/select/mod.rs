@@ -65,7 +65,7 @@ impl<'a> Writer<'a> {
         let cte_names = work.names(context, database).clone();
         let mut aliases = Names::new(dialect);
         if !dialect.capabilities.aliases_may_be_column_names {
-            work.short_column_names(context).iter().for_each(|name| aliases.reserve(name));
+            context.columns_like_aliases().iter().for_each(|name| aliases.reserve(name));
         }
         Self {
             context,
