@@ -7,7 +7,7 @@ use regex_automata::{Anchored, Input, MatchKind, meta};
 
 use super::syntax::Translation;
 
-/// For one search. It takes about a second.
+/// For one search, so that a pattern of exponential cost fails and does not hang the run.
 const MOST_BACKTRACKS: usize = 20_000_000;
 
 /// Unless a look-around follows it, the last quantifier gives nothing back to end within the searched range.
