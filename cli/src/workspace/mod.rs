@@ -8,6 +8,7 @@ mod plan;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use chrono::DateTime;
 use chrono_tz::Tz;
@@ -28,6 +29,9 @@ use crate::source::SourceFile;
 
 /// The engine recurses as deep as its plans.
 const ENGINE_STACK_BYTES: usize = 32 << 20;
+
+/// A thread that is stuck in a file or a driver is left behind after this.
+const LONGEST_SHUTDOWN: Duration = Duration::from_secs(2);
 
 /// What a command does with its flows.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -209,8 +213,8 @@ impl Drop for Workspace {
     fn drop(&mut self) {
         let Some(runtime) = self.runtime.take() else { return };
         runtime.block_on(self.project.session.close());
-        // A file that an interrupted run was still reading is no reason to wait.
-        runtime.shutdown_background();
+        // `shutdown_background` would detach threads as they end, in which glibc can crash.
+        runtime.shutdown_timeout(LONGEST_SHUTDOWN);
     }
 }
 

@@ -6,6 +6,8 @@ mod interrupted;
 mod outside;
 mod silence;
 mod text;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod threads;
 mod worker;
 
 use std::fs::File;

@@ -1,5 +1,6 @@
 //! Runs flows in order, those that are independent side by side, and skips what needs a flow that failed.
 
+use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 use std::thread;
@@ -23,7 +24,7 @@ pub fn run_all(
 ) {
     let (sender, ended) = mpsc::channel();
     thread::scope(|scope| {
-        let mut running = 0;
+        let (mut running, mut threads) = (0, HashMap::new());
         loop {
             while running < jobs
                 && let Some(position) = next(workspace, flows)
@@ -37,14 +38,20 @@ pub fn run_all(
                         catch_unwind(run).unwrap_or_else(|_| Err(Failure::failed("Downdraft has a bug; see above")));
                     let _ = report.send((position, result, began.elapsed()));
                 };
-                if let Err(error) = thread::Builder::new().stack_size(crate::STACK_BYTES).spawn_scoped(scope, work) {
-                    let failure = Failure::failed(format!("cannot start a thread: {error}"));
-                    let _ = sender.send((position, Err(failure), began.elapsed()));
+                match thread::Builder::new().stack_size(crate::STACK_BYTES).spawn_scoped(scope, work) {
+                    Ok(thread) => _ = threads.insert(position, thread),
+                    Err(error) => {
+                        let failure = Failure::failed(format!("cannot start a thread: {error}"));
+                        let _ = sender.send((position, Err(failure), began.elapsed()));
+                    }
                 }
                 running += 1;
             }
             let Some((position, result, time)) = (running > 0).then(|| ended.recv().ok()).flatten() else { break };
             running -= 1;
+            if let Some(thread) = threads.remove(&position) {
+                let _ = thread.join();
+            }
             flows[position].seconds = time.as_secs_f64();
             note_result(&mut flows[position], &result);
             changed(flows, Some((position, result)));

@@ -95,8 +95,12 @@ impl Connector for Server {
     async fn connect(&self, _: Access) -> Attempt<Box<dyn Connection>> {
         // Nothing can stop a driver that waits for a silent server, and the runtime would wait for a thread of its own.
         let (server, (sender, receiver)) = (self.clone(), oneshot::channel());
-        std::thread::spawn(move || sender.send(server.link()).ok());
-        let connecting = async { receiver.await.unwrap_or_else(|_| Err(Fault::Refused("its driver crashed".into()))) };
+        let thread = std::thread::spawn(move || sender.send(server.link()).ok());
+        let connecting = async {
+            let link = receiver.await.unwrap_or_else(|_| Err(Fault::Refused("its driver crashed".into())));
+            let _ = thread.join();
+            link
+        };
         Ok(Box::new(Adbc::new(Patience::within(&self.url).connect("its address", connecting).await?)))
     }
 }

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::num::NonZero;
 use std::sync::mpsc::{Receiver, sync_channel};
-use std::thread::{Scope, available_parallelism};
+use std::thread::{Scope, ScopedJoinHandle, available_parallelism};
 
 use arrow::array::ArrayRef;
 use itertools::Itertools;
@@ -23,21 +23,23 @@ type Part = Vec<(usize, ArrayRef)>;
 pub struct Lanes<'a> {
     file: &'a Parquet<'a>,
     receivers: Vec<Receiver<Result<Part>>>,
+    threads: Vec<ScopedJoinHandle<'a, ()>>,
 }
 
 impl<'a> Lanes<'a> {
     /// The threads end when this is dropped.
     pub fn start(scope: &'a Scope<'a, '_>, file: &'a Parquet<'a>, columns: &[usize], groups: &'a [usize]) -> Self {
-        let receivers = shared_out(file, columns).into_iter().map(|columns| {
+        let lanes = shared_out(file, columns).into_iter().map(|columns| {
             let (sender, receiver) = sync_channel(2);
-            scope.spawn(move || {
+            let thread = scope.spawn(move || {
                 if let Err(error) = decode(file, &columns, groups, |part| sender.send(Ok(part)).is_ok()) {
                     let _ = sender.send(Err(error));
                 }
             });
-            receiver
+            (receiver, thread)
         });
-        Self { file, receivers: receivers.collect() }
+        let (receivers, threads) = lanes.unzip();
+        Self { file, receivers, threads }
     }
 
     /// The next batch, by position in the file. A row group is cut into batches of [`BATCH_ROWS`] and a rest.
@@ -51,6 +53,16 @@ impl<'a> Lanes<'a> {
             }
         }
         Ok(arrays)
+    }
+}
+
+impl Drop for Lanes<'_> {
+    fn drop(&mut self) {
+        // A lane stops when nothing receives its parts.
+        self.receivers.clear();
+        for thread in self.threads.drain(..) {
+            let _ = thread.join();
+        }
     }
 }
 
