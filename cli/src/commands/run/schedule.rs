@@ -24,9 +24,9 @@ pub fn run_all(
 ) {
     let (sender, ended) = mpsc::channel();
     thread::scope(|scope| {
-        let (mut running, mut threads) = (0, HashMap::new());
+        let mut running = HashMap::new();
         loop {
-            while running < jobs
+            while running.len() < jobs
                 && let Some(position) = next(workspace, flows)
             {
                 flows[position].status = Status::Running;
@@ -38,18 +38,18 @@ pub fn run_all(
                         catch_unwind(run).unwrap_or_else(|_| Err(Failure::failed("Downdraft has a bug; see above")));
                     let _ = report.send((position, result, began.elapsed()));
                 };
-                match thread::Builder::new().stack_size(crate::STACK_BYTES).spawn_scoped(scope, work) {
-                    Ok(thread) => _ = threads.insert(position, thread),
-                    Err(error) => {
-                        let failure = Failure::failed(format!("cannot start a thread: {error}"));
-                        let _ = sender.send((position, Err(failure), began.elapsed()));
-                    }
+                let thread = thread::Builder::new().stack_size(crate::STACK_BYTES).spawn_scoped(scope, work);
+                if let Err(error) = &thread {
+                    let failure = Failure::failed(format!("cannot start a thread: {error}"));
+                    let _ = sender.send((position, Err(failure), began.elapsed()));
                 }
-                running += 1;
+                running.insert(position, thread);
             }
-            let Some((position, result, time)) = (running > 0).then(|| ended.recv().ok()).flatten() else { break };
-            running -= 1;
-            if let Some(thread) = threads.remove(&position) {
+            if running.is_empty() {
+                break;
+            }
+            let Ok((position, result, time)) = ended.recv() else { break };
+            if let Some(Ok(thread)) = running.remove(&position) {
                 let _ = thread.join();
             }
             flows[position].seconds = time.as_secs_f64();
