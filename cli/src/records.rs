@@ -113,11 +113,11 @@ impl Records {
     /// `None` if another process has it.
     pub fn claim(&self, id: &str) -> Result<Option<Claim>> {
         let path = self.folder.join(format!("{id}.lock"));
+        if !self.folder.exists() {
+            output::write_file(&self.folder.with_file_name(".gitignore"), "*\n")?;
+        }
         let claim = || {
-            if !self.folder.exists() {
-                fs::create_dir_all(&self.folder)?;
-                fs::write(self.folder.with_file_name(".gitignore"), "*\n")?;
-            }
+            fs::create_dir_all(&self.folder)?;
             let file = File::create(&path)?;
             match file.try_lock() {
                 Ok(()) => Ok(Some(Claim { path: path.clone(), _locked: file })),
@@ -130,7 +130,8 @@ impl Records {
 
     pub fn save(&self, record: &RunRecord) -> Result<()> {
         let text = serde_json::to_string_pretty(record).map_err(|error| Failure::failed(error.to_string()))?;
-        output::write_file(&self.folder.join(format!("{}.json", record.id)), &(text + "\n"))
+        let path = self.folder.join(format!("{}.json", record.id));
+        output::write_file_by_way_of(&self.folder.with_file_name(""), &path, &(text + "\n"))
     }
 
     /// Each is read only when it is asked for.

@@ -6,3 +6,4 @@ mod engine;
 pub mod error;
 mod files;
 pub mod run;
+pub mod working_file;

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
+use downdraft_runtime::working_file::{Readers, create_part};
 use itertools::Itertools;
 pub use rows::{ShownRow, rows_json, rows_table, shown_rows, spell_whole};
 pub use table::{Cell, table};
@@ -79,10 +80,13 @@ pub fn printable_lines(text: &str) -> String {
 
 /// Replaces a file in one step, and makes its folder if need be.
 pub fn write_file(path: &Path, text: &str) -> Result<()> {
+    write_file_by_way_of(path.parent().unwrap_or(Path::new("")), path, text)
+}
+
+/// The same, with the unfinished file in `folder`. That is searched for leftovers, so it is best small.
+pub fn write_file_by_way_of(folder: &Path, path: &Path, text: &str) -> Result<()> {
     let write = || {
-        let folder = path.parent().unwrap_or(Path::new(""));
-        std::fs::create_dir_all(folder)?;
-        let mut pending = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+        let mut pending = create_part(folder, Readers::AsOfAnyNewFile)?;
         pending.write_all(text.as_bytes())?;
         pending.persist(path).map(drop).map_err(|refused| refused.error)
     };

@@ -3,7 +3,11 @@
 mod concurrent;
 mod duckdb;
 mod interrupted;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod leftovers;
 mod outside;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod preload;
 mod silence;
 mod text;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -1,46 +1,60 @@
-//! A run's files. Each is marked as ours and locked while its run lives, so a later run can tell what a killed one left.
+//! A run's spill folders and transfer files, which a later run removes if this one is killed.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::{Builder, NamedTempFile, TempDir};
+use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
+use crate::working_file::{Naming, Readers, create_part, lock_if_abandoned};
 
+/// Begins each file, since the name that a flow gives a transfer does not tell whose the file is.
 const MARK: &[u8; 24] = b"downdraft working file\n\0";
-const FOLDER_PREFIX: &str = "downdraft-spill-";
-const OWNER: &str = "owner";
+
+/// An owner stands beside the folder of its name. It comes first and goes last, so no folder is ever without one.
+const OWNERS: Naming = Naming { prefix: "downdraft-spill-", suffix: ".downdraft-owner" };
 
 /// A folder that is removed with this value.
 pub struct RunFolder {
-    _owner: RunFile,
-    folder: TempDir,
+    path: PathBuf,
+    owner: PathBuf,
+    _lock: File,
 }
 
 impl RunFolder {
     /// Also reclaims the folders that dead runs left in `parent`.
     pub fn create(parent: &Path) -> Result<Self> {
-        let failure = |cause| cannot_write(parent, &cause);
-        fs::create_dir_all(parent).map_err(failure)?;
-        for entry in fs::read_dir(parent).map_err(failure)?.flatten() {
-            if entry.file_name().to_string_lossy().starts_with(FOLDER_PREFIX)
-                && let Some(_lock) = abandoned(&entry.path().join(OWNER))
-            {
-                // Another user's folder may be out of reach, and is no reason to fail.
-                let _ = fs::remove_dir_all(entry.path());
-            }
-        }
-        let folder = Builder::new().prefix(FOLDER_PREFIX).tempdir_in(parent).map_err(failure)?;
-        Ok(Self { _owner: RunFile::named(&folder.path().join(OWNER))?, folder })
+        let create = || -> io::Result<Self> {
+            fs::create_dir_all(parent)?;
+            OWNERS.abandoned_in(parent).for_each(|(owner, lock)| drop(Self::of(owner, lock)));
+            let owner = OWNERS.create_in(parent, Readers::Owner)?;
+            fs::create_dir(owner.path().with_extension(""))?;
+            let (lock, owner) = owner.keep()?;
+            Ok(Self::of(owner, lock))
+        };
+        create().map_err(|cause| cannot_write(parent, &cause))
+    }
+
+    fn of(owner: PathBuf, lock: File) -> Self {
+        Self { path: owner.with_extension(""), owner, _lock: lock }
     }
 
     pub fn path(&self) -> &Path {
-        self.folder.path()
+        &self.path
     }
 
+    /// A folder that cannot be removed, such as another user's, keeps its owner and is no reason to fail.
     pub fn remove(&self) {
-        let _ = fs::remove_dir_all(self.path());
+        if fs::remove_dir_all(&self.path).is_ok() || !self.path.exists() {
+            let _ = fs::remove_file(&self.owner);
+        }
+    }
+}
+
+impl Drop for RunFolder {
+    fn drop(&mut self) {
+        self.remove();
     }
 }
 
@@ -52,19 +66,18 @@ pub struct RunFile {
 
 impl RunFile {
     pub fn inside(folder: &RunFolder) -> Result<Self> {
-        let kept = marked(folder.path()).and_then(|file| Ok(file.keep()?));
+        let kept = NamedTempFile::new_in(folder.path()).and_then(marked).and_then(|file| Ok(file.keep()?));
         kept.map(|(file, path)| Self { file, path }).map_err(|cause| cannot_write(folder.path(), &cause))
     }
 
     /// Takes the place of a file only if a dead run left that.
     pub fn named(path: &Path) -> Result<Self> {
-        let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let failure = |cause| cannot_write(path, &cause);
-        fs::create_dir_all(directory).map_err(failure)?;
-        if let Some(_lock) = abandoned(path) {
+        let part = create_part(path.parent().unwrap_or(Path::new("")), Readers::Owner).map_err(failure)?;
+        if let Some(_lock) = is_marked(path).then(|| lock_if_abandoned(path)).flatten() {
             fs::remove_file(path).map_err(failure)?;
         }
-        match marked(directory).map_err(failure)?.persist_noclobber(path) {
+        match marked(part).map_err(failure)?.persist_noclobber(path) {
             Ok(file) => Ok(Self { file, path: path.to_owned() }),
             Err(refusal) if refusal.error.kind() == io::ErrorKind::AlreadyExists => Err(Error::File(format!(
                 "{} already exists, and a transfer never overwrites a file; remove it or name another",
@@ -96,19 +109,14 @@ impl Drop for RunFile {
     }
 }
 
-fn marked(directory: &Path) -> io::Result<NamedTempFile> {
-    let mut file = NamedTempFile::new_in(directory)?;
-    file.as_file().lock_shared()?;
+fn marked(mut file: NamedTempFile) -> io::Result<NamedTempFile> {
     file.write_all(MARK)?;
     Ok(file)
 }
 
-/// The lock on a file of ours whose run has ended.
-fn abandoned(path: &Path) -> Option<File> {
-    let mut file = path.is_file().then(|| File::open(path))?.ok()?;
+fn is_marked(path: &Path) -> bool {
     let mut start = [0; MARK.len()];
-    file.read_exact(&mut start).ok()?;
-    (start == *MARK && file.try_lock().is_ok()).then_some(file)
+    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *MARK
 }
 
 pub fn cannot_write(path: &Path, cause: &dyn std::fmt::Display) -> Error {
@@ -120,20 +128,21 @@ pub fn cannot_write(path: &Path, cause: &dyn std::fmt::Display) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use tempfile::TempDir;
+
     use super::*;
 
     #[test]
     fn reclaims_only_what_a_dead_run_left() {
         let parent = TempDir::new().unwrap();
         let live = RunFolder::create(parent.path()).unwrap();
-        let [dead, foreign] = ["dead", "foreign"].map(|name| parent.path().join(format!("{FOLDER_PREFIX}{name}")));
-        for (folder, content) in [(&dead, &MARK[..]), (&foreign, b"somebody else's long notes")] {
-            fs::create_dir(folder).unwrap();
-            fs::write(folder.join(OWNER), content).unwrap();
-        }
+        let [dead, foreign] = ["dead", "foreign"].map(|name| parent.path().join(format!("downdraft-spill-{name}")));
+        [&dead, &foreign].into_iter().for_each(|folder| fs::create_dir_all(folder.join("rows")).unwrap());
+        fs::write(dead.with_extension("downdraft-owner"), "").unwrap();
         drop(RunFolder::create(parent.path()).unwrap());
         assert_eq!([live.path().exists(), dead.exists(), foreign.exists()], [true, false, true]);
-        assert_eq!(fs::read_dir(parent.path()).unwrap().count(), 2);
+        drop(live);
+        assert_eq!(fs::read_dir(parent.path()).unwrap().count(), 1);
     }
 
     #[test]
