@@ -196,5 +196,6 @@ pub fn blank_table(datastore: &Datastore, name: &TableName) -> Table {
         transactional: true,
         stored_by: Vec::new(),
         references: Vec::new(),
+        referenced_by: Vec::new(),
     }
 }

@@ -1,6 +1,7 @@
 //! What the compiler knows about the world: datastores, and the tables and files that a flow names.
 
 mod file;
+mod foreign_key;
 mod saved;
 mod table;
 
@@ -12,6 +13,7 @@ pub use file::{
     DateOrder, DecimalMark, FileFormat, FileInfo, FileSpec, FileTarget, FoundFile, Header, OnError, Spelling,
     TypeOrigin,
 };
+pub use foreign_key::{ForeignKey, ReferentialAction};
 use indexmap::IndexMap;
 pub use saved::{SavedDatastore, SavedFiles, TableDescription};
 pub use table::{Filled, Index, Table, TableColumn};

@@ -2,7 +2,7 @@ use std::fmt;
 
 use downdraft_dialects::Type;
 
-use super::DatabaseId;
+use super::{DatabaseId, ForeignKey};
 
 /// A table or view, with its names spelled as its database spells them.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +23,8 @@ pub struct Table {
     pub stored_by: Vec<usize>,
     /// The names of the tables that its foreign keys refer to.
     pub references: Vec<String>,
+    /// The foreign keys that refer to it.
+    pub referenced_by: Vec<ForeignKey>,
     /// An estimate.
     pub rows: Option<u64>,
     pub is_view: bool,

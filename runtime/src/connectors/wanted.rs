@@ -40,6 +40,7 @@ pub fn blank_table(schema: &str, name: &str, in_default_schema: bool) -> Table {
         indexes: Vec::new(),
         stored_by: Vec::new(),
         references: Vec::new(),
+        referenced_by: Vec::new(),
         rows: None,
         is_view: false,
         transactional: true,

@@ -7,7 +7,9 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 
 use super::{FILLED_WORDS, OTHER_TYPE, SavedDatastore, SavedFiles, VERSION};
-use crate::catalog::{DatabaseId, FileInfo, Filled, Index, Table, TableColumn, TypeOrigin};
+use crate::catalog::{
+    DatabaseId, FileInfo, Filled, ForeignKey, Index, ReferentialAction, Table, TableColumn, TypeOrigin,
+};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::name::Name;
 use crate::project::DialectName;
@@ -43,6 +45,8 @@ pub struct TableDescription {
     #[serde(default)]
     references: Vec<String>,
     #[serde(default)]
+    referenced_by: Vec<ForeignKeyEntry>,
+    #[serde(default)]
     view: bool,
     transactional: Option<bool>,
 }
@@ -63,6 +67,20 @@ struct IndexEntry {
     unique: bool,
     #[serde(default)]
     partial: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ForeignKeyEntry {
+    schema: Option<String>,
+    table: String,
+    columns: Vec<String>,
+    key: Vec<Spanned<String>>,
+    #[serde(default, deserialize_with = "yaml::from_text")]
+    on_delete: ReferentialAction,
+    #[serde(default, deserialize_with = "yaml::from_text")]
+    on_update: ReferentialAction,
+    readable: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -166,6 +184,21 @@ impl TableDescription {
         let index = |IndexEntry { columns, unique, partial }: &IndexEntry| {
             Ok(Index { columns: columns.iter().map(position).try_collect()?, unique: *unique, partial: *partial })
         };
+        let foreign_key = |entry: &ForeignKeyEntry| -> Result<ForeignKey, Diagnostic> {
+            if entry.columns.len() != entry.key.len() {
+                let message = format!("the foreign key of `{}` needs as many `columns` as its `key` has", entry.table);
+                return Err(Diagnostic::new(span, message));
+            }
+            Ok(ForeignKey {
+                schema: entry.schema.clone(),
+                table: entry.table.clone(),
+                columns: entry.columns.clone(),
+                key: entry.key.iter().map(position).try_collect()?,
+                on_delete: entry.on_delete,
+                on_update: entry.on_update,
+                readable: entry.readable.unwrap_or(true),
+            })
+        };
         let marked = self.columns.values().positions(|column| column.declared.in_primary_key);
         let listed: Vec<_> = self.primary_key.iter().map(position).try_collect()?;
         let primary_key: Vec<_> = listed.into_iter().chain(marked).unique().collect();
@@ -188,6 +221,7 @@ impl TableDescription {
             primary_key,
             stored_by: self.stored_by.iter().map(position).try_collect()?,
             references: self.references.clone(),
+            referenced_by: self.referenced_by.iter().map(foreign_key).collect::<Result<_, Diagnostic>>()?,
             rows: self.rows,
             is_view: self.view,
             transactional: self.transactional.unwrap_or(true),

@@ -4,7 +4,7 @@ use downdraft_dialects::Type;
 use itertools::Itertools;
 
 use super::{FILLED_WORDS, OTHER_TYPE, SavedDatastore, SavedFiles, VERSION};
-use crate::catalog::{Table, TableColumn};
+use crate::catalog::{ForeignKey, Table, TableColumn};
 use crate::name::Name;
 use crate::yaml::quote;
 
@@ -70,6 +70,12 @@ fn write_table(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
     if !table.references.is_empty() {
         writeln!(f, "    references: [{}]", table.references.iter().map(|name| quote(name)).join(", "))?;
     }
+    if !table.referenced_by.is_empty() {
+        writeln!(f, "    referenced_by:")?;
+    }
+    for key in &table.referenced_by {
+        write_foreign_key(f, key, &names(&key.key))?;
+    }
     writeln!(f, "    columns:")?;
     table.columns.iter().try_for_each(|column| write_column(f, column))?;
     if !table.indexes.is_empty() {
@@ -81,6 +87,18 @@ fn write_table(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
         writeln!(f, "      - {{ columns: [{}]{unique}{partial} }}", names(&index.columns))?;
     }
     Ok(())
+}
+
+fn write_foreign_key(f: &mut Formatter<'_>, key: &ForeignKey, parent_columns: &str) -> fmt::Result {
+    let schema = key.schema.as_ref().map_or_else(String::new, |schema| format!("schema: {}, ", quote(schema)));
+    let columns = key.columns.iter().map(|name| quote(name)).join(", ");
+    write!(f, "      - {{ {schema}table: {}, columns: [{columns}], key: [{parent_columns}]", quote(&key.table))?;
+    for (event, action) in [("on_delete", key.on_delete), ("on_update", key.on_update)] {
+        if action.changes_rows() {
+            write!(f, ", {event}: {action}")?;
+        }
+    }
+    writeln!(f, "{} }}", if key.readable { "" } else { ", readable: false" })
 }
 
 fn write_column(f: &mut Formatter<'_>, column: &TableColumn) -> fmt::Result {
