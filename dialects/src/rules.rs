@@ -4,7 +4,7 @@ use crate::call::{Aggregation, Call, over};
 use crate::operand::{Spelled, refuse};
 use crate::print::Clause;
 use crate::sql::{Expr, Item, NewTable, Opening, Query, Statement, TableName, WorkTable};
-use crate::{Arg, Dialect, Type, Unsupported, Value, WindowFunction, standard};
+use crate::{Arg, Dialect, Storage, Type, Unsupported, Value, WindowFunction, standard};
 
 pub(crate) trait Rules: Sync {
     /// For a column of a table that stays.
@@ -84,6 +84,17 @@ pub(crate) trait Rules: Sync {
 
     fn write_column(&self, value: Expr, _ty: &Type, _native: NativeType<'_>) -> Expr {
         value
+    }
+
+    /// What a column of the type `ty` does to a value of the type `from`.
+    fn storage(&self, _from: &Type, _ty: &Type, _native: NativeType<'_>) -> Storage {
+        Storage::Plain
+    }
+
+    /// The value as a column whose storage is not plain would give it back, in the form that is computed with. It is
+    /// NULL only if the value is. `misfit` spells the failure for a value that would be cut, from words such as "too long".
+    fn store(&self, value: &Arg, _ty: &Type, _native: NativeType<'_>, _misfit: &dyn Fn(&str) -> Expr) -> Expr {
+        value.sql.clone()
     }
 
     fn output(&self, value: Expr, _ty: &Type) -> Expr {

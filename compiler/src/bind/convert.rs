@@ -3,7 +3,7 @@
 //! It has two halves, so that a comparison can convert all of its input and check only the rows that changed: a value
 //! that does not fit a column cannot be equal to what the column holds.
 
-use downdraft_dialects::{Decimal, Dialect, Function, MAX_PRECISION, TrimSide, Type, Value};
+use downdraft_dialects::{Decimal, Dialect, Function, MAX_PRECISION, Storage, TrimSide, Type, Value};
 
 use super::guards::{concat, spelled};
 use super::query::coerce::{can_cast, cast};
@@ -22,6 +22,14 @@ pub struct Slot {
     pub dialect: Option<&'static Dialect>,
 }
 
+/// What converted values are for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Usage {
+    /// They meet what the table holds, so they must have the very form that it would give them.
+    Compared,
+    Written,
+}
+
 impl Binder<'_> {
     pub(super) fn slot(&self, table: &Table, position: usize) -> Slot {
         let column = &table.columns[position];
@@ -30,6 +38,9 @@ impl Binder<'_> {
 
     /// Makes a value alike a slot's type, rounding it. It may still be too long or too large.
     pub(super) fn convert(&mut self, value: Expr, slot: &Slot, span: Span) -> Bound<Expr> {
+        // The types that Downdraft cannot compute with meet all others through their text.
+        let is_opaque = matches!(value.ty, Type::Other(_)) || matches!(slot.ty, Type::Json | Type::Other(_));
+        let value = if is_opaque && !can_cast(&value.ty, &slot.ty) { cast(value, &Type::Text) } else { value };
         if !can_cast(&value.ty, &slot.ty) && !value.as_literal().is_some_and(Value::is_null) {
             let message = format!("{} is {}, and cannot take a value of the type {}", slot.label, slot.ty, value.ty);
             return Err(self.report(Diagnostic::new(span, message).help("convert the value in a query first")));
@@ -43,12 +54,23 @@ impl Binder<'_> {
         rel: Rel,
         table: &Table,
         values: &mut [(usize, Column)],
+        usage: Usage,
         span: Span,
     ) -> Bound<Rel> {
         let mut added = Additions::new(&self.program.ids);
         all(values.iter_mut().map(|(position, column)| {
             let slot = self.slot(table, *position);
-            *column = added.add(&table.columns[*position].name, self.convert(column.expr(), &slot, span)?);
+            let value = match self.storage(&rel, column, table, *position, usage) {
+                Storage::Plain => self.convert(column.expr(), &slot, span)?,
+                storage if storage == Storage::Parses || matches!(slot.ty, Type::Json | Type::Other(_)) => {
+                    self.store(cast(column.expr(), &Type::Text), slot.ty, table, *position)
+                }
+                _ => {
+                    let value = self.convert(column.expr(), &slot, span)?;
+                    self.store(value.clone(), value.ty, table, *position)
+                }
+            };
+            *column = added.add(&table.columns[*position].name, value);
             Ok(())
         }))?;
         Ok(added.onto(rel))

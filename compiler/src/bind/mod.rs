@@ -7,6 +7,7 @@ mod merge;
 pub mod query;
 mod show;
 mod steps;
+mod stored;
 mod stream;
 mod tables;
 

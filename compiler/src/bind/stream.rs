@@ -181,7 +181,8 @@ impl Layout {
 
 /// Appends columns to an order, so that it is the same at every site.
 pub fn break_ties<'a>(order: Vec<SortKey>, columns: impl IntoIterator<Item = &'a Column>) -> Vec<SortKey> {
-    let ordered = columns.into_iter().filter(|column| !matches!(column.ty, Type::Json | Type::Other(_)));
+    // Columns that have an order only as text decide last.
+    let ordered = columns.into_iter().sorted_by_key(|column| matches!(column.ty, Type::Json | Type::Other(_)));
     order.into_iter().chain(ordered.map(Column::ascending)).unique_by(|key| key.column.id).collect()
 }
 

@@ -199,6 +199,7 @@ impl Printer<'_> {
                 format!("Case({arms}, else {})", self.expr(otherwise))
             }
             ExprKind::Fail(message) => format!("Fail({})", self.expr(message)),
+            ExprKind::Store(store) => format!("Store({} in {})", self.expr(&store.value), store.column.label),
             ExprKind::Scalar(shared) => format!("Value({})", self.shared(*shared)),
             ExprKind::Subquery(subquery) => {
                 let rel = self.lines(subquery.rel()).iter().map(|line| line.trim_start()).join("; ");

@@ -1,6 +1,6 @@
 use downdraft_dialects::{AggregateFunction, Frame, Function, Type, Value, WindowFunction};
 
-use super::{Column, Rel, SharedId, SortKey};
+use super::{Column, Rel, SharedId, SortKey, Store};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expr {
@@ -20,6 +20,7 @@ pub enum ExprKind {
     },
     /// Fails the run with this text, which is never NULL.
     Fail(Box<Expr>),
+    Store(Box<Store>),
     /// The value of a shared relation of one column and at most one row, or NULL if it has no row. At another site
     /// it is read first and goes down as a value.
     Scalar(SharedId),
@@ -181,6 +182,7 @@ impl Expr {
                 branches.iter().flat_map(|(when, then)| [when, then]).chain([&**otherwise]).collect()
             }
             ExprKind::Fail(message) => vec![message],
+            ExprKind::Store(store) => vec![&store.value],
             ExprKind::Subquery(subquery) => match &**subquery {
                 Subquery::In(values, _) => values.iter().collect(),
                 Subquery::Scalar(_) | Subquery::Exists(_) => Vec::new(),
@@ -196,6 +198,7 @@ impl Expr {
                 branches.iter_mut().flat_map(|(when, then)| [when, then]).chain([&mut **otherwise]).collect()
             }
             ExprKind::Fail(message) => vec![message],
+            ExprKind::Store(store) => vec![&mut store.value],
             ExprKind::Subquery(subquery) => match &mut **subquery {
                 Subquery::In(values, _) => values.iter_mut().collect(),
                 Subquery::Scalar(_) | Subquery::Exists(_) => Vec::new(),

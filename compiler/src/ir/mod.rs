@@ -10,6 +10,7 @@ mod reads;
 mod rel;
 mod site;
 mod source;
+mod store;
 mod validate;
 
 pub use column::{Column, Field, Ids, SortKey};
@@ -22,3 +23,4 @@ pub use reads::Read;
 pub use rel::{Join, JoinKind, Narrow, Op, Rel, Side};
 pub use site::{Reason, Site};
 pub use source::{FileField, FilePart, FileScan, Native, Scan};
+pub use store::Store;

@@ -58,8 +58,12 @@ impl Branch {
         }
     }
 
-    /// `None` where one computed value reads another, since writing those out can grow without bound.
+    /// `None` where one computed value reads another, since writing those out can grow without bound. A stored
+    /// form cannot go into a CASE, since it is computed for all rows.
     fn resolve(&self, expr: &Expr) -> Option<Expr> {
+        if !expr.stores().is_empty() {
+            return None;
+        }
         let is_simple = |column: &&Column| self.values[*column].operands().is_empty();
         let mut resolved =
             (expr.as_column().is_some() || expr.columns().iter().all(is_simple)).then(|| expr.clone())?;

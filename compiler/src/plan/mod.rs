@@ -160,6 +160,7 @@ impl Action {
                     if let Op::Fetch(fetch) = &*rel.op {
                         databases.push(fetch.database);
                     }
+                    databases.extend(rel.stores().map(|store| store.database));
                 });
                 if let Destination::Table { database, .. } = into {
                     databases.push(*database);

@@ -7,7 +7,7 @@ use crate::ir::{Expr, ExprKind};
 /// Whether computing it may fail the run.
 pub fn can_fail(expr: &Expr) -> bool {
     let fails_itself = match &expr.kind {
-        ExprKind::Fail(_) | ExprKind::Subquery(_) => true,
+        ExprKind::Fail(_) | ExprKind::Store(_) | ExprKind::Subquery(_) => true,
         ExprKind::Call(function, args) => !is_total(*function, args, &expr.ty),
         _ => false,
     };

@@ -2,6 +2,7 @@
 
 mod casts;
 mod functions;
+mod storage;
 
 use std::sync::LazyLock;
 
@@ -12,7 +13,7 @@ use crate::rules::{NativeType, Rules, Targets};
 use crate::sql::{Dress, Expr, Item, Node, Opening, Query, Select, Source, Statement, WorkTable, sql};
 use crate::standard::integers::{self, narrowed, widened};
 use crate::syntax::{BareNames, DeleteForm, Fence, NameLimit, Syntax, UpdateForm, Words};
-use crate::{Arg, Capabilities, Dialect, DialectKind, ScriptFrame, Type, Value, WindowFunction, standard};
+use crate::{Arg, Capabilities, Dialect, DialectKind, ScriptFrame, Storage, Type, Value, WindowFunction, standard};
 
 pub(crate) static POSTGRES: Dialect = Dialect {
     kind: DialectKind::Postgres,
@@ -62,17 +63,6 @@ fn computed_type(ty: &Type) -> String {
         _ if ty.is_textual() => "text".to_owned(),
         _ => Postgres.type_name(ty),
     }
-}
-
-/// Whether a column that is read as text is of another type, such as `citext`, `jsonb` or an enum.
-fn is_stored_otherwise(ty: &Type, native: NativeType<'_>) -> bool {
-    let is_text = |name: &str| {
-        matches!(
-            name.split('(').next(),
-            Some("text" | "varchar" | "character varying" | "char" | "character" | "bpchar")
-        )
-    };
-    ty.is_textual() && (!ty.is_text() || native.name.is_some_and(|name| !is_text(name)))
 }
 
 impl Rules for Postgres {
@@ -176,23 +166,19 @@ impl Rules for Postgres {
     }
 
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
-        let as_text = |dress| column.clone().dressed(dress, column.clone().cast("text"));
-        let value = match ty {
-            _ if is_stored_otherwise(ty, native) => as_text(Dress::Decoding),
-            Type::Char(_) => as_text(Dress::Unpadding),
-            _ => column,
-        };
-        // Two other collations would clash in a comparison, and one that is not deterministic would ignore case.
-        if ty.is_textual() && native.collation.is_some_and(|name| name != "C") { self.exact(value) } else { value }
+        storage::read_column(column, ty, native)
     }
 
     fn write_column(&self, value: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
-        match (native.name, ty) {
-            (Some(name), _) if is_stored_otherwise(ty, native) => value.cast(name),
-            (None, Type::Json) => value.cast("json"),
-            _ if value.is_null_literal() || ty.is_float() => value,
-            _ => value.without(Dress::Type),
-        }
+        storage::write_column(value, ty, native)
+    }
+
+    fn storage(&self, from: &Type, ty: &Type, native: NativeType<'_>) -> Storage {
+        storage::storage(from, ty, native)
+    }
+
+    fn store(&self, value: &Arg, ty: &Type, native: NativeType<'_>, misfit: &dyn Fn(&str) -> Expr) -> Expr {
+        storage::store(value, ty, native, misfit)
     }
 
     fn shipped_keys(&self, _: &Dialect, columns: &[Arg]) -> Spelled {

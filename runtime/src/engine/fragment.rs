@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::compare::{Comparison, Lookup};
 use super::rows::Rows;
-use super::{Engine, Sources, internal, operators, tasks};
+use super::{Engine, Sources, internal, operators, store, tasks};
 use crate::batch::{BATCH_ROWS, array_of, batch};
 use crate::error::Result;
 
@@ -85,8 +85,8 @@ impl Fragment<'_> {
 
     fn project(&self, input: &Rel, items: &[(Column, Expr)]) -> Result<Rows> {
         let rows = self.reading(input, items.iter().flat_map(|(_, expr)| expr.columns()))?;
-        let exprs: Vec<_> = items.iter().map(|(_, expr)| self.bound(expr)).try_collect()?;
-        let (rows, computed) = rows.compute(exprs);
+        let mut exprs: Vec<_> = items.iter().map(|(_, expr)| self.bound(expr)).try_collect()?;
+        let (rows, computed) = store::resolve(rows, &mut exprs, self.sources)?.compute(exprs);
         Ok(rows.select(&computed)?.renamed(items.iter().map(|(column, _)| column.clone()).collect()))
     }
 

@@ -7,6 +7,7 @@ mod operators;
 mod rows;
 mod scalar;
 mod storage;
+mod store;
 mod tasks;
 
 use std::collections::HashMap;
@@ -30,6 +31,9 @@ use crate::error::{Error, Result};
 pub trait Sources: Send + Sync {
     /// The rows of a query, in the types of `fetch.columns`. Several may be open at once, polled in any order.
     fn fetch(&self, fetch: &Fetch) -> Batches;
+
+    /// The same for a query that reads no table, so that its rows do not count as read.
+    fn ask(&self, fetch: &Fetch) -> Batches;
 
     fn file(&self, scan: &FileScan) -> Batches;
 

@@ -163,6 +163,10 @@ impl Sources for TaskSources {
         self.read(fetch, None)
     }
 
+    fn ask(&self, fetch: &Fetch) -> Batches {
+        stream::once(self.clone().start(fetch.clone(), None)).try_flatten().boxed()
+    }
+
     fn file(&self, scan: &FileScan) -> Batches {
         self.counted(files::read(scan))
     }

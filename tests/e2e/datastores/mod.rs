@@ -3,6 +3,7 @@
 mod catalogs;
 mod connecting;
 mod drivers;
+mod types;
 mod values;
 
 use crate::support::Project;

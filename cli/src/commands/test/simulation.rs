@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use downdraft_compiler::bind::query::coerce::cast;
 use downdraft_compiler::catalog::{Catalog, Filled, Table};
 use downdraft_compiler::diagnostic::Diagnostic;
-use downdraft_compiler::ir::{Column, FileField, FilePart, FileScan, Method, Op, Program, Rel};
+use downdraft_compiler::ir::{Column, Expr, ExprKind, FileField, FilePart, FileScan, Method, Op, Program, Rel};
 use downdraft_compiler::options::{Goal, Options, PushdownMode};
 use downdraft_compiler::{bind, compile_program};
 use downdraft_dialects::Value;
@@ -84,6 +85,7 @@ impl Simulation<'_> {
         program.shared.values_mut().for_each(|shared| shared.transfer = None);
         let mut replace = |rel: &mut Rel| {
             let step = &steps[rel.step.0];
+            rel.expressions_mut().into_iter().for_each(|expr| expr.rewrite(&mut keep_spelling));
             *rel.op = match (&mut *rel.op, self.steps.get(&step.name)) {
                 (Op::Scan(scan), _) => values(&scan.columns, self.rows_of(&scan.table), |at, row, _| row[*at].clone()),
                 (Op::File(scan), Some((_, rows))) => file_values(scan, rows),
@@ -102,6 +104,13 @@ impl Simulation<'_> {
         };
         program.trees_mut().for_each(|tree| tree.rewrite(&mut replace));
         unserved.map_or(Ok(()), Err)
+    }
+}
+
+/// No database is there to say how a column would respell a value.
+fn keep_spelling(expr: &mut Expr) {
+    if let ExprKind::Store(store) = &expr.kind {
+        *expr = cast(store.value.clone(), &expr.ty);
     }
 }
 

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{last_of_each, sequence};
+use crate::bind::convert::Usage;
 use crate::bind::merge::Merged;
 use crate::bind::stream::{Basis, Comparison, Heading, Layout, Operation, Part, Stream};
 use crate::bind::{Binder, Bound, all};
@@ -136,14 +137,14 @@ impl Apply<'_> {
     }
 
     fn stored(&self, binder: &mut Binder, rel: Rel, values: &mut [(usize, Column)]) -> Bound<Rel> {
-        let rel = binder.convert_all(rel, self.table, values, self.span)?;
+        let rel = binder.convert_all(rel, self.table, values, Usage::Written, self.span)?;
         Ok(binder.check_all(rel, self.table, values))
     }
 
     fn key_matches(&self, binder: &mut Binder, part: Part, keys: &[usize]) -> Bound<(Part, Vec<KeyMatch>)> {
         let mut values: Vec<_> =
             keys.iter().map(|key| (self.positions[*key], part.layout.cells[*key].found_by().clone())).collect();
-        let rel = binder.convert_all(part.rel, self.table, &mut values, self.span)?;
+        let rel = binder.convert_all(part.rel, self.table, &mut values, Usage::Compared, self.span)?;
         let generated_key = self.heading.comparison.as_ref().and_then(|comparison| comparison.generated_key);
         let matches = keys.iter().zip(values).map(|(key, (position, value))| KeyMatch {
             position,

@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::versioning::Versioning;
 use super::{Windows, bind_order, create, is_first, row};
+use crate::bind::convert::Usage;
 use crate::bind::guards::{about_key, differs, key_text, limit_text};
 use crate::bind::query::{bind_condition, bind_sort_key};
 use crate::bind::stream::{
@@ -160,7 +161,7 @@ impl Input {
         let mut values: Vec<_> =
             matched.filter_map(|(position, field)| Some((position?, field.column.clone()))).collect();
         let (rel, order) = bind_order(binder, &spec.order_by, &input.fields, input.rel)?;
-        let rel = binder.convert_all(rel, table, &mut values, spec.table.span)?;
+        let rel = binder.convert_all(rel, table, &mut values, Usage::Compared, spec.table.span)?;
         let order = break_ties([order, input.order].concat(), values.iter().map(|(_, value)| value));
         Ok(Self { rel, values, order })
     }

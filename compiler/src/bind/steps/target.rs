@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{apply, comparison, create, history, key_generation, or_if_null, row};
+use crate::bind::convert::Usage;
 use crate::bind::guards::while_empty;
 use crate::bind::query::bind_condition;
 use crate::bind::stream::{Operation, Stream};
@@ -154,7 +155,7 @@ fn clear(
         let positions = binder.match_columns(&input.fields, table, spec.table.span, |_| false)?;
         let mut values: Vec<_> =
             positions.into_iter().flatten().zip(input.fields.into_iter().map(|field| field.column)).collect();
-        let rel = binder.convert_all(input.rel, table, &mut values, spec.table.span)?;
+        let rel = binder.convert_all(input.rel, table, &mut values, Usage::Compared, spec.table.span)?;
         let given = |column: &crate::ir::Column| {
             let (_, position) = scan.columns.iter().find(|(own, _)| own == column)?;
             values.iter().find(|(own, _)| own == position).map(|(_, value)| value.expr())

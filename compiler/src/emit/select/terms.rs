@@ -70,6 +70,10 @@ impl Writer<'_> {
                 (self.dialect.case(written, otherwise, &expr.ty), nullable)
             }
             ExprKind::Fail(message) => (self.dialect.fail(self.arg(message, terms)?.sql, &expr.ty), false),
+            ExprKind::Store(store) => {
+                let value = self.arg(&store.value, terms)?;
+                (self.dialect.store(&value, &expr.ty, &store.column), value.nullable)
+            }
             ExprKind::Scalar(shared) => (self.scalar(*shared, &expr.ty)?, true),
             ExprKind::Subquery(_) => return Err(Unsupported("this subquery has no form as a join".into())),
         };

@@ -13,6 +13,8 @@ const STAGE_BYTE: f64 = 2.0;
 /// Where little is at stake, this leaves the work to a database, whose SQL can be read and reviewed.
 const ENGINE_START: f64 = 200_000.0;
 const ROW_WISE_BYTE: f64 = 0.05;
+/// The engine sends values to their column's database as literals, and reads their stored forms back.
+const ASKED_BYTE: f64 = 3.0;
 const SET_WISE_BYTE: f64 = 0.5;
 /// Reading through a link is preferred to a move, and a table's own database to a link.
 pub const LINK: f64 = 1.0;
@@ -74,6 +76,7 @@ pub fn work(rel: &Rel, place: Place, input_bytes: f64) -> f64 {
         (true, true) => ENGINE_START + SET_WISE_BYTE * input_bytes,
         (true, false) => SET_WISE_BYTE * input_bytes,
         (false, true) if rel.only_picks_columns() || matches!(*rel.op, Op::Sort { .. }) => 1.0,
+        (false, true) if rel.stores().next().is_some() => FETCH_START + ASKED_BYTE * input_bytes,
         (false, true) => FETCH_START + ROW_WISE_BYTE * input_bytes,
         (false, false) => 0.0,
     }

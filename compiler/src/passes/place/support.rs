@@ -2,6 +2,7 @@
 
 use downdraft_dialects::{self as dialects, Arg, Dialect, Function, Over, Type, Unsupported};
 
+use crate::catalog::DatabaseId;
 use crate::ir::{Column, Expr, ExprKind, Op, Rel, SortKey};
 
 type Support = Result<(), Unsupported>;
@@ -49,6 +50,13 @@ pub fn node(dialect: &Dialect, rel: &Rel) -> Support {
         }
         _ => Ok(()),
     }
+}
+
+/// Refuses the stored form of a value in any database but its column's own.
+pub fn stores(database: DatabaseId, rel: &Rel) -> Support {
+    rel.stores().find(|store| store.database != database).map_or(Ok(()), |store| {
+        Err(Unsupported(format!("only its own database knows how {} stores a value", store.column.label).into()))
+    })
 }
 
 pub fn expression(dialect: &Dialect, expr: &Expr) -> Support {

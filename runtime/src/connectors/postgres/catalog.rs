@@ -1,12 +1,12 @@
 //! Tables and queries as PostgreSQL describes them. Describing a table waits for no lock.
 
 use downdraft_compiler::catalog::{Index, Table, TableColumn};
-use downdraft_dialects::{MAX_PRECISION, Type};
+use downdraft_dialects::Type;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use sqlx::postgres::PgConnection;
 
-use super::wire::{VARCHAR, Wire};
+use super::types::{self, MONEY, MONEY_SCALE};
 use super::{Postgres, quote, texts};
 use crate::connectors::wanted::{blank_table, pattern, read_filled};
 use crate::connectors::{Attempt, Wanted};
@@ -26,10 +26,10 @@ const TABLES: &str = "
         THEN pg_relation_size(c.oid) / current_setting('block_size')::int END,
       c.relkind = 'r' AND c.relhassubclass";
 
+/// `b` is the type under all of a column's domains.
 const COLUMNS: &str = "
     SELECT a.attrelid, a.attnum, a.attname, format_type(a.atttypid, a.atttypmod),
-      CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END,
-      CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END,
+      format_type(b.oid, b.modifier), b.oid, CASE b.oid WHEN 'money'::regtype THEN {money_scale} ELSE b.modifier END,
       CASE WHEN a.attcollation NOT IN (0, 100) THEN (SELECT collname FROM pg_collation WHERE oid = a.attcollation) END,
       a.attnotnull,
       CASE WHEN a.attgenerated <> '' THEN 'computed'
@@ -39,7 +39,11 @@ const COLUMNS: &str = "
           SELECT CASE WHEN d.adbin::text LIKE '%:funcid 1574 %' THEN 'identity' ELSE 'default' END
           FROM pg_attrdef d WHERE d.adrelid = a.attrelid AND d.adnum = a.attnum)
         WHEN t.typdefault IS NOT NULL THEN 'default' END
-    FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+    FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid, LATERAL (
+      WITH RECURSIVE base (oid, modifier, depth) AS (
+        SELECT a.atttypid, a.atttypmod, 0 UNION ALL
+        SELECT d.typbasetype, d.typtypmod, depth + 1 FROM base JOIN pg_type d USING (oid) WHERE d.typtype = 'd')
+      SELECT * FROM base ORDER BY depth DESC LIMIT 1) b
     WHERE a.attnum > 0 AND NOT a.attisdropped AND a.attrelid = ANY ({tables}) ORDER BY 1, 2";
 
 /// B-tree and hash indexes on plain columns.
@@ -83,6 +87,7 @@ pub async fn describe(connection: &mut PgConnection, wanted: &[Wanted]) -> Attem
     if !found.is_empty() {
         let oids = format!("'{{{}}}'::oid[]", found.keys().join(","));
         let parts = format!("{COLUMNS}; {INDEXES}; {CORRELATIONS}; {REFERENCES}").replace("{tables}", &oids);
+        let parts = parts.replace("{money_scale}", MONEY_SCALE);
         for row in texts(connection, parts).await? {
             found[&row[0]].read_part(&row[1..]);
         }
@@ -108,13 +113,15 @@ fn read_table(row: &[String]) -> Option<(String, Found)> {
 impl Found {
     fn read_part(&mut self, row: &[String]) {
         match row {
-            [number, name, native, oid, modifier, collation, not_null, filled] => {
+            [number, name, declared, base, oid, modifier, collation, not_null, filled] => {
+                let (ty, native) =
+                    types::of_column(oid.parse().unwrap_or(0), modifier.parse().unwrap_or(-1), declared, base);
                 self.attribute_numbers.push(number.clone());
                 self.table.columns.push(TableColumn {
                     name: name.clone(),
-                    ty: read_type(oid.parse().unwrap_or(0), modifier.parse().unwrap_or(-1), native),
+                    ty,
                     native_type: Some(match collation.as_str() {
-                        "" => native.clone(),
+                        "" => native.to_owned(),
                         collation => format!("{native} COLLATE {}", quote(collation)),
                     }),
                     nullable: not_null != "t",
@@ -149,36 +156,6 @@ impl Found {
     }
 }
 
-/// `modifier` is -1 where the type has none.
-fn read_type(oid: u32, modifier: i32, name: &str) -> Type {
-    let length = u32::try_from(modifier - 4).ok();
-    let digits = u8::try_from(modifier).unwrap_or(6);
-    match Wire::of_oid(oid) {
-        None => Type::Other(name.into()),
-        Some(Wire::Bool) => Type::Boolean,
-        Some(Wire::Bytea) => Type::Binary,
-        Some(Wire::Int2) => Type::SmallInt,
-        Some(Wire::Int4) => Type::Int,
-        Some(Wire::Int8) => Type::BigInt,
-        Some(Wire::Float4) => Type::Real,
-        Some(Wire::Float8) => Type::Double,
-        Some(Wire::Numeric) => match length.map(|packed| (packed >> 16, packed & 0xFFFF)) {
-            Some((precision, scale)) if precision <= MAX_PRECISION.into() && scale <= precision => {
-                Type::decimal(precision as u8, scale as u8)
-            }
-            _ => Type::Numeric,
-        },
-        Some(Wire::Text) => length.filter(|_| oid == VARCHAR).map_or(Type::Text, Type::Varchar),
-        Some(Wire::Bpchar) => length.map_or(Type::Text, Type::Char),
-        Some(Wire::Json | Wire::Jsonb) => Type::Json,
-        Some(Wire::Uuid) => Type::Uuid,
-        Some(Wire::Date) => Type::Date,
-        Some(Wire::Time) => Type::Time,
-        Some(Wire::Timestamp) => Type::Timestamp(digits),
-        Some(Wire::TimestampTz) => Type::TimestampTz(digits),
-    }
-}
-
 pub async fn list_tables(connection: &mut PgConnection, schema: Option<&str>) -> Attempt<Vec<String>> {
     let place = match schema {
         Some(schema) => format!("lower(n.nspname COLLATE \"C\") LIKE '{}'", pattern(schema)),
@@ -195,13 +172,13 @@ pub async fn describe_query(postgres: &mut Postgres, sql: &str) -> Attempt<Vec<(
             (column.relation_id().map_or(0, |oid| oid.0), column.relation_attribute_no().unwrap_or(0));
         let oid = super::oid_of(column);
         format!(
-            "SELECT format_type({oid}, NULL), (SELECT atttypmod FROM pg_attribute \
-             WHERE attrelid = {table} AND attnum = {number} AND atttypid = {oid})"
+            "SELECT format_type({oid}, NULL), CASE {oid} WHEN {MONEY} THEN {MONEY_SCALE} ELSE (SELECT atttypmod \
+             FROM pg_attribute WHERE attrelid = {table} AND attnum = {number} AND atttypid = {oid}) END"
         )
     };
     let answers = texts(&mut postgres.connection, columns.iter().map(question).join(";\n")).await?;
     let described = columns.iter().zip(answers).map(|(column, answer)| {
-        let ty = read_type(super::oid_of(column), answer[1].parse().unwrap_or(-1), &answer[0]);
+        let ty = types::portable(super::oid_of(column), answer[1].parse().unwrap_or(-1), &answer[0]);
         (sqlx::Column::name(column).to_owned(), ty)
     });
     Ok(described.collect())

@@ -6,8 +6,9 @@ use futures::TryStreamExt;
 use sqlx::postgres::{PgConnection, PgCopyIn};
 
 use super::read::{COPY_HEADER, COPY_TRAILER};
+use super::types::MONEY;
 use super::wire::Wire;
-use super::{Postgres, fault};
+use super::{Postgres, fault, texts};
 use crate::connectors::cell::{Cell, Cells, Unfit};
 use crate::connectors::{Attempt, Connection, Fault, Rows, Shape};
 
@@ -22,21 +23,43 @@ pub async fn load(postgres: &mut Postgres, table: &str, shape: &Shape, mut rows:
         return postgres.execute(&format!("INSERT INTO {table} SELECT FROM generate_series(1, {count})")).await;
     }
     let oids = column_oids(postgres, table, shape).await?;
-    let wire = |(oid, ty)| Wire::of_oid(oid).filter(|wire| wire.takes(ty));
-    let wires: Option<Vec<_>> = oids.into_iter().zip(&shape.types).map(wire).collect();
-    let mut copying = begin(postgres, table, shape, if wires.is_some() { "binary" } else { "text" }).await?;
+    let format = Format::choose(postgres, &oids, shape).await?;
+    let is_binary = matches!(format, Format::Binary(_));
+    let mut copying = begin(postgres, table, shape, if is_binary { "binary" } else { "text" }).await?;
     let sent = async {
-        let mut buffer = if wires.is_some() { COPY_HEADER.to_vec() } else { Vec::new() };
+        let mut buffer = if is_binary { COPY_HEADER.to_vec() } else { Vec::new() };
         while let Some(batch) = rows.try_next().await? {
-            send_batch(&mut copying, &batch, shape, wires.as_deref(), &mut buffer).await?;
+            send_batch(&mut copying, &batch, shape, &format, &mut buffer).await?;
         }
-        if wires.is_some() {
+        if is_binary {
             buffer.extend_from_slice(COPY_TRAILER);
         }
         copying.send(buffer).await.map(drop).map_err(fault)
     };
     let sent = sent.await;
     end(copying, sent).await
+}
+
+enum Format {
+    Binary(Vec<Wire>),
+    /// With the decimal point that each column takes.
+    Text(Vec<String>),
+}
+
+impl Format {
+    async fn choose(postgres: &mut Postgres, oids: &[u32], shape: &Shape) -> Attempt<Self> {
+        let wire = |(oid, ty): (&u32, _)| Wire::of_oid(*oid).filter(|wire| wire.takes(ty));
+        if let Some(wires) = oids.iter().zip(&shape.types).map(wire).collect() {
+            return Ok(Self::Binary(wires));
+        }
+        // The text of `money` follows the server's locale, in which a full stop may part the thousands.
+        let mut money_point = String::new();
+        if oids.contains(&MONEY) {
+            let sql = "SELECT substring(1.5::money::text COLLATE \"C\" FROM '1(.*)5')";
+            money_point = texts(&mut postgres.connection, sql.into()).await?.concat().concat();
+        }
+        Ok(Self::Text(oids.iter().map(|oid| if *oid == MONEY { money_point.clone() } else { ".".into() }).collect()))
+    }
 }
 
 pub async fn column_oids(postgres: &mut Postgres, table: &str, shape: &Shape) -> Attempt<Vec<u32>> {
@@ -67,7 +90,7 @@ async fn send_batch(
     copying: &mut Copying<'_>,
     batch: &RecordBatch,
     shape: &Shape,
-    wires: Option<&[Wire]>,
+    format: &Format,
     buffer: &mut Vec<u8>,
 ) -> Attempt<()> {
     let columns = Cells::of(batch);
@@ -77,9 +100,9 @@ async fn send_batch(
         return Err(unfit(row, (column, reason)));
     }
     for row in 0..batch.num_rows() {
-        match wires {
-            Some(wires) => binary_row(&columns, row, wires, buffer).map_err(|failure| unfit(row, failure))?,
-            None => text_row(&columns, row, buffer),
+        match format {
+            Format::Binary(wires) => binary_row(&columns, row, wires, buffer).map_err(|failure| unfit(row, failure))?,
+            Format::Text(points) => text_row(&columns, row, points, buffer),
         }
         if buffer.len() >= MESSAGE_BYTES {
             copying.send(&buffer[..]).await.map_err(fault)?;
@@ -105,7 +128,7 @@ fn binary_row(columns: &[Cells], row: usize, wires: &[Wire], out: &mut Vec<u8>) 
     Ok(())
 }
 
-fn text_row(columns: &[Cells], row: usize, out: &mut Vec<u8>) {
+fn text_row(columns: &[Cells], row: usize, points: &[String], out: &mut Vec<u8>) {
     for (column, cells) in columns.iter().enumerate() {
         match cells.get(row) {
             Cell::Null => out.extend(b"\\N"),
@@ -120,6 +143,7 @@ fn text_row(columns: &[Cells], row: usize, out: &mut Vec<u8>) {
                 out.push(b'\\');
                 cell.write_text(out);
             }
+            Cell::Decimal(number) => out.extend(number.to_string().replace('.', &points[column]).bytes()),
             cell => cell.write_text(out),
         }
         out.push(if column + 1 < columns.len() { b'\t' } else { b'\n' });

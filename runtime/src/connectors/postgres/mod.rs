@@ -5,6 +5,7 @@ mod load;
 mod numeric;
 mod pipe;
 mod read;
+mod types;
 mod wire;
 
 use std::path::Path;

@@ -92,6 +92,7 @@ impl<'a> Scope<'a> {
             ExprKind::Call(function, operands) => self.call(*function, operands, &expr.ty),
             ExprKind::Case { branches, otherwise } => self.case(branches, otherwise),
             ExprKind::Fail(message) => Err(self.failure(message)),
+            ExprKind::Store(_) => Err(internal("a stored form is wanted outside a projection")),
             ExprKind::Scalar(_) | ExprKind::Subquery(_) => Err(internal("a subquery is left in an expression")),
         }
     }

@@ -1,0 +1,76 @@
+//! What a column does to a value beyond what its portable type says: `jsonb` sorts keys, and `time(0)` rounds.
+
+use crate::sql::{ColumnDef, Expr, Item, OrderKey, Query, Select, Statement, sql};
+use crate::{Arg, Dialect, Function, Type, Unsupported, Value};
+
+/// When a value must first be brought into the form that its column gives back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// Never: the portable type says it all.
+    Plain,
+    /// Before it is compared. The column changes the form of some values, and refuses those that do not fit.
+    Respells,
+    /// Before it is written too, since the column would cut some values without an error.
+    Cuts,
+    /// Before it is written too, since only the database can read this text, as it does `$1,200.50`.
+    Parses,
+}
+
+/// A table column whose storage is not plain.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NativeColumn {
+    /// As messages name it.
+    pub label: String,
+    pub native_type: String,
+}
+
+impl Dialect {
+    /// What a column of the type `ty` does to a value of the type `from`.
+    pub fn storage(&self, from: &Type, ty: &Type, native_type: &str) -> Storage {
+        self.rules.storage(from, ty, Some(native_type).into())
+    }
+
+    /// The value as the column would give it back. It has the type `ty` already, or is text for the database to read.
+    pub fn store(&self, value: &Arg, ty: &Type, column: &NativeColumn) -> Expr {
+        let native = Some(column.native_type.as_str()).into();
+        self.rules.store(value, ty, native, &|problem| self.misfit(value, ty, column, problem))
+    }
+
+    fn misfit(&self, value: &Arg, ty: &Type, column: &NativeColumn, problem: &str) -> Expr {
+        let name = column.native_type.split(" COLLATE ").next().unwrap_or_default();
+        let head = format!("{problem} for {}, which is {name}", column.label);
+        let with_value = || {
+            let text = |value: &Arg| Arg { ty: Type::Text, ..value.clone() };
+            let shown =
+                if value.ty.is_textual() { text(value) } else { self.computed(Function::Cast, &[value.clone()])? };
+            let start = self.computed(Function::Left, &[shown, self.literal_arg(&Value::Integer(60), &Type::Int)?])?;
+            let head = self.literal_arg(&Value::Text(format!("{head}: ").into()), &Type::Text)?;
+            self.computed(Function::Concat, &[head, start])
+        };
+        self.fail(with_value().map_or_else(|_| self.rules.text(&head), |message| message.sql), ty)
+    }
+
+    fn computed(&self, function: Function, args: &[Arg]) -> Result<Arg, Unsupported> {
+        Ok(Arg::new(self.call(function, args, &Type::Text)?, Type::Text))
+    }
+
+    /// A query with one row for each of some values of the type `from`, in their order, that gives [`Dialect::store`].
+    pub fn store_query(
+        &self,
+        values: &[Value],
+        from: &Type,
+        ty: &Type,
+        column: &NativeColumn,
+    ) -> Result<Statement, Unsupported> {
+        let rows: Vec<_> = values.iter().zip(1..).map(|(value, n)| vec![Value::Integer(n), value.clone()]).collect();
+        let columns = [ColumnDef::new("n", Type::Int), ColumnDef::new("given", from.clone())];
+        let given = Arg::new(Expr::column(None, "given"), from.clone());
+        let select = Select {
+            items: vec![Item::named(self.output(self.store(&given, ty, column), ty), "stored")],
+            from: Some(self.values("input", &columns, &rows)?),
+            ..Select::default()
+        };
+        let order = vec![OrderKey { expr: sql!("n"), descending: false, nulls_first: None }];
+        Ok(self.select(&Query { order, ..select.into() }))
+    }
+}
