@@ -112,6 +112,16 @@ start_postgres() {
   export DOWNDRAFT_TEST_POSTGRES=postgres://postgres@127.0.0.1:$port
 }
 
+start_postgres18() {
+  [[ -n ${DOWNDRAFT_TEST_POSTGRES18:-} ]] && return
+  local port programs=$programs
+  [[ $EUID != 0 ]] || programs=/var/cache/downdraft-tests # The server runs as nobody, who cannot enter root's home.
+  install_from_conda postgres18 postgresql=18
+  port=$(free_port)
+  PATH=$programs/postgres18/bin:$PATH launch_postgres postgres18 "$port"
+  export DOWNDRAFT_TEST_POSTGRES18=postgres://postgres@127.0.0.1:$port
+}
+
 # launch_mysql_kind NAME PORT SERVER CLIENT OPTION...
 launch_mysql_kind() {
   launch "$1" "$3" --no-defaults --datadir="$scratch/$1" --user="$(id -un)" --socket="$scratch/$1.socket" \

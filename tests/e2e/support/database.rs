@@ -26,10 +26,15 @@ pub enum Server {
 
 impl Server {
     fn url(self) -> Url {
-        let variable = format!("DOWNDRAFT_TEST_{self:?}").to_uppercase();
-        let url = std::env::var(&variable).unwrap_or_else(|_| panic!("{variable} is not set; run scripts/test"));
-        url.parse().unwrap_or_else(|error| panic!("{variable}: {error}"))
+        server_url(&format!("{self:?}").to_uppercase())
     }
+}
+
+/// The server that `DOWNDRAFT_TEST_NAME` names.
+pub(super) fn server_url(name: &str) -> Url {
+    let variable = format!("DOWNDRAFT_TEST_{name}");
+    let url = std::env::var(&variable).unwrap_or_else(|_| panic!("{variable} is not set; run scripts/test"));
+    url.parse().unwrap_or_else(|error| panic!("{variable}: {error}"))
 }
 
 /// A scratch database, which is removed when it is dropped. In the SQL that tests send, `"` quotes a name and a
@@ -41,6 +46,8 @@ pub struct Database {
     pub name: String,
     /// The ADBC driver through which runs reach it.
     pub driver: Option<String>,
+    /// The URL of its server, if it has one.
+    home: Option<Url>,
     connection: RefCell<Connection>,
     _folder: Option<TempDir>,
 }
@@ -60,17 +67,24 @@ impl Database {
                     url,
                     name,
                     driver: None,
+                    home: None,
                     _folder: Some(folder),
                 }
             }
             Server::Trino => Self::on(server, ""),
-            Server::Postgres => {
-                let database = Self::on(server, "TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en-US'");
-                database.execute(&format!("ALTER DATABASE {} SET timezone = 'Pacific/Chatham'", database.name));
-                database
-            }
+            Server::Postgres => Self::postgres_at(server.url()),
             Server::Mariadb | Server::Mysql => Self::on(server, "CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci"),
         }
+    }
+
+    pub fn on_postgres18() -> Self {
+        Self::postgres_at(server_url("POSTGRES18"))
+    }
+
+    fn postgres_at(url: Url) -> Self {
+        let database = Self::at(Server::Postgres, url, "TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en-US'");
+        database.execute(&format!("ALTER DATABASE {} SET timezone = 'Pacific/Chatham'", database.name));
+        database
     }
 
     /// A PostgreSQL database in which plain SQL has the meaning that Downdraft promises.
@@ -101,17 +115,19 @@ impl Database {
         Self::at(Server::Trino, url.parse().unwrap(), "")
     }
 
-    fn on(server: Server, options: &str) -> Self {
+    /// `options` follow CREATE DATABASE.
+    pub fn on(server: Server, options: &str) -> Self {
         Self::at(server, server.url(), options)
     }
 
-    fn at(server: Server, mut url: Url, options: &str) -> Self {
+    pub(super) fn at(server: Server, mut url: Url, options: &str) -> Self {
         // Runs lock databases in the order of their names, which shows in snapshots.
         static CREATED: AtomicU32 = AtomicU32::new(0);
         let name = format!("downdraft_test_{:05}_{:08x}", CREATED.fetch_add(1, Ordering::Relaxed), fastrand::u32(..));
         let (kind, path) =
             if server == Server::Trino { ("SCHEMA", format!("lake/{name}")) } else { ("DATABASE", name.clone()) };
         Connection::open(server, url.as_str()).query(&format!("CREATE {kind} {name} {options}")).unwrap();
+        let home = Some(url.clone());
         url.set_path(&path);
         Self {
             server,
@@ -119,6 +135,7 @@ impl Database {
             url: url.into(),
             name,
             driver: None,
+            home,
             _folder: None,
         }
     }
@@ -178,7 +195,7 @@ impl Database {
             Server::Trino => command.arg(&self.url),
             Server::Postgres => command.args(["-Xq", "-v", "ON_ERROR_STOP=1", &self.url]),
             Server::Mariadb | Server::Mysql => {
-                let url = self.server.url();
+                let url = self.home.as_ref().expect("it has a server");
                 let port = url.port().unwrap_or(3306).to_string();
                 command.args(["--no-defaults", "-h", url.host_str().unwrap(), "-P", &port, "-u", url.username()]);
                 command.arg(&self.name).envs(url.password().map(|password| ("MYSQL_PWD", password)))
@@ -196,9 +213,9 @@ impl Drop for Database {
     fn drop(&mut self) {
         if self.server == Server::Trino {
             let _ = self.try_query(&format!("DROP SCHEMA {} CASCADE", self.name));
-        } else if !matches!(self.server, Server::Sqlite | Server::Duckdb) {
+        } else if let Some(home) = &self.home {
             // Closing our own connection first ends any transaction that a failed test left open.
-            self.connection.replace(Connection::open(self.server, self.server.url().as_str()));
+            self.connection.replace(Connection::open(self.server, home.as_str()));
             let force = if self.server == Server::Postgres { "WITH (FORCE)" } else { "" };
             let _ = self.try_query(&format!("DROP DATABASE {} {force}", self.name));
         }

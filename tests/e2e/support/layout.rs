@@ -10,6 +10,8 @@ pub const DATASTORES: [&str; 3] = ["src", "ref", "dwh"];
 pub enum Layout {
     /// All three name one database.
     One(Server),
+    /// The same, on a server that is set up as awkwardly as it allows.
+    Awkward(Server),
     /// Each has its own.
     Split([Server; 3]),
 }
@@ -17,7 +19,7 @@ pub enum Layout {
 impl Layout {
     pub fn servers(self) -> [Server; 3] {
         match self {
-            Self::One(server) => [server; 3],
+            Self::One(server) | Self::Awkward(server) => [server; 3],
             Self::Split(servers) => servers,
         }
     }
@@ -31,14 +33,19 @@ impl Databases {
     pub fn new(layout: Layout) -> Self {
         let servers = match &layout {
             Layout::One(server) => std::slice::from_ref(server),
+            Layout::Awkward(server) => return Self::one(Database::awkward(*server)),
             Layout::Split(servers) => servers,
         };
         Self(servers.iter().map(|server| Rc::new(Database::new(*server))).collect())
     }
 
-    /// One [`Database::reference`] behind all datastores.
+    /// One database behind all datastores.
+    pub fn one(database: Database) -> Self {
+        Self(vec![Rc::new(database)])
+    }
+
     pub fn reference() -> Self {
-        Self(vec![Rc::new(Database::reference())])
+        Self::one(Database::reference())
     }
 
     /// PostgreSQL databases that runs reach through its ADBC driver: one, or one for each datastore.

@@ -1,5 +1,6 @@
 //! Scratch databases and projects, which tests drive through the `downdraft` command as a user would.
 
+mod awkward;
 mod columns;
 mod database;
 mod layout;

@@ -1,0 +1,15 @@
+//! Databases whose settings and tables are as far from the defaults as their server allows.
+
+mod postgres;
+
+use super::{Database, Server};
+
+impl Database {
+    /// The test's own connection behaves as on any other database. Runs and the stock client meet the settings.
+    pub fn awkward(server: Server) -> Self {
+        match server {
+            Server::Postgres => Self::new(server).made_awkward(),
+            _ => panic!("{server:?} has no awkward set-up"),
+        }
+    }
+}
