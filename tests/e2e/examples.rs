@@ -123,7 +123,7 @@ fn snapshots() {
             let flows = files.iter().filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".yaml"));
             for flow in flows.filter(|flow| !["downdraft", "source_system", "export"].contains(flow)) {
                 let arguments = [&format!("{name}/{flow}.yaml"), "--as-of=2025-03-03"];
-                Snapshots::new(&format!("examples/{name}/{flow}")).assert_compiled(&project, &arguments);
+                Snapshots::new(&format!("examples/{name}/{flow}")).assert_compiled(&project, &arguments, &[]);
             }
         });
     }

@@ -89,7 +89,7 @@ fn the_table_of_functions_is_current() {
     );
 }
 
-/// No server runs these dialects in the tests, so `scripts/parse_snapshots.py` at least parses every spelling.
+/// No server runs these dialects in the tests, so `scripts/parse_scripts.py` at least parses every spelling.
 #[test]
 fn the_spellings_for_review_are_unchanged() {
     for kind in [DialectKind::Sqlserver, DialectKind::Oracle, DialectKind::Hana, DialectKind::Snowflake] {

@@ -16,7 +16,7 @@ pub use database::{Database, Server};
 pub use layout::{Databases, Layout};
 pub use project::{Outcome, Project};
 pub use rows::{Row, assert_same_rows};
-pub use snapshot::Snapshots;
+pub use snapshot::{Extra, Snapshots};
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))

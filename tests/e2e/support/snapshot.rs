@@ -1,9 +1,25 @@
+use std::fs;
+use std::path::Path;
+
 use downdraft_dialects::DialectKind;
+use serde::Deserialize;
 
 use super::{Project, repository};
 
 /// One folder under `snapshots/`.
-pub struct Snapshots(insta::Settings);
+pub struct Snapshots {
+    folder: String,
+    settings: insta::Settings,
+}
+
+/// What a flow's snapshots may hold beside its plan and its script for PostgreSQL.
+#[derive(Clone, Copy, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "snake_case")]
+pub enum Extra {
+    /// The IR after the last pass.
+    Ir,
+    AllDialects,
+}
 
 impl Snapshots {
     pub fn new(folder: &str) -> Self {
@@ -11,21 +27,30 @@ impl Snapshots {
         settings.set_snapshot_path(repository().join("snapshots").join(folder));
         settings.set_prepend_module_to_snapshot(false);
         settings.set_omit_expression(true);
-        Self(settings)
+        Self { folder: folder.into(), settings }
     }
 
     pub fn assert(&self, name: &str, text: &str) {
-        self.0.bind(|| insta::assert_snapshot!(name, text));
+        self.settings.bind(|| insta::assert_snapshot!(name, text));
     }
 
-    /// A flow's IR as it was bound, its plan, and its script in each dialect. `arguments` are the flow and its options.
-    pub fn assert_compiled(&self, project: &Project, arguments: &[&str]) {
+    /// `arguments` are the flow and its options. It must compile in every dialect, and the scripts are left in
+    /// `target/tmp/scripts/` for `scripts/parse_scripts.py`.
+    pub fn assert_compiled(&self, project: &Project, arguments: &[&str], extras: &[Extra]) {
         let output = |command: &[&str]| project.output(&[command, arguments].concat());
-        let passes = output(&["explain", "--passes"]);
-        self.assert("ir", passes.split("\n\n").next().unwrap());
         self.assert("plan", &output(&["explain"]));
+        if extras.contains(&Extra::Ir) {
+            let explanation = project.json(&[&["explain", "--passes"], arguments].concat());
+            self.assert("ir", explanation["passes"].as_array().unwrap().last().unwrap()["ir"].as_str().unwrap());
+        }
+        let scripts = Path::new(env!("CARGO_TARGET_TMPDIR")).join("scripts").join(&self.folder);
+        fs::create_dir_all(&scripts).unwrap();
         for dialect in DialectKind::ALL {
-            self.assert(dialect.name(), &output(&["sql", "--dialect", dialect.name()]));
+            let (name, script) = (dialect.name(), output(&["sql", "--dialect", dialect.name()]));
+            fs::write(scripts.join(format!("{name}.sql")), &script).unwrap();
+            if name == DialectKind::Postgres.name() || extras.contains(&Extra::AllDialects) {
+                self.assert(name, &script);
+            }
         }
     }
 }

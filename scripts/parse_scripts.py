@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Parses the SQL in snapshots/ of the dialects that no server runs in the tests.
+"""Parses the SQL of the dialects that no server runs. Run it after the tests, which write that SQL.
 
 sqlglot reads every statement. It knows no procedural blocks and no clients' commands, so those are
 taken off here and the queries inside them are parsed. It has no dialect for SAP HANA, whose
@@ -7,6 +7,7 @@ statements it reads as generic SQL.
 """
 
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -49,12 +50,17 @@ REWRITES = {
 }
 
 
-def scripts(folder: Path) -> Iterator[tuple[Path, str, str]]:
-    """Each snapshot of one of these dialects, with the dialect and the text below insta's header."""
-    for path in sorted(folder.rglob("*.snap")):
-        dialect = re.split(r"[._@-]", path.stem)[-1]
-        if dialect in SQLGLOT_DIALECTS:
-            yield path, dialect, path.read_text(encoding="utf-8").split("\n---\n", 1)[1]
+def scripts(dialect: str) -> Iterator[tuple[Path, str]]:
+    """The script of each fixture and example, and the snapshot of all functions without its header."""
+    repository = Path(__file__).parent.parent
+    written = repository / os.environ.get("CARGO_TARGET_DIR", "target") / "tmp" / "scripts"
+    paths = sorted(written.rglob(f"{dialect}.sql"))
+    if not paths:
+        sys.exit(f"{written} has no scripts; write them with `scripts/test --test e2e snapshots`")
+    for path in paths:
+        yield path, path.read_text(encoding="utf-8")
+    functions = repository / "snapshots" / "functions" / f"{dialect}.snap"
+    yield functions, functions.read_text(encoding="utf-8").split("\n---\n", 1)[1]
 
 
 def statements(script: str, dialect: str) -> int:
@@ -72,18 +78,17 @@ def statements(script: str, dialect: str) -> int:
 
 def main() -> int:
     logging.getLogger("sqlglot").setLevel(logging.ERROR)
-    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent.parent / "snapshots"
-    counts = dict.fromkeys(SQLGLOT_DIALECTS, 0)
     failures = 0
-    for path, dialect, script in scripts(folder):
-        try:
-            counts[dialect] += statements(script, dialect)
-        except sqlglot.errors.SqlglotError as error:
-            failures += 1
-            print(f"{path}: {error}", file=sys.stderr)
-    for dialect, count in counts.items():
+    for dialect in SQLGLOT_DIALECTS:
+        count = 0
+        for path, script in scripts(dialect):
+            try:
+                count += statements(script, dialect)
+            except sqlglot.errors.SqlglotError as error:
+                failures += 1
+                print(f"{path}: {error}", file=sys.stderr)
         print(f"{dialect}: {count} statements parsed")
-    return 1 if failures or 0 in counts.values() else 0
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":
