@@ -49,6 +49,8 @@ fn may_be_money(ty: &Type, native: NativeType<'_>) -> bool {
 pub(super) fn read_column(column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
     let cast = |dress| column.clone().dressed(dress, column.clone().cast(&computed_type(ty)));
     let value = match ty {
+        // The cast must stay under IS NULL too, which is true of a composite value whose fields are all NULL.
+        Type::Other(_) => column.clone().cast(&computed_type(ty)),
         _ if is_stored_otherwise(ty, native) => cast(Dress::Decoding),
         _ if may_be_money(ty, native) => column.cast("numeric"),
         Type::Char(_) => cast(Dress::Unpadding),

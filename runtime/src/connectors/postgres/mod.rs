@@ -93,8 +93,17 @@ struct Postgres {
 
 impl Postgres {
     async fn prepare(&mut self, sql: &str, parameters: &[PgTypeInfo]) -> Attempt<Vec<PgColumn>> {
-        let sql = AssertSqlSafe(sql).into_sql_str();
-        Ok(self.connection.prepare_with(sql, parameters).await.map_err(fault)?.columns().to_vec())
+        match self.connection.prepare_with(AssertSqlSafe(sql).into_sql_str(), parameters).await {
+            // sqlx cannot look up a multirange type. It looks up none for a plain query, here one that gives a row of NULLs.
+            Err(sqlx::Error::ColumnDecode { .. }) if parameters.is_empty() => {
+                let nulls = format!(
+                    "SELECT q.* FROM (SELECT) AS one LEFT JOIN (SELECT * FROM ({sql}\n) AS own LIMIT 0) AS q ON true"
+                );
+                let row = self.connection.fetch_one(AssertSqlSafe(nulls)).await.map_err(fault)?;
+                Ok(sqlx::Row::columns(&row).to_vec())
+            }
+            prepared => Ok(prepared.map_err(fault)?.columns().to_vec()),
+        }
     }
 
     /// The types of a query's columns.

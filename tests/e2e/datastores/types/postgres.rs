@@ -204,6 +204,23 @@ fn money_is_a_decimal() {
 }
 
 #[test]
+fn a_sql_step_may_give_a_multirange() {
+    let project = Project::new(Layout::One(Server::Postgres));
+    let dwh = project.database("dwh");
+    dwh.execute("CREATE TABLE gaps (free int4multirange)");
+    project.write(
+        "load.yaml",
+        "steps:
+  native: { sql: { datastore: dwh, text: \"SELECT '{[1,2]}'::int4multirange AS free\" } }
+  load: { target: { from: native, table: dwh.gaps, mode: replace } }",
+    );
+    for pushdown in ["auto", "off"] {
+        project.output(&["run", "load.yaml", "--pushdown", pushdown]);
+        assert_eq!(dwh.lines("SELECT free FROM gaps"), ["{[1,3)}"]);
+    }
+}
+
+#[test]
 fn a_value_from_another_database_is_compared_in_the_form_of_its_target() {
     let project = Project::new(Layout::Split([Server::Postgres; 3]));
     let (src, dwh) = (project.database("src"), project.database("dwh"));
