@@ -101,22 +101,22 @@ impl Plan {
 
     /// What `downdraft sql` prints.
     pub fn sql(&self) -> String {
-        self.0.script()
+        self.0.script.clone()
     }
 
     /// What `downdraft explain` prints.
     pub fn explain(&self) -> String {
-        library::explain(&self.0)
+        self.0.explanation.clone()
     }
 
     /// What `downdraft explain --format json` prints.
     pub fn explain_json(&self) -> String {
-        library::explain_json(&self.0)
+        self.0.explanation_json.clone()
     }
 
     /// Whether the database does all of it, so that no row enters the engine.
     pub fn is_pushed_down(&self) -> bool {
-        library::is_pushed_down(&self.0)
+        self.0.is_pushed_down
     }
 }
 

@@ -140,6 +140,9 @@ pub struct Common {
     /// Set by the commands that take [`AsDialect`].
     #[arg(skip)]
     pub dialect: Option<DialectKind>,
+    /// The secret parameters of a resumed run that were not given again.
+    #[arg(skip)]
+    pub unrecorded: Vec<String>,
 }
 
 /// [`Common`], for the commands that run nothing and so can plan for another kind of database.

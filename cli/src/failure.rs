@@ -8,6 +8,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use crate::output;
+use crate::secrets::Secrets;
 use crate::source::Mistake;
 
 const MOST_SHOWN: usize = 100;
@@ -66,6 +67,14 @@ impl Failure {
     /// Fails with all of them, if there are any.
     pub fn all(failures: impl IntoIterator<Item = Self>) -> Result<()> {
         Self::gather::<()>(failures.into_iter().map(Err)).map(drop)
+    }
+
+    pub fn without(self, secrets: &Secrets) -> Self {
+        match self {
+            Self::Mistakes(mistakes) => Self::Mistakes(mistakes.into_iter().map(|own| own.without(secrets)).collect()),
+            Self::Failed(message) => Self::Failed(secrets.hide_in_message(&message).into_owned()),
+            reported @ Self::Reported(_) => reported,
+        }
     }
 
     pub fn exit_status(&self) -> u8 {

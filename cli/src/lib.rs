@@ -27,11 +27,24 @@ const STACK_BYTES: usize = 256 << 20;
 
 /// Does what the process's command line asks.
 pub fn main() -> ExitCode {
-    let Arguments { command, format } = Arguments::parse();
+    std::panic::set_hook(Box::new(output::panic));
+    let Arguments { command, format } = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(mistake) if mistake.use_stderr() => {
+            distrust_arguments();
+            output::message(mistake.render().ansi().to_string().trim_end());
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
     let (format, notation) = format.split();
     match on_large_stack(move || commands::execute(command, format, notation)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
+            if matches!(failure, Failure::Mistakes(_)) {
+                distrust_arguments();
+            }
+            let failure = failure.without(output::secrets());
             failure.report();
             if let (Format::Json, Some(json)) = (format, failure.json()) {
                 let _ = output::json(&json);
@@ -39,6 +52,13 @@ pub fn main() -> ExitCode {
             ExitCode::from(failure.exit_status())
         }
     }
+}
+
+/// A secret in the wrong place of the command line never reached the flow that would have declared it.
+fn distrust_arguments() {
+    std::env::args_os()
+        .filter_map(|word| word.into_string().ok())
+        .for_each(|word| output::secrets().add_argument(&word));
 }
 
 fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {

@@ -45,6 +45,7 @@ impl Line {
         let subflows = plan.subflows().len();
         let label = |task: &downdraft_compiler::plan::Task| {
             let doing = task.comment.lines().next().map_or_else(|| format!("{:?}", task.phase), output::printable);
+            let doing = output::secrets().hide_in_message(&doing).into_owned();
             if subflows > 1 { format!("sub-flow {} of {subflows}: {doing}", task.subflow) } else { doing }
         };
         let labels: Vec<_> = plan.tasks.iter().map(label).collect();

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, FixedOffset, Utc};
+use downdraft_runtime::working_file::Readers;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -27,7 +28,7 @@ pub struct RunRecord {
     /// Relative to the project's folder.
     pub paths: Vec<PathBuf>,
     pub select: Vec<String>,
-    /// `None` for one whose name suggests a secret.
+    /// `None` for a secret.
     pub parameters: BTreeMap<String, Option<String>>,
     /// The run that this one goes on from.
     pub resumes: Option<String>,
@@ -116,6 +117,8 @@ impl Records {
         if !self.folder.exists() {
             output::write_file(&self.folder.with_file_name(".gitignore"), "*\n")?;
         }
+        #[cfg(unix)]
+        self.make_private();
         let claim = || {
             fs::create_dir_all(&self.folder)?;
             let file = File::create(&path)?;
@@ -131,13 +134,28 @@ impl Records {
     pub fn save(&self, record: &RunRecord) -> Result<()> {
         let text = serde_json::to_string_pretty(record).map_err(|error| Failure::failed(error.to_string()))?;
         let path = self.folder.join(format!("{}.json", record.id));
-        output::write_file_by_way_of(&self.folder.with_file_name(""), &path, &(text + "\n"))
+        output::write_file_by_way_of(&self.folder.with_file_name(""), &path, &(text + "\n"), Readers::Owner)
     }
 
     /// Each is read only when it is asked for.
     pub fn newest_first(&self) -> impl Iterator<Item = Result<RunRecord>> {
+        self.paths_newest_first().map(|path| read(&path))
+    }
+
+    fn paths_newest_first(&self) -> impl Iterator<Item = PathBuf> {
         let paths = self.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        paths.filter(|path| path.extension().is_some_and(|end| end == "json")).sorted().rev().map(|path| read(&path))
+        paths.filter(|path| path.extension().is_some_and(|end| end == "json")).sorted().rev()
+    }
+
+    /// A record that was copied, or written by an earlier release, may be open to others. Its errors may quote rows.
+    #[cfg(unix)]
+    fn make_private(&self) {
+        use std::os::unix::fs::PermissionsExt;
+        let is_open = |path: &PathBuf| fs::metadata(path).is_ok_and(|own| own.permissions().mode() & 0o077 != 0);
+        for path in self.paths_newest_first().take_while(is_open) {
+            // Another user's record is out of reach.
+            let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o600));
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::failure::{Failure, Result};
 use crate::output::{self, BOLD};
-use crate::secrets;
+use crate::secrets::{Secrets, cover_guesses};
 
 /// Well above the limit of a flow, since a catalog may describe thousands of tables.
 const MOST_BYTES: u64 = 64 << 20;
@@ -82,7 +82,7 @@ impl SourceFile {
 
     /// For a file that may hold passwords. A message about the characters of one could repeat them, and is replaced.
     pub fn mistakes_without_secrets(&self, found: impl IntoIterator<Item = Diagnostic>) -> Failure {
-        let hidden = Self { path: self.path.clone(), text: secrets::hide(&self.text) };
+        let hidden = Self { path: self.path.clone(), text: cover_guesses(&self.text) };
         let discreet = |found: Diagnostic| {
             let (plain, masked) = (self.text.as_bytes(), hidden.text.as_bytes());
             let mut marked = found.span.start..found.span.end.min(plain.len());
@@ -94,7 +94,7 @@ impl SourceFile {
                 return Diagnostic::new(found.span, "this cannot be read as a datastore's settings")
                     .help("write `url: \"...\"`, with the whole URL in double quotes");
             }
-            let help = found.help.iter().map(|help| secrets::hide(help)).collect();
+            let help = found.help.iter().map(|help| cover_guesses(help)).collect();
             Diagnostic { help, ..found }
         };
         hidden.mistakes(found.into_iter().map(discreet))
@@ -124,6 +124,16 @@ impl Mistake {
     /// One that is in no file.
     pub fn new(message: impl Into<String>, help: Vec<String>) -> Self {
         Self { place: None, message: message.into(), help }
+    }
+
+    pub fn without(mut self, secrets: &Secrets) -> Self {
+        for text in self.help.iter_mut().chain([&mut self.message]) {
+            *text = secrets.hide_in_message(text).into_owned();
+        }
+        if let Some(Place { line: Some(line), .. }) = &mut self.place {
+            line.text = secrets.cover(&line.text).into_owned();
+        }
+        self
     }
 
     /// With colours, which the output stream removes where they are not wanted.

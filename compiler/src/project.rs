@@ -117,6 +117,11 @@ pub fn fill_variables(text: &Spanned<String>, value: impl Fn(&str) -> Option<Str
     })
 }
 
+/// The names of the variables in a text.
+pub fn variables_in(text: &str) -> impl Iterator<Item = &str> {
+    placeholder::placeholders(text).map(|(_, inside)| inside.split_once(":-").map_or(inside, |(name, _)| name))
+}
+
 /// The JSON Schema of `downdraft.yaml`.
 pub fn schema() -> serde_json::Value {
     yaml::schema_of::<ProjectFile>()

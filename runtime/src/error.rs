@@ -1,4 +1,4 @@
-/// Why a run failed. Its text is for users, and never holds a password.
+/// Why a run failed. Its text is for users. It may quote a database or a driver, and so a secret.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     /// A guard fired, or a value has no result. The text is the whole message.

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::arguments::{AsDialect, Format};
 use crate::failure::{Failure, Result};
 use crate::output;
-use crate::workspace::{Purpose, Workspace};
+use crate::workspace::{Purpose, SecretValues, Workspace};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,7 +25,7 @@ pub struct Arguments {
 
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
     let workspace = Workspace::open(&arguments.paths, arguments.common.common(), Purpose::Inspect)?;
-    let compiled = workspace.compile_all(|flow, catalog, options| {
+    let compiled = workspace.compile_all(SecretValues::Real, |flow, catalog, options| {
         let plan = downdraft_compiler::compile(flow, catalog, options)?;
         obstacle(&plan).filter(|_| arguments.require_pushdown).map_or(Ok(()), |obstacle| Err(vec![obstacle]))
     });

@@ -11,7 +11,7 @@ use crate::arguments::{AsDialect, Format};
 use crate::explain;
 use crate::failure::Result;
 use crate::output::{self, BOLD, DIM, GREEN, RED};
-use crate::workspace::{Purpose, Workspace};
+use crate::workspace::{Purpose, SecretValues, Workspace};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -30,7 +30,7 @@ type Stage = (String, String);
 
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
     let workspace = Workspace::open(&arguments.paths, arguments.common.common(), Purpose::Inspect)?;
-    let compiled = workspace.compile_all(|flow, catalog, options| {
+    let compiled = workspace.compile_all(SecretValues::Masked, |flow, catalog, options| {
         let program = bind(flow, catalog, options)?;
         let mut stages: Vec<Stage> =
             arguments.passes.then(|| ("bind".into(), program.to_string())).into_iter().collect();

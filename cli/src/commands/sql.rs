@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::arguments::{AsDialect, Format};
 use crate::failure::{Failure, Result};
 use crate::output;
-use crate::workspace::{Purpose, Workspace};
+use crate::workspace::{Compiled, Purpose, SecretValues, Workspace};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -18,31 +18,38 @@ pub struct Arguments {
     /// Write a file for each flow, and for each sub-flow, into this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Print the values of secret parameters, so that the script can run
+    #[arg(long, conflicts_with = "out")]
+    show_secrets: bool,
     #[command(flatten)]
     common: AsDialect,
 }
 
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
     let workspace = Workspace::open(&arguments.paths, arguments.common.common(), Purpose::Script)?;
-    let plans = workspace.plan_all()?.into_iter().map(|compiled| compiled.result).collect_vec();
+    let values = if arguments.show_secrets { SecretValues::Real } else { SecretValues::Masked };
+    let plans = workspace.compile_all(values, downdraft_compiler::compile)?;
+    if arguments.show_secrets {
+        output::secrets().show_in_results();
+    }
     match (arguments.out, format) {
         (Some(folder), _) => output::files_written(&write_files(&plans, &folder)?, format),
-        (None, Format::Text) => output::print_verbatim(&plans.iter().map(Plan::script).join("\n")),
+        (None, Format::Text) => output::print_verbatim(&plans.iter().map(Compiled::script).join("\n")),
         (None, Format::Json) => {
-            let flow = |plan: &Plan| {
+            let flow = |plan: &Compiled<Plan>| {
                 let subflows =
                     plan.subflow_scripts().into_iter().map(|(name, sql)| json!({ "name": name, "sql": sql }));
-                json!({ "flow": plan.flow, "sql": plan.script(), "subflows": subflows.collect_vec() })
+                json!({ "flow": plan.result.flow, "sql": plan.script(), "subflows": subflows.collect_vec() })
             };
             output::json(&json!({ "flows": plans.iter().map(flow).collect_vec() }))
         }
     }
 }
 
-fn write_files(plans: &[Plan], folder: &Path) -> Result<Vec<PathBuf>> {
-    let of_plan = |plan: &Plan| {
+fn write_files(plans: &[Compiled<Plan>], folder: &Path) -> Result<Vec<PathBuf>> {
+    let of_plan = |plan: &Compiled<Plan>| {
         let parts = Some(plan.subflow_scripts()).filter(|parts| parts.len() > 1).unwrap_or_default();
-        std::iter::once((plan.flow.clone(), plan.script())).chain(parts)
+        std::iter::once((plan.result.flow.clone(), plan.script())).chain(parts)
     };
     let scripts = plans.iter().flat_map(of_plan).collect_vec();
     if let Some((name, _)) = scripts.iter().duplicates_by(|(name, _)| name.to_lowercase()).next() {

@@ -1,10 +1,13 @@
-//! Results go to standard output, and messages to standard error.
+//! Results go to standard output, and messages to standard error. Both pass the scrubber here.
 
 mod rows;
 mod table;
 
+use std::backtrace::{Backtrace, BacktraceStatus};
 use std::io::{self, Write};
+use std::panic::PanicHookInfo;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
@@ -15,6 +18,7 @@ pub use table::{Cell, table};
 
 use crate::arguments::Format;
 use crate::failure::{Failure, Result};
+use crate::secrets::Secrets;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -22,19 +26,29 @@ pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const RED: Style = AnsiColor::Red.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 
-/// Prints a line of text whose styles are kept only for a terminal.
-pub fn print(text: &str) -> Result<()> {
-    written(writeln!(anstream::stdout().lock(), "{}", text.trim_end_matches('\n')))
+/// All that the command has met.
+pub fn secrets() -> &'static Secrets {
+    static SECRETS: LazyLock<Secrets> = LazyLock::new(Secrets::default);
+    &SECRETS
 }
 
-/// Prints the very bytes, as a script needs.
+/// Prints a line of text whose styles are kept only for a terminal.
+pub fn print(text: &str) -> Result<()> {
+    written(writeln!(anstream::stdout().lock(), "{}", secrets().hide_in_result(text).trim_end_matches('\n')))
+}
+
+/// Keeps control characters, as a script needs.
 pub fn print_verbatim(text: &str) -> Result<()> {
+    write_out(&secrets().hide_in_result(text))
+}
+
+fn write_out(text: &str) -> Result<()> {
     let mut out = io::stdout().lock();
     written(out.write_all(text.as_bytes()).and_then(|()| out.flush()))
 }
 
 pub fn json(value: &serde_json::Value) -> Result<()> {
-    print_verbatim(&format!("{value:#}\n"))
+    write_out(&format!("{:#}\n", secrets().hide_in_json(value)))
 }
 
 /// A reader that has seen enough, as `head` does, is no failure.
@@ -48,7 +62,16 @@ fn written(result: io::Result<()>) -> Result<()> {
 }
 
 pub fn message(text: &str) {
-    let _ = writeln!(anstream::stderr().lock(), "{text}");
+    let _ = writeln!(anstream::stderr().lock(), "{}", secrets().hide_in_message(text));
+}
+
+/// In place of Rust's own hook, since a panic may quote any value.
+pub fn panic(info: &PanicHookInfo) {
+    let backtrace = Backtrace::capture();
+    message(&format!("Downdraft {info}"));
+    if backtrace.status() == BacktraceStatus::Captured {
+        message(&backtrace.to_string());
+    }
 }
 
 pub fn error(text: &str) {
@@ -80,13 +103,13 @@ pub fn printable_lines(text: &str) -> String {
 
 /// Replaces a file in one step, and makes its folder if need be.
 pub fn write_file(path: &Path, text: &str) -> Result<()> {
-    write_file_by_way_of(path.parent().unwrap_or(Path::new("")), path, text)
+    write_file_by_way_of(path.parent().unwrap_or(Path::new("")), path, text, Readers::AsOfAnyNewFile)
 }
 
 /// The same, with the unfinished file in `folder`. That is searched for leftovers, so it is best small.
-pub fn write_file_by_way_of(folder: &Path, path: &Path, text: &str) -> Result<()> {
+pub fn write_file_by_way_of(folder: &Path, path: &Path, text: &str, readers: Readers) -> Result<()> {
     let write = || {
-        let mut pending = create_part(folder, Readers::AsOfAnyNewFile)?;
+        let mut pending = create_part(folder, readers)?;
         pending.write_all(text.as_bytes())?;
         pending.persist(path).map(drop).map_err(|refused| refused.error)
     };

@@ -1,11 +1,13 @@
 //! The rows of `preview` and `diff`.
 
+use std::borrow::Cow;
+
 use downdraft_dialects::{Type, Value};
 use downdraft_runtime::run::ShownRows;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::{Cell, DIM, GREEN, RED, YELLOW, table};
+use super::{Cell, DIM, GREEN, RED, YELLOW, secrets, table};
 
 /// Longer values are cut in a table. JSON has them whole.
 const MOST_CHARACTERS: usize = 80;
@@ -30,6 +32,11 @@ fn json_value(value: &Value) -> serde_json::Value {
     match value {
         Value::Null => serde_json::Value::Null,
         Value::Boolean(value) => json!(value),
+        Value::Integer(_) | Value::Float(_)
+            if let Cow::Owned(hidden) = secrets().hide_in_result(&value.to_string()) =>
+        {
+            json!(hidden)
+        }
         Value::Integer(value) => json!(value),
         Value::Float(value) if value.is_finite() => json!(value),
         Value::Float(value) if value.is_infinite() => json!(if *value > 0.0 { "Infinity" } else { "-Infinity" }),
@@ -72,7 +79,7 @@ pub fn rows_table(shown: &ShownRows, limit: usize) -> String {
 }
 
 fn spell(value: &Value, ty: &Type) -> String {
-    let text = spell_whole(value, ty);
+    let text = secrets().hide_in_result(&spell_whole(value, ty)).into_owned();
     match text.char_indices().nth(MOST_CHARACTERS) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,

@@ -4,7 +4,7 @@ use anstyle::Style;
 use itertools::Itertools;
 use unicode_width::UnicodeWidthStr;
 
-use super::{BOLD, DIM, printable};
+use super::{BOLD, DIM, printable, secrets};
 
 const GAP: &str = "  ";
 
@@ -17,7 +17,7 @@ pub struct Cell {
 
 impl Cell {
     pub fn text(text: impl AsRef<str>) -> Self {
-        Self { text: printable(text.as_ref()), ..Self::default() }
+        Self { text: printable(&secrets().hide_in_result(text.as_ref())), ..Self::default() }
     }
 
     pub fn number(text: impl AsRef<str>) -> Self {

@@ -18,6 +18,8 @@ pub use saved::{SavedCatalogs, claim};
 use variables::Variables;
 
 use crate::failure::{Failure, Result};
+use crate::output;
+use crate::secrets::Secrets;
 use crate::source::SourceFile;
 
 pub const FILE_NAME: &str = "downdraft.yaml";
@@ -29,6 +31,8 @@ pub struct Project {
     pub zone: Tz,
     pub session: Session,
     pub saved: SavedCatalogs,
+    pub variables: Variables,
+    pub secrets: Secrets,
     /// `None` where there is none, which suits flows that only read and write files.
     source: Option<SourceFile>,
     file: ProjectFile,
@@ -80,18 +84,32 @@ pub fn tidy(path: &Path) -> PathBuf {
 impl Project {
     pub fn open(folder: PathBuf, env: Option<&str>) -> Result<Self> {
         let source = SourceFile::read_if_present(&folder.join(FILE_NAME))?;
-        Self::new(source, Variables::read(&folder, env)?, SavedCatalogs::in_folder(&folder), folder, Urls::Used)
+        Self::new(
+            source,
+            Variables::read(&folder, env)?,
+            SavedCatalogs::in_folder(&folder),
+            folder,
+            Urls::Used,
+            output::secrets().clone(),
+        )
     }
 
     pub fn open_for_tests(folder: PathBuf, env: Option<&str>) -> Result<Self> {
         let source = SourceFile::read_if_present(&folder.join(FILE_NAME))?;
-        Self::new(source, Variables::read(&folder, env)?, SavedCatalogs::in_folder(&folder), folder, Urls::Overruled)
+        Self::new(
+            source,
+            Variables::read(&folder, env)?,
+            SavedCatalogs::in_folder(&folder),
+            folder,
+            Urls::Overruled,
+            output::secrets().clone(),
+        )
     }
 
     /// `catalogs` are by datastore.
-    pub fn in_memory(source: SourceFile, catalogs: Vec<(String, SourceFile)>) -> Result<Self> {
+    pub fn in_memory(source: SourceFile, catalogs: Vec<(String, SourceFile)>, secrets: Secrets) -> Result<Self> {
         let saved = SavedCatalogs::in_memory(&catalogs)?;
-        Self::new(Some(source), Variables::default(), saved, PathBuf::new(), Urls::Overruled)
+        Self::new(Some(source), Variables::default(), saved, PathBuf::new(), Urls::Overruled, secrets)
     }
 
     fn new(
@@ -100,6 +118,7 @@ impl Project {
         saved: SavedCatalogs,
         folder: PathBuf,
         urls: Urls,
+        secrets: Secrets,
     ) -> Result<Self> {
         let refuse = |found| match &source {
             Some(source) => source.mistakes_without_secrets(found),
@@ -107,7 +126,13 @@ impl Project {
         };
         let file = source.as_ref().map(|source| ProjectFile::parse(&source.text)).transpose().map_err(refuse)?;
         let file = file.unwrap_or_default();
-        let mut reader = Reader { file: &file, variables, mistakes: Vec::new(), unset_urls: HashMap::new() };
+        let mut reader = Reader {
+            file: &file,
+            variables: &variables,
+            secrets: &secrets,
+            mistakes: Vec::new(),
+            unset_urls: HashMap::new(),
+        };
         let zone = reader.zone();
         let engine = file.engine.as_ref().and_then(|name| Some(Spanned { value: reader.fill(name)?, ..name.clone() }));
         let mut settings: Vec<_> = file.datastores.iter().map(|(name, entry)| reader.settings(name, entry)).collect();
@@ -123,13 +148,13 @@ impl Project {
         }
         let urls = settings.iter().filter_map(|own| Some((own.name.clone(), own.url.clone()?))).collect();
         let absolute = std::path::absolute(Path::new(".").join(&folder)).unwrap_or_else(|_| folder.clone());
-        let session = Session::new(settings, &absolute).map_err(|error| {
+        let session = Session::new(settings, &absolute, &variables.0).map_err(|error| {
             let is_meant = |name: &str| matches!(&error, Error::Database { datastore, .. } if datastore == name);
             let meant = file.datastores.iter().find(|(name, _)| is_meant(name));
             let span = meant.map(|(name, entry)| entry.url.as_ref().unwrap_or(name).span);
             refuse(vec![Diagnostic::new(span.unwrap_or_default(), error.to_string())])
         })?;
-        Ok(Self { folder, zone, session, saved, source, file, engine, urls, unset_urls })
+        Ok(Self { folder, zone, session, saved, variables, secrets, source, file, engine, urls, unset_urls })
     }
 
     /// The Trino datastore that `--engine`, or else the project's `engine`, names.
@@ -210,7 +235,8 @@ impl Project {
 
 struct Reader<'a> {
     file: &'a ProjectFile,
-    variables: Variables,
+    variables: &'a Variables,
+    secrets: &'a Secrets,
     mistakes: Vec<Diagnostic>,
     unset_urls: HashMap<String, Diagnostic>,
 }
@@ -235,6 +261,9 @@ impl Reader<'_> {
     fn settings(&mut self, name: &str, entry: &DatastoreEntry) -> DatastoreSettings {
         let url = entry.url.as_ref().map(|url| fill_variables(url, |name| self.variables.get(name))).transpose();
         let url = url.map_err(|unset| self.unset_urls.insert(name.to_owned(), unset)).unwrap_or_default();
+        if let Some((url, written)) = url.as_ref().zip(entry.url.as_ref()) {
+            self.secrets.add_url(url, self.variables.secrets_of(written));
+        }
         let schema = entry.schema.as_ref().and_then(|schema| self.fill(schema)).filter(|schema| !schema.is_empty());
         let driver = entry.driver.as_ref().filter(|_| url.is_some()).and_then(|driver| self.fill(driver));
         let link = |(other, prefix): (&Spanned<String>, _)| {

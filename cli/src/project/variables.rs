@@ -4,11 +4,17 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::Path;
 
+use downdraft_compiler::flow::is_secret_name;
+use downdraft_compiler::project::variables_in;
+
 use crate::failure::{Failure, Result};
 use crate::source::SourceFile;
 
+/// The databases' own clients take passwords from these.
+const PASSWORDS: [&str; 2] = ["PGPASSWORD", "MYSQL_PWD"];
+
 #[derive(Default)]
-pub struct Variables(HashMap<String, String>);
+pub struct Variables(pub HashMap<String, String>);
 
 impl Variables {
     pub fn read(folder: &Path, env: Option<&str>) -> Result<Self> {
@@ -29,6 +35,12 @@ impl Variables {
 
     pub fn get(&self, name: &str) -> Option<String> {
         self.0.get(name).cloned()
+    }
+
+    /// The values of the secret variables that a connection to this URL may use.
+    pub fn secrets_of<'a>(&'a self, url: &'a str) -> impl Iterator<Item = &'a str> {
+        let names = variables_in(url).filter(|name| is_secret_name(name)).chain(PASSWORDS);
+        names.filter_map(|name| self.0.get(name)).map(String::as_str)
     }
 
     fn add(&mut self, file: &SourceFile) -> Result<()> {

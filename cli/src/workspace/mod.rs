@@ -3,9 +3,11 @@
 mod describe;
 pub mod discover;
 mod execute;
+mod masking;
 mod order;
 mod plan;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +21,7 @@ use downdraft_compiler::options::{Clock, Goal, Options, PushdownMode};
 use downdraft_runtime::run::RunOptions;
 pub use execute::Executed;
 use itertools::Itertools;
-pub use plan::Compiled;
+pub use plan::{Compiled, SecretValues};
 
 use crate::arguments::{Common, Pushdown};
 use crate::clock;
@@ -61,6 +63,8 @@ pub struct Workspace {
     pub flows: Vec<LoadedFlow>,
     pub common: Common,
     pub clock: DateTime<Tz>,
+    /// The parameters that any flow has as a secret, in lower case.
+    secret_names: HashSet<String>,
     purpose: Purpose,
     cluster: Option<String>,
     /// Mistakes in the order of the flows, which matter only where they are run together.
@@ -104,9 +108,10 @@ impl Workspace {
             lock_timeout: common.lock_timeout,
             ..RunOptions::default()
         };
-        let (flows, disorder) = Default::default();
+        let (flows, disorder, secret_names) = Default::default();
         let cluster = project.cluster(common.engine.as_deref())?.filter(|_| common.dialect.is_none());
-        let mut workspace = Self { project, flows, common, clock, purpose, cluster, disorder, run_options, runtime };
+        let mut workspace =
+            Self { project, flows, common, clock, secret_names, purpose, cluster, disorder, run_options, runtime };
         workspace.load(files)?;
         if purpose == Purpose::Execute {
             workspace.cancel_on_signals();
@@ -120,6 +125,11 @@ impl Workspace {
             let names = flows.by_ref().map(|loaded| &loaded.flow.name).join(", ");
             Failure::usage_with_help("this command takes one flow", format!("add `--select` with one of: {names}"))
         })
+    }
+
+    /// Whether a value of `--param` must stay out of the run's record.
+    pub fn is_secret(&self, name: &str, value: &str) -> bool {
+        self.secret_names.contains(&name.to_lowercase()) || self.project.secrets.hide_in_result(value) != value
     }
 
     pub fn require_order(&self) -> Result<()> {
@@ -144,6 +154,10 @@ impl Workspace {
     fn load(&mut self, files: Vec<SourceFile>) -> Result<()> {
         let (parsed, unreadable): (Vec<_>, Vec<_>) = files.into_iter().map(|file| self.parse(file)).partition_result();
         let mut flows = parsed.into_iter().flatten().collect_vec();
+        for (name, parameter) in flows.iter_mut().flat_map(|loaded| &mut loaded.flow.parameters) {
+            self.project.secrets.add_parameter(parameter);
+            self.secret_names.extend(parameter.is_secret.then(|| name.to_lowercase()));
+        }
         if !unreadable.is_empty() {
             let others = flows.iter().map(|loaded| loaded.source.mistakes(loaded.flow.mistakes.clone()));
             return Failure::all(unreadable.into_iter().chain(others));
@@ -165,6 +179,8 @@ impl Workspace {
             datastores: self.project.datastore_names(),
             parameters: self.common.parameters.clone(),
             stand_ins: matches!(self.purpose, Purpose::Inspect | Purpose::Snapshot),
+            optional: self.common.unrecorded.clone(),
+            variables: self.project.variables.0.clone(),
             as_of: self.clock.naive_local(),
         };
         let flows = flow::parse(&file.text, &context).map_err(|found| file.mistakes(found))?;

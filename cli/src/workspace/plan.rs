@@ -1,5 +1,7 @@
 //! Compiles all flows of a workspace, and finds all of their mistakes at once.
 
+use std::borrow::Cow;
+
 use downdraft_compiler::bind::bind;
 use downdraft_compiler::catalog::Catalog;
 use downdraft_compiler::diagnostic::Diagnostic;
@@ -9,28 +11,40 @@ use downdraft_compiler::options::{Goal, Options};
 use downdraft_compiler::plan::Plan;
 
 use super::describe::{Described, Forthcoming};
-use super::{LoadedFlow, Workspace};
+use super::{LoadedFlow, Workspace, masking};
 use crate::failure::{Failure, Result};
+use crate::secrets::Secrets;
 
 pub struct Compiled<'a, T> {
     pub loaded: &'a LoadedFlow,
     pub catalog: Catalog,
     pub result: T,
+    pub(super) is_masked: bool,
+    pub(super) secrets: &'a Secrets,
+}
+
+/// What stands for the secret parameters in a plan.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SecretValues {
+    Real,
+    /// For a plan that is shown.
+    Masked,
 }
 
 impl Workspace {
     pub fn plan_all(&self) -> Result<Vec<Compiled<'_, Plan>>> {
-        self.compile_all(downdraft_compiler::compile)
+        self.compile_all(SecretValues::Masked, downdraft_compiler::compile)
     }
 
     /// Stops before optimizing, so that every step and column is still there.
     pub fn bind_all(&self) -> Result<Vec<Compiled<'_, Program>>> {
-        self.compile_all(bind)
+        self.compile_all(SecretValues::Real, bind)
     }
 
     /// Each flow sees the tables and files that the flows before it would make.
     pub fn compile_all<T>(
         &self,
+        values: SecretValues,
         mut compile: impl FnMut(&Flow, &Catalog, &Options) -> std::result::Result<T, Vec<Diagnostic>>,
     ) -> Result<Vec<Compiled<'_, T>>> {
         let options = self.options(Goal::Run);
@@ -47,11 +61,13 @@ impl Workspace {
                 continue;
             }
             let result = self.describe(loaded, Described::FromSamples, &forthcoming).and_then(|catalog| {
-                let result = compile(flow, &catalog, &options).map_err(|found| source.mistakes(found))?;
+                let is_masked = values == SecretValues::Masked && masking::has_secrets(flow);
+                let shown = if is_masked { masking::mask(flow, &catalog, &options) } else { Cow::Borrowed(flow) };
+                let result = compile(&shown, &catalog, &options).map_err(|found| source.mistakes(found))?;
                 if position + 1 < self.flows.len() && makes_objects(flow) {
                     bind(flow, &catalog, &options).iter().for_each(|program| forthcoming.add(program));
                 }
-                Ok(Compiled { loaded, catalog, result })
+                Ok(Compiled { loaded, catalog, result, is_masked, secrets: &self.project.secrets })
             });
             unforeseen[position] = result.is_err() && makes_objects(flow);
             is_unreachable = matches!(result, Err(Failure::Failed(_))) && flow.files_read().next().is_none();

@@ -39,7 +39,8 @@ pub(super) fn expand(root: &Node, list: &Node) -> Result<Vec<Copy>, Diagnostic> 
         if !names.insert(name.to_lowercase()) {
             return Err(Diagnostic::new(span, format!("two entries of `for_each` are named `{name}`")));
         }
-        let mut filler = Filler { entry, params: root.get("params"), room: &mut room, mistakes: Vec::new() };
+        let mut filler =
+            Filler { entry, params: root.get("params"), room: &mut room, is_in_default: false, mistakes: Vec::new() };
         filler.spend(&template, span)?;
         let mut root = template.clone();
         filler.fill(&mut root)?;
@@ -52,6 +53,8 @@ struct Filler<'a> {
     entry: &'a Node,
     params: Option<&'a Node>,
     room: &'a mut usize,
+    /// In the default of a parameter, an unknown key is a variable.
+    is_in_default: bool,
     mistakes: Vec<Diagnostic>,
 }
 
@@ -94,7 +97,11 @@ impl<'a> Filler<'a> {
                             return Err(Diagnostic::new(key.span, format!("`{}` is given twice", scalar.text)));
                         }
                     }
+                    let mut declarations = self.params.into_iter().flat_map(Node::entries);
+                    self.is_in_default = key.text() == Some("default")
+                        && declarations.any(|(_, own)| own.get("default").is_some_and(|own| own.span == value.span));
                     self.fill(value)?;
+                    self.is_in_default = false;
                 }
             }
         }
@@ -120,7 +127,7 @@ impl<'a> Filler<'a> {
         Ok(())
     }
 
-    /// `None` leaves the placeholder as it is: a path's parameter or clock, or a mistake.
+    /// `None` leaves the placeholder as it is: a path's parameter or clock, a variable, or a mistake.
     fn text_of(&mut self, key: &str, span: Span) -> Option<(&'a Node, &'a str)> {
         let entry = self.entry.get("name").and_then(Node::text).unwrap_or_default();
         let is_parameter = key == CLOCK || self.params.is_some_and(|params| params.get(key).is_some());
@@ -130,7 +137,7 @@ impl<'a> Filler<'a> {
                 let message = format!("in the entry `{entry}`, `{key}` is not text, so it must stand alone in a field");
                 self.mistakes.push(Diagnostic::new(span, message));
             }
-            None if is_parameter || key.contains(':') => {}
+            None if is_parameter || self.is_in_default || key.contains(':') => {}
             None => {
                 let mistake = Diagnostic::new(span, format!("the entry `{entry}` of `for_each` has no `{key}`"));
                 self.mistakes.push(mistake.suggest(key, self.entry.entries().iter().filter_map(|(key, _)| key.text())));

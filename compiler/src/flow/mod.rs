@@ -15,7 +15,7 @@ use std::path::PathBuf;
 
 use chrono::NaiveDateTime;
 use indexmap::IndexMap;
-pub use parameters::Parameter;
+pub use parameters::{Parameter, is_secret_name};
 pub use sql_text::SqlText;
 pub use step::*;
 pub use values::{ColumnName, ColumnType, Moment, OpenEnd, RelationName};
@@ -71,6 +71,10 @@ pub struct Context {
     pub parameters: Vec<(String, String)>,
     /// Lets a parameter that has no value take a stand-in, for commands that only look at the flow.
     pub stand_ins: bool,
+    /// The names of parameters that may take a stand-in in any case.
+    pub optional: Vec<String>,
+    /// For `${NAME}` in the defaults of parameters.
+    pub variables: HashMap<String, String>,
     /// For `${as_of}` in paths.
     pub as_of: NaiveDateTime,
 }

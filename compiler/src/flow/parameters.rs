@@ -10,9 +10,25 @@ use super::written::Declaration;
 use super::{Context, Spanned};
 use crate::diagnostic::Diagnostic;
 use crate::placeholder;
+use crate::project::{fill_variables, variables_in};
 use crate::yaml::{self, Node};
 
 pub(super) const CLOCK: &str = "as_of";
+
+/// They are looked for in a name without its `_` and `-`.
+const SECRET_WORDS: [&str; 11] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "pwd",
+    "secret",
+    "token",
+    "credential",
+    "apikey",
+    "accesskey",
+    "accountkey",
+    "privatekey",
+];
 
 #[derive(Clone, Debug)]
 pub struct Parameter {
@@ -20,6 +36,23 @@ pub struct Parameter {
     pub value: Value,
     /// False if it has neither a value nor a default, so that `value` is a stand-in.
     pub is_set: bool,
+    pub is_secret: bool,
+    /// What must not be shown of a secret: its value and its default as they were written, and the variables in that.
+    pub secret_texts: Vec<String>,
+}
+
+impl Parameter {
+    /// A value of its type that tells nothing of the real one.
+    pub fn stand_in(&self) -> Value {
+        stand_in(&self.ty)
+    }
+}
+
+/// Whether a parameter, variable or option of this name is likely to hold a secret.
+pub fn is_secret_name(name: &str) -> bool {
+    let letters = name.to_ascii_lowercase().replace(['_', '-'], "");
+    // Shells keep the working folder in these two.
+    !["PWD", "OLDPWD"].contains(&name) && SECRET_WORDS.iter().any(|word| letters.contains(word))
 }
 
 pub(super) fn read(params: &Node, context: &Context, mistakes: &mut Vec<Diagnostic>) -> IndexMap<String, Parameter> {
@@ -28,14 +61,32 @@ pub(super) fn read(params: &Node, context: &Context, mistakes: &mut Vec<Diagnost
         let name = key.text().unwrap_or_default();
         let declared = yaml::decode::<Declaration>(node).map_err(|found| mistakes.extend(found)).ok();
         let ty = declared.as_ref().and_then(|declared| declared.ty.clone()).map_or(Type::Text, |ty| ty.0);
-        let value = declared.and_then(|declared| {
-            value(key, &declared, &ty, context).map_err(|mistake| mistakes.push(mistake)).ok().flatten()
+        let value = declared.as_ref().and_then(|declared| {
+            value(key, declared, &ty, context).map_err(|mistake| mistakes.push(mistake)).ok().flatten()
         });
+        // The declaration may be unreadable, and its line is then shown.
+        let default = node.get("default").filter(|own| !own.is_null()).and_then(Node::text).unwrap_or_default();
+        let secret_variables = || variables_in(default).filter(|variable| is_secret_name(variable));
+        let is_secret = (declared.and_then(|declared| declared.secret))
+            .unwrap_or_else(|| is_secret_name(&name.to_lowercase()) || secret_variables().next().is_some());
+        let texts = (given(name, context).cloned().into_iter())
+            .chain(secret_variables().filter_map(|variable| context.variables.get(variable).cloned()))
+            .chain(fill_default(&Spanned { value: default.to_owned(), span: node.span }, context).ok())
+            .chain(value.iter().filter(|value| !value.is_null()).map(Value::to_string));
+        let secret_texts = if is_secret { texts.collect() } else { Vec::new() };
         let is_set = value.is_some();
         let value = value.unwrap_or_else(|| stand_in(&ty));
-        parameters.insert(name.to_owned(), Parameter { ty, value, is_set });
+        parameters.insert(name.to_owned(), Parameter { ty, value, is_set, is_secret, secret_texts });
     }
     parameters
+}
+
+fn given<'a>(name: &str, context: &'a Context) -> Option<&'a String> {
+    context.parameters.iter().rev().find(|(given, _)| given.eq_ignore_ascii_case(name)).map(|(_, text)| text)
+}
+
+fn fill_default(text: &Spanned<String>, context: &Context) -> Result<String, Diagnostic> {
+    fill_variables(text, |variable| context.variables.get(variable).cloned())
 }
 
 fn value(key: &Node, declared: &Declaration, ty: &Type, context: &Context) -> Result<Option<Value>, Diagnostic> {
@@ -48,19 +99,23 @@ fn value(key: &Node, declared: &Declaration, ty: &Type, context: &Context) -> Re
         Value::parse(text, ty).ok_or_else(|| Diagnostic::new(span, message()))
     };
     let default = match &declared.default {
-        Some(Some(text)) => Some(parse(text, text.span)?),
-        Some(None) => Some(Value::Null),
-        None => None,
-    };
-    let given = context.parameters.iter().rev().find(|(given, _)| given.eq_ignore_ascii_case(name));
-    match (given, default) {
-        (Some((_, text)), _) => parse(text, key.span).map(Some),
-        (None, None) if !context.stand_ins => {
+        Some(Some(text)) => match fill_default(text, context) {
+            Ok(filled) => Ok(parse(&filled, text.span)?),
+            Err(unset) => Err(unset.help(format!("or pass `--param {name}=VALUE`"))),
+        },
+        Some(None) => Ok(Value::Null),
+        None => {
             let mut mistake = Diagnostic::new(key.span, format!("the parameter `{name}` has no value"));
             mistake.help.extend(declared.description.clone());
             Err(mistake.help(format!("pass `--param {name}=VALUE`, or give it a `default`")))
         }
-        (None, default) => Ok(default),
+    };
+    match given(name, context) {
+        Some(text) => parse(text, key.span).map(Some),
+        None if context.stand_ins || context.optional.iter().any(|own| own.eq_ignore_ascii_case(name)) => {
+            Ok(default.ok())
+        }
+        None => default.map(Some),
     }
 }
 

@@ -45,12 +45,14 @@ pub(super) struct Declaration {
     /// By default, text.
     #[serde(rename = "type")]
     pub ty: Option<ColumnType>,
-    /// Without one, the parameter must be set.
+    /// It may hold variables, as in `${OUT_DIR}`. Without one, the parameter must be set.
     #[serde(default, deserialize_with = "present")]
     #[schemars(with = "serde_json::Value", skip_serializing_if = "Option::is_none")]
     pub default: Option<Option<Spanned<String>>>,
     /// What the parameter is for.
     pub description: Option<String>,
+    /// Keeps its value out of all output. By default, true if its name or a variable in its default suggests a secret.
+    pub secret: Option<bool>,
 }
 
 /// Tells `key: null` from a key that was left out.

@@ -14,6 +14,7 @@ mod url;
 mod wanted;
 
 use std::any::Any;
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -173,6 +174,9 @@ pub enum Parameters {
     EachRow(Vec<Type>, RecordBatch),
 }
 
+/// The project's variables. They stand in for the environment from which each database's own client takes options.
+pub type Variables = HashMap<String, String>;
+
 /// Where a database is, and what reaches it.
 pub struct Address<'a> {
     pub url: &'a str,
@@ -181,23 +185,28 @@ pub struct Address<'a> {
     pub dialect: Option<DialectKind>,
     /// The prefixes and URLs of linked datastores.
     pub links: Vec<(&'a str, &'a str)>,
+    pub variables: &'a Variables,
 }
 
 /// Connects to nothing yet. Paths are relative to `folder`.
 pub fn connector(address: &Address, folder: &Path) -> Result<Arc<dyn Connector>, String> {
-    let Address { url, driver, dialect, ref links } = *address;
+    let Address { url, driver, dialect, ref links, variables } = *address;
     let scheme = url.split_once(':').map(|(scheme, _)| scheme.to_ascii_lowercase());
+    let duckdb = |url: &str| adbc::DuckdbFile::new(url::without_options(url)?, driver, folder).map(Arc::new);
     Ok(match scheme.as_deref() {
-        Some("duckdb") => Arc::new(adbc::DuckdbFile::new(url, driver, folder)?),
+        Some("duckdb") => duckdb(url)?,
         _ if let Some(driver) = driver => match dialect.ok_or("it has a driver, and so needs a dialect too")? {
-            DialectKind::Duckdb => Arc::new(adbc::DuckdbFile::new(&format!("duckdb:{url}"), Some(driver), folder)?),
+            DialectKind::Duckdb => duckdb(&format!("duckdb:{url}"))?,
+            DialectKind::Postgres if let Some(variable) = postgres::unseen_by_libpq(url, variables) => {
+                return Err(format!("its driver does not read .env; set {variable} in the environment or the URL"));
+            }
             dialect => Arc::new(adbc::Server::new(url, driver, dialect, folder)),
         },
-        Some("sqlite") => Arc::new(sqlite::File::new(url, folder, links)?),
-        Some("postgres" | "postgresql") => Arc::new(postgres::Server::new(url, folder)?),
+        Some("sqlite") => Arc::new(sqlite::File::new(url::without_options(url)?, folder, links)?),
+        Some("postgres" | "postgresql") => Arc::new(postgres::Server::new(url, folder, variables)?),
         Some("trino") => Arc::new(trino::Coordinator::new(url, folder)?),
-        Some("mysql") => Arc::new(mysql::Server::new(url, folder, DialectKind::Mysql)?),
-        Some("mariadb") => Arc::new(mysql::Server::new(url, folder, DialectKind::Mariadb)?),
+        Some("mysql") => Arc::new(mysql::Server::new(url, folder, variables, DialectKind::Mysql)?),
+        Some("mariadb") => Arc::new(mysql::Server::new(url, folder, variables, DialectKind::Mariadb)?),
         _ => {
             return Err("its URL must begin with sqlite:, duckdb:, postgres://, mysql://, mariadb:// or trino://; \
                 other databases need a driver and a dialect"

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::line::{Endpoint, Line};
 use super::{Outcome, RunOptions, describe, execute};
-use crate::connectors::{Access, Address, Connection, Connector, connector};
+use crate::connectors::{Access, Address, Connection, Connector, Variables, connector};
 use crate::error::{Error, Result};
 
 /// A datastore as the project file gives it. It has no `Debug`, since its URL may hold a password.
@@ -42,13 +42,14 @@ struct Database {
 }
 
 impl Session {
-    /// Connects to nothing yet. Paths in URLs are relative to `folder`.
-    pub fn new(datastores: Vec<DatastoreSettings>, folder: &Path) -> Result<Self> {
+    /// Connects to nothing yet. Paths in URLs are relative to `folder`. Among the variables are `PGSSLMODE` and its kin.
+    pub fn new(datastores: Vec<DatastoreSettings>, folder: &Path, variables: &Variables) -> Result<Self> {
         let connector_of = |settings: &DatastoreSettings| {
             let url_of = |name: &str| datastores.iter().find(|other| other.name == name)?.url.as_deref();
             let links = settings.links.iter().filter_map(|(name, prefix)| Some((prefix.as_str(), url_of(name)?)));
             let (driver, dialect) = (settings.driver.as_deref(), settings.dialect);
-            let address = settings.url.as_deref().map(|url| Address { url, driver, dialect, links: links.collect() });
+            let address =
+                settings.url.as_deref().map(|url| Address { url, driver, dialect, links: links.collect(), variables });
             let made = address.map(|address| connector(&address, folder)).transpose();
             made.map_err(|message| Error::Database { datastore: settings.name.clone(), message })
         };

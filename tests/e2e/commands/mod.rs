@@ -10,6 +10,7 @@ mod mutations;
 mod offline;
 mod project_file;
 mod records;
+mod secrets;
 mod showing;
 
 use crate::support::{Layout, Project, Server};

@@ -50,6 +50,36 @@ fn a_secret_parameter_is_not_recorded_and_must_be_given_again() {
 }
 
 #[test]
+fn resume_asks_only_for_the_secrets_of_the_flows_that_are_left() {
+    let project = night();
+    let log = flow("SELECT current_date AS day WHERE :salt <> ''", "dwh.log", "");
+    project.write("log.yaml", format!("params: {{ salt: {{ secret: true }} }}\n{log}"));
+    failing(&project, &["run", ".", "--param", "site=marsh", "--param", "salt=x", "--param", "api_token=hunter2"]);
+    let refusal = project.call(&["run", "--resume"]).failure(2, &["--param api_token="]);
+    assert!(!refusal.contains("salt"), "{refusal}");
+    let second = failing(&project, &["run", "--resume", "--param", "API_TOKEN=hunter2"]);
+    assert_eq!(second["parameters"], json!({ "api_token": null, "salt": null, "site": "marsh" }));
+
+    project.set_rows("src.divisor", "2");
+    project.output(&["run", "--resume", "--param", "api_token=hunter2"]);
+    assert_eq!([project.rows("dwh.log").len(), project.rows("dwh.report").len()], [1, 1]);
+}
+
+#[cfg(unix)]
+#[test]
+fn only_their_owner_can_read_records() {
+    use std::os::unix::fs::PermissionsExt;
+    let project = night();
+    let earlier = ".downdraft/runs/20250301-020000-000000-77.json";
+    project.write(earlier, KILLED);
+    std::fs::set_permissions(project.path(earlier), PermissionsExt::from_mode(0o644)).unwrap();
+    project.output(&["run", "birds.yaml"]);
+    let records = crate::support::entries(&project.path(".downdraft/runs"));
+    let modes: Vec<_> = records.into_iter().map(|path| path.metadata().unwrap().permissions().mode() & 0o777).collect();
+    assert_eq!(modes, [0o600, 0o600]);
+}
+
+#[test]
 fn runs_lists_the_newest_first() {
     let project = night();
     assert_eq!(project.output(&["runs"]), "no runs yet\n");

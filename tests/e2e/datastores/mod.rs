@@ -2,6 +2,7 @@
 
 mod catalogs;
 mod connecting;
+mod connection_options;
 mod drivers;
 mod types;
 mod values;

@@ -126,7 +126,7 @@ fn flow(compiled: &Compiled<Plan>, lineage: &FlowLineage, numbers: &Numbers) -> 
         "writes": numbers.of(lineage.writes.keys().copied()),
         "steps": steps,
         "texts": texts.into_iter().collect_vec(),
-        "script": plan.script(),
+        "script": compiled.script(),
     })
 }
 

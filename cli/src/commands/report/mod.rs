@@ -14,7 +14,7 @@ use downdraft_compiler::lineage::Lineage;
 use crate::arguments::{Common, Format};
 use crate::failure::Result;
 use crate::output;
-use crate::workspace::{Purpose, Workspace};
+use crate::workspace::{Purpose, SecretValues, Workspace};
 
 const SCRIPT: &str = concat!(
     include_str!("page/data.js"),
@@ -39,12 +39,13 @@ pub struct Arguments {
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
     let workspace = Workspace::open(&arguments.paths, arguments.common, Purpose::Inspect)?;
     let mut lineage = Lineage::new(&workspace.project.folder);
-    let flows = workspace.compile_all(|flow, catalog, options| {
+    let flows = workspace.compile_all(SecretValues::Masked, |flow, catalog, options| {
         let program = bind(flow, catalog, options)?;
         lineage.add(&flow.name, &program, catalog);
         compile_program(&flow.name, program, catalog, options, &mut |_, _| {})
     })?;
-    output::write_file(&arguments.out, &page(&data::report(&workspace, &flows, &lineage)))?;
+    let data = output::secrets().hide_in_json(&data::report(&workspace, &flows, &lineage));
+    output::write_file(&arguments.out, &page(&data))?;
     output::files_written(&[arguments.out], format)
 }
 

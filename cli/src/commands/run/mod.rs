@@ -16,7 +16,7 @@ use crate::failure::{Failure, Result};
 use crate::progress::Display;
 use crate::records::{self, FlowRecord, Records, RunOutcome, RunRecord, Status};
 use crate::workspace::{Executed, Purpose, Workspace, discover};
-use crate::{clock, explain, output, secrets};
+use crate::{clock, explain, output};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -55,6 +55,7 @@ pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
         paths = earlier.paths.iter().map(|path| folder.join(path)).collect();
     }
     let mut workspace = Workspace::open(&paths, common, Purpose::Execute)?;
+    earlier.map(|earlier| resume::require_secrets(&workspace, earlier)).transpose()?;
     refuse_unclear_order(&workspace)?;
     let jobs = jobs.get().min(workspace.flows.len());
     workspace.share_memory(jobs);
@@ -101,9 +102,9 @@ fn begin_record(workspace: &Workspace, paths: Vec<PathBuf>, earlier: Option<&Run
         FlowRecord { flow: name.clone(), status, ..FlowRecord::default() }
     };
     let parameter = |(name, value): &(String, String)| {
-        let is_secret = secrets::is_secret(name) || (value.contains("://") && secrets::hide(value) != *value);
-        (name.to_lowercase(), (!is_secret).then(|| value.clone()))
+        (name.to_lowercase(), (!workspace.is_secret(name, value)).then(|| value.clone()))
     };
+    let unrecorded = workspace.common.unrecorded.iter().map(|name| (name.clone(), None));
     let started = clock::now();
     RunRecord {
         version: records::VERSION,
@@ -115,7 +116,7 @@ fn begin_record(workspace: &Workspace, paths: Vec<PathBuf>, earlier: Option<&Run
         env: workspace.common.env.clone(),
         paths,
         select: workspace.common.select.clone(),
-        parameters: workspace.common.parameters.iter().map(parameter).collect(),
+        parameters: workspace.common.parameters.iter().map(parameter).chain(unrecorded).collect(),
         resumes: earlier.map(|run| run.id.clone()),
         flows: workspace.flows.iter().map(|loaded| flow(&loaded.flow.name)).collect(),
     }

@@ -65,6 +65,7 @@ impl<'a> Events<'a> {
 
     /// A flow may have committed by now, so a lost event does not fail it.
     fn write(&self, event: &Json) {
+        let event = self.workspace.project.secrets.hide_in_json(event);
         if let Err(error) = (&self.file).write_all(format!("{event}\n").as_bytes()) {
             output::warning(&format!("an OpenLineage event is lost: {}", Failure::cannot_write(&self.path, &error)));
         }
@@ -114,7 +115,7 @@ impl<'a> Events<'a> {
             let mut output = self.dataset(&lineage, dataset);
             output["facets"]["columnLineage"] =
                 facet("1-2-0", "ColumnLineageDatasetFacet", json!({ "fields": written.collect::<Json>() }));
-            let name = Path::new(&lineage.dataset(dataset).name);
+            let name = PathBuf::from(&*self.workspace.project.secrets.hide_in_result(&lineage.dataset(dataset).name));
             if let Some(counts) =
                 record.targets.iter().find(|target| name.ends_with(target.table.trim_start_matches(['.', '/'])))
             {

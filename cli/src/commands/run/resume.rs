@@ -8,7 +8,7 @@ use crate::arguments::Common;
 use crate::clock::AsOf;
 use crate::failure::{Failure, Result};
 use crate::records::{Claim, Records, RunOutcome, RunRecord};
-use crate::workspace::discover;
+use crate::workspace::{Workspace, discover};
 
 /// As a record holds them, so that it means the same from any folder.
 pub fn relative_paths(paths: &[PathBuf], project: &Path) -> Vec<PathBuf> {
@@ -45,9 +45,10 @@ pub fn inherit(mut common: Common, earlier: &RunRecord) -> Result<Common> {
     let given = std::mem::take(&mut common.parameters);
     let is_given = |name: &str| given.iter().any(|(own, _)| own.eq_ignore_ascii_case(name));
     for (name, value) in earlier.parameters.iter().filter(|(name, _)| !is_given(name)) {
-        let unrecorded =
-            || Failure::usage(format!("the parameter `{name}` was not recorded; pass `--param {name}=VALUE` again"));
-        common.parameters.push((name.clone(), value.clone().ok_or_else(unrecorded)?));
+        match value {
+            Some(value) => common.parameters.push((name.clone(), value.clone())),
+            None => common.unrecorded.push(name.clone()),
+        }
     }
     common.parameters.extend(given);
     let is_same = |as_of| match as_of {
@@ -59,4 +60,15 @@ pub fn inherit(mut common: Common, earlier: &RunRecord) -> Result<Common> {
         return Err(Failure::usage_with_help(message, "leave out --as-of"));
     }
     Ok(Common { as_of: Some(AsOf::Instant(earlier.clock.to_utc())), select: earlier.select.clone(), ..common })
+}
+
+/// A secret must be given again if a flow that is still to run has it. Its default would not be what the run began with.
+pub fn require_secrets(workspace: &Workspace, earlier: &RunRecord) -> Result<()> {
+    let is_done = |name: &str| earlier.flows.iter().any(|flow| flow.flow == name && flow.status.is_done());
+    let undone = workspace.flows.iter().filter(|loaded| !is_done(&loaded.flow.name));
+    let names = undone.flat_map(|loaded| loaded.flow.parameters.keys());
+    let missing = names.filter(|name| workspace.common.unrecorded.contains(&name.to_lowercase()));
+    Failure::all(missing.map(|name| {
+        Failure::usage(format!("the parameter `{name}` was not recorded; pass `--param {name}=VALUE` again"))
+    }))
 }

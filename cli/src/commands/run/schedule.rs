@@ -11,6 +11,7 @@ use downdraft_compiler::options::Goal;
 use crate::failure::{Failure, Result};
 use crate::progress::Display;
 use crate::records::{FlowRecord, Status, TargetRecord};
+use crate::secrets::Secrets;
 use crate::workspace::{Executed, LoadedFlow, Workspace};
 
 /// `flows` has an entry for each flow of the workspace, and only those that are waiting run. `changed` is called before
@@ -36,6 +37,7 @@ pub fn run_all(
                     let run = AssertUnwindSafe(|| workspace.execute(&workspace.flows[position], Goal::Run, display));
                     let result =
                         catch_unwind(run).unwrap_or_else(|_| Err(Failure::failed("Downdraft has a bug; see above")));
+                    let result = result.map_err(|failure| failure.without(&workspace.project.secrets));
                     let _ = report.send((position, result, began.elapsed()));
                 };
                 let thread = thread::Builder::new().stack_size(crate::STACK_BYTES).spawn_scoped(scope, work);
@@ -53,7 +55,7 @@ pub fn run_all(
                 let _ = thread.join();
             }
             flows[position].seconds = time.as_secs_f64();
-            note_result(&mut flows[position], &result);
+            note_result(&mut flows[position], &result, &workspace.project.secrets);
             changed(flows, Some((position, result)));
         }
     });
@@ -76,11 +78,11 @@ fn next(workspace: &Workspace, flows: &mut [FlowRecord]) -> Option<usize> {
     None
 }
 
-fn note_result(flow: &mut FlowRecord, result: &Result<Executed>) {
+fn note_result(flow: &mut FlowRecord, result: &Result<Executed>, secrets: &Secrets) {
     match result {
         Ok(Executed { plan, outcome, .. }) => {
             let targets = plan.targets.iter().zip(&outcome.targets).map(|(table, counts)| TargetRecord {
-                table: table.clone(),
+                table: secrets.hide_in_result(table).into_owned(),
                 inserted: counts.inserted,
                 updated: counts.updated,
                 deleted: counts.deleted,

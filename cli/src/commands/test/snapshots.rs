@@ -29,10 +29,11 @@ pub fn check(
     let folder = project.folder.join(FOLDER);
     let workspace = Workspace::new(project, flows, common.clone(), Purpose::Snapshot)?;
     let mut wanted = Vec::new();
-    for plan in workspace.plan_all()?.into_iter().map(|compiled| compiled.result) {
-        let explained = output::unstyled(&crate::explain::text(&plan));
+    for compiled in workspace.plan_all()? {
+        let plan = &compiled.result;
+        let explained = output::secrets().hide_in_result(&output::unstyled(&crate::explain::text(plan))).into_owned();
         wanted.push((folder.join(plan.flow.clone() + PLAN_ENDING), Some(format!("{}\n", explained.trim_end()))));
-        wanted.push((folder.join(plan.flow.clone() + SCRIPT_ENDING), Some(plan.script())));
+        wanted.push((folder.join(plan.flow.clone() + SCRIPT_ENDING), Some(compiled.script())));
     }
     if is_whole {
         let others = snapshots_in(&folder).filter(|path| !wanted.iter().any(|(own, _)| own == path)).collect_vec();

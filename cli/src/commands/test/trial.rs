@@ -85,9 +85,10 @@ impl<'a> Trial<'a> {
         let differences = self.differences(&simulation);
         Ok(match (differences, &self.test.fails) {
             (Err(Failure::Failed(message)), Some(wanted)) if message.contains(wanted) => Verdict::Passed,
-            (Err(Failure::Failed(message)), _) => {
-                Verdict::Failed(format!("the run failed: {}", output::printable_lines(&message)))
-            }
+            (Err(Failure::Failed(message)), _) => Verdict::Failed(format!(
+                "the run failed: {}",
+                output::printable_lines(&output::secrets().hide_in_message(&message))
+            )),
             (Err(mistakes), _) => return Err(mistakes),
             (Ok(_), Some(_)) => Verdict::Failed("the run succeeded".into()),
             (Ok(differences), None) if differences.is_empty() => Verdict::Passed,

@@ -12,7 +12,6 @@ use tokio::sync::oneshot;
 
 use super::Adbc;
 use super::link::Link;
-use super::secrets::Secrets;
 use crate::connectors::url::Patience;
 use crate::connectors::{Access, Attempt, Connection, Connector, Fault};
 
@@ -55,10 +54,10 @@ impl Driver {
         )
     }
 
-    pub fn open(&self, options: &[(&str, &str)], secrets: &Secrets) -> Attempt<ManagedDatabase> {
+    pub fn open(&self, options: &[(&str, &str)]) -> Attempt<ManagedDatabase> {
         let options = options.iter().map(|(key, value)| (OptionDatabase::from(*key), (*value).into()));
         let opened = self.load()?.new_database_with_opts(options);
-        opened.map_err(|error| Fault::Refused(secrets.hide(error.message.trim())))
+        opened.map_err(|error| Fault::Refused(error.message.trim().into()))
     }
 }
 
@@ -75,8 +74,7 @@ impl Server {
     }
 
     fn link(&self) -> Attempt<Link> {
-        let secrets = Secrets::of(&self.url);
-        Link::new(&self.driver.open(&[("uri", &self.url)], &secrets)?, self.driver.dialect, secrets)
+        Link::new(&self.driver.open(&[("uri", &self.url)])?, self.driver.dialect)
     }
 }
 

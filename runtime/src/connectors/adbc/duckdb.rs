@@ -10,7 +10,6 @@ use futures::TryStreamExt;
 
 use super::driver::Driver;
 use super::link::Link;
-use super::secrets::Secrets;
 use super::{Adbc, columns};
 use crate::connectors::url::file_path;
 use crate::connectors::{Access, Attempt, Connection, Connector, Fault, Rows, Shape};
@@ -63,11 +62,11 @@ impl DuckdbFile {
             Access::Existing if self.path.exists() => vec![("path", &*path), ("access_mode", "READ_ONLY")],
             Access::Existing => Vec::new(),
         };
-        let database = self.driver.open(&options, &Secrets::default()).map_err(|fault| match fault {
+        let database = self.driver.open(&options).map_err(|fault| match fault {
             Fault::Refused(message) if message.contains("Could not set lock") => Fault::LockTimeout,
             fault => fault,
         })?;
-        let mut link = Link::new(&database, DialectKind::Duckdb, Secrets::default())?;
+        let mut link = Link::new(&database, DialectKind::Duckdb)?;
         link.turn = Some(turn);
         if access == Access::Create {
             keep_log_empty(&mut link)?;

@@ -16,7 +16,6 @@ use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::columns;
 use super::duckdb::Turn;
-use super::secrets::Secrets;
 use crate::batch::value_at;
 use crate::connectors::builder::BatchBuilder;
 use crate::connectors::cell::Cells;
@@ -28,21 +27,20 @@ pub type Running = Arc<Mutex<Option<Box<dyn CancelHandle>>>>;
 pub struct Link {
     connection: ManagedConnection,
     pub dialect: DialectKind,
-    secrets: Secrets,
     running: Running,
     /// It comes after the connection, so that it ends after it.
     pub turn: Option<Turn>,
 }
 
 impl Link {
-    pub fn new(database: &ManagedDatabase, dialect: DialectKind, secrets: Secrets) -> Attempt<Self> {
-        let refused = |error: Error| Fault::Refused(secrets.hide(error.message.trim()));
+    pub fn new(database: &ManagedDatabase, dialect: DialectKind) -> Attempt<Self> {
+        let refused = |error: Error| Fault::Refused(error.message.trim().into());
         let mut connection = database.new_connection().map_err(refused)?;
         // These have no statement that begins a transaction.
         if matches!(dialect, DialectKind::Oracle | DialectKind::Hana) {
             connection.set_option(OptionConnection::AutoCommit, "false".into()).map_err(refused)?;
         }
-        Ok(Self { connection, dialect, secrets, running: Running::default(), turn: None })
+        Ok(Self { connection, dialect, running: Running::default(), turn: None })
     }
 
     pub fn cancel_handle(&self) -> Box<dyn CancelHandle> {
@@ -160,11 +158,10 @@ impl Link {
     }
 
     fn fault(&self, error: &Error, sql: &str) -> Fault {
-        let words = database_words(&error.message, sql);
+        let message = database_words(&error.message, sql);
         let state: String = error.sqlstate.iter().map(|code| char::from(*code as u8)).collect();
-        let message = self.secrets.hide(&words);
         match error.status {
-            _ if self.dialect.dialect().failure_message(&words).is_some() => Fault::Refused(words),
+            _ if self.dialect.dialect().failure_message(&message).is_some() => Fault::Refused(message),
             _ if state.starts_with("08") || state.starts_with("57P") => Fault::Lost(message),
             _ if state == "55P03" => Fault::LockTimeout,
             _ if sql.starts_with("CREATE") && message.contains("already exists") => Fault::NameTaken(message),

@@ -5,7 +5,6 @@ mod columns;
 mod driver;
 mod duckdb;
 mod link;
-mod secrets;
 mod types;
 
 use std::sync::{Arc, Mutex, PoisonError};

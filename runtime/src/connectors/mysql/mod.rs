@@ -1,5 +1,6 @@
 //! MySQL and MariaDB.
 
+mod address;
 mod catalog;
 mod load;
 mod read;
@@ -15,8 +16,10 @@ use downdraft_dialects::{DialectKind, Type};
 use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection as _, Executor, Row};
 
-use super::url::{self, Patience};
-use super::{Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted};
+use super::url::Patience;
+use super::{
+    Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Variables, Wanted,
+};
 
 /// A reader may stall for as long as the slowest part of the flow does, and a writer may idle for as long.
 const SETUP: &str = "SET NAMES utf8mb4, time_zone = '+00:00', net_write_timeout = 2147483, wait_timeout = 2147483;
@@ -30,9 +33,8 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(text: &str, folder: &Path, named: DialectKind) -> Result<Self, String> {
-        let (url, patience) = url::parse(text, folder)?;
-        let options = MySqlConnectOptions::from_url(&url).map_err(|error| error.to_string())?;
+    pub fn new(text: &str, folder: &Path, variables: &Variables, named: DialectKind) -> Result<Self, String> {
+        let (options, patience) = address::parse(text, folder, variables)?;
         let options = options.pipes_as_concat(false).no_engine_substitution(false).timezone(None).set_names(false);
         Ok(Self { options: options.found_rows(true).disable_statement_logging(), patience, named })
     }

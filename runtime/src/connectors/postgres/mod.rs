@@ -1,27 +1,32 @@
 //! PostgreSQL.
 
+mod address;
 mod catalog;
 mod load;
 mod numeric;
 mod pipe;
 mod read;
 mod types;
+mod user_files;
 mod wire;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use address::Address;
+pub use address::unseen_by_libpq;
 use async_trait::async_trait;
 use downdraft_compiler::catalog::Table;
 use downdraft_dialects::{DialectKind, Type};
 pub use pipe::{Side, pipe};
-use sqlx::postgres::{PgColumn, PgConnectOptions, PgConnection, PgDatabaseError, PgSeverity, PgTypeInfo};
-use sqlx::{AssertSqlSafe, Column, ConnectOptions, Connection as _, Executor, Row, SqlSafeStr, Statement};
+use sqlx::postgres::{PgColumn, PgConnection, PgDatabaseError, PgSeverity, PgTypeInfo};
+use sqlx::{AssertSqlSafe, Column, Connection as _, Executor, Row, SqlSafeStr, Statement};
 pub use wire::{DAYS_TO_2000, MICROS_TO_2000};
 
-use super::url::{self, Patience};
-use super::{Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted};
+use super::{
+    Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Variables, Wanted,
+};
 
 /// Nobody reads a trigger's notices during a load, so they would fill the socket and stall the server. Intervals
 /// travel as text, and only this style means the same to every server. Keepalives free the locks of a dead machine.
@@ -32,28 +37,17 @@ const CHECK_CLIENT: &str = "set_config('client_connection_check_interval', '500'
 
 #[derive(Clone)]
 pub struct Server {
-    options: PgConnectOptions,
-    patience: Patience,
+    address: Address,
 }
 
 impl Server {
-    pub fn new(text: &str, folder: &Path) -> Result<Self, String> {
-        let (url, patience) = url::parse(text, folder)?;
-        let mut options = PgConnectOptions::from_url(&url).map_err(|error| error.to_string())?;
-        if options.get_application_name().is_none() {
-            options = options.application_name("downdraft");
-        }
-        Ok(Self { options: options.disable_statement_logging(), patience })
-    }
-
-    fn place(&self) -> String {
-        let host = self.options.get_socket().map_or(self.options.get_host().into(), |path| path.to_string_lossy());
-        format!("{host}:{}", self.options.get_port())
+    pub fn new(text: &str, folder: &Path, variables: &Variables) -> Result<Self, String> {
+        Address::parse(text, folder, variables).map(|address| Self { address })
     }
 
     /// Asks on a connection of its own.
     async fn ask(&self, sql: String) -> Attempt<Option<String>> {
-        let mut connection = self.options.connect().await.map_err(super::second_connection_fault)?;
+        let mut connection = self.address.connect().await.map_err(super::second_connection_fault)?;
         let answer = texts(&mut connection, sql).await;
         connection.close().await.ok();
         Ok(answer.ok().and_then(|mut rows| rows.pop()?.pop()))
@@ -63,9 +57,7 @@ impl Server {
 #[async_trait]
 impl Connector for Server {
     fn identity(&self) -> String {
-        let options = &self.options;
-        let database = options.get_database().unwrap_or(options.get_username());
-        format!("postgres {} {database:?} {:?} {:?}", self.place(), options.get_username(), options.get_options())
+        self.address.identity()
     }
 
     fn dialect(&self) -> DialectKind {
@@ -74,15 +66,16 @@ impl Connector for Server {
 
     async fn connect(&self, _: Access) -> Attempt<Box<dyn Connection>> {
         let connecting = async {
-            let mut connection = self.options.connect().await.map_err(fault)?;
+            let mut connection = self.address.connect().await.map_err(fault)?;
             let rows = match texts(&mut connection, format!("{SETUP}, {CHECK_CLIENT}")).await {
                 Err(Fault::Refused(_)) => texts(&mut connection, SETUP.into()).await?,
                 rows => rows?,
             };
             let process = rows.first().and_then(|row| row.first()?.parse().ok()).unwrap_or_default();
+            self.address.apply(&mut connection).await?;
             Ok(Postgres { connection, backend: Arc::new(Backend { server: self.clone(), process }) })
         };
-        Ok(Box::new(self.patience.connect(&self.place(), connecting).await?))
+        Ok(Box::new(self.address.patience.connect(&self.address.place(), connecting).await?))
     }
 }
 
@@ -194,7 +187,7 @@ impl Monitor for Backend {
              WHERE pid = ANY (pg_blocking_pids({})) ORDER BY xact_start DESC",
             self.process
         );
-        self.server.patience.probe(&self.server.place(), self.server.ask(sql)).await
+        self.server.address.patience.probe(&self.server.address.place(), self.server.ask(sql)).await
     }
 }
 

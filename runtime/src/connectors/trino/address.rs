@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use percent_encoding::percent_decode_str;
 use ureq::Agent;
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
-use crate::connectors::url;
+use crate::connectors::url::{self, Patience, decoded};
 
 const FORM: &str = "trino://user@host:port/catalog/schema";
 
@@ -28,29 +27,21 @@ pub struct Address {
 
 impl Address {
     pub fn parse(text: &str, folder: &Path) -> Result<Self, String> {
-        let (url, patience) = url::parse(text, folder)?;
-        let decoded = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
+        let (url, mut options) = url::parse(text, folder)?;
         let path: Vec<_> = url.path().split('/').filter(|part| !part.is_empty()).map(decoded).collect();
         let (Some(host), [catalog, schema], false) = (url.host_str(), &path[..], url.username().is_empty()) else {
             return Err(format!("its URL needs a user, a catalog and a schema: {FORM}"));
         };
         let user = decoded(url.username());
         let basic = |password| format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{}", decoded(password))));
-        let (mut credentials, mut encrypts, mut roots) = (url.password().map(basic), None, None);
-        for (key, value) in url.query_pairs() {
-            match &*key {
-                "token" => credentials = Some(format!("Bearer {value}")),
-                "sslmode" if value == "disable" => encrypts = Some(false),
-                "sslmode" if matches!(&*value, "require" | "verify-full") => encrypts = Some(true),
-                "sslmode" => return Err("sslmode in its URL must be disable or verify-full".into()),
-                "ssl-ca" => roots = Some(certificates(&value)?),
-                _ => {
-                    return Err(
-                        "its URL may have only the options sslmode, sslrootcert, token and connect_timeout".into()
-                    );
-                }
-            }
-        }
+        let credentials = match (url.password(), options.take("token")) {
+            (Some(_), Some(_)) => return Err("its URL has both a password and a token; leave one out".into()),
+            (password, token) => token.map(|token| format!("Bearer {}", token.value)).or(password.map(basic)),
+        };
+        let encrypts = options.choose("sslmode", &[("disable", false), ("require", true), ("verify-full", true)])?;
+        let roots = options.take("sslrootcert").map(|path| certificates(&path.value)).transpose()?;
+        let patience = Patience::take_from(&mut options)?;
+        options.finish(&[])?;
         let encrypts = encrypts.unwrap_or(credentials.is_some() || roots.is_some() || url.port() == Some(443));
         #[expect(deprecated, reason = "the database drivers use this provider too, and a second one is a long build")]
         let tls = TlsConfig::builder()

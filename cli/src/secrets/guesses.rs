@@ -1,17 +1,11 @@
-//! Keeps passwords out of what is shown of the project file, even where its URLs are malformed.
+//! Keeps passwords out of what is shown of a project file that cannot be read, so that they are not known.
 
 use std::ops::Range;
 
-const SECRET_WORDS: [&str; 5] = ["password", "passwd", "pwd", "secret", "token"];
-
-/// Whether a key, option or parameter of this name is likely to hold a secret.
-pub fn is_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    SECRET_WORDS.iter().any(|word| name.contains(word))
-}
+use downdraft_compiler::flow::is_secret_name;
 
 /// Writes `*` over each byte of what may be a password, so that offsets into the text stay true.
-pub fn hide(text: &str) -> String {
+pub fn cover_guesses(text: &str) -> String {
     let hide_line = |line: &str| {
         let mut hidden = line.to_owned();
         for bytes in in_url(line).into_iter().chain(after_secret_word(line)) {
@@ -38,7 +32,9 @@ fn in_url(line: &str) -> Option<Range<usize>> {
 fn after_secret_word(line: &str) -> Option<Range<usize>> {
     let is_named = |at: &usize| {
         let name = line[..*at].trim_end_matches(['"', '\'', ' ']);
-        is_secret(name.rsplit(|part: char| !part.is_alphanumeric() && part != '_').next().unwrap_or(name))
+        is_secret_name(
+            &name.rsplit(|part: char| !part.is_alphanumeric() && part != '_').next().unwrap_or(name).to_lowercase(),
+        )
     };
     let mark = line.match_indices(['=', ':']).map(|(at, _)| at).find(is_named)?;
     let value = line[mark + 1..].trim_start_matches([' ', '"', '\'']);
@@ -47,7 +43,7 @@ fn after_secret_word(line: &str) -> Option<Range<usize>> {
 
 #[cfg(test)]
 mod tests {
-    use super::hide;
+    use super::cover_guesses;
 
     #[test]
     fn hides_passwords_in_every_spelling() {
@@ -61,15 +57,15 @@ mod tests {
             "url: \"${URL:-postgres://etl:hunter2@db}\"",
             "  Password: hunter2",
         ] {
-            assert!(!hide(line).contains("hunter2"), "{}", hide(line));
-            assert_eq!(hide(line).len(), line.len());
+            assert!(!cover_guesses(line).contains("hunter2"), "{}", cover_guesses(line));
+            assert_eq!(cover_guesses(line).len(), line.len());
         }
     }
 
     #[test]
     fn leaves_the_rest() {
         for line in ["url: postgres://etl@db:5432/dwh", "url: \"postgres://etl:${PASSWORD}@db\"", "url: sqlite:a.db"] {
-            assert_eq!(hide(line), line);
+            assert_eq!(cover_guesses(line), line);
         }
     }
 }

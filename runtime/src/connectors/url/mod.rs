@@ -1,8 +1,12 @@
 //! What the URLs of all databases have in common.
 
+mod options;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use options::{OFF, ON, Options, Setting, Unsupported};
+use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::{Activity, Attempt, Fault};
@@ -10,48 +14,50 @@ use super::{Activity, Attempt, Fault};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Some drivers sign in through a browser.
 const DRIVER_TIMEOUT: Duration = Duration::from_secs(120);
-const PATH_OPTIONS: &[&str] =
-    &["sslrootcert", "ssl-root-cert", "sslca", "ssl-ca", "sslcert", "ssl-cert", "sslkey", "ssl-key"];
-const TLS_OPTIONS: &[&str] = &["sslmode", "ssl-mode", "tls-sni-servername"];
 
 /// How long a server may take to let a connection in.
 #[derive(Clone, Copy)]
 pub struct Patience(Duration);
 
-/// No error repeats any of the text, since a malformed URL may have its password anywhere.
-pub fn parse(text: &str, folder: &Path) -> Result<(Url, Patience), String> {
+/// Gives the URL without its query, and the options that were in it. No error repeats a value, since a malformed URL may
+/// have its password anywhere.
+pub fn parse(text: &str, folder: &Path) -> Result<(Url, Options), String> {
     let malformed = |cause: &dyn std::fmt::Display| {
         format!(
-            "its URL is malformed ({cause}); the form is scheme://user:password@host:port/database, \
-             with / ? # @ and % in a password written as %2F %3F %23 %40 and %25"
+            "its URL is malformed ({cause}); the form is scheme://user:password@host:port/database?option=value&..., \
+             with one host, and with / ? # @ & ; and % in a password written as %2F %3F %23 %40 %26 %3B and %25"
         )
     };
     let mut url = Url::parse(text).map_err(|error| malformed(&error))?;
-    let options: Vec<_> = url.query_pairs().into_owned().collect();
+    let pairs: Vec<_> = url.query_pairs().into_owned().collect();
     if url.cannot_be_a_base() {
         return Err(malformed(&"no // after the scheme"));
     }
-    if url.fragment().is_some() || url.path().contains('@') || options.iter().any(|(key, _)| key.contains('@')) {
+    if url.fragment().is_some() || url.path().contains('@') || pairs.iter().any(|(key, _)| key.contains('@')) {
         return Err(malformed(&"a # or @ after the host"));
     }
-    let mut patience = Patience(DEFAULT_TIMEOUT);
-    url.set_query(None);
-    for (key, value) in options {
-        if key == "connect_timeout" {
-            let seconds = value.parse::<u32>().ok().filter(|seconds| *seconds > 0);
-            let seconds = seconds.ok_or("connect_timeout in its URL must be a whole number of seconds, 1 or more")?;
-            patience = Patience(Duration::from_secs(seconds.into()));
-        } else if PATH_OPTIONS.contains(&key.as_str()) {
-            let key = if key.contains("root") || key.ends_with("ca") { "ssl-ca" } else { &key };
-            url.query_pairs_mut().append_pair(key, &folder.join(value).to_string_lossy());
-        } else if ["ssl", "tls"].iter().any(|word| key.to_lowercase().contains(word)) && !TLS_OPTIONS.contains(&&*key) {
-            // The driver would ignore it, and connect with less protection than was asked for.
-            return Err("its URL has an unknown TLS option; those known are sslmode, ssl-ca, sslcert and sslkey".into());
-        } else {
-            url.query_pairs_mut().append_pair(&key, &value);
-        }
+    if url.path().contains('=') || url.host_str().is_some_and(|host| host.contains('=')) {
+        return Err(malformed(&"an option before the ?"));
     }
-    Ok((url, patience))
+    // The option would pass for a part of the value before it, and so be ignored.
+    let hides_an_option = |pair: &str| pair.split([';', '?']).skip(1).any(|rest| rest.contains('='));
+    if url.query().is_some_and(|query| query.split('&').any(hides_an_option)) {
+        return Err(malformed(&"a ; or ? between options"));
+    }
+    url.set_query(None);
+    Ok((url, Options::from_query(pairs, folder)?))
+}
+
+pub fn decoded(part: &str) -> String {
+    percent_decode_str(part).decode_utf8_lossy().into_owned()
+}
+
+/// For the URL of a file, where an option would pass for a part of the file's name.
+pub fn without_options(url: &str) -> Result<&str, String> {
+    match url.split_once('?').is_some_and(|(_, query)| query.contains('=')) {
+        true => Err("its URL has options after a ?, and that of a file takes none; give the path alone".into()),
+        false => Ok(url),
+    }
 }
 
 /// The same for every spelling of one file, whether it exists or not.
@@ -64,11 +70,20 @@ pub fn file_path(url: &str, scheme: &str, folder: &Path) -> Option<PathBuf> {
 }
 
 impl Patience {
+    pub fn take_from(options: &mut Options) -> Result<Self, String> {
+        Ok(options.number("connect_timeout")?.map_or(Self(DEFAULT_TIMEOUT), Self::of_seconds))
+    }
+
     /// For a URL of any form.
     pub fn within(url: &str) -> Self {
         let given =
             url.split(['?', '&', ';', ' ']).find_map(|option| option.strip_prefix("connect_timeout=")?.parse().ok());
-        Self(given.map_or(DRIVER_TIMEOUT, Duration::from_secs))
+        given.map_or(Self(DRIVER_TIMEOUT), Self::of_seconds)
+    }
+
+    /// As in libpq, 0 is no limit.
+    fn of_seconds(seconds: u32) -> Self {
+        Self(Duration::from_secs(if seconds == 0 { u32::MAX } else { seconds }.into()))
     }
 
     pub fn duration(self) -> Duration {

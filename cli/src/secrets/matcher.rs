@@ -1,0 +1,59 @@
+//! Finds known texts, without regard to the case of ASCII letters.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use itertools::Itertools;
+
+/// Messages cut long values, and SQL spells some in pieces. This many bytes of a secret are enough to know it by.
+const PART_BYTES: usize = 12;
+
+/// All in lower case.
+#[derive(Default)]
+pub struct Matcher {
+    anywhere: HashSet<String>,
+    /// They count only where no letter or digit touches them.
+    words: HashSet<String>,
+    parts: HashSet<Vec<u8>>,
+}
+
+impl Matcher {
+    pub fn add(&mut self, text: &str) {
+        self.anywhere.insert(text.to_ascii_lowercase());
+    }
+
+    pub fn add_word(&mut self, text: &str) {
+        if text.chars().any(char::is_alphanumeric) {
+            self.words.insert(text.to_ascii_lowercase());
+        }
+    }
+
+    pub fn add_with_parts(&mut self, text: &str) {
+        self.add(text);
+        // A run of spaces or zeros tells nothing, and is in much other text.
+        let is_telling = |part: &&[u8]| part.iter().unique().count() > 3;
+        self.parts.extend(text.to_ascii_lowercase().as_bytes().windows(PART_BYTES).filter(is_telling).map(Vec::from));
+    }
+
+    /// In order, and apart from each other.
+    pub fn find(&self, text: &str) -> Vec<Range<usize>> {
+        if self.anywhere.is_empty() && self.words.is_empty() {
+            return Vec::new();
+        }
+        let text = text.to_ascii_lowercase();
+        let places =
+            |wanted: &String| text.match_indices(wanted.as_str()).map(|(at, _)| at..at + wanted.len()).collect_vec();
+        let stands_alone = |bytes: &Range<usize>| {
+            !text[..bytes.start].ends_with(char::is_alphanumeric)
+                && !text[bytes.end..].starts_with(char::is_alphanumeric)
+        };
+        let parts = text.as_bytes().windows(PART_BYTES).positions(|part| self.parts.contains(part));
+        let found = (self.anywhere.iter().flat_map(places))
+            .chain(self.words.iter().flat_map(places).filter(stands_alone))
+            .chain(parts.map(|at| text.floor_char_boundary(at)..text.ceil_char_boundary(at + PART_BYTES)));
+        let join = |a: Range<usize>, b: Range<usize>| {
+            if b.start <= a.end { Ok(a.start..a.end.max(b.end)) } else { Err((a, b)) }
+        };
+        found.sorted_by_key(|bytes| bytes.start).coalesce(join).collect()
+    }
+}

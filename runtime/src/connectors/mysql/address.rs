@@ -1,0 +1,93 @@
+//! Where a MySQL or MariaDB server is and how to sign in: from the URL, then the variables of their own clients.
+
+use std::path::Path;
+
+use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
+
+use crate::connectors::Variables;
+use crate::connectors::url::{self, OFF, ON, Options, Patience, Unsupported};
+
+/// Each with the option that it sets.
+const VARIABLES: [(&str, &str); 4] = [
+    ("MYSQL_HOST", "host"),
+    ("MYSQL_TCP_PORT", "port"),
+    ("MYSQL_PWD", "password"),
+    ("LIBMYSQL_ENABLE_CLEARTEXT_PLUGIN", "enable_cleartext_plugin"),
+];
+
+const UNSUPPORTED: &[Unsupported] = &[
+    Unsupported(
+        &["charset", "default_character_set", "characterEncoding"],
+        &["utf8mb4", "utf8", "utf-8", "auto"],
+        "Downdraft exchanges all text as UTF-8",
+    ),
+    Unsupported(&["collation"], &[], "Downdraft compares text by its code points"),
+    // In a URL's query, `+` reads as a space.
+    Unsupported(
+        &["timezone", "time_zone", "serverTimezone"],
+        &["UTC", "+00:00", "00:00", "Z"],
+        "sessions run in UTC, and `timezone` in the project file sets the zone of flows",
+    ),
+    Unsupported(&["ssl_crl", "ssl_crlpath"], &[], "Downdraft reads no lists of revoked certificates"),
+    Unsupported(&["ssl_capath"], &[], "Downdraft reads its authorities from one file, ssl-ca"),
+    Unsupported(&["ssl_cipher", "tls_ciphersuites"], &[], "Downdraft offers a fixed list of ciphers"),
+    Unsupported(&["tls_version"], &["TLSv1.2,TLSv1.3", "TLSv1.3,TLSv1.2"], "Downdraft always offers TLS 1.2 and 1.3"),
+    Unsupported(&["compress"], OFF, "Downdraft does not compress connections"),
+    Unsupported(&["compression_algorithms"], &["uncompressed"], "Downdraft does not compress connections"),
+    Unsupported(&["local_infile"], OFF, "Downdraft sends no files to a server"),
+    Unsupported(&["get_server_public_key", "allowPublicKeyRetrieval"], ON, "Downdraft asks the server for its key"),
+    Unsupported(&["server_public_key_path"], &[], "Downdraft asks the server for its key"),
+    Unsupported(&["default_auth"], &[], "Downdraft signs in by the method that the server asks for"),
+];
+
+pub fn parse(text: &str, folder: &Path, variables: &Variables) -> Result<(MySqlConnectOptions, Patience), String> {
+    let (url, mut given) = url::parse(text, folder)?;
+    given.add_parts_of(&url);
+    given.add_variables(&VARIABLES, variables);
+    if given.get("host").is_none_or(|host| host == "localhost") && given.get("port").is_none() {
+        given.add_variables(&[("MYSQL_UNIX_PORT", "socket")], variables);
+    }
+    let mut options = MySqlConnectOptions::new();
+    if let Some(host) = given.take("host") {
+        if host.value.contains(',') {
+            return Err(format!("{} names several hosts, and Downdraft connects to one", host.origin));
+        }
+        options = options.host(&host.value);
+    }
+    options = given.number("port")?.into_iter().fold(options, MySqlConnectOptions::port);
+    options = given.text("socket").into_iter().fold(options, MySqlConnectOptions::socket);
+    options = given.text("user").iter().fold(options, |options, user| options.username(user));
+    options = given.text("password").iter().fold(options, |options, password| options.password(password));
+    options = given.text("dbname").iter().fold(options, |options, name| options.database(name));
+    options = options.enable_cleartext_plugin(given.flag("enable_cleartext_plugin")?.unwrap_or(false));
+    options = (given.number("statement_cache_capacity")?.into_iter())
+        .fold(options, MySqlConnectOptions::statement_cache_capacity);
+    let options = with_tls(options, &mut given)?;
+    let patience = Patience::take_from(&mut given)?;
+    given.finish(UNSUPPORTED)?;
+    Ok((options, patience))
+}
+
+fn with_tls(mut options: MySqlConnectOptions, given: &mut Options) -> Result<MySqlConnectOptions, String> {
+    use MySqlSslMode::{Disabled, Preferred, Required, VerifyCa, VerifyIdentity};
+    let modes = [
+        ("disabled", Disabled),
+        ("preferred", Preferred),
+        ("required", Required),
+        ("verify_ca", VerifyCa),
+        ("verify_identity", VerifyIdentity),
+    ];
+    let (mode, roots) = (given.choose("sslmode", &modes)?, given.text("sslrootcert"));
+    let mode = match (mode, given.flag("ssl")?, given.flag("ssl_verify_server_cert")?) {
+        (_, _, Some(true)) => VerifyIdentity,
+        (None | Some(Disabled | Preferred), Some(true), _) => Required,
+        (None, Some(false), _) => Disabled,
+        _ => mode.unwrap_or(Preferred),
+    };
+    // The driver would not look at the authorities in the weaker modes.
+    options = options.ssl_mode(if roots.is_some() && matches!(mode, Preferred | Required) { VerifyCa } else { mode });
+    options = roots.into_iter().fold(options, MySqlConnectOptions::ssl_ca);
+    options = given.text("sslcert").into_iter().fold(options, MySqlConnectOptions::ssl_client_cert);
+    options = given.text("sslkey").into_iter().fold(options, MySqlConnectOptions::ssl_client_key);
+    Ok(given.text("tls_sni_servername").iter().fold(options, |options, name| options.tls_sni_servername(name)))
+}
