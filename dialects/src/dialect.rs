@@ -285,6 +285,9 @@ impl Dialect {
     }
 
     pub(crate) fn ordered(&self, arg: &Arg) -> Expr {
+        if arg.ty.is_textual() && !self.capabilities.encoding.orders_by_code_point() {
+            return crate::postgres::encoding::utf8_bytes(arg);
+        }
         self.rules.ordered(arg)
     }
 

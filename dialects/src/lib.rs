@@ -32,6 +32,7 @@ pub use dialect::{Dialect, FAILURE_PREFIX};
 pub use function::{AggregateFunction, DatePart, Frame, FrameBound, FrameUnit, Function, TrimSide, WindowFunction};
 pub use kind::DialectKind;
 pub use operand::{Arg, Over, SortKey, Unsupported};
+pub use postgres::{Encoding, SNAPSHOT_LOST};
 pub use storage::{NativeColumn, Storage};
 pub use syntax::{AntiJoin, Capabilities, FullJoin, ScriptFrame, SemiJoin};
 pub use trino::{Merge, MergeAction};

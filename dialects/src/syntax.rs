@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use crate::FrameUnit;
+use crate::{Encoding, FrameUnit};
 
 /// What the SQL around the expressions may use, and which forms are fast.
 #[derive(Clone, Copy, Debug)]
 pub struct Capabilities {
+    /// Of the one database that this dialect is for.
+    pub encoding: Encoding,
     pub full_join: FullJoin,
     /// If not, a join is fast only with an index on one side.
     pub hash_joins: bool,
@@ -36,6 +38,7 @@ pub struct Capabilities {
 
 impl Capabilities {
     pub(crate) const USUAL: Self = Self {
+        encoding: Encoding::Utf8,
         full_join: FullJoin::OnEquality,
         hash_joins: true,
         indexes_joined_tables: true,

@@ -51,6 +51,8 @@ fn catalog(flow: &Flow) -> Catalog {
             links: Default::default(),
             tables: names.into_iter().filter(|own| own != "new").map(table).collect(),
             other_tables: Vec::new(),
+            encoding: Default::default(),
+            functions: Vec::new(),
         };
         catalog.datastores.insert(name.into(), datastore);
     }

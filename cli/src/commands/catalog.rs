@@ -30,11 +30,12 @@ pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
     let project = &workspace.project;
     let mut all = Needs::default();
     for LoadedFlow { flow, .. } in &workspace.flows {
-        let Needs { tables, mut queries, .. } = flow.needs();
+        let Needs { tables, mut queries, native_datastores, .. } = flow.needs();
         // Steps of different flows may have one name.
         queries.iter_mut().for_each(|query| query.step = format!("{} of flow {}", query.step, flow.name));
         all.tables.extend(tables);
         all.queries.extend(queries);
+        all.native_datastores.extend(native_datastores);
     }
     let names = project.datastore_names();
     let by_hand = |name: &String| matches!(project.reach(name), Reach::CatalogOnly);
@@ -70,7 +71,7 @@ fn renew(mut saved: SavedDatastore, datastore: &Datastore, needs: &Needs, catalo
     let is_own = |name| catalog.datastore(name).is_ok_and(|found| found.name == datastore.name);
     let asked: Vec<&TableName> = needs.tables.iter().filter(|table| is_own(&table.datastore)).collect();
     let queries: Vec<_> = needs.queries.iter().filter(|query| is_own(&query.datastore)).collect();
-    if asked.is_empty() && queries.is_empty() {
+    if asked.is_empty() && queries.is_empty() && datastore.functions.is_empty() {
         return None;
     }
     saved.tables.retain(|table| {
@@ -89,6 +90,10 @@ fn renew(mut saved: SavedDatastore, datastore: &Datastore, needs: &Needs, catalo
         queries.iter().filter_map(|query| Some((query.text.clone(), catalog.queries.get(&query.step)?.clone()))),
     );
     saved.dialect = Some(datastore.dialect);
+    saved.encoding = datastore.encoding;
+    if needs.native_datastores.iter().any(is_own) {
+        saved.functions = datastore.functions.clone();
+    }
     let first = catalog.datastores.values().find(|other| other.database == datastore.database);
     saved.same_database_as = first.map(|first| first.name.clone()).filter(|first| *first != datastore.name);
     Some(saved)

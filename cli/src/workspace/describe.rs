@@ -106,7 +106,7 @@ impl Workspace {
         }
         let queries = needs.queries.clone();
         if self.common.offline {
-            (needs.tables, needs.queries) = Default::default();
+            (needs.tables, needs.queries, needs.native_datastores) = Default::default();
         }
         let mut catalog = self.describe_live(flow, &needs, extent)?;
         catalog.files.extend(known_files);
@@ -117,6 +117,9 @@ impl Workspace {
                 let saved = self.project.saved.datastore(name)?;
                 datastore.tables =
                     saved.iter().flat_map(|saved| &saved.tables).map(|table| claim(&datastore, table)).collect();
+                if let Some(saved) = saved {
+                    (datastore.encoding, datastore.functions) = (saved.encoding, saved.functions.clone());
+                }
                 datastore.other_tables = datastore.tables.iter().map(|table| table.name.clone()).collect();
                 if saved.and_then(|saved| saved.dialect).is_some_and(|dialect| dialect != datastore.dialect) {
                     forget_native_names(&mut datastore);
@@ -244,6 +247,7 @@ fn recast(catalog: &mut Catalog, dialect: DialectKind) {
 /// A database's own type names and default schema mean nothing in another kind of database.
 fn forget_native_names(datastore: &mut Datastore) {
     for table in datastore.tables.iter_mut().map(Arc::make_mut) {
+        table.features = Default::default();
         table.columns.iter_mut().for_each(|column| column.native_type = None);
         if table.in_default_schema && datastore.schema.is_none() {
             table.schema = None;

@@ -81,7 +81,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn dialect_of(&self, table: &Table) -> &'static Dialect {
-        self.catalog.datastores[&table.datastore].dialect.dialect()
+        self.catalog.dialect(self.catalog.datastores[&table.datastore].database)
     }
 
     pub(super) fn scan_of(&self, table: &Arc<Table>, join_rank: i64) -> Scan {
@@ -193,6 +193,7 @@ pub fn blank_table(datastore: &Datastore, name: &TableName) -> Table {
         indexes: Vec::new(),
         rows: Some(0),
         is_view: false,
+        features: Default::default(),
         transactional: true,
         stored_by: Vec::new(),
         references: Vec::new(),

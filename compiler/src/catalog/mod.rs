@@ -1,14 +1,17 @@
 //! What the compiler knows about the world: datastores, and the tables and files that a flow names.
 
+mod features;
 mod file;
 mod foreign_key;
+mod qualify;
 mod saved;
 mod table;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use downdraft_dialects::{DialectKind, Type};
+use downdraft_dialects::{Dialect, DialectKind, Encoding, Type};
+pub use features::Features;
 pub use file::{
     DateOrder, DecimalMark, FileFormat, FileInfo, FileSpec, FileTarget, FoundFile, Header, OnError, Spelling,
     TypeOrigin,
@@ -38,6 +41,8 @@ pub struct Datastore {
     pub name: String,
     pub database: DatabaseId,
     pub dialect: DialectKind,
+    /// It is known only of a datastore that was described, so ask [`Catalog::dialect`].
+    pub encoding: Encoding,
     /// The schema of tables that are named without one.
     pub schema: Option<String>,
     /// `None` leaves it to the default: true where the flow loads a table.
@@ -48,6 +53,8 @@ pub struct Datastore {
     pub tables: Vec<Arc<Table>>,
     /// Names for "did you mean", listed only when a table is missing.
     pub other_tables: Vec<String>,
+    /// The functions in `schema` that the database would not find by their names alone.
+    pub functions: Vec<String>,
 }
 
 /// What a flow needs described before it can be compiled.
@@ -57,6 +64,8 @@ pub struct Needs {
     /// By step.
     pub files: Vec<(String, Arc<FileSpec>)>,
     pub queries: Vec<NativeQuery>,
+    /// The datastores of all `sql` steps.
+    pub native_datastores: Vec<Name>,
 }
 
 /// A `sql` step that does not declare its columns.
@@ -68,6 +77,12 @@ pub struct NativeQuery {
 }
 
 impl Catalog {
+    pub fn dialect(&self, database: DatabaseId) -> &'static Dialect {
+        let datastores = || self.datastores.values().filter(|datastore| datastore.database == database);
+        let kind = datastores().next().expect("each database has a datastore").dialect;
+        kind.dialect_in(datastores().map(|datastore| datastore.encoding).max().unwrap_or_default())
+    }
+
     pub fn datastore(&self, name: &Name) -> Result<&Datastore, Miss> {
         name.find(self.datastores.keys().map(String::as_str)).map(|position| &self.datastores[position])
     }

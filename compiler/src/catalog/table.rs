@@ -2,7 +2,7 @@ use std::fmt;
 
 use downdraft_dialects::Type;
 
-use super::{DatabaseId, ForeignKey};
+use super::{DatabaseId, Features, ForeignKey};
 
 /// A table or view, with its names spelled as its database spells them.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +28,7 @@ pub struct Table {
     /// An estimate.
     pub rows: Option<u64>,
     pub is_view: bool,
+    pub features: Features,
     /// False for a table whose changes cannot be rolled back.
     pub transactional: bool,
 }
@@ -73,6 +74,12 @@ impl Table {
     /// Whether both are one table, though perhaps named through different datastores.
     pub fn is(&self, other: &Table) -> bool {
         (self.database, &self.schema, &self.name) == (other.database, &other.schema, &other.name)
+    }
+
+    /// Whether a row of one may be a row of the other.
+    pub fn overlaps(&self, other: &Table) -> bool {
+        let is_part = |part: &Table, whole: &Table| part.features.part_of.contains(&whole.name);
+        self.is(other) || (self.database == other.database && (is_part(self, other) || is_part(other, self)))
     }
 
     /// The sets of columns in which no two rows are equal, counting NULL as equal to NULL.

@@ -14,6 +14,7 @@ mod names;
 mod operands;
 mod reads;
 mod select;
+mod sequences;
 mod stage;
 mod tasks;
 mod transactions;
@@ -123,7 +124,7 @@ fn datastores(catalog: &Catalog, database: DatabaseId) -> impl Iterator<Item = &
 }
 
 fn dialect(catalog: &Catalog, database: DatabaseId) -> &'static Dialect {
-    datastores(catalog, database).next().expect("each database has a datastore").dialect.dialect()
+    catalog.dialect(database)
 }
 
 fn loads(program: &Program) -> impl Iterator<Item = &Load> {

@@ -61,7 +61,9 @@ pub(super) fn stage(program: &mut Program, catalog: &Catalog, routes: &Routes) -
         for write in writes {
             let unsafe_tables = unsafe_for(write, table, &written, catalog);
             let (streams, suffix) = match write {
-                Write::Insert { values, .. } => (!table.is_view && !values.is_empty(), "_inserts"),
+                Write::Insert { values, .. } => {
+                    (!table.is_view && table.features.takes_bulk_loads() && !values.is_empty(), "_inserts")
+                }
                 Write::Update { .. } => (false, "_updates"),
                 Write::Delete { .. } | Write::Clear { .. } => (false, "_deletes"),
             };
@@ -108,7 +110,9 @@ pub(super) fn unsafe_for(
     let is_one_statement = write.rows().is_none_or(|rows| rows.site.database() == Some(table.database));
     // Elsewhere an UPDATE or DELETE may not read its own table, or may meet rows that it has changed.
     let has_own_snapshot = super::dialect(catalog, table.database).kind == DialectKind::Postgres;
-    let may_read_itself = is_one_statement && (has_own_snapshot || matches!(write, Write::Insert { .. }));
+    let may_read_itself = is_one_statement
+        && !table.features.rereads_changes()
+        && (has_own_snapshot || matches!(write, Write::Insert { .. }));
     written.iter().chain((!may_read_itself).then_some(table)).cloned().collect()
 }
 
@@ -117,8 +121,10 @@ pub(super) fn reads_any(tree: &Rel, tables: &[Arc<Table>]) -> bool {
     let mut found = false;
     tree.walk(&mut |rel| {
         found |= tables.iter().any(|table| match &*rel.op {
-            Op::Scan(scan) if scan.table.is_view || table.is_view => scan.table.database == table.database,
-            Op::Scan(scan) => scan.table.is(table),
+            Op::Scan(scan) if scan.table.is_view || table.is_view || table.features.writes_elsewhere() => {
+                scan.table.database == table.database
+            }
+            Op::Scan(scan) => scan.table.overlaps(table),
             Op::Native(native) => native.database == table.database,
             _ => false,
         });

@@ -12,6 +12,8 @@ use super::work::{Work, WorkTables};
 use super::{Context, cluster};
 use crate::catalog::{DatabaseId, Table};
 use crate::ir::{Load, Op, Rel};
+use crate::lineage::tables_in_native_sql;
+use crate::name::{Name, TableName};
 use crate::plan::{Action, Database, Phase, Purpose, Task};
 
 /// What a run does in one database.
@@ -46,6 +48,7 @@ pub(super) fn surround(context: &Context, planner: Planner) -> (Vec<Database>, V
     tasks.extend(computing);
     tasks.extend(sessions.iter().flat_map(Session::begin_apply).map(|task| Task { subflow: last, ..task }));
     tasks.extend(applying);
+    tasks.extend(sessions.iter().flat_map(Session::check_snapshot).map(|task| Task { subflow: last, ..task }));
     // A failure in a database that has no target must still find the others uncommitted.
     let commits = |loaded| sessions.iter().filter(move |own| own.loads.is_empty() != loaded).flat_map(Session::commit);
     let merges = merges.into_iter().map(|merge| Task { phase: Phase::Commit, ..merge });
@@ -202,11 +205,35 @@ impl<'a> Session<'a> {
         tasks
     }
 
+    /// Targets are locked before the snapshot is taken, and the connector checks the reads of a database that has none.
+    fn check_snapshot(&self) -> Vec<Task> {
+        let mut reads_others = false;
+        let mut visit = |rel: &Rel| {
+            reads_others |= match &*rel.op {
+                Op::Scan(scan) => {
+                    scan.table.database == self.id && !self.loads.iter().any(|load| load.table.is(&scan.table))
+                }
+                Op::Native(native) => native.database == self.id,
+                _ => false,
+            }
+        };
+        self.context.program.trees().for_each(|tree| tree.walk(&mut visit));
+        let check = self.dialect.check_snapshot().filter(|_| reads_others && !self.is_read_only());
+        self.execute(Phase::Apply, check, "Check that no table that was read looked empty for having been truncated")
+    }
+
     /// The existing tables that the run reads or writes here.
     fn tables(&self) -> Vec<Arc<Table>> {
         let mut tables = self.loads.iter().map(|load| load.table.clone()).collect_vec();
         let mut visit = |rel: &Rel| match &*rel.op {
             Op::Scan(scan) if scan.table.database == self.id => tables.push(scan.table.clone()),
+            Op::Native(native) if native.database == self.id => {
+                let datastore = &self.context.catalog.datastores[&native.datastore];
+                let in_datastore =
+                    |parts: Vec<Name>| TableName::from_parts(&[vec![Name::bare(&datastore.name)], parts].concat());
+                let names = tables_in_native_sql(&native.text).into_iter().filter_map(in_datastore);
+                tables.extend(names.filter_map(|name| datastore.table(&name).ok().cloned()));
+            }
             _ => {}
         };
         self.context.program.trees().for_each(|tree| tree.walk(&mut visit));

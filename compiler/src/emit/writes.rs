@@ -20,7 +20,8 @@ impl Planner<'_> {
         }
         let name = self.context.own_name(table);
         let mut tasks = Vec::new();
-        for write in &load.writes {
+        for (position, write) in load.writes.iter().enumerate() {
+            tasks.extend(self.catch_up_sequences(load, position));
             let (change, what) = match write {
                 Write::Clear { .. } => (Change::Deleted, format!("clear {table}")),
                 Write::Delete { .. } => (Change::Deleted, format!("delete from {table}")),
@@ -39,16 +40,26 @@ impl Planner<'_> {
             }
             let (mut statements, uses) = self.write(database, load.step, |writer| {
                 let name = name.clone();
-                Ok(vec![match write {
+                Ok(match write {
                     Write::Clear { scan, condition } => writer.clear(name, scan, condition)?,
                     Write::Delete { rows, keys } => writer.delete(table, name, rows, keys)?,
                     Write::Update { rows, keys, set } => writer.update(table, name, rows, keys, set)?,
-                    Write::Insert { rows, values } => writer.insert(table, name, rows, values)?,
-                }])
+                    Write::Insert { rows, values } => vec![writer.insert(table, name, rows, values)?],
+                })
             })?;
             let action = Action::Execute { database, sql: statements.remove(0).into(), tally };
             tasks.push(self.task(action, uses.steps, load.step, &what));
+            for check in statements {
+                let action = Action::Execute { database, sql: check.into(), tally: None };
+                tasks.push(self.task(
+                    action,
+                    Vec::new(),
+                    load.step,
+                    "check that no policy kept a row from that change",
+                ));
+            }
         }
+        tasks.extend(self.catch_up_sequences(load, load.writes.len()));
         Ok(tasks)
     }
 
@@ -81,6 +92,16 @@ impl Planner<'_> {
         };
         (rows, into)
     }
+}
+
+/// The message for a row that a policy keeps from a change, if the table has policies.
+fn passed_over(table: &Table, verb: &str) -> Option<String> {
+    table.features.row_security.then(|| {
+        format!(
+            "row-level security does not let this role {verb} a row of {table} that it can read; \
+            widen the policy, or keep the row out of the load"
+        )
+    })
 }
 
 /// The columns that an update sets, for its comment.
@@ -154,26 +175,33 @@ impl Writer<'_> {
         rows: &Rel,
         keys: &[KeyMatch],
         set: &[(usize, Column)],
-    ) -> Written<Statement> {
+    ) -> Written<Vec<Statement>> {
         let alias = self.alias(&table.name);
         let Joined { source, conditions, block } = self.joined(table, &alias, rows, keys, set)?;
         let set = set.iter().map(|value| (table.columns[value.0].name.clone(), self.stored(table, &block, value)));
-        Ok(self.dialect.update(&Update { table: name, alias, set: set.collect(), from: source, on: conditions }))
+        let update = Update { table: name, alias, set: set.collect(), from: source, on: conditions };
+        let check = passed_over(table, "update").map(|message| self.dialect.check_updated(&update, &message));
+        Ok([self.dialect.update(&update)].into_iter().chain(check).collect())
     }
 
-    fn delete(&mut self, table: &Table, name: TableName, rows: &Rel, keys: &[KeyMatch]) -> Written<Statement> {
+    fn delete(&mut self, table: &Table, name: TableName, rows: &Rel, keys: &[KeyMatch]) -> Written<Vec<Statement>> {
         let alias = self.alias(&table.name);
         let Joined { source, conditions, .. } = self.joined(table, &alias, rows, keys, &[])?;
-        Ok(self.dialect.delete(&Delete { table: name, alias, using: Some(source), on: conditions }))
+        Ok(self.checked_delete(table, &Delete { table: name, alias, using: Some(source), on: conditions }))
     }
 
-    fn clear(&mut self, name: TableName, scan: &Scan, condition: &Expr) -> Written<Statement> {
+    fn clear(&mut self, name: TableName, scan: &Scan, condition: &Expr) -> Written<Vec<Statement>> {
         let mut block = self.scan(scan)?;
         let mut on = Vec::new();
         for conjunct in condition.clone().conjuncts() {
             on.push(self.term(&conjunct, &block.terms)?.arg.sql);
         }
-        Ok(self.dialect.delete(&Delete { table: name, alias: block.aliases.remove(0), using: None, on }))
+        Ok(self.checked_delete(&scan.table, &Delete { table: name, alias: block.aliases.remove(0), using: None, on }))
+    }
+
+    fn checked_delete(&self, table: &Table, delete: &Delete) -> Vec<Statement> {
+        let check = passed_over(table, "delete").map(|message| self.dialect.check_deleted(delete, &message));
+        [self.dialect.delete(delete)].into_iter().chain(check).collect()
     }
 
     fn stored(&self, table: &Table, block: &Block, (position, column): &(usize, Column)) -> sql::Expr {

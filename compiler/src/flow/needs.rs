@@ -13,6 +13,9 @@ impl Flow {
         let mut needs = Needs { tables: self.tables_read(), ..Needs::default() };
         needs.tables.extend(self.tables_written().cloned());
         for step in &self.steps {
+            if let StepKind::Sql(sql) = &step.kind {
+                needs.native_datastores.push(sql.datastore.value.clone());
+            }
             match &step.kind {
                 StepKind::FileSource(source) => needs.files.push((step.name.clone(), source.file.value.clone())),
                 StepKind::Sql(NativeSql { datastore, text, columns: None }) => needs.queries.push(NativeQuery {

@@ -13,7 +13,7 @@ pub struct Scan {
     pub join_rank: i64,
 }
 
-/// The text of a `sql` step, which runs unchanged.
+/// The text of a `sql` step, with its datastore's schema before the names that lacked one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Native {
     pub datastore: String,

@@ -1,16 +1,22 @@
 //! PostgreSQL 15 and later, whose meanings are the reference: it differs only in collations, integer widths and zones.
 
 mod casts;
+pub(crate) mod encoding;
 mod functions;
+mod settings;
 mod storage;
+mod tables;
 
 use std::sync::LazyLock;
+
+pub use encoding::Encoding;
+pub use tables::SNAPSHOT_LOST;
 
 use crate::call::{Aggregation, Call, over};
 use crate::operand::{Spelled, refuse};
 use crate::print::Clause;
-use crate::rules::{NativeType, Rules, Targets};
-use crate::sql::{Dress, Expr, Item, Node, Opening, Query, Select, Source, Statement, WorkTable, sql};
+use crate::rules::{Existing, NativeType, Rules, Targets};
+use crate::sql::{Dress, Expr, Item, NewTable, Node, Opening, Query, Select, Source, Statement, WorkTable, sql};
 use crate::standard::integers::{self, narrowed, widened};
 use crate::syntax::{BareNames, DeleteForm, Fence, NameLimit, Syntax, UpdateForm, Words};
 use crate::{Arg, Capabilities, Dialect, DialectKind, ScriptFrame, Storage, Type, Value, WindowFunction, standard};
@@ -121,7 +127,7 @@ impl Rules for Postgres {
     }
 
     fn call(&self, call: &Call<'_>) -> Spelled {
-        functions::call(call)
+        encoding::call(call).unwrap_or_else(|| functions::call(call))
     }
 
     fn chosen(&self, choice: Expr, among: &[&Arg], result: &Type) -> Expr {
@@ -129,7 +135,7 @@ impl Rules for Postgres {
     }
 
     fn aggregate(&self, aggregation: &Aggregation<'_>) -> Spelled {
-        functions::aggregate(aggregation)
+        encoding::aggregate(aggregation).unwrap_or_else(|| functions::aggregate(aggregation))
     }
 
     fn window(&self, function: WindowFunction, args: &[Arg], window: &Expr, result: &Type) -> Spelled {
@@ -161,8 +167,11 @@ impl Rules for Postgres {
         }
     }
 
+    /// The closing quote is that of the server's language.
     fn unwrap_failure(&self, message: &str) -> String {
-        standard::before_last(message, "\"").to_owned()
+        let Some(end) = message.rfind(['"', '«', '»', '”']) else { return message.to_owned() };
+        let (text, quote) = message.split_at(end);
+        (if quote.starts_with('»') { text.trim_end() } else { text }).to_owned()
     }
 
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
@@ -192,10 +201,7 @@ impl Rules for Postgres {
     }
 
     fn session(&self) -> Vec<Statement> {
-        let meaning = ["SET TIME ZONE 'UTC'", "SET DateStyle = 'ISO, MDY'", "SET extra_float_digits = 1"];
-        // Compiling a comparison takes longer than it saves, and 3,000 rows tell enough about a work table.
-        let speed = ["SET jit = off", "SET default_statistics_target = 10"];
-        meaning.into_iter().chain(speed).map(Statement::from).collect()
+        settings::session()
     }
 
     fn begin_read(&self) -> Vec<Statement> {
@@ -221,9 +227,15 @@ impl Rules for Postgres {
         Some("SELECT pg_advisory_unlock_all()".into())
     }
 
+    fn create_table(&self, dialect: &Dialect, table: &NewTable, existing: Existing) -> Vec<Statement> {
+        let columns = encoding::columns(dialect, &table.columns);
+        standard::create_table(dialect, &NewTable { columns, ..table.clone() }, existing)
+    }
+
     fn create_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement> {
         let head = format!("CREATE TEMPORARY TABLE {}", dialect.table_text(&table.name));
-        let definitions = standard::column_definitions(dialect, &table.columns, |ty| self.type_name(ty));
+        let columns = encoding::columns(dialect, &table.columns);
+        let definitions = standard::column_definitions(dialect, &columns, |ty| self.type_name(ty));
         vec![dialect.statement(&[Clause::Definitions(head, definitions, " ON COMMIT DROP".into())])]
     }
 

@@ -22,7 +22,7 @@ use std::time::Duration;
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use downdraft_compiler::catalog::Table;
-use downdraft_dialects::{DialectKind, Type};
+use downdraft_dialects::{DialectKind, Encoding, Type};
 use futures::stream::BoxStream;
 use itertools::Itertools;
 pub use postgres::{Side, pipe};
@@ -99,6 +99,15 @@ pub trait Connection: Any + Send {
 
     /// The names of the tables in a schema, or of those that need none.
     async fn list_tables(&mut self, schema: Option<&str>) -> Attempt<Vec<String>>;
+
+    /// The names of a schema's functions that this connection would not find without it.
+    async fn list_functions(&mut self, _schema: &str) -> Attempt<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    async fn encoding(&mut self) -> Attempt<Encoding> {
+        Ok(Encoding::Utf8)
+    }
 
     async fn describe_query(&mut self, sql: &str) -> Attempt<Vec<(String, Type)>>;
 

@@ -20,6 +20,8 @@ struct Question<'a> {
     tables: Vec<&'a TableName>,
     /// The steps and their texts.
     queries: Vec<(&'a str, &'a str)>,
+    /// The schema whose functions a `sql` step may call.
+    functions_in: Option<String>,
 }
 
 type Answer = (Datastore, Vec<(String, Vec<(String, Type)>)>);
@@ -29,7 +31,7 @@ pub async fn describe(session: &Session, needs: &Needs, whole_files: bool, optio
     let questions = catalog.datastores.values().map(|datastore| Question::new(datastore, needs, &catalog));
     let questions = questions.filter(|question| {
         session.is_reachable(question.datastore.database)
-            && !(question.tables.is_empty() && question.queries.is_empty())
+            && !(question.tables.is_empty() && question.queries.is_empty() && question.functions_in.is_none())
     });
     let by_database = questions.into_group_map_by(|question| question.datastore.database);
     let databases = by_database.into_values().map(|questions| ask_database(session, questions, options));
@@ -86,6 +88,7 @@ impl<'a> Question<'a> {
             datastore: datastore.clone(),
             tables: needs.tables.iter().filter(|table| is_own(&table.datastore)).collect(),
             queries: queries.map(|query| (query.step.as_str(), query.text.as_str())).collect(),
+            functions_in: datastore.schema.clone().filter(|_| needs.native_datastores.iter().any(is_own)),
         }
     }
 
@@ -106,6 +109,12 @@ impl<'a> Question<'a> {
         let own = tables.iter().filter(|table| wanted.iter().any(|wanted| wanted.matches(table)));
         self.datastore.tables = own.map(|table| Arc::new(self.claim(table, tables))).collect();
         self.datastore.dialect = line.dialect;
+        let encoding = call!(line, |connection| connection.encoding()).await;
+        self.datastore.encoding = encoding.map_err(|fault| line.error(fault))?;
+        if let Some(schema) = &self.functions_in {
+            let functions = call!(line, |connection| connection.list_functions(schema)).await;
+            self.datastore.functions = functions.map_err(|fault| line.error(fault))?;
+        }
 
         let missing = wanted.iter().filter(|wanted| !tables.iter().any(|table| wanted.matches(table)));
         let schemas: Vec<_> =
@@ -117,7 +126,9 @@ impl<'a> Question<'a> {
 
         let mut queries = Vec::new();
         for (step, text) in self.queries {
-            queries.push((step.into(), describe_query(line, step, text).await?));
+            let refused = |message| Error::Step { step: step.into(), datastore: self.datastore.name.clone(), message };
+            let text = self.datastore.qualify(text).map_err(refused)?;
+            queries.push((step.into(), describe_query(line, step, &text).await?));
         }
         Ok((self.datastore, queries))
     }

@@ -73,8 +73,19 @@ impl Session {
                 session.databases.push(None);
                 session.databases.len() - 1
             }));
-            let (tables, other_tables) = Default::default();
-            let datastore = Datastore { name, database, dialect, schema, auto_transfer, links, tables, other_tables };
+            let (encoding, tables, other_tables, functions) = Default::default();
+            let datastore = Datastore {
+                name,
+                database,
+                dialect,
+                encoding,
+                schema,
+                auto_transfer,
+                links,
+                tables,
+                other_tables,
+                functions,
+            };
             session.datastores.datastores.insert(datastore.name.clone(), datastore);
         }
         Ok(session)

@@ -61,6 +61,10 @@ fn difference(planned: &Table, actual: &Table) -> Option<String> {
     if planned.transactional && !actual.transactional {
         return Some("it has no transactions".into());
     }
+    let (known, real) = (&planned.features, &actual.features);
+    if (real.row_security && !known.row_security) || (real.rules && !known.rules) {
+        return Some(format!("it has {}", if real.row_security { "row-level security" } else { "rules" }));
+    }
     let mut positions = Vec::new();
     for column in &planned.columns {
         let name = &column.name;

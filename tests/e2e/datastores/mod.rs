@@ -4,6 +4,8 @@ mod catalogs;
 mod connecting;
 mod connection_options;
 mod drivers;
+mod postgres;
+mod schemas;
 mod types;
 mod values;
 

@@ -12,6 +12,7 @@ mod silence;
 mod text;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod threads;
+mod truncated;
 mod worker;
 
 use std::fs::File;

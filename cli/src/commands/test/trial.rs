@@ -118,7 +118,7 @@ impl<'a> Trial<'a> {
             files.into_iter().partition(|(step, _)| names(self.test.given.keys().collect(), step));
         given.retain(|(step, _)| !is_described(step));
         queries.retain(|query| !is_described(&query.step));
-        let needs = Needs { files: given, queries, tables: Vec::new() };
+        let needs = Needs { files: given, queries, ..Needs::default() };
         let mut catalog =
             self.workspace.describe_needs(&self.flow().name, needs, Described::FromSamples, &Forthcoming::default())?;
         for name in self.file.tables.keys() {

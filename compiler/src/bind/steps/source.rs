@@ -107,7 +107,13 @@ pub fn native(binder: &mut Binder, sql: &NativeSql) -> Bound<Relation> {
     let columns: Vec<_> =
         result.into_iter().map(|(name, ty)| (binder.program.ids.column(name.as_str(), ty), name)).collect();
     let fields = columns.iter().map(|(column, name)| Field { name: name.clone(), column: column.clone() }).collect();
-    let text = sql.text.text.trim_end_matches(|c: char| c == ';' || c.is_whitespace()).into();
+    let text = datastore.qualify(sql.text.text.trim_end_matches(|c: char| c == ';' || c.is_whitespace()));
+    let text = text.map(Arc::from).map_err(|cause| {
+        let message = format!("the tables of this SELECT cannot be looked for in the datastore's `schema`: {cause}");
+        binder.report(
+            Diagnostic::new(sql.text.span, message).help("use a datastore without a `schema`, and name it here"),
+        )
+    })?;
     let native = Native { datastore: datastore.name.clone(), database: datastore.database, text, columns };
     Ok(Relation { rel: Rel::new(Op::Native(native), binder.step), fields, order: Vec::new() })
 }

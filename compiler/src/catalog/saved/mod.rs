@@ -3,7 +3,7 @@
 mod read;
 mod write;
 
-use downdraft_dialects::{DialectKind, Type};
+use downdraft_dialects::{DialectKind, Encoding, Type};
 use indexmap::IndexMap;
 pub use read::TableDescription;
 
@@ -25,6 +25,9 @@ const OTHER_TYPE: &str = "other ";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SavedDatastore {
     pub dialect: Option<DialectKind>,
+    pub encoding: Encoding,
+    /// As [`super::Datastore::functions`].
+    pub functions: Vec<String>,
     /// An earlier datastore that is the same database, for when there are no URLs to compare.
     pub same_database_as: Option<String>,
     /// Their `datastore` and `database` are left for the reader to set.
@@ -42,8 +45,14 @@ mod tests {
     use super::*;
 
     const BY_HAND: &str = r#"
+encoding: latin1
+functions: [Net, "a: b"]
 tables:
   stock:
+    row_security: true
+    rules: true
+    triggers: true
+    part_of: [all_stock]
     rows: 3_900
     primary_key: [Plant, item]
     stored_by: [item]

@@ -1,6 +1,6 @@
 use std::str::FromStr;
 
-use downdraft_dialects::Type;
+use downdraft_dialects::{Encoding, Type};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::{FILLED_WORDS, OTHER_TYPE, SavedDatastore, SavedFiles, VERSION};
 use crate::catalog::{
-    DatabaseId, FileInfo, Filled, ForeignKey, Index, ReferentialAction, Table, TableColumn, TypeOrigin,
+    DatabaseId, Features, FileInfo, Filled, ForeignKey, Index, ReferentialAction, Table, TableColumn, TypeOrigin,
 };
 use crate::diagnostic::{Diagnostic, Span};
 use crate::name::Name;
@@ -23,6 +23,10 @@ struct DatastoreFile {
     #[serde(default)]
     queries: Vec<QueryEntry>,
     dialect: Option<DialectName>,
+    #[serde(default, deserialize_with = "yaml::from_text")]
+    encoding: Encoding,
+    #[serde(default)]
+    functions: Vec<String>,
     same_database_as: Option<String>,
     #[serde(rename = "version")]
     _version: Option<IgnoredAny>,
@@ -48,6 +52,14 @@ pub struct TableDescription {
     referenced_by: Vec<ForeignKeyEntry>,
     #[serde(default)]
     view: bool,
+    #[serde(default)]
+    row_security: bool,
+    #[serde(default)]
+    rules: bool,
+    #[serde(default)]
+    triggers: bool,
+    #[serde(default)]
+    part_of: Vec<String>,
     transactional: Option<bool>,
 }
 
@@ -127,6 +139,8 @@ impl SavedDatastore {
         }
         Ok(Self {
             dialect: file.dialect.map(|name| name.0),
+            encoding: file.encoding,
+            functions: file.functions,
             same_database_as: file.same_database_as,
             tables,
             queries: file.queries.into_iter().map(|query| (query.text, types(query.columns))).collect(),
@@ -224,6 +238,12 @@ impl TableDescription {
             referenced_by: self.referenced_by.iter().map(foreign_key).collect::<Result<_, Diagnostic>>()?,
             rows: self.rows,
             is_view: self.view,
+            features: Features {
+                row_security: self.row_security,
+                rules: self.rules,
+                triggers: self.triggers,
+                part_of: self.part_of.clone(),
+            },
             transactional: self.transactional.unwrap_or(true),
         })
     }

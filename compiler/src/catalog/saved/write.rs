@@ -1,10 +1,10 @@
 use std::fmt::{self, Display, Formatter};
 
-use downdraft_dialects::Type;
+use downdraft_dialects::{Encoding, Type};
 use itertools::Itertools;
 
 use super::{FILLED_WORDS, OTHER_TYPE, SavedDatastore, SavedFiles, VERSION};
-use crate::catalog::{ForeignKey, Table, TableColumn};
+use crate::catalog::{Features, ForeignKey, Table, TableColumn};
 use crate::name::Name;
 use crate::yaml::quote;
 
@@ -13,6 +13,12 @@ impl Display for SavedDatastore {
         writeln!(f, "version: {VERSION}")?;
         if let Some(dialect) = self.dialect {
             writeln!(f, "dialect: {dialect}")?;
+        }
+        if self.encoding != Encoding::Utf8 {
+            writeln!(f, "encoding: {}", self.encoding)?;
+        }
+        if !self.functions.is_empty() {
+            writeln!(f, "functions: [{}]", self.functions.iter().map(|name| quote(name)).join(", "))?;
         }
         if let Some(other) = &self.same_database_as {
             writeln!(f, "same_database_as: {}", quote(other))?;
@@ -57,6 +63,7 @@ fn write_table(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
     if table.is_view {
         writeln!(f, "    view: true")?;
     }
+    write_features(f, &table.features)?;
     if !table.transactional {
         writeln!(f, "    transactional: false")?;
     }
@@ -85,6 +92,16 @@ fn write_table(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
         let unique = if index.unique { ", unique: true" } else { "" };
         let partial = if index.partial { ", partial: true" } else { "" };
         writeln!(f, "      - {{ columns: [{}]{unique}{partial} }}", names(&index.columns))?;
+    }
+    Ok(())
+}
+
+fn write_features(f: &mut Formatter<'_>, features: &Features) -> fmt::Result {
+    let Features { row_security, rules, triggers, part_of } = features;
+    let flags = [("row_security", row_security), ("rules", rules), ("triggers", triggers)];
+    flags.iter().filter(|(_, is_set)| **is_set).try_for_each(|(key, _)| writeln!(f, "    {key}: true"))?;
+    if !part_of.is_empty() {
+        writeln!(f, "    part_of: [{}]", part_of.iter().map(|name| quote(name)).join(", "))?;
     }
     Ok(())
 }

@@ -48,12 +48,11 @@ impl<'a> Sites<'a> {
         let routes = Routes::new(program, catalog, options);
         used.extend(routes.engine);
         let database = |id: DatabaseId| {
-            let mut datastores = catalog.datastores.values().filter(|datastore| datastore.database == id).peekable();
-            let dialect = datastores.peek().expect("each database has a datastore").dialect.dialect();
+            let mut datastores = catalog.datastores.values().filter(|datastore| datastore.database == id);
             let takes_rows = datastores.any(|datastore| {
                 datastore.auto_transfer.unwrap_or_else(|| loaded.iter().any(|table| table.datastore == datastore.name))
             });
-            Database { id, dialect, takes_rows }
+            Database { id, dialect: catalog.dialect(id), takes_rows }
         };
         Self { catalog, options, routes, databases: used.into_iter().unique().map(database).collect() }
     }

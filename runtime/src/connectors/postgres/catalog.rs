@@ -1,7 +1,8 @@
 //! Tables and queries as PostgreSQL describes them. Describing a table waits for no lock.
 
 use downdraft_compiler::catalog::{Index, Table, TableColumn};
-use downdraft_dialects::Type;
+use downdraft_compiler::name::Name;
+use downdraft_dialects::{Encoding, Type};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use sqlx::postgres::PgConnection;
@@ -63,6 +64,26 @@ const CORRELATIONS: &str = "
       JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[0])
     WHERE c.relam = 403 AND i.indrelid = ANY ({tables}) ORDER BY 1, 2";
 
+/// What a table has from the tables above and below it, and what else makes it more than its rows.
+///
+/// NOT NULL does not hold where it is not valid, in a foreign table, or in an heir that has dropped it.
+const FEATURES: &str = "
+    WITH RECURSIVE below (root, oid) AS (
+        SELECT oid, oid FROM unnest({tables}) AS oid
+        UNION SELECT root, inhrelid FROM below JOIN pg_inherits ON inhparent = oid),
+      above (root, oid) AS (
+        SELECT inhrelid, inhparent FROM pg_inherits WHERE inhrelid = ANY ({tables})
+        UNION SELECT root, inhparent FROM above JOIN pg_inherits ON inhrelid = oid)
+    SELECT root, 'part_of', relname FROM above JOIN pg_class USING (oid)
+    UNION SELECT oid, 'row_security', '' FROM pg_class WHERE oid = ANY ({tables}) AND relrowsecurity
+    UNION SELECT ev_class, 'rules', '' FROM pg_rewrite WHERE ev_class = ANY ({tables}) AND ev_type <> '1'
+    UNION SELECT root, 'triggers', '' FROM below JOIN pg_trigger ON tgrelid = below.oid WHERE NOT tgisinternal
+    UNION SELECT root, 'nullable', attname FROM below JOIN pg_class USING (oid) JOIN pg_attribute ON attrelid = oid
+      WHERE attnum > 0 AND (relkind = 'f' OR (oid <> root AND NOT relispartition AND NOT attnotnull))
+    UNION SELECT root, 'nullable', attname FROM below JOIN pg_constraint ON conrelid = below.oid
+      JOIN pg_attribute ON (attrelid, attnum) = (conrelid, conkey[1]) WHERE contype = 'n' AND NOT convalidated
+    ORDER BY 1, 2, 3";
+
 /// A table that was loaded in order keeps this until about a tenth of its rows have moved.
 const LEAST_CORRELATION: f64 = 0.8;
 
@@ -86,7 +107,8 @@ pub async fn describe(connection: &mut PgConnection, wanted: &[Wanted]) -> Attem
     found.retain(|_, found| wanted.iter().any(|wanted| wanted.matches(&found.table)));
     if !found.is_empty() {
         let oids = format!("'{{{}}}'::oid[]", found.keys().join(","));
-        let parts = format!("{COLUMNS}; {INDEXES}; {CORRELATIONS}; {REFERENCES}").replace("{tables}", &oids);
+        let parts =
+            format!("{COLUMNS}; {INDEXES}; {CORRELATIONS}; {FEATURES}; {REFERENCES}").replace("{tables}", &oids);
         let parts = parts.replace("{money_scale}", MONEY_SCALE);
         for row in texts(connection, parts).await? {
             found[&row[0]].read_part(&row[1..]);
@@ -142,7 +164,20 @@ impl Found {
             [number, correlation] if correlation.parse().is_ok_and(|own: f64| own >= LEAST_CORRELATION) => {
                 self.table.stored_by.extend(self.attribute_numbers.iter().position(|own| own == number));
             }
+            [feature, name] => self.read_feature(feature, name),
             [parent] => self.table.references.push(parent.clone()),
+            _ => {}
+        }
+    }
+
+    fn read_feature(&mut self, feature: &str, name: &str) {
+        let Table { features, columns, .. } = &mut self.table;
+        match feature {
+            "part_of" => features.part_of.push(name.into()),
+            "row_security" => features.row_security = true,
+            "rules" => features.rules = true,
+            "triggers" => features.triggers = true,
+            "nullable" => columns.iter_mut().filter(|own| own.name == name).for_each(|own| own.nullable = true),
             _ => {}
         }
     }
@@ -164,6 +199,25 @@ pub async fn list_tables(connection: &mut PgConnection, schema: Option<&str>) ->
     Ok(texts(connection, format!("SELECT c.relname FROM {RELATIONS} AND {place} ORDER BY 1")).await?.concat())
 }
 
+/// A built-in function keeps its name, as it would with the schema on the search path.
+pub async fn list_functions(connection: &mut PgConnection, schema: &str) -> Attempt<Vec<String>> {
+    let sql = format!(
+        "SELECT DISTINCT n.nspname, p.proname FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
+        WHERE lower(n.nspname COLLATE \"C\") LIKE '{}' AND NOT pg_function_is_visible(p.oid) AND NOT EXISTS (
+          SELECT FROM pg_proc b WHERE b.proname = p.proname AND b.pronamespace = 'pg_catalog'::regnamespace)
+        ORDER BY 2",
+        pattern(schema)
+    );
+    let rows = texts(connection, sql).await?.into_iter();
+    Ok(rows.filter(|row| Name::bare(schema).matches(&row[0])).map(|mut row| row.remove(1)).collect())
+}
+
+pub async fn encoding(connection: &mut PgConnection) -> Attempt<Encoding> {
+    let sql = "SELECT getdatabaseencoding(), EXISTS (SELECT FROM pg_collation WHERE collname = 'C.utf8')";
+    let answer = texts(connection, sql.into()).await?.concat();
+    Ok(Encoding::of_server(&answer[0], answer[1] == "t"))
+}
+
 /// The driver drops the types' modifiers, so they are taken from the table columns that the query passes on.
 pub async fn describe_query(postgres: &mut Postgres, sql: &str) -> Attempt<Vec<(String, Type)>> {
     let columns = postgres.prepare(sql, &[]).await?;
@@ -182,21 +236,4 @@ pub async fn describe_query(postgres: &mut Postgres, sql: &str) -> Attempt<Vec<(
         (sqlx::Column::name(column).to_owned(), ty)
     });
     Ok(described.collect())
-}
-
-/// A table that is truncated or rewritten after a snapshot was taken looks empty in it. Reading one locks it against
-/// that, and a new file that the snapshot does not know shows that it happened just before.
-pub async fn pin(connection: &mut PgConnection, tables: &[Table]) -> Attempt<Option<usize>> {
-    let name = |table: &Table| table.schema.iter().chain([&table.name]).map(|part| quote(part)).join(".");
-    let check = |(position, table): (usize, &Table)| {
-        let name = name(table);
-        // Preparing takes the lock, and unlike running it needs no right to select.
-        let row_type = format!("SELECT typrelid FROM pg_type WHERE oid = pg_typeof(NULL::{name})");
-        format!(
-            "PREPARE pin AS SELECT FROM {name}; DEALLOCATE pin; SELECT {position} FROM pg_class \
-             WHERE oid = ({row_type}) AND relfilenode NOT IN (0, pg_relation_filenode(oid))"
-        )
-    };
-    let rows = texts(connection, tables.iter().enumerate().map(check).join(";\n")).await?;
-    Ok(rows.first().and_then(|row| row[0].parse().ok()))
 }

@@ -6,6 +6,7 @@ mod load;
 mod numeric;
 mod pipe;
 mod read;
+mod snapshot;
 mod types;
 mod user_files;
 mod wire;
@@ -18,7 +19,7 @@ use address::Address;
 pub use address::unseen_by_libpq;
 use async_trait::async_trait;
 use downdraft_compiler::catalog::Table;
-use downdraft_dialects::{DialectKind, Type};
+use downdraft_dialects::{DialectKind, Encoding, SNAPSHOT_LOST, Type};
 pub use pipe::{Side, pipe};
 use sqlx::postgres::{PgColumn, PgConnection, PgDatabaseError, PgSeverity, PgTypeInfo};
 use sqlx::{AssertSqlSafe, Column, Connection as _, Executor, Row, SqlSafeStr, Statement};
@@ -28,12 +29,14 @@ use super::{
     Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Variables, Wanted,
 };
 
-/// Nobody reads a trigger's notices during a load, so they would fill the socket and stall the server. Intervals
-/// travel as text, and only this style means the same to every server. Keepalives free the locks of a dead machine.
+/// Nobody reads a trigger's notices during a load, so they would fill the socket and stall the server. Keepalives free
+/// the locks of a dead machine.
 const SETUP: &str = "SELECT pg_backend_pid(), set_config('client_min_messages', 'error', false), \
-    set_config('IntervalStyle', 'postgres', false), set_config('tcp_keepalives_idle', '60', false)";
-/// Without it, the statement of a killed run keeps its locks until it ends. Not every server has it.
-const CHECK_CLIENT: &str = "set_config('client_connection_check_interval', '500', false)";
+    set_config('tcp_keepalives_idle', '60', false)";
+/// Without the first, the statement of a killed run keeps its locks until it ends. Without the second, a connection
+/// may be ended while the run waits for a lock elsewhere. Not every server has them.
+const CHECK_CLIENT: &str = "set_config('client_connection_check_interval', '500', false), \
+    set_config('idle_session_timeout', '0', false)";
 
 #[derive(Clone)]
 pub struct Server {
@@ -73,6 +76,9 @@ impl Connector for Server {
             };
             let process = rows.first().and_then(|row| row.first()?.parse().ok()).unwrap_or_default();
             self.address.apply(&mut connection).await?;
+            // The catalog's answers depend on these too.
+            let settings: Vec<_> = DialectKind::Postgres.dialect().session().iter().map(ToString::to_string).collect();
+            texts(&mut connection, settings.join(";\n")).await?;
             Ok(Postgres { connection, backend: Arc::new(Backend { server: self.clone(), process }) })
         };
         Ok(Box::new(self.address.patience.connect(&self.address.place(), connecting).await?))
@@ -128,6 +134,14 @@ impl Connection for Postgres {
         catalog::list_tables(&mut self.connection, schema).await
     }
 
+    async fn list_functions(&mut self, schema: &str) -> Attempt<Vec<String>> {
+        catalog::list_functions(&mut self.connection, schema).await
+    }
+
+    async fn encoding(&mut self) -> Attempt<Encoding> {
+        catalog::encoding(&mut self.connection).await
+    }
+
     async fn describe_query(&mut self, sql: &str) -> Attempt<Vec<(String, Type)>> {
         catalog::describe_query(self, sql).await
     }
@@ -150,7 +164,8 @@ impl Connection for Postgres {
     }
 
     async fn pin(&mut self, tables: &[Table]) -> Attempt<Option<usize>> {
-        catalog::pin(&mut self.connection, tables).await
+        // The table may be one behind these, so the fault names it.
+        snapshot::pin(&mut self.connection, tables).await.map(|()| None)
     }
 
     async fn share_snapshot(&mut self) -> Attempt<Option<Vec<String>>> {
@@ -208,7 +223,11 @@ fn fault(error: sqlx::Error) -> Fault {
     };
     let mut message = error.message().to_owned();
     // A guard's message is whole as it is. The context of other errors names the column of a COPY.
-    if DialectKind::Postgres.dialect().failure_message(&message).is_none() {
+    let guard = DialectKind::Postgres.dialect().failure_message(&message);
+    if let Some(lost) = guard.as_ref().filter(|guard| guard.ends_with(SNAPSHOT_LOST)) {
+        return crate::error::Error::TablesChanged(lost.clone()).into();
+    }
+    if guard.is_none() {
         let context = error.r#where().filter(|context| context.starts_with("COPY "));
         for remark in [error.detail(), context, error.hint()].into_iter().flatten() {
             message = format!("{message}\n  {remark}");
@@ -217,6 +236,8 @@ fn fault(error: sqlx::Error) -> Fault {
     match error.code() {
         _ if matches!(error.severity(), PgSeverity::Fatal | PgSeverity::Panic) => Fault::Lost(message),
         "55P03" => Fault::LockTimeout,
+        // The encoding lacks a character, of a literal, a key or a staged row, that the engine need not send.
+        "22P05" => Fault::Refused(format!("{message}; try --pushdown off")),
         "42P07" => Fault::NameTaken(message),
         "23505" if error.schema() == Some("pg_catalog") => Fault::NameTaken(message),
         _ => Fault::Refused(message),

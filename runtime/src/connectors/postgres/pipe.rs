@@ -58,6 +58,7 @@ pub async fn pipe(
     };
     let sent = sent.await;
     let loaded = load::end(copying, sent).await.map_err(|fault| (side, fault))?;
+    super::snapshot::check(&mut source.connection).await.map_err(at_source)?;
     // The trailer comes in a message of its own.
     Ok(Some((count - 1, loaded)))
 }

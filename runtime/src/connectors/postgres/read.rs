@@ -36,6 +36,7 @@ pub async fn read(postgres: &mut Postgres, query: &Query, out: RowSender) -> Att
         Parameters::None => copy_out(postgres, &sql, &wires, &mut outlet).await?,
         _ => execute_each(postgres, &sql, executions, &wires, &mut outlet).await?,
     }
+    super::snapshot::check(&mut postgres.connection).await?;
     outlet.finish().await;
     Ok(())
 }

@@ -1,0 +1,255 @@
+//! Puts a datastore's `schema` before the names that the text of a `sql` step leaves without one.
+//!
+//! A session's default schema would not do: datastores with different schemas share a connection and even a statement,
+//! and some databases cannot set it. The text may use any syntax of its database, so this reads tokens and not a tree.
+
+use downdraft_dialects::DialectKind;
+use sqlparser::dialect::{GenericDialect, dialect_from_str};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer, Word};
+
+use super::Datastore;
+
+impl Datastore {
+    /// The text as the database is to get it, or why it cannot be split into words.
+    pub fn qualify(&self, text: &str) -> Result<String, String> {
+        let Some(schema) = &self.schema else { return Ok(text.into()) };
+        let grammar = match self.dialect {
+            DialectKind::Mariadb => "mysql",
+            DialectKind::Sqlserver => "mssql",
+            dialect => dialect.name(),
+        };
+        let grammar = dialect_from_str(grammar).unwrap_or_else(|| Box::new(GenericDialect));
+        let mut tokens = Tokenizer::new(&*grammar, text).tokenize_with_location().map_err(|error| error.message)?;
+        tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+        let mut places = Reader::new(self, &tokens).unqualified().into_iter().peekable();
+
+        // The project file need not spell the schema in the database's case.
+        let spelled =
+            self.tables.iter().filter_map(|table| table.schema.as_deref().filter(|_| table.in_default_schema));
+        let prefix = self.dialect.dialect().quote(spelled.min().unwrap_or(schema)) + ".";
+        let (mut qualified, mut at) = (String::new(), Location::new(1, 1));
+        for letter in text.chars() {
+            if places.next_if_eq(&at).is_some() {
+                // As in `FROM"orders"`.
+                let follows_word = qualified.ends_with(char::is_alphanumeric);
+                qualified.extend([if follows_word { " " } else { "" }, &prefix]);
+            }
+            qualified.push(letter);
+            at = if letter == '\n' { Location::new(at.line + 1, 1) } else { Location::new(at.line, at.column + 1) };
+        }
+        Ok(qualified)
+    }
+}
+
+/// What the next name stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Expected {
+    Table,
+    WithQuery,
+    Other,
+}
+
+/// The text within one pair of brackets.
+#[derive(Default)]
+struct Level {
+    has_select: bool,
+    /// The brackets follow a function such as `extract`, which has a FROM of its own.
+    is_operand: bool,
+    /// What follows a comma here.
+    listing: Option<Expected>,
+    is_recursive: bool,
+    with_queries: Vec<String>,
+    /// A WITH query that is not recursive, whose own text still means the table of its name.
+    defining: Option<String>,
+    /// The brackets hold the text of a WITH query.
+    is_definition: bool,
+}
+
+struct Reader<'a> {
+    datastore: &'a Datastore,
+    tokens: &'a [TokenWithSpan],
+    level: Level,
+    outer: Vec<Level>,
+    found: Vec<Location>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(datastore: &'a Datastore, tokens: &'a [TokenWithSpan]) -> Self {
+        Self { datastore, tokens, level: Level::default(), outer: Vec::new(), found: Vec::new() }
+    }
+
+    /// Where the names begin, in order.
+    fn unqualified(mut self) -> Vec<Location> {
+        let (tokens, mut expected) = (self.tokens, Expected::Other);
+        for (position, token) in tokens.iter().enumerate() {
+            expected = match &token.token {
+                Token::LParen | Token::LBracket | Token::LBrace => {
+                    let before = self.keyword(position, -1);
+                    let is_definition = matches!(before.as_str(), "AS" | "MATERIALIZED");
+                    let is_operand = matches!(before.as_str(), "EXTRACT" | "OVERLAY" | "SUBSTRING" | "TRIM");
+                    let listing = Some(expected).filter(|expected| *expected == Expected::Table);
+                    let inner = Level { listing, is_definition, is_operand, ..Level::default() };
+                    self.outer.push(std::mem::replace(&mut self.level, inner));
+                    listing.unwrap_or(Expected::Other)
+                }
+                Token::RParen | Token::RBracket | Token::RBrace => {
+                    if std::mem::replace(&mut self.level, self.outer.pop().unwrap_or_default()).is_definition {
+                        self.level.with_queries.extend(self.level.defining.take());
+                    }
+                    Expected::Other
+                }
+                Token::Comma => self.level.listing.unwrap_or(Expected::Other),
+                Token::Word(_) if matches!(self.keyword(position, -1).as_str(), "." | "AS") => Expected::Other,
+                Token::Word(word) => self.clause(position, expected).unwrap_or_else(|| {
+                    self.name(position, word, expected);
+                    Expected::Other
+                }),
+                _ => Expected::Other,
+            };
+        }
+        self.found
+    }
+
+    /// A token near another, in upper case. Quoted words keep their quotes, and the text begins with a parenthesis.
+    fn keyword(&self, position: usize, offset: isize) -> String {
+        match position.checked_add_signed(offset) {
+            Some(near) => self.tokens.get(near).map(|near| near.token.to_string().to_uppercase()).unwrap_or_default(),
+            None => "(".into(),
+        }
+    }
+
+    /// What follows a word that begins or ends a clause. `None` for any other word.
+    fn clause(&mut self, position: usize, expected: Expected) -> Option<Expected> {
+        use DialectKind::{Duckdb, Oracle, Snowflake, Sqlite, Sqlserver};
+        let [before, word, after] = [-1, 0, 1].map(|offset| self.keyword(position, offset));
+        let (dialect, level) = (self.datastore.dialect, &mut self.level);
+        let in_from = level.listing == Some(Expected::Table);
+        // DuckDB lets a query begin with FROM.
+        let may_be_query = level.has_select || (dialect == Duckdb && !level.is_operand);
+        level.listing = match (before.as_str(), word.as_str(), after.as_str()) {
+            ("FOR", ..) => return None,
+            (_, "SELECT", _) => {
+                level.has_select = true;
+                None
+            }
+            ("(", "WITH", _) => {
+                level.is_recursive = after == "RECURSIVE" || matches!(dialect, Sqlite | Sqlserver | Oracle | Snowflake);
+                Some(Expected::WithQuery)
+            }
+            ("WITH", "RECURSIVE", _) | (_, "LATERAL" | "ONLY", _) => return Some(expected),
+            (_, "ROWS", "FROM") | ("DISTINCT" | "SYSTEM_TIME" | "ROWS", "FROM", _) => return Some(Expected::Other),
+            (_, "FROM", _) if may_be_query => Some(Expected::Table),
+            (_, "JOIN" | "STRAIGHT_JOIN", _) | ("CROSS" | "OUTER", "APPLY", _) if in_from => Some(Expected::Table),
+            (_, "TABLE", _) if after != "(" => Some(Expected::Table),
+            (_, "VALUES", "(" | "ROW") | (_, "GROUP" | "ORDER" | "CONNECT", "BY") => None,
+            (_, "FOR", "UPDATE" | "SHARE" | "NO" | "KEY" | "XML" | "JSON") => None,
+            (_, "WINDOW", _) if expected == Expected::Other => None,
+            _ => return None,
+        };
+        Some(level.listing.unwrap_or(Expected::Other))
+    }
+
+    fn name(&mut self, position: usize, word: &Word, expected: Expected) {
+        let keeps_case = word.quote_style.is_some() && self.datastore.dialect == DialectKind::Postgres;
+        let name = if keeps_case { word.value.clone() } else { word.value.to_lowercase() };
+        let is_own = match (expected, self.keyword(position, 1).as_str()) {
+            (Expected::WithQuery, "AS" | "(") => {
+                match self.level.is_recursive {
+                    true => self.level.with_queries.push(name),
+                    false => self.level.defining = Some(name),
+                }
+                false
+            }
+            (_, "(") => self.datastore.functions.contains(&name),
+            (Expected::Table, after) if after != "." && !after.starts_with('@') => {
+                let is_with_query = self.outer.iter().chain([&self.level]).any(|own| own.with_queries.contains(&name));
+                let is_known = self.datastore.tables.iter().any(|own| own.name.to_lowercase() == name.to_lowercase());
+                !is_with_query && (is_known || !is_in_no_schema(self.datastore.dialect, &name))
+            }
+            _ => false,
+        };
+        self.found.extend(is_own.then_some(self.tokens[position].span.start));
+    }
+}
+
+/// The tables that a database shows in every schema, and the other names that may stand after FROM.
+fn is_in_no_schema(dialect: DialectKind, name: &str) -> bool {
+    let begins_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    match dialect {
+        DialectKind::Postgres => begins_with(&["pg_"]),
+        DialectKind::Duckdb => begins_with(&["pg_", "duckdb_", "pragma_", "sqlite_"]) || name.contains('.'),
+        DialectKind::Sqlite => begins_with(&["pragma_"]),
+        DialectKind::Mysql | DialectKind::Mariadb | DialectKind::Snowflake => name == "dual",
+        DialectKind::Oracle => name == "dual" || name.contains('@') || begins_with(&["all_", "user_", "dba_", "v$"]),
+        DialectKind::Sqlserver => begins_with(&["#", "@"]),
+        DialectKind::Hana => name == "dummy" || begins_with(&["#", "m_"]),
+        DialectKind::Trino => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalog::DatabaseId;
+
+    /// Each `§` marks where the schema belongs.
+    #[track_caller]
+    fn check(dialect: DialectKind, marked: &str) {
+        let (encoding, auto_transfer, links, tables, other_tables) = Default::default();
+        let (name, schema, functions) = ("erp".into(), Some("dev".into()), vec!["net".into()]);
+        let database = DatabaseId(0);
+        let datastore = Datastore {
+            name,
+            database,
+            dialect,
+            encoding,
+            schema,
+            auto_transfer,
+            links,
+            tables,
+            other_tables,
+            functions,
+        };
+        assert_eq!(datastore.qualify(&marked.replace('§', "")).unwrap(), marked.replace('§', "dev."));
+    }
+
+    #[test]
+    fn finds_the_tables_wherever_they_stand() {
+        let texts = [
+            "SELECT 'é', a, b FROM §t, §\"U v\" AS w JOIN §x ON w.a = ANY (ARRAY[b, c]), §y\n  WHERE a IN (b, c) ORDER BY a, b",
+            "SELECT (SELECT max(a) FROM §t), b FROM (§u CROSS JOIN (§v NATURAL JOIN other.w)), (SELECT a, b FROM §x) y, §z",
+            "SELECT * FROM ONLY §t, LATERAL (VALUES (a), (b)) v (c), unnest(a, b) WITH ORDINALITY u, §w GROUP BY a, b",
+            "TABLE §t UNION TABLE §u EXCEPT SELECT a, b FROM §v TABLESAMPLE SYSTEM (5), §w FOR SHARE OF v, w",
+            "SELECT * FROM ROWS FROM (f(a), §net(b)) AS net (a), §t JOIN §u USING (a, b) WINDOW v AS (), w AS ()",
+            "SELECT §NET(a), other.net(a), net FROM §t, pg_class",
+        ];
+        texts.into_iter().for_each(|text| check(DialectKind::Postgres, text));
+        check(DialectKind::Mariadb, "SELECT STRAIGHT_JOIN a FROM §`t` USE INDEX FOR ORDER BY (i), §u STRAIGHT_JOIN §v");
+        check(DialectKind::Sqlserver, "SELECT TOP 3 a, b FROM §[t] WITH (NOLOCK, INDEX(i)), #u OUTER APPLY f(a) x, §v");
+        check(
+            DialectKind::Duckdb,
+            "FROM §t, 'u.csv', \"v.csv\" SELECT extract(year FROM a), {'k': b, 'l': c}, (FROM §w)",
+        );
+        check(DialectKind::Oracle, "SELECT a FROM §t, dual START WITH a = 1 CONNECT BY PRIOR a = b");
+    }
+
+    #[test]
+    fn leaves_alone_what_only_looks_like_a_table() {
+        check(
+            DialectKind::Postgres,
+            "SELECT extract(year FROM a), trim(FROM b), a IS NOT DISTINCT FROM b, t.from, 1 AS from, c, 'FROM d', \
+             $$ FROM e $$ /* FROM f */ FROM §t -- JOIN g",
+        );
+    }
+
+    #[test]
+    fn a_with_query_hides_a_table_only_within_its_scope() {
+        let texts = [
+            "WITH t AS (SELECT * FROM §t, §u), u (a, b) AS MATERIALIZED (TABLE t) SELECT a, b FROM T, u, §\"U\"",
+            "WITH RECURSIVE t AS (SELECT 1 UNION SELECT a FROM t, §u) (SELECT * FROM t)",
+            "SELECT * FROM (WITH t AS (SELECT 1) SELECT * FROM t) a, §t",
+        ];
+        texts.into_iter().for_each(|text| check(DialectKind::Postgres, text));
+        check(DialectKind::Sqlserver, "WITH t AS (SELECT 1 AS a UNION ALL SELECT a FROM t) SELECT * FROM t");
+    }
+}

@@ -1,0 +1,155 @@
+//! Text in a database whose encoding is not UTF-8. The server converts what it sends and receives, but it orders,
+//! hashes and sometimes counts by its own bytes.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use super::{CODE_POINTS, POSTGRES};
+use crate::call::{Aggregation, Call};
+use crate::operand::{Spelled, refuse};
+use crate::sql::{ColumnDef, Expr, sql};
+use crate::standard::integers::widened;
+use crate::{AggregateFunction, Arg, Capabilities, Dialect, DialectKind, Function, Type};
+
+/// How a PostgreSQL database keeps text, as far as that bears on the meaning of SQL.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Encoding {
+    #[default]
+    Utf8,
+    /// The server lacks the collation `C.utf8`, so it knows no case of letters that means the same everywhere.
+    Utf8WithoutCase,
+    /// Its bytes are code points.
+    Latin1,
+    /// It keeps the bytes of UTF-8, and takes each for a character.
+    SqlAscii,
+    Other,
+}
+
+const NAMES: [(Encoding, &str); 5] = [
+    (Encoding::Utf8, "UTF8"),
+    (Encoding::Utf8WithoutCase, "UTF8 without C.utf8"),
+    (Encoding::Latin1, "LATIN1"),
+    (Encoding::SqlAscii, "SQL_ASCII"),
+    (Encoding::Other, "other"),
+];
+
+impl Encoding {
+    /// `name` is the setting `server_encoding`.
+    pub fn of_server(name: &str, has_unicode_collation: bool) -> Self {
+        match name.parse() {
+            Ok(Self::Utf8) if !has_unicode_collation => Self::Utf8WithoutCase,
+            known => known.unwrap_or(Self::Other),
+        }
+    }
+
+    pub(crate) fn orders_by_code_point(self) -> bool {
+        self != Self::Other
+    }
+}
+
+impl fmt::Display for Encoding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(NAMES[*self as usize].1)
+    }
+}
+
+impl FromStr for Encoding {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let known = NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(text));
+        known.map(|(encoding, _)| *encoding).ok_or_else(|| {
+            format!("`{text}` is not an encoding; write one of: {}", NAMES.map(|(_, name)| name).join(", "))
+        })
+    }
+}
+
+impl DialectKind {
+    /// The dialect of one database. Only PostgreSQL's depends on the encoding.
+    pub fn dialect_in(self, encoding: Encoding) -> &'static Dialect {
+        static DIALECTS: LazyLock<[Dialect; NAMES.len()]> = LazyLock::new(|| {
+            NAMES.map(|(encoding, _)| Dialect {
+                capabilities: Capabilities { encoding, ..POSTGRES.capabilities },
+                ..POSTGRES
+            })
+        });
+        if self == Self::Postgres { &DIALECTS[encoding as usize] } else { self.dialect() }
+    }
+}
+
+pub(crate) fn utf8_bytes(text: &Arg) -> Expr {
+    sql!("convert_to($1, 'UTF8')", text)
+}
+
+/// `None` where the encoding makes no difference.
+pub(super) fn call(c: &Call<'_>) -> Option<Spelled> {
+    use Function::*;
+    let encoding = c.dialect.capabilities.encoding;
+    let reorders = || !encoding.orders_by_code_point() && c.ty().is_textual();
+    let bytes = || c.args.iter().map(utf8_bytes).collect::<Vec<_>>();
+    Some(match (encoding, c.function) {
+        (Encoding::Utf8, _) => return None,
+        (_, Upper | Lower | Initcap | ILike | RegexMatch | RegexReplace | RegexSubstr) => {
+            refuse("this database lacks the collation C.utf8, which knows the case and class of every letter")
+        }
+        (Encoding::Utf8WithoutCase, _) => return None,
+        (_, Ascii | Chr) => refuse("this database is not in UTF-8, so it numbers characters otherwise"),
+        (_, Cast | TryCast) if c.ty().is_textual() && *c.result == Type::Binary => {
+            refuse("this database is not in UTF-8, so its text has other bytes")
+        }
+        (_, Md5) if c.ty().is_textual() => Ok(Expr::call("md5", bytes())),
+        (_, Lt | LtEq | Gt | GtEq) if reorders() => {
+            Ok(Expr::compare(utf8_bytes(&c.args[0]), c.function.name(), utf8_bytes(&c.args[1])))
+        }
+        (_, Greatest | Least) if reorders() => {
+            Ok(sql!("convert_from($1, 'UTF8')", Expr::call(c.function.name(), bytes())))
+        }
+        (Encoding::SqlAscii, Length) if c.ty().is_textual() => {
+            Ok(widened(sql!("length($1, 'UTF8')", utf8_bytes(&c.args[0])), c.result))
+        }
+        (Encoding::SqlAscii, _) if counts_characters(c) => {
+            refuse("this database is in SQL_ASCII, so it takes each byte for a character")
+        }
+        _ => return None,
+    })
+}
+
+fn counts_characters(c: &Call<'_>) -> bool {
+    use Function::*;
+    let is_ascii = |arg: &Arg| arg.text().is_some_and(str::is_ascii);
+    match c.function {
+        Substr | Left | Right | Lpad | Rpad | Position | Reverse => true,
+        Trim(_) | Translate => !c.args[1..].iter().all(is_ascii),
+        Like => c.args[1].text().is_none_or(|pattern| pattern.contains('_')),
+        Cast | TryCast => c.ty().is_textual() && c.result.max_length().is_some(),
+        _ => false,
+    }
+}
+
+/// `None` where the encoding makes no difference.
+pub(super) fn aggregate(a: &Aggregation<'_>) -> Option<Spelled> {
+    if a.dialect.capabilities.encoding.orders_by_code_point() || !a.args.first()?.ty.is_textual() {
+        return None;
+    }
+    match a.function {
+        AggregateFunction::Min | AggregateFunction::Max => {
+            let digits = sql!("encode($1, 'hex')", utf8_bytes(&a.args[0])).collate(CODE_POINTS);
+            Some(Ok(sql!("convert_from(decode($1, 'hex'), 'UTF8')", a.of(a.function.name(), digits))))
+        }
+        AggregateFunction::StringAgg if a.distinct => {
+            Some(refuse("this database is not in UTF-8, so it orders distinct texts otherwise"))
+        }
+        _ => None,
+    }
+}
+
+/// The columns of a new table, without the lengths that the database would take for counts of bytes.
+pub(super) fn columns(dialect: &Dialect, columns: &[ColumnDef]) -> Vec<ColumnDef> {
+    let counts_bytes = dialect.capabilities.encoding == Encoding::SqlAscii;
+    let column = |own: &ColumnDef| match own.ty.max_length() {
+        Some(_) if counts_bytes => ColumnDef { ty: Type::Text, ..own.clone() },
+        _ => own.clone(),
+    };
+    columns.iter().map(column).collect()
+}

@@ -1,0 +1,35 @@
+//! The settings that a session pins, whatever the server, the database or the role has. All others are honoured.
+
+use crate::sql::Statement;
+
+/// Those on which the meaning of a query rests.
+pub(crate) const SETTINGS: &[(&str, &str)] = &[
+    ("TimeZone", "UTC"),
+    ("DateStyle", "ISO, MDY"),
+    ("IntervalStyle", "postgres"),
+    ("extra_float_digits", "1"),
+    ("bytea_output", "hex"),
+    ("array_nulls", "on"),
+    ("xmloption", "content"),
+    ("transform_null_equals", "off"),
+    ("quote_all_identifiers", "off"),
+    ("gin_fuzzy_search_limit", "0"),
+];
+
+/// A check must fail its statement and not the connection, and a target is idle while its source is read.
+const ENDURANCE: [&str; 2] = ["SET exit_on_error = off", "SET idle_in_transaction_session_timeout = 0"];
+
+/// Compiling a comparison takes longer than it saves, and 3,000 rows tell enough about a work table.
+const SPEED: [&str; 2] = ["SET jit = off", "SET default_statistics_target = 10"];
+
+/// A path that does not name `pg_temp` and `pg_catalog` searches them first. So no table hides a work table, no
+/// function hides a built-in one, and no new target is temporary.
+const SEARCH_PATH: &str = "\
+SELECT set_config('search_path', coalesce(string_agg(quote_ident(name), ', '), ''), false)
+FROM unnest(current_schemas(false)) AS name
+WHERE name !~ '^pg_'";
+
+pub(super) fn session() -> Vec<Statement> {
+    let meaning = SETTINGS.iter().map(|(name, value)| format!("SET {name} = '{value}'").into());
+    meaning.chain(ENDURANCE.into_iter().chain(SPEED).chain([SEARCH_PATH]).map(Statement::from)).collect()
+}

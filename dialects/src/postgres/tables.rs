@@ -1,0 +1,101 @@
+//! Statements for what PostgreSQL's tables do behind a load's back: sequences stay behind, policies pass over rows,
+//! and TRUNCATE ignores snapshots.
+
+use crate::sql::{Delete, Expr, Item, JoinKind, Select, Source, Statement, TableName, Update, sql};
+use crate::{Dialect, DialectKind, FAILURE_PREFIX};
+
+/// What the message of [`Dialect::check_snapshot`] ends with.
+pub const SNAPSHOT_LOST: &str = "was truncated, rewritten or replaced after the run began; nothing was loaded";
+
+impl Dialect {
+    /// Fails if a table that the transaction has read does not show the rows of its snapshot. A transaction keeps its
+    /// lock on all that it has read, through views and functions too, and `pg_class` is seen as of the snapshot while
+    /// the functions here see the present. A new partition is harmless, since the snapshot has none of its rows.
+    pub fn check_snapshot(&self) -> Option<Statement> {
+        (self.kind == DialectKind::Postgres).then(|| {
+            format!(
+                "\
+SELECT CAST('{FAILURE_PREFIX}' || now.identity || ' {SNAPSHOT_LOST}' AS int) AS guard
+FROM pg_locks LEFT JOIN pg_class old ON old.oid = relation,
+  pg_identify_object('pg_class'::regclass, relation, 0) AS now
+WHERE pid = pg_backend_pid() AND relation >= 16384 AND now.type IN ('table', 'materialized view')
+  AND CASE WHEN old.oid IS NULL THEN coalesce(pg_partition_root(relation), relation) = relation
+    ELSE relfilenode NOT IN (0, pg_relation_filenode(relation)) OR now.name <> quote_ident(relname)
+      OR now.schema <> (SELECT quote_ident(nspname) FROM pg_namespace WHERE oid = relnamespace)
+      OR (relkind = 'p' AND (SELECT bool_or(pg_partition_root(inhrelid) IS NULL) FROM pg_inherits
+        WHERE inhparent = relation)) END"
+            )
+            .into()
+        })
+    }
+
+    /// Moves the sequence that numbers a column past the values in it, by whole steps and never back. A role that may
+    /// only draw numbers draws them. `None` where the database sees to that itself, or has no way.
+    pub fn catch_up_sequence(&self, table: &TableName, column: &str) -> Option<Statement> {
+        if self.kind != DialectKind::Postgres {
+            return None;
+        }
+        let literal = |text: &str| self.expr_text(&self.rules.text(text));
+        let (table, key) = (self.table_text(table), self.quote(column));
+        let (table_name, key_name) = (literal(&table), literal(column));
+        // A sequence that has not been used since it was set does not tell its next number, short of giving it out.
+        let statement = format!(
+            "\
+WITH downdraft_sequence AS MATERIALIZED (
+  SELECT seqrelid AS id, seqstart, seqincrement AS step, seqmin, seqmax
+  FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum), pg_sequence
+  WHERE attrelid = {table_name}::regclass AND attname = {key_name} AND NOT seqcycle
+    AND (pg_get_expr(adbin, adrelid) = format('nextval(%L::regclass)', seqrelid::regclass)
+      OR seqrelid IN (SELECT objid FROM pg_depend WHERE (refobjid, refobjsubid, deptype) = (attrelid, attnum, 'i')))
+    AND has_sequence_privilege(seqrelid, 'USAGE, SELECT') AND has_sequence_privilege(seqrelid, 'USAGE, UPDATE')
+), reach AS MATERIALIZED (
+  SELECT s.*, pg_sequence_last_value(s.id) AS given, CAST(CASE
+      WHEN s.step > 0 THEN (SELECT max(t.{key}) FROM {table} t WHERE t.{key} < s.seqmax)
+      ELSE (SELECT min(t.{key}) FROM {table} t WHERE t.{key} > s.seqmin) END AS numeric) AS taken
+  FROM downdraft_sequence s
+), behind AS MATERIALIZED (
+  SELECT *, nextval(id) AS drawn FROM reach WHERE (taken - coalesce(given, seqstart - step)) / step >= 1
+)
+SELECT CASE
+    WHEN NOT has_sequence_privilege(id, 'UPDATE')
+      THEN (SELECT max(n) FROM (SELECT nextval(id) AS n FROM generate_series(1, least(steps, {MOST_DRAWN}))) AS numbers)
+    WHEN steps >= 0 THEN setval(id, CAST(drawn + steps * step AS bigint))
+    WHEN given IS NULL THEN setval(id, drawn, false)
+  END AS last_number
+FROM behind, floor((taken - drawn) / step) AS steps"
+        );
+        Some(statement.into())
+    }
+
+    /// For after an update of a table with row-level security, which passes over the rows that no policy lets it
+    /// change. Such a row is older than the transaction.
+    pub fn check_updated(&self, update: &Update, message: &str) -> Statement {
+        let is_old = sql!("age($1) > 0", Expr::column(Some(&update.alias), "xmin"));
+        let conditions = update.on.iter().cloned().chain([is_old]).collect();
+        self.check_passed_over((&update.table, &update.alias), Some(&update.from), conditions, message)
+    }
+
+    /// The same for after a delete.
+    pub fn check_deleted(&self, delete: &Delete, message: &str) -> Statement {
+        self.check_passed_over((&delete.table, &delete.alias), delete.using.as_ref(), delete.on.clone(), message)
+    }
+
+    fn check_passed_over(
+        &self,
+        (table, alias): (&TableName, &str),
+        rows: Option<&Source>,
+        mut filter: Vec<Expr>,
+        message: &str,
+    ) -> Statement {
+        filter.insert(0, sql!("row_security_active($1)", self.rules.text(&self.table_text(table))));
+        let mut from = Source::Table { name: table.clone(), alias: Some(alias.into()) };
+        if let Some(rows) = rows {
+            from = from.join(JoinKind::Inner, rows.clone(), filter.split_off(1));
+        }
+        let items = vec![Item::from(self.rules.text(message))];
+        self.guard(Select { items, from: Some(from), filter, ..Select::default() }.into())
+    }
+}
+
+/// Drawing this many numbers takes some seconds.
+const MOST_DRAWN: u32 = 10_000_000;
