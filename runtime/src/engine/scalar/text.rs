@@ -77,7 +77,7 @@ pub fn call(function: Function, operands: &Operands) -> Result<ArrayRef> {
 }
 
 /// Unicode's simple mapping. Rust has the full one, which differs only where it gives several characters.
-fn upper(character: char) -> char {
+pub fn upper(character: char) -> char {
     let mut mapped = character.to_uppercase();
     let simple = match character {
         _ if mapped.len() == 1 => mapped.next(),

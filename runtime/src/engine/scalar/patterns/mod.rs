@@ -1,8 +1,10 @@
 //! LIKE, and regular expressions in PostgreSQL's syntax.
 
+mod groups;
 mod matcher;
 mod regex;
 mod syntax;
+mod tree;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -37,13 +39,15 @@ pub fn call(function: Function, operands: &Operands) -> Result<ArrayRef> {
         _ => Pattern::kept(source(row), flags.contains('i')).map(|new| last.insert((source(row), new)).1.clone()),
     };
     match function {
-        Function::RegexMatch => operands.make_booleans(|row| pattern(row)?.is_match(subject(row))),
+        Function::RegexMatch => {
+            operands.make_booleans(|row| pattern(row)?.suiting(subject(row))?.is_match(subject(row)))
+        }
         Function::RegexSubstr => operands.make_texts_or_null(|row, out| {
-            let found = pattern(row)?.find(subject(row), 0)?;
-            Ok(found.map(|found| out.push_str(&subject(row)[found.whole])).is_some())
+            let found = pattern(row)?.suiting(subject(row))?.find(subject(row), 0)?;
+            Ok(found.map(|found| out.push_str(&subject(row)[found])).is_some())
         }),
         _ => operands.make_texts(|row, out| {
-            pattern(row)?.replace(subject(row), operands.texts(2)(row), flags.contains('g'), out)
+            pattern(row)?.suiting(subject(row))?.replace(subject(row), operands.texts(2)(row), flags.contains('g'), out)
         }),
     }
 }

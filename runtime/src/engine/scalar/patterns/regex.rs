@@ -1,23 +1,29 @@
 //! Which of the matches that begin at one place PostgreSQL takes: the longest or the shortest, where the crates take the
 //! first that they come upon.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
+use std::ops::Range;
 use std::rc::Rc;
+use std::sync::LazyLock;
 
-use super::matcher::{Attempt, Choice, Found, Matcher, Start};
-use super::syntax::{Preference, Translation};
+use super::groups::{Groups, Part};
+use super::matcher::{Attempt, Choice, Matcher, Start};
+use super::syntax::{Syntax, WORD, Words};
+use super::tree::{Preference, Style, Traits, branches_text};
 use crate::error::{Error, Result};
 
 const MOST_KEPT_PATTERNS: usize = 64;
 
 pub struct Pattern {
     source: String,
+    syntax: Syntax,
     first: Matcher,
     /// `None` if the pattern prefers the shortest match.
     longest: Option<Matcher>,
-    /// `longest` has lost the pattern's lazy quantifiers, so it may cut a match into other groups.
-    misplaces_groups: bool,
+    parts: OnceCell<Attempt<Part>>,
+    /// For text in which the crates would see other words.
+    with_exact_words: OnceCell<Result<Box<Pattern>>>,
 }
 
 impl Pattern {
@@ -32,77 +38,88 @@ impl Pattern {
             if kept.len() >= MOST_KEPT_PATTERNS {
                 kept.clear();
             }
-            Ok(kept.entry(key).or_insert(Rc::new(Self::new(source, ignores_case)?)).clone())
+            Ok(kept.entry(key).or_insert(Rc::new(Self::new(source, ignores_case, Words::Quickly)?)).clone())
         })
     }
 
-    fn new(source: &str, ignores_case: bool) -> Result<Self> {
-        let translation = Translation::new(source, ignores_case);
-        let build = |choice| {
-            Matcher::new(&translation, choice)
-                .map_err(|cause| Error::Data(format!("invalid regular expression '{source}': {cause}")))
+    fn new(source: &str, ignores_case: bool, words: Words) -> Result<Self> {
+        let invalid = |cause| Error::Data(format!("invalid regular expression '{source}': {cause}"));
+        let syntax = Syntax::read(source, ignores_case, words).map_err(invalid)?;
+        let Traits { preference, refers_back, looks_around, .. } = Traits::of_branches(&syntax.branches);
+        let build = |style, choice| {
+            Matcher::new(&branches_text(&syntax.branches, style), refers_back || looks_around, choice).map_err(invalid)
         };
+        let longest = (preference != Some(Preference::Shortest)).then(|| build(Style::Greedy, Choice::Longest));
         Ok(Self {
             source: source.to_owned(),
-            first: build(Choice::First)?,
-            longest: (translation.preference == Preference::Longest).then(|| build(Choice::Longest)).transpose()?,
-            misplaces_groups: translation.backtracks && !translation.lazy_marks.is_empty(),
+            first: build(Style::AsWritten, Choice::First)?,
+            longest: longest.transpose()?,
+            syntax,
+            parts: OnceCell::new(),
+            with_exact_words: OnceCell::new(),
         })
+    }
+
+    /// The form that is right for a subject.
+    pub fn suiting(&self, subject: &str) -> Result<&Self> {
+        static DISPUTED: LazyLock<regex::Regex> =
+            LazyLock::new(|| regex::Regex::new(&format!(r"[\w--[{WORD}]]")).expect("the pattern is valid"));
+        if !self.syntax.finds_words || subject.is_ascii() || !DISPUTED.is_match(subject) {
+            return Ok(self);
+        }
+        let exact = || Self::new(&self.source, self.syntax.ignores_case, Words::Exactly).map(Box::new);
+        self.with_exact_words.get_or_init(exact).as_deref().map_err(Error::clone)
     }
 
     pub fn is_match(&self, subject: &str) -> Result<bool> {
         self.first.is_match(subject).map_err(|cause| self.failure(&cause))
     }
 
-    pub fn find(&self, subject: &str, from: usize) -> Result<Option<Found>> {
+    pub fn find(&self, subject: &str, from: usize) -> Result<Option<Range<usize>>> {
         let preferred = || {
             let Some(first) = self.first.search(subject, from..subject.len(), Start::Anywhere)? else {
                 return Ok(None);
             };
-            match &self.longest {
-                Some(longest) => self.lengthen(longest, subject, first),
-                None => self.shorten(subject, first),
-            }
-            .map(Some)
+            let end = match &self.longest {
+                Some(longest) => longest.end(subject, first.start..subject.len())?.unwrap_or(0).max(first.end),
+                None => self.shortest_end(subject, first.clone())?,
+            };
+            Ok(Some(first.start..end))
         };
         preferred().map_err(|cause: String| self.failure(&cause))
     }
 
-    fn lengthen(&self, longest: &Matcher, subject: &str, first: Found) -> Attempt<Found> {
-        let rest = first.whole.start..subject.len();
-        if longest.end(subject, rest.clone())?.is_none_or(|end| end <= first.whole.end) {
-            return Ok(first);
-        }
-        if self.misplaces_groups && !first.groups.is_empty() {
-            return Err("it has groups, a look-around or back reference, and both greedy and lazy parts".into());
-        }
-        Ok(longest.search(subject, rest, Start::Here)?.unwrap_or(first))
-    }
-
     /// Halves the range in which the shortest match ends. Most often the first match is that one already.
-    fn shorten(&self, subject: &str, mut shortest: Found) -> Attempt<Found> {
-        let start = shortest.whole.start;
-        let (mut earliest, mut limit) = (start, shortest.whole.end.saturating_sub(1));
-        while earliest < shortest.whole.end {
-            match self.first.search(subject, start..subject.floor_char_boundary(limit), Start::Here)? {
-                Some(shorter) => shortest = shorter,
+    fn shortest_end(&self, subject: &str, Range { start, mut end }: Range<usize>) -> Attempt<usize> {
+        let (mut earliest, mut limit) = (start, end.saturating_sub(1));
+        while earliest < end {
+            match self.first.end(subject, start..subject.floor_char_boundary(limit))? {
+                Some(shorter) => end = shorter,
                 None => earliest = limit + 1,
             }
-            limit = earliest.midpoint(shortest.whole.end);
+            limit = earliest.midpoint(end);
         }
-        Ok(shortest)
+        Ok(end)
+    }
+
+    fn groups(&self, subject: &str, whole: Range<usize>) -> Result<Groups> {
+        let parts = self.parts.get_or_init(|| Part::of_branches(&self.syntax.branches)).as_ref().map_err(String::clone);
+        parts.and_then(|parts| parts.groups(self.syntax.groups, subject, whole)).map_err(|cause| self.failure(&cause))
     }
 
     pub fn replace(&self, subject: &str, replacement: &str, everywhere: bool, out: &mut String) -> Result<()> {
+        let reads_groups =
+            replacement.split('\\').skip(1).any(|after| after.starts_with(|next| matches!(next, '1'..='9')));
         let (mut copied, mut next) = (0, Some(0));
         while let Some(from) = next
-            && let Some(found) = self.find(subject, from)?
+            && let Some(whole) = self.find(subject, from)?
         {
-            out.push_str(&subject[copied..found.whole.start]);
-            expand(replacement, |group| found.group(group).map_or("", |span| &subject[span]), out);
-            copied = found.whole.end;
+            let groups = if reads_groups { self.groups(subject, whole.clone())? } else { vec![Some(whole.clone())] };
+            out.push_str(&subject[copied..whole.start]);
+            expand(replacement, |number| groups.get(number).cloned().flatten().map_or("", |span| &subject[span]), out);
+            copied = whole.end;
             let following = subject[copied..].chars().next();
-            let skipped = if found.whole.is_empty() { following.map(char::len_utf8) } else { Some(0) };
+            let skipped = if whole.is_empty() { following.map(char::len_utf8) } else { Some(0) };
             next = skipped.filter(|_| everywhere).map(|skipped| copied + skipped);
         }
         out.push_str(&subject[copied..]);
