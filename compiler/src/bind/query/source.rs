@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 use sqlparser::ast::{self, BinaryOperator, Spanned, VisitMut, VisitorMut};
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Location, Span as SqlSpan, Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Location, Span as SqlSpan, Token, TokenWithSpan};
 
-use super::misfit;
+use super::{lexer, misfit, precedence};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::flow::SqlText;
 
@@ -48,10 +48,8 @@ impl<'s> Source<'s> {
         let dialect = PostgreSqlDialect {};
         let line_starts = std::iter::once(0).chain(sql.text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         let mut source = Self { sql, line_starts, tokens: Vec::new() };
-        let tokens = Tokenizer::new(&dialect, &sql.text).tokenize_with_location().map_err(|error| {
-            let end = Location::new(error.location.line, error.location.column + 1);
-            Diagnostic::new(source.exactly(SqlSpan::new(error.location, end)), lower_first(&error.message))
-        })?;
+        let tokens =
+            lexer::tokenize(&sql.text).map_err(|error| Diagnostic::new(sql.locate(error.bytes), error.message))?;
         source.tokens = tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_))).cloned().collect();
 
         let mut parser = Parser::new(&dialect)
@@ -230,7 +228,8 @@ impl VisitorMut for Balancer {
         self.descend(node)
     }
 
-    fn post_visit_expr(&mut self, _: &mut ast::Expr) -> ControlFlow<SqlSpan> {
+    fn post_visit_expr(&mut self, node: &mut ast::Expr) -> ControlFlow<SqlSpan> {
+        precedence::regroup(node);
         self.ascend()
     }
 
