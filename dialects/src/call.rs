@@ -125,6 +125,14 @@ impl Call<'_> {
         self.unless(self.strictly(sql!("$1 = 0", self.args[1].bare())), "division by zero", value)
     }
 
+    /// For a `make_date` in a database whose dates have the years 1 to 9999.
+    pub fn in_common_year(&self, date: Expr, message: &str) -> Expr {
+        if self.args[0].integer().is_some_and(|year| (1..=9999).contains(&year)) {
+            return date;
+        }
+        self.unless(self.strictly(sql!("$1 NOT BETWEEN 1 AND 9999", self.args[0])), message, date)
+    }
+
     /// The places that `round` or `trunc` keeps.
     pub fn places(&self) -> i64 {
         self.args.get(1).and_then(Arg::integer).unwrap_or(0)
@@ -184,7 +192,7 @@ impl Aggregation<'_> {
         if self.distinct {
             args[0] = Expr::phrase([Expr::word("DISTINCT"), args[0].clone()]);
         }
-        over(Expr::call(name, args), self.window.as_ref())
+        over(Node::Aggregate(name.into(), args).into(), self.window.as_ref())
     }
 
     /// `name(value, separator) WITHIN GROUP (ORDER BY ...)`.
@@ -193,7 +201,19 @@ impl Aggregation<'_> {
             return self.unknown();
         }
         let order = Node::Window(vec![Node::OrderBy(self.order.clone()).into()]).into();
-        Ok(Expr::phrase([Expr::call(name, [value, self.args[1].sql.clone()]), Expr::word("WITHIN GROUP"), order]))
+        Ok(Expr::phrase([self.of_all(name, vec![value, self.args[1].sql.clone()]), Expr::word("WITHIN GROUP"), order]))
+    }
+
+    /// `name(value, separator ORDER BY ...)`. With DISTINCT, the order must repeat the value to the letter.
+    pub fn joining(&self, name: &str, value: Expr) -> Expr {
+        let own = |key: &OrderKey| OrderKey { expr: value.clone(), descending: key.descending, nulls_first: None };
+        let order = match self.distinct {
+            true if value.is_word() => Vec::new(),
+            true => self.order.last().map(own).into_iter().collect(),
+            false => self.order.clone(),
+        };
+        let separator = Aggregation { order, window: None, ..*self }.then_order(self.args[1].sql.clone());
+        self.of_all(name, vec![value, separator])
     }
 
     /// An operand followed by the aggregate's ORDER BY, if it has one.

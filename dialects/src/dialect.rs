@@ -13,6 +13,9 @@ use crate::{
 /// What every message that Downdraft's SQL raises begins with.
 pub const FAILURE_PREFIX: &str = "downdraft: ";
 
+/// What a failure's message ends with if the value is past a limit of the database, and not of the engine.
+pub const ENGINE_ADVICE: &str = "; try --pushdown off";
+
 /// How one kind of database says each operation, with the operation's one meaning, or why it cannot.
 #[derive(Clone, Copy)]
 pub struct Dialect {
@@ -235,7 +238,8 @@ impl Dialect {
 
     /// The message of a [`Dialect::fail`] or a guard, if that is what a database's error text reports.
     pub fn failure_message(&self, error_text: &str) -> Option<String> {
-        error_text.split_once(FAILURE_PREFIX).map(|(_, message)| self.rules.unwrap_failure(message))
+        let own = error_text.split_once(FAILURE_PREFIX).map(|(_, message)| self.rules.unwrap_failure(message));
+        own.or_else(|| self.rules.exceeded_limit(error_text).map(|limit| format!("{limit}{ENGINE_ADVICE}")))
     }
 
     /// Exact equality that a join can hash or look up. It may be NULL where it is false.

@@ -145,6 +145,13 @@ pub enum DatePart {
     Epoch,
 }
 
+impl DatePart {
+    /// Whether it comes round again. An infinite date has NULL for such a part.
+    pub fn recurs(self) -> bool {
+        !matches!(self, Self::Year | Self::IsoYear | Self::Epoch)
+    }
+}
+
 /// An aggregate. `avg` of exact numbers is bound as a sum divided by a count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AggregateFunction {

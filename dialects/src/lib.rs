@@ -28,7 +28,7 @@ mod trino;
 mod types;
 mod value;
 
-pub use dialect::{Dialect, FAILURE_PREFIX};
+pub use dialect::{Dialect, ENGINE_ADVICE, FAILURE_PREFIX};
 pub use function::{AggregateFunction, DatePart, Frame, FrameBound, FrameUnit, Function, TrimSide, WindowFunction};
 pub use kind::DialectKind;
 pub use operand::{Arg, Over, SortKey, Unsupported};

@@ -72,6 +72,11 @@ pub(crate) trait Rules: Sync {
         message.to_owned()
     }
 
+    /// Words for an error of the database's own, if it is about a limit that the engine does not have.
+    fn exceeded_limit(&self, _error_text: &str) -> Option<&'static str> {
+        None
+    }
+
     fn join_key(&self, dialect: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
         standard::join_key(dialect, left, right, nulls_match)
     }

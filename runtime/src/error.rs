@@ -26,6 +26,18 @@ pub enum Error {
     Interrupted,
 }
 
+impl Error {
+    /// The limit, if a database met a value that only the engine computes with. Nothing has changed then.
+    pub fn exceeded_limit(&self) -> Option<&str> {
+        match self {
+            Self::Data(message) | Self::Database { message, .. } | Self::Step { message, .. } => {
+                message.strip_suffix(downdraft_dialects::ENGINE_ADVICE)
+            }
+            _ => None,
+        }
+    }
+}
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl From<arrow::error::ArrowError> for Error {

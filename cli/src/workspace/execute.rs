@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use downdraft_compiler::catalog::Catalog;
-use downdraft_compiler::options::Goal;
+use downdraft_compiler::options::{Goal, PushdownMode};
 use downdraft_compiler::plan::Plan;
 use downdraft_runtime::error::Error;
 use downdraft_runtime::run::{Outcome, RunOptions};
@@ -25,7 +25,7 @@ pub struct Executed {
 
 impl Workspace {
     pub fn execute(&self, loaded: &LoadedFlow, goal: Goal, display: &Display) -> Result<Executed> {
-        let options = self.options(goal);
+        let mut options = self.options(goal);
         let (mut extent, mut replans) = (Described::FromSamples, 0);
         loop {
             let line = Arc::new(display.begin(&loaded.flow.name));
@@ -47,7 +47,14 @@ impl Workspace {
                     extent = Described::FromWholeFiles
                 }
                 Err(Error::TablesChanged(_)) if !self.common.offline && replans < MOST_REPLANS => replans += 1,
-                Err(error) => return Err(error.into()),
+                Err(error) => match error.exceeded_limit().filter(|_| options.pushdown == PushdownMode::Auto) {
+                    Some(limit) => {
+                        let flow = &plan.flow;
+                        display.suspend(|| output::warning(&format!("flow {flow} runs again in the engine: {limit}")));
+                        (options.pushdown, replans) = (PushdownMode::Off, replans.max(1));
+                    }
+                    None => return Err(error.into()),
+                },
             }
         }
     }

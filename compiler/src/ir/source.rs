@@ -13,7 +13,7 @@ pub struct Scan {
     pub join_rank: i64,
 }
 
-/// The text of a `sql` step, with its datastore's schema before the names that lacked one.
+/// The SELECT of a `sql` step, with its datastore's schema before the names that lacked one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Native {
     pub datastore: String,
@@ -21,6 +21,8 @@ pub struct Native {
     pub text: Arc<str>,
     /// Each with its name in the result.
     pub columns: Vec<(Column, String)>,
+    /// The names of all the result's columns, in order. Empty where the step declares its columns.
+    pub result: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -20,6 +20,7 @@ impl Facts {
             ExprKind::Scalar(_)
             | ExprKind::Subquery(_)
             | ExprKind::Call(NullIf | TryCast | RegexSubstr | ToChar, _) => false,
+            ExprKind::Call(Extract(part), args) if part.recurs() && args[0].as_literal().is_none() => false,
             ExprKind::Store(store) => self.is_never_null(&store.value),
             ExprKind::Call(Coalesce | Greatest | Least, args) => args.iter().any(|arg| self.is_never_null(arg)),
             ExprKind::Call(_, args) => args.iter().all(|arg| self.is_never_null(arg)),

@@ -204,9 +204,7 @@ pub(super) fn aggregate(a: &Aggregation<'_>) -> Spelled {
     match a.function {
         // The sum is a 128-bit integer.
         AggregateFunction::Sum if a.result.is_integer() => Ok(a.of("sum", a.value()).cast("bigint")),
-        AggregateFunction::StringAgg => {
-            Ok(a.of_all("string_agg", vec![a.value(), a.then_order(a.args[1].sql.clone())]))
-        }
+        AggregateFunction::StringAgg => Ok(a.joining("string_agg", a.value())),
         _ => standard::aggregate(a),
     }
 }

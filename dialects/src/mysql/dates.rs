@@ -4,7 +4,7 @@ use crate::operand::Spelled;
 use crate::sql::sql;
 use crate::{DatePart, Function, Type};
 
-pub(super) const OUT_OF_RANGE: &str = "a date is outside the years 1 to 9999";
+pub(super) const OUT_OF_RANGE: &str = "a date is outside the years 1 to 9999; try --pushdown off";
 
 pub(super) fn call(c: &Call<'_>) -> Spelled {
     use Function::*;
@@ -29,7 +29,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
             let valid =
                 format!("$1 BETWEEN 1 AND 9999 AND $2 BETWEEN 1 AND 12 AND $3 BETWEEN 1 AND day(last_day({first}))");
             let date = c.spell(&format!("CASE WHEN {valid} THEN date_add({first}, INTERVAL $3 - 1 DAY) END"))?;
-            Ok(c.null_fails(date, "there is no such date"))
+            Ok(c.in_common_year(c.null_fails(date, "there is no such date"), OUT_OF_RANGE))
         }
         ToChar => {
             date_format::spell(c, "date_format($1, $2)", date_format::percent_code, date_format::percents_doubled)

@@ -5,6 +5,11 @@ use crate::rules::Rules;
 use crate::sql::{Expr, sql};
 use crate::{AggregateFunction, Arg, Function, TrimSide, Type, standard};
 
+// MySQL leaves alone the letters that got their other case after Unicode 9. After one whose other case takes more bytes,
+// it loses the rest of the text.
+const WRONGLY_RAISED: &str = r"[ȿɀɐ-ɒɜɡɥɦɪ-ɬɱɽʂʇʝʞა-ჿᶎⱟꞔꞹ-ꟶ\x{10597}-\x{105bc}\x{16e60}-\x{16e7f}]";
+const WRONGLY_LOWERED: &str = r"[ȺȾᲐ-ᲿⰯꞸ-Ꟶ\x{10570}-\x{10595}\x{16e40}-\x{16e5f}]";
+
 pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
     use Function::*;
     let name = c.function.name();
@@ -112,10 +117,11 @@ fn recased(flavor: Flavor, name: &str, text: &Arg) -> Expr {
     if flavor == Flavor::Mariadb || text.text().is_some_and(str::is_ascii) {
         return flavor.exact(value);
     }
-    // MySQL loses the rest of the text after a letter whose other case takes more bytes.
+    let letters = flavor.text(if name == "upper" { WRONGLY_RAISED } else { WRONGLY_LOWERED });
+    let has_one = sql!("length($1) > char_length($1) AND $2 REGEXP $3", text, flavor.exact(text.sql.clone()), letters);
     let failure =
-        flavor.fail(flavor.text("MySQL cuts text like this when it changes its case; try --pushdown off"), &Type::Text);
-    flavor.exact(sql!("CASE WHEN char_length($1) < char_length($2) THEN $3 ELSE $1 END", value, text, failure))
+        flavor.fail(flavor.text("MySQL cannot change the case of this text; try --pushdown off"), &Type::Text);
+    flavor.exact(Expr::case(vec![(has_one, failure)], Some(value)))
 }
 
 fn rounded(c: &Call<'_>) -> Spelled {
@@ -184,6 +190,9 @@ pub(super) fn aggregate(a: &Aggregation<'_>) -> Spelled {
         BoolOr => Ok(a.of("max", a.value())),
         // The sum is a decimal. A cast would clamp it, where DIV fails.
         Sum if a.ty().is_integer() => Ok(sql!("$1 DIV 1", a.of("sum", a.value()))),
+        StddevSamp | StddevPop | VarSamp | VarPop if a.distinct => {
+            refuse(format!("{}'s {} takes no DISTINCT", a.dialect.title, a.function.name()))
+        }
         StringAgg => refuse(format!("{}'s group_concat cuts long results short", a.dialect.title)),
         _ => standard::aggregate(a),
     }

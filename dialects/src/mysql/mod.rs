@@ -229,6 +229,12 @@ impl Rules for Flavor {
         message.strip_suffix(" ...").unwrap_or(message).trim_end().to_owned()
     }
 
+    /// A statement that writes fails here, before the check in our SQL sees the NULL.
+    fn exceeded_limit(&self, error_text: &str) -> Option<&'static str> {
+        let overflows = error_text.starts_with("Datetime function:") && error_text.contains("field overflow");
+        overflows.then_some("a date is outside the years 1 to 9999")
+    }
+
     /// Each side stands bare once, so that an index on either can serve.
     fn join_key(&self, _: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
         let operator = if nulls_match { "<=>" } else { "=" };

@@ -165,7 +165,9 @@ pub(super) fn aggregate(a: &Aggregation<'_>) -> Spelled {
         (Count, Some(ty)) if ty.is_textual() && a.args[0].sql.is_word() => {
             Ok(a.of(name, a.args[0].bare().cast("text")))
         }
-        (StringAgg, _) => Ok(a.of_all(name, vec![a.value(), a.then_order(a.args[1].sql.clone())])),
+        // The conversion of a `varchar` would make the operand differ from the key of its order.
+        (StringAgg, _) if a.distinct => Ok(a.joining(name, a.args[0].bare().cast("text").collate(CODE_POINTS))),
+        (StringAgg, _) => Ok(a.joining(name, a.value())),
         _ => standard::aggregate(a),
     }
 }

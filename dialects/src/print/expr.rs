@@ -67,7 +67,7 @@ impl<'a> Printer<'a> {
             Node::Collate(operand, name) => {
                 self.operand(operand, Precedence::Atom).append(" COLLATE ").append(self.text(name))
             }
-            Node::Call(name, args) => self.call(name, args),
+            Node::Call(name, args) | Node::Aggregate(name, args) => self.call(name, args),
             Node::Phrase(parts) => self.arena.intersperse(parts.iter().map(|part| self.value(part)), " "),
             Node::Case { subject, branches, otherwise } => self.case(subject.as_ref(), branches, otherwise.as_ref()),
             Node::Window(parts) => {

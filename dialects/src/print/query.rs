@@ -27,18 +27,12 @@ impl<'a> Printer<'a> {
                 clauses
                     .push(self.arena.intersperse(inputs.iter().map(|input| self.union_input(input, gap)), separator));
             }
-            Body::Native(text) => clauses.push(self.native(text)),
+            // Its lines keep their own indentation, since one may begin inside a string.
+            Body::Native(text) => clauses.push(self.text(text)),
         }
         clauses.extend((!query.order.is_empty()).then(|| self.order_by(&query.order)));
         clauses.extend(self.paging(query).filter(|_| top.is_none()).map(|text| self.text(&text)));
         self.arena.intersperse(clauses, gap.clone())
-    }
-
-    /// Its lines keep their own indentation, since one may begin inside a string.
-    fn native(&self, text: &str) -> Doc<'a> {
-        let text = text.trim().trim_end_matches(';').trim_end();
-        let may_end_in_comment = text.lines().last().is_some_and(|line| line.contains("--") || line.contains('#'));
-        self.text(text).append(may_end_in_comment.then(|| self.arena.hardline()))
     }
 
     fn with(&self, ctes: &[Cte]) -> Option<Doc<'a>> {
@@ -71,7 +65,12 @@ impl<'a> Printer<'a> {
             _ => self.query(&cte.query, &line),
         };
         let keyword = if fence == Some(Fence::Materialized) { " AS MATERIALIZED " } else { " AS " };
-        self.name(&cte.name).append(keyword).append(line.clone().append(body).nest(INDENT).append(line).parens())
+        let names = self.filled(cte.columns.iter().map(|name| self.name(name)));
+        let columns = (!cte.columns.is_empty()).then(|| self.text(" ").append(self.enclose(names)));
+        self.name(&cte.name)
+            .append(columns)
+            .append(keyword)
+            .append(line.clone().append(body).nest(INDENT).append(line).parens())
     }
 
     fn union_input(&self, input: &Query, gap: &Doc<'a>) -> Doc<'a> {

@@ -43,6 +43,8 @@ pub(crate) enum Node {
     Collate(Expr, String),
     /// With no name, a list in parentheses.
     Call(String, Vec<Expr>),
+    /// A call that reads the rows of its SELECT, even if its operands are constants.
+    Aggregate(String, Vec<Expr>),
     /// Parts with spaces between them, such as `year FROM born`.
     Phrase(Vec<Expr>),
     Case {
@@ -259,6 +261,10 @@ impl Expr {
         self.contains(&|node| matches!(node, Node::Subquery(_) | Node::Exists(_)))
     }
 
+    pub fn has_aggregate(&self) -> bool {
+        self.contains(&|node| matches!(node, Node::Aggregate(..)))
+    }
+
     /// Whether it is one literal or keyword, but for a cast that settles its type.
     pub(crate) fn is_word(&self) -> bool {
         match self.node() {
@@ -275,7 +281,8 @@ impl Expr {
     pub(crate) fn is_constant(&self) -> bool {
         !self.contains(&|node| {
             matches!(node, Node::Column { .. } | Node::Subquery(_) | Node::Exists(_) | Node::Parameter(_))
-                || matches!(node, Node::Word(word) if matches!(word.as_str(), "*" | "OVER" | "SELECT"))
+                || matches!(node, Node::Aggregate(..))
+                || matches!(node, Node::Word(word) if matches!(word.as_str(), "OVER" | "SELECT"))
         })
     }
 
@@ -326,6 +333,7 @@ impl Node {
             Self::Dressed { full, .. } => vec![full],
             Self::Infix(_, _, operands)
             | Self::Call(_, operands)
+            | Self::Aggregate(_, operands)
             | Self::Phrase(operands)
             | Self::Window(operands)
             | Self::PartitionBy(operands) => operands.iter().collect(),

@@ -1,6 +1,7 @@
 //! The SQL tree. Names in it are plain text, which the printer quotes where it must.
 
 mod expr;
+mod native;
 mod query;
 mod statement;
 mod template;
@@ -8,6 +9,7 @@ mod unqualify;
 
 pub use expr::Expr;
 pub(crate) use expr::{Dress, Node, Precedence};
+pub use native::NativeError;
 pub use query::{Body, Cte, Item, Join, JoinKind, OrderKey, Query, Select, Source, TableName};
 pub use statement::{ColumnDef, Delete, IndexDef, Insert, NewTable, Opening, Piece, Statement, Update, WorkTable};
 pub(crate) use template::{Operand, fill, sql};

@@ -15,6 +15,8 @@ pub struct Query {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cte {
     pub name: String,
+    /// New names for all of the query's columns, or none.
+    pub columns: Vec<String>,
     pub comment: Option<String>,
     pub query: Query,
     /// Asks the database to compute it on its own, rather than merge it into its readers.
@@ -25,7 +27,7 @@ pub struct Cte {
 pub enum Body {
     Select(Box<Select>),
     UnionAll(Vec<Query>),
-    /// A user's own SELECT, printed unchanged.
+    /// A user's own SELECT, from [`crate::Dialect::native_select`].
     Native(Arc<str>),
 }
 

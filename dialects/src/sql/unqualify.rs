@@ -73,6 +73,7 @@ fn operands_mut(node: &mut Node) -> Vec<&mut Expr> {
         Node::Dressed { plain, full, .. } => vec![plain, full],
         Node::Infix(_, _, operands)
         | Node::Call(_, operands)
+        | Node::Aggregate(_, operands)
         | Node::Phrase(operands)
         | Node::Window(operands)
         | Node::PartitionBy(operands) => operands.iter_mut().collect(),

@@ -9,7 +9,7 @@ use crate::rules::Rules;
 use crate::sql::{Expr, Precedence, sql};
 use crate::{Arg, DatePart, Function, Type};
 
-const OUT_OF_RANGE: &str = "a date is outside the years 1 to 9999";
+const OUT_OF_RANGE: &str = "a date is outside the years 1 to 9999; try --pushdown off";
 
 pub(super) fn call(c: &Call<'_>) -> Spelled {
     use Function::*;
@@ -43,10 +43,8 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         DateTrunc(part) => truncate(c, part),
         MakeDate => {
             let text = c.spell("printf('%04d-%02d-%02d', $1, $2, $3)")?;
-            Ok(c.null_fails(
-                sql!("CASE WHEN $2 > 0 AND date($1, '+0 days') = $1 THEN $1 END", text, value),
-                "there is no such date",
-            ))
+            let date = sql!("CASE WHEN date($1, '+0 days') = $1 THEN $1 END", text);
+            Ok(c.in_common_year(c.null_fails(date, "there is no such date"), OUT_OF_RANGE))
         }
         ToChar => to_char(c),
         _ => c.in_utc("datetime('now')"),

@@ -156,6 +156,10 @@ impl Rules for Sqlite {
         standard::before_last(message, "'").replace("''", "'")
     }
 
+    fn exceeded_limit(&self, error_text: &str) -> Option<&'static str> {
+        error_text.starts_with("integer overflow").then_some("a number is out of range for SQLite's 64 bits")
+    }
+
     fn join_key(&self, _: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
         Ok(Expr::compare(left.sql.clone(), if nulls_match { "IS" } else { "=" }, right.sql.clone()))
     }

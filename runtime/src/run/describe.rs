@@ -126,8 +126,10 @@ impl<'a> Question<'a> {
 
         let mut queries = Vec::new();
         for (step, text) in self.queries {
+            // The compiler reports a text that is not one SELECT, at its place in the flow.
+            let Ok(text) = line.dialect.dialect().native_select(text) else { continue };
             let refused = |message| Error::Step { step: step.into(), datastore: self.datastore.name.clone(), message };
-            let text = self.datastore.qualify(text).map_err(refused)?;
+            let text = self.datastore.qualify(&text).map_err(refused)?;
             queries.push((step.into(), describe_query(line, step, &text).await?));
         }
         Ok((self.datastore, queries))
@@ -154,7 +156,7 @@ async fn describe_query(line: &Line, step: &str, text: &str) -> Result<Vec<(Stri
     let settings: Vec<_> = line.dialect.dialect().session().iter().map(ToString::to_string).collect();
     let described = call!(line, |connection| async {
         connection.execute_all(&settings).await?;
-        connection.describe_query(text.trim_end().trim_end_matches(';')).await
+        connection.describe_query(text).await
     });
     described.await.map_err(|fault| match fault {
         Fault::Refused(message) => {

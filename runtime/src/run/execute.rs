@@ -291,7 +291,10 @@ impl Shared {
         let text = sql.text(|shared, ty| {
             let literal = self.engine.scalar(shared).and_then(|value| {
                 let literal = line.dialect.dialect().literal_text(&value, ty);
-                literal.map_err(|reason| line.error(Fault::Refused(format!("it cannot take {value}: {reason}"))))
+                literal.map_err(|reason| {
+                    let advice = downdraft_dialects::ENGINE_ADVICE;
+                    line.error(Fault::Refused(format!("it cannot take {value}: {reason}{advice}")))
+                })
             });
             literal.map_err(|error| failure = Some(error)).unwrap_or_default()
         });

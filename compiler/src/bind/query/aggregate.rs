@@ -5,7 +5,7 @@ use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments, Span
 
 use super::scope::Clause;
 use super::statement::Ordering;
-use super::{Translator, Typed, all, arithmetic, call, functions, operand};
+use super::{Translator, Typed, all, arithmetic, call, functions, misfit, operand};
 use crate::bind::Bound;
 use crate::ir::{Column, Expr, ExprKind};
 
@@ -127,21 +127,24 @@ impl Translator<'_, '_> {
     pub(super) fn aggregate_call(&mut self, name: &str, call: &ast::Function) -> Bound<Expr> {
         let function = function(name).expect("the caller looked it up");
         let (distinct, order) = modifiers(call);
-        let used: Vec<_> = self.levels.iter().map(|level| level.uses.len()).collect();
+        let used = self.columns_used();
         let (args, order) = self.in_clause(Clause::InAggregate, |this| {
             (this.aggregate_arguments(name, call), all(order.iter().map(|key| this.ordering(key))))
         });
-        // It belongs to the innermost query whose columns it reads.
-        let reads = |depth: &usize| self.levels[*depth].uses.len() > used[*depth];
-        let depth = (0..used.len()).rfind(reads).unwrap_or(used.len() - 1);
-        self.levels[depth].uses.truncate(used[depth]);
-        self.at(call, self.levels[depth].clause.require_aggregates())?;
+        let depth = self.owner(call, &used)?;
         let (args, order) = (args?, order?);
         if distinct && let Some(first) = args.first() {
             self.at(call, operand::require_order(&first.ty))?;
         }
-        let order =
-            if function == A::StringAgg { self.order_of_pieces(depth, &args[0], distinct, order) } else { Vec::new() };
+        let order = match function {
+            A::StringAgg if distinct && !order.iter().all(|key| is_piece(&key.expr, &args[0], call)) => {
+                let mistake = misfit("with DISTINCT, `string_agg` can be ordered only by the text that it joins");
+                return self.at(call, Err(mistake.help("drop the repeats in a subquery first")));
+            }
+            A::StringAgg => self.order_of_pieces(depth, &args[0], distinct, order),
+            _ => Vec::new(),
+        };
+        let distinct = distinct && !matches!(function, A::Min | A::Max | A::BoolAnd | A::BoolOr);
         let outcome = typed(function, args, &mut |function, args, ty| {
             let name = if function == A::Count {
                 "count"
@@ -158,16 +161,33 @@ impl Translator<'_, '_> {
         self.at(call, outcome)
     }
 
-    /// Where SQL leaves the order open, it is the input's, or else that of the pieces, so that every site agrees.
+    /// How many uses of columns each of the nested queries has so far.
+    pub(super) fn columns_used(&self) -> Vec<usize> {
+        self.levels.iter().map(|level| level.uses.len()).collect()
+    }
+
+    /// The depth of the query that an aggregate belongs to: the innermost whose columns it has read since `used`.
+    pub(super) fn owner(&mut self, call: &ast::Function, used: &[usize]) -> Bound<usize> {
+        let reads = |depth: &usize| self.levels[*depth].uses.len() > used[*depth];
+        let depth = (0..used.len()).rfind(reads).unwrap_or(used.len() - 1);
+        self.levels[depth].uses.truncate(used[depth]);
+        self.at(call, self.levels[depth].clause.require_aggregates()).map(|()| depth)
+    }
+
+    /// Where SQL leaves the order open, it is the input's, and then that of the pieces, so that every site agrees.
     fn order_of_pieces(&self, depth: usize, piece: &Expr, distinct: bool, written: Vec<Ordering>) -> Vec<Ordering> {
         let inherited = &self.levels[depth].input_order;
-        let of_piece = |descending| vec![Ordering { expr: self.repeated(piece), descending, nulls_first: descending }];
-        match written.first() {
-            first if distinct => of_piece(first.is_some_and(|key| key.descending)),
-            Some(_) => written,
-            None if inherited.is_empty() => of_piece(false),
-            None => inherited.iter().map(Ordering::of_key).collect(),
+        let of_piece = |descending| Ordering { expr: self.repeated(piece), descending, nulls_first: descending };
+        if distinct {
+            return vec![of_piece(written.first().is_some_and(|key| key.descending))];
         }
+        let mut order: Vec<Ordering> = Vec::new();
+        for key in written.into_iter().chain(inherited.iter().map(Ordering::of_key)).chain([of_piece(false)]) {
+            if order.iter().all(|earlier| earlier.expr != key.expr) {
+                order.push(key);
+            }
+        }
+        order
     }
 
     pub(super) fn gives_whole_numeric(&self, function: A, args: &[Expr]) -> bool {
@@ -205,6 +225,13 @@ impl Translator<'_, '_> {
         self.level().groupings.push((column.clone(), arguments, call.span()));
         Ok(column.expr())
     }
+}
+
+/// Whether a sort key is the call's first argument, which may have a FILTER around it.
+fn is_piece(key: &Expr, piece: &Expr, call: &ast::Function) -> bool {
+    let filtered = call.filter.as_ref().and_then(|_| piece.operands().get(1).copied());
+    // Copies of a subquery have other columns, and a FILTER that is never true leaves only NULL.
+    key == piece || Some(key) == filtered || !key.subqueries().is_empty() || piece.as_literal().is_some()
 }
 
 /// Whether the call says DISTINCT, and its ORDER BY.

@@ -17,6 +17,7 @@ const DOUBLE: Check = operand::double;
 const INSTANT: Check = operand::date_or_timestamp;
 const INTEGER: Check = operand::integer;
 const NUMBER: Check = operand::number;
+const OFFSET: Check = operand::text_offset;
 const TEXT: Check = operand::text;
 
 pub(super) struct Signature {
@@ -90,19 +91,19 @@ const SIGNATURES: &[Signature] = &[
     takes(&["btrim", "trim"], &[TEXT, TEXT], |args| no_longer(F::Trim(TrimSide::Both), args)).last_optional(),
     takes(&["ltrim"], &[TEXT, TEXT], |args| no_longer(F::Trim(TrimSide::Leading), args)).last_optional(),
     takes(&["rtrim"], &[TEXT, TEXT], |args| no_longer(F::Trim(TrimSide::Trailing), args)).last_optional(),
-    takes(&["substr"], &[TEXT, INTEGER, INTEGER], |args| no_longer(F::Substr, args)).last_optional(),
-    takes(&["substring"], &[TEXT, ANY, INTEGER], substring).last_optional(),
-    takes(&["left"], &[TEXT, INTEGER], |args| no_longer(F::Left, args)),
-    takes(&["right"], &[TEXT, INTEGER], |args| no_longer(F::Right, args)),
-    takes(&["lpad"], &[TEXT, INTEGER, TEXT], |args| pad(F::Lpad, args)).last_optional(),
-    takes(&["rpad"], &[TEXT, INTEGER, TEXT], |args| pad(F::Rpad, args)).last_optional(),
+    takes(&["substr"], &[TEXT, OFFSET, OFFSET], |args| no_longer(F::Substr, args)).last_optional(),
+    takes(&["substring"], &[TEXT, ANY, OFFSET], substring).last_optional(),
+    takes(&["left"], &[TEXT, OFFSET], |args| no_longer(F::Left, args)),
+    takes(&["right"], &[TEXT, OFFSET], |args| no_longer(F::Right, args)),
+    takes(&["lpad"], &[TEXT, OFFSET, TEXT], |args| pad(F::Lpad, args)).last_optional(),
+    takes(&["rpad"], &[TEXT, OFFSET, TEXT], |args| pad(F::Rpad, args)).last_optional(),
     takes(&["replace"], &[TEXT, TEXT, TEXT], |args| text(F::Replace, args)),
     takes(&["translate"], &[TEXT, TEXT, TEXT], |args| no_longer(F::Translate, args)),
-    takes(&["overlay"], &[TEXT, TEXT, INTEGER, INTEGER], overlay).last_optional(),
+    takes(&["overlay"], &[TEXT, TEXT, OFFSET, OFFSET], overlay).last_optional(),
     takes(&["strpos"], &[TEXT, TEXT], |args| integer(F::Position, args)),
     takes(&["starts_with"], &[TEXT, TEXT], starts_with),
-    takes(&["split_part"], &[TEXT, TEXT, INTEGER], |args| no_longer(F::SplitPart, args)),
-    takes(&["repeat"], &[TEXT, INTEGER], |args| text(F::Repeat, args)),
+    takes(&["split_part"], &[TEXT, TEXT, OFFSET], |args| no_longer(F::SplitPart, args)),
+    takes(&["repeat"], &[TEXT, OFFSET], |args| text(F::Repeat, args)),
     takes(&["reverse"], &[TEXT], |args| no_longer(F::Reverse, args)),
     takes(&["ascii"], &[TEXT], |args| integer(F::Ascii, args)),
     takes(&["chr"], &[INTEGER], |args| text(F::Chr, args)),
@@ -333,7 +334,7 @@ fn length(value: &Expr) -> Expr {
 
 fn substring(mut args: Vec<Expr>) -> Typed {
     if args.len() == 3 || !args[1].ty.is_text() {
-        args[1] = operand::integer(args[1].clone())?;
+        args[1] = operand::text_offset(args[1].clone())?;
         return no_longer(F::Substr, args);
     }
     let pattern = args[1].clone();
@@ -393,7 +394,7 @@ fn overlay(mut args: Vec<Expr>) -> Typed {
     concatenate(vec![
         text(F::Substr, vec![whole.clone(), Expr::integer(1), kept])?,
         new,
-        text(F::Substr, vec![whole, end])?,
+        text(F::Substr, vec![whole, operand::text_offset(end)?])?,
     ])
 }
 

@@ -1,11 +1,11 @@
 //! What operators ask of their operands, and how operands of different types meet.
 
-use downdraft_dialects::{Decimal, Type, Value};
+use downdraft_dialects::{Decimal, Function, Type, Value};
 
 use super::coerce::{cast, common_type, convert};
 use super::{Typed, misfit};
 use crate::diagnostic::Diagnostic;
-use crate::ir::Expr;
+use crate::ir::{Expr, ExprKind};
 
 /// NULL and quoted literals are text only until they meet another type.
 pub(super) fn is_untyped(expr: &Expr) -> bool {
@@ -141,6 +141,35 @@ pub(super) fn spelled(expr: Expr) -> Expr {
 pub(super) fn integer(expr: Expr) -> Typed {
     let is_whole = |ty: &Type| matches!(ty.digits(), Some((_, 0)));
     Ok(align(require(expr, &Type::BigInt, "an integer", is_whole)?, &Type::BigInt))
+}
+
+/// A length or a position in text, which must fit an `int`. Some databases would wrap a larger one, or clamp it.
+pub(super) fn text_offset(expr: Expr) -> Typed {
+    let expr = integer(expr)?;
+    let fits = magnitude(&expr) <= i32::MAX as u64 || matches!(expr.ty, Type::SmallInt | Type::Int);
+    Ok(if fits { expr } else { cast(expr, &Type::Int) })
+}
+
+/// The furthest from zero that an integer can be.
+fn magnitude(expr: &Expr) -> u64 {
+    use Function::*;
+    /// No text of a billion characters passes through a database's functions.
+    const LONGEST_TEXT: u64 = 1_000_000_000;
+    let of_type = expr.ty.integer_range().map_or(u64::MAX, |(low, _)| low.unsigned_abs());
+    let largest = |operands: &mut dyn Iterator<Item = &Expr>| operands.map(magnitude).max().unwrap_or(0);
+    of_type.min(match &expr.kind {
+        ExprKind::Literal(_) => integer_literal(expr).map_or(0, i64::unsigned_abs),
+        ExprKind::Call(Length | Position, _) => LONGEST_TEXT,
+        ExprKind::Call(Add | Subtract, pair) => magnitude(&pair[0]).saturating_add(magnitude(&pair[1])),
+        ExprKind::Call(Multiply, pair) => magnitude(&pair[0]).saturating_mul(magnitude(&pair[1])),
+        ExprKind::Call(Modulo, pair) => magnitude(&pair[1]),
+        ExprKind::Call(Divide | Negate | Abs | NullIf | Relabel, operands) => magnitude(&operands[0]),
+        ExprKind::Call(Coalesce | Greatest | Least, operands) => largest(&mut operands.iter()),
+        ExprKind::Case { branches, otherwise } => {
+            largest(&mut branches.iter().map(|(_, value)| value).chain([&**otherwise]))
+        }
+        _ => u64::MAX,
+    })
 }
 
 pub(super) fn number(expr: Expr) -> Typed {

@@ -11,7 +11,7 @@ use super::expression::unparenthesized;
 use super::scope::Clause;
 use super::statement::Ordering;
 use super::window::Window;
-use super::{Translator, Typed, all, call, misfit, operand};
+use super::{Translator, Typed, all, call, misfit, operand, unsupported};
 use crate::bind::Bound;
 use crate::ir::Expr;
 
@@ -32,50 +32,80 @@ pub(super) fn counted_row<'c>(name: &str, call: &'c ast::Function) -> Option<&'c
     }
 }
 
+/// A call, with its operands bound.
+enum Statistic {
+    DistinctRows(Vec<Expr>),
+    /// With the fraction.
+    Percentile(Expr, Ordering),
+    Mode(Ordering),
+    Covariance([Expr; 2]),
+}
+
+/// The groups of the query that a call belongs to.
+struct Groups<'t, 'a, 'b> {
+    translator: &'t mut Translator<'a, 'b>,
+    depth: usize,
+}
+
 impl Translator<'_, '_> {
     pub(super) fn statistic(&mut self, name: &str, call: &ast::Function) -> Bound<Expr> {
-        let (clause, used) = (self.level().clause, self.level().uses.len());
-        self.at(call, clause.require_aggregates())?;
-        let value = self.in_clause(Clause::InAggregate, |this| this.over_group(name, call));
-        self.level().uses.truncate(used);
-        value
+        let used = self.columns_used();
+        let (filter, statistic) = self.in_clause(Clause::InAggregate, |this| {
+            let filter = call.filter.as_ref().map(|condition| this.condition(condition)).transpose();
+            (filter, this.statistic_operands(name, call))
+        });
+        let depth = self.owner(call, &used)?;
+        let outcome = Groups { translator: self, depth }.compute(name, statistic?, Expr::all(filter?));
+        self.at(call, outcome)
     }
 
-    fn over_group(&mut self, name: &str, call: &ast::Function) -> Bound<Expr> {
-        let filter = Expr::all(call.filter.as_ref().map(|condition| self.condition(condition)).transpose()?);
+    fn statistic_operands(&mut self, name: &str, call: &ast::Function) -> Bound<Statistic> {
         let outcome = match (name, &self.at(call, call::plain_arguments(call))?[..], &call.within_group[..]) {
             _ if call.over.is_some() => Err(misfit(format!("`{name}` cannot be a window function"))),
             ("count", ..) => {
-                let values = all(counted_row(name, call).unwrap_or_default().iter().map(|item| self.key(item)))?;
-                let partition = values.into_iter().chain([filter.clone()]).filter(|key| key.as_literal().is_none());
-                let place = self.first_look(W::RowNumber, None, partition.collect(), None, Type::BigInt);
-                let is_first = Expr::all([filter, place.compare(F::Eq, Expr::integer(1))]);
-                Ok(self.second_look(A::Count, only_if(is_first, Expr::integer(1))))
+                let items = counted_row(name, call).unwrap_or_default();
+                Ok(Statistic::DistinctRows(all(items.iter().map(|item| self.key(item)))?))
             }
+            _ if aggregate::modifiers(call).0 => Err(unsupported(format!("DISTINCT in `{name}`"))),
             ("percentile_cont" | "percentile_disc", [fraction], [key]) => {
-                let (fraction, key) = (self.operand(fraction, constant_fraction), self.ordering(key)?);
-                self.percentile(name == "percentile_cont", fraction?, only_if(filter, key.expr), key.descending)
+                let (fraction, key) = (self.operand(fraction, constant_fraction), self.ordering(key));
+                Ok(Statistic::Percentile(fraction?, key?))
             }
-            ("mode", [], [key]) => {
-                let key = self.ordering(key)?;
-                let value = only_if(filter, key.expr);
-                let count =
-                    self.first_look(W::Aggregate(A::Count), Some(&value), vec![value.clone()], None, Type::BigInt);
-                let most = self.first_look(W::Aggregate(A::Max), Some(&count), Vec::new(), None, Type::BigInt);
-                Ok(self.second_look(
-                    if key.descending { A::Max } else { A::Min },
-                    only_if(count.compare(F::Eq, most), value),
-                ))
-            }
+            ("mode", [], [key]) => Ok(Statistic::Mode(self.ordering(key)?)),
             ("corr" | "covar_pop" | "covar_samp", [y, x], []) => {
                 let (y, x) = (self.operand(y, operand::double), self.operand(x, operand::double));
-                self.covariance(name, [y?, x?], filter)
+                Ok(Statistic::Covariance([y?, x?]))
             }
             ("mode", ..) => Err(misfit("write this as `mode() WITHIN GROUP (ORDER BY value)`")),
             ("corr" | "covar_pop" | "covar_samp", ..) => Err(misfit(format!("write this as `{name}(y, x)`"))),
             _ => Err(misfit(format!("write this as `{name}(0.5) WITHIN GROUP (ORDER BY value)`"))),
         };
         self.at(call, outcome)
+    }
+}
+
+impl Groups<'_, '_, '_> {
+    fn compute(&mut self, name: &str, statistic: Statistic, filter: Expr) -> Typed {
+        match statistic {
+            Statistic::DistinctRows(values) => {
+                let partition = values.into_iter().chain([filter.clone()]).filter(|key| key.as_literal().is_none());
+                let place = self.first_look(W::RowNumber, None, partition.collect(), None, Type::BigInt);
+                let is_first = Expr::all([filter, place.compare(F::Eq, Expr::integer(1))]);
+                Ok(self.second_look(A::Count, only_if(is_first, Expr::integer(1))))
+            }
+            Statistic::Percentile(fraction, key) => {
+                self.percentile(name == "percentile_cont", fraction, only_if(filter, key.expr), key.descending)
+            }
+            Statistic::Mode(key) => {
+                let value = only_if(filter, key.expr);
+                let count =
+                    self.first_look(W::Aggregate(A::Count), Some(&value), vec![value.clone()], None, Type::BigInt);
+                let most = self.first_look(W::Aggregate(A::Max), Some(&count), Vec::new(), None, Type::BigInt);
+                let extreme = if key.descending { A::Max } else { A::Min };
+                Ok(self.second_look(extreme, only_if(count.compare(F::Eq, most), value)))
+            }
+            Statistic::Covariance(pair) => self.covariance(name, pair, filter),
+        }
     }
 
     fn percentile(&mut self, is_continuous: bool, fraction: Expr, value: Expr, descending: bool) -> Typed {
@@ -129,7 +159,7 @@ impl Translator<'_, '_> {
         order: Option<Ordering>,
         ty: Type,
     ) -> Expr {
-        let column = self.column(if function == W::RowNumber { "place" } else { "of_group" }, ty);
+        let column = self.translator.column(if function == W::RowNumber { "place" } else { "of_group" }, ty);
         let mut window = Window::new(
             column.clone(),
             function,
@@ -137,15 +167,16 @@ impl Translator<'_, '_> {
             partition,
             order.into_iter().collect(),
         );
-        window.expressions_mut().for_each(|expr| *expr = self.repeated(expr));
-        self.level().group_windows.push(window);
+        window.expressions_mut().for_each(|expr| *expr = self.translator.repeated(expr));
+        self.translator.levels[self.depth].group_windows.push(window);
         column.expr()
     }
 
     fn second_look(&mut self, function: A, value: Expr) -> Expr {
-        let column = self.column("statistic", if function == A::Count { Type::BigInt } else { value.ty.clone() });
+        let column =
+            self.translator.column("statistic", if function == A::Count { Type::BigInt } else { value.ty.clone() });
         let aggregate = Aggregate { column, function, args: vec![value], distinct: false, order: Vec::new() };
-        self.register(self.levels.len() - 1, aggregate)
+        self.translator.register(self.depth, aggregate)
     }
 }
 

@@ -91,6 +91,9 @@ fn read(
 
 pub fn native(binder: &mut Binder, sql: &NativeSql) -> Bound<Relation> {
     let datastore = binder.datastore(&sql.datastore, sql.datastore.span)?;
+    let text = datastore.dialect.dialect().native_select(&sql.text.text);
+    let text =
+        text.map_err(|error| binder.report(Diagnostic::new(sql.text.locate(error.bytes), error.message)))?;
     let declared = sql
         .columns
         .as_ref()
@@ -107,13 +110,13 @@ pub fn native(binder: &mut Binder, sql: &NativeSql) -> Bound<Relation> {
     let columns: Vec<_> =
         result.into_iter().map(|(name, ty)| (binder.program.ids.column(name.as_str(), ty), name)).collect();
     let fields = columns.iter().map(|(column, name)| Field { name: name.clone(), column: column.clone() }).collect();
-    let text = datastore.qualify(sql.text.text.trim_end_matches(|c: char| c == ';' || c.is_whitespace()));
-    let text = text.map(Arc::from).map_err(|cause| {
+    let text = datastore.qualify(&text).map(Arc::from).map_err(|cause| {
         let message = format!("the tables of this SELECT cannot be looked for in the datastore's `schema`: {cause}");
         binder.report(
             Diagnostic::new(sql.text.span, message).help("use a datastore without a `schema`, and name it here"),
         )
     })?;
-    let native = Native { datastore: datastore.name.clone(), database: datastore.database, text, columns };
+    let result = columns.iter().filter(|_| sql.columns.is_none()).map(|(_, name)| name.clone()).collect();
+    let native = Native { datastore: datastore.name.clone(), database: datastore.database, text, columns, result };
     Ok(Relation { rel: Rel::new(Op::Native(native), binder.step), fields, order: Vec::new() })
 }

@@ -67,6 +67,10 @@ impl Writer<'_> {
             order.extend(self.dialect.sort_keys(&key)?);
         }
         block.aliases.iter().for_each(|alias| self.aliases.release(alias));
+        // A spelling may leave out an operand, as in `count(*) + NULL`. Without any aggregate there would be many rows.
+        if block.is_total() && !items.iter().any(|item| item.expr.has_aggregate()) {
+            return Ok(Select { items, ..Select::default() }.into());
+        }
         let mut select = Select { items, from: block.from, filter: block.filter, ..Select::default() };
         if let Some(grouping) = block.grouping {
             let selected = |key: &sql::Expr| select.items.iter().any(|item| item.expr == *key);
@@ -163,7 +167,7 @@ impl Writer<'_> {
         let is_obvious = last_comment.map_or(is_own_step, |last| *last == comment);
         let comment = (!is_obvious).then_some(comment);
         let new_index = if let Body::UnionAll(_) = query.body { NewIndex::ExceptOnText } else { NewIndex::None };
-        self.ctes.push(Cte { name: name.clone(), comment, query, materialized });
+        self.ctes.push(Cte { name: name.clone(), columns: Vec::new(), comment, query, materialized });
         Named { name: TableName::new(None, &name), label: name, columns, tables: 1, new_index }
     }
 

@@ -30,14 +30,29 @@ impl Writer<'_> {
     }
 
     pub(super) fn native(&mut self, native: &Native) -> Block {
+        let renamed = self.names_for(&native.result);
         let columns = native.columns.iter().map(|(column, name)| {
-            let own = NamedColumn::new(column, name, Form::Stored(column.ty.clone(), None));
+            let name = native.result.iter().zip(&renamed).find(|(own, _)| *own == name).map_or(name, |(_, new)| new);
+            let native_type = self.dialect.result_type(&column.ty);
+            let own = NamedColumn::new(column, name, Form::Stored(column.ty.clone(), native_type));
             // Its own WHERE protects what reads it.
             NamedColumn { traits: Traits { filtered: true, ..own.traits }, ..own }
         });
         let hint = &self.context.program.steps[self.step.0].name;
         let named = self.push(Body::Native(native.text.clone()).into(), hint, self.step, false, columns.collect());
+        if let Some(own) = self.ctes.last_mut() {
+            own.columns = renamed;
+        }
         self.read(&named)
+    }
+
+    /// Plain names for the columns of a `sql` step, or none if its own will do. A name that the database made up may
+    /// be another in a subquery, and most databases take `id` and `ID` for one.
+    fn names_for(&self, result: &[String]) -> Vec<String> {
+        let mut names = Names::new(self.dialect);
+        let plain: Vec<_> = result.iter().map(|name| names.fresh(name)).collect();
+        let is_made_up = |name: &String| name.starts_with(|first: char| !first.is_alphabetic());
+        if plain == result && !result.iter().any(is_made_up) { Vec::new() } else { plain }
     }
 
     pub(super) fn values(&mut self, columns: &[Column], rows: &[Vec<Value>]) -> Written<Block> {

@@ -1,6 +1,7 @@
 //! The calendar. Dates are days and timestamps microseconds since 1970, and their extremes are the infinities.
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, BooleanArray};
+use arrow::compute::nullif;
 use arrow::datatypes::{Date32Type, Decimal128Type, Int64Type, Time64MicrosecondType, TimestampMicrosecondType};
 use chrono::{DateTime, Datelike, Days, Months, NaiveDate, NaiveDateTime, Timelike};
 use downdraft_dialects::{DatePart, Function, Type};
@@ -72,6 +73,15 @@ pub fn call(function: Function, operands: &Operands) -> Result<ArrayRef> {
         return make_instants(operands, |row| make_date(year(row), month(row), day(row)).map(Some));
     }
     let instant = instants(operands, 0);
+    if let Function::Extract(part) = function
+        && part.recurs()
+        && (0..operands.rows).any(|row| is_infinite(instant(row)) && operands.values[0].array.is_valid(row))
+    {
+        let infinite: BooleanArray = (0..operands.rows).map(|row| Some(is_infinite(instant(row)))).collect();
+        let mut finite = operands.clone();
+        finite.values[0].array = nullif(&operands.values[0].array, &infinite)?;
+        return call(function, &finite);
+    }
     let moved = |to: &dyn Fn(i64, usize) -> Option<i64>| {
         make_instants(operands, |row| {
             Ok(if is_infinite(instant(row)) { Some(instant(row)) } else { to(instant(row), row) })

@@ -3,7 +3,8 @@
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use chrono::NaiveDate;
+use chrono::{Datelike, NaiveDate, Offset, TimeDelta, TimeZone};
+use chrono_tz::{TZ_VARIANTS, Tz};
 use downdraft_dialects::Type;
 use regex::Regex;
 
@@ -33,10 +34,13 @@ pub fn float<T: FromStr + Into<f64> + Copy>(text: &str) -> Option<T> {
 /// A date, a time or a timestamp, in microseconds. Only a `timestamptz` heeds the zone.
 pub fn instant(text: &str, ty: &Type) -> Option<i64> {
     static TIME: LazyLock<Regex> = LazyLock::new(|| {
-        let clock = r"([0-9]{1,2}):([0-9]{1,2})(?::([0-9]{1,2})(\.[0-9]*)?)?\s*(am|pm)?";
-        let zone = r"z|utc|gmt|([+-])([0-9]{1,2})(?::?([0-9]{2}))?";
+        let clock = r"([0-9]{1,2}):([0-9]{1,2})(?::([0-9]{1,2})(\.[0-9]*)?)?\s*(?:(am|pm)\b)?";
+        let zone = r"z|utc|gmt|([+-])([0-9]{1,2})(?::?([0-9]{2}))?|([a-z]+/[a-z_/-]+)";
         Regex::new(&format!(r"(?i)(?:^|\s+|t){clock}\s*(?:{zone})?$")).expect("the pattern is valid")
     });
+    let era = text.get(text.len().saturating_sub(3)..).filter(|era| era.eq_ignore_ascii_case(" bc"));
+    let text = &text[..text.len() - era.map_or(0, str::len)];
+    let date = |text| date(text, era.is_some());
     let Some(parts) = text.contains(':').then(|| TIME.captures(text)).flatten() else {
         return match text.to_ascii_lowercase().as_str() {
             _ if *ty == Type::Time => None,
@@ -59,26 +63,51 @@ pub fn instant(text: &str, ty: &Type) -> Option<i64> {
     }
     let offset = (number(7) * HOUR + number(8) * MINUTE) * if part(6) == "-" { -1 } else { 1 };
     let day = &text[..parts.get(0)?.start()];
+    let zone = if part(9).is_empty() { None } else { Some(named_zone(part(9))?) };
     match ty {
         Type::Time => (day.is_empty() || date(day).is_some()).then_some(time),
         Type::Timestamp(digits) => dates::round(date(day)? + time, *digits),
-        Type::TimestampTz(digits) => dates::round(date(day)? + time - offset, *digits),
+        Type::TimestampTz(digits) => {
+            let local = date(day)? + time;
+            dates::round(local - zone.map_or(Some(offset), |zone| offset_in(zone, local))?, *digits)
+        }
         _ => date(day),
     }
 }
 
-/// With the year in full: first, or last after a month's name, or last after the month and then the day.
-fn date(text: &str) -> Option<i64> {
+fn named_zone(name: &str) -> Option<Tz> {
+    name.parse().ok().or_else(|| TZ_VARIANTS.iter().copied().find(|zone| zone.name().eq_ignore_ascii_case(name)))
+}
+
+/// A time that repeats is the later one. One that is skipped has the offset from before the change.
+fn offset_in(zone: Tz, local: i64) -> Option<i64> {
+    // The crate knows no changes of the clocks in later years.
+    let local = dates::civil(local).ok().filter(|local| local.year() < 2100)?;
+    let known = |local| zone.offset_from_local_datetime(&local).latest();
+    let offset = known(local).or_else(|| known(local.checked_sub_signed(TimeDelta::days(1))?))?;
+    Some(i64::from(offset.fix().local_minus_utc()) * SECOND)
+}
+
+/// The year comes first if it has three digits or more. Else it is last, and a month's number stands before the day.
+fn date(text: &str, is_bc: bool) -> Option<i64> {
     let is_number = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
     let mut parts = text.split(['-', '/', '.', ' ', ',']).filter(|part| !part.is_empty());
     let (year, month, day) = match [parts.next(), parts.next(), parts.next(), parts.next()] {
         _ if !text.starts_with(|first: char| first.is_ascii_alphanumeric()) => return None,
-        [Some(all), None, ..] if all.len() == 8 && is_number(all) => (&all[..4], &all[4..6], &all[6..]),
-        [Some(year), Some(month), Some(day), None] if year.len() >= 4 && is_number(year) => (year, month, day),
-        [Some(day), Some(month), Some(year), None] if year.len() >= 4 && !is_number(month) => (year, month, day),
-        [Some(month), Some(day), Some(year), None] if year.len() >= 4 => (year, month, day),
+        [Some(all), None, ..] if matches!(all.len(), 6 | 8) && is_number(all) => {
+            let (year, rest) = all.split_at(all.len() - 4);
+            (year, &rest[..2], &rest[2..])
+        }
+        [Some(year), Some(month), Some(day), None] if year.len() >= 3 && is_number(year) => (year, month, day),
+        [Some(day), Some(month), Some(year), None] if !is_number(month) => (year, month, day),
+        [Some(month), Some(day), Some(year), None] => (year, month, day),
         _ => return None,
     };
+    let year = match year.parse::<i32>().ok()? {
+        number @ 1.. if is_bc => 1 - number,
+        number if year.len() <= 2 && !is_bc => number + if number < 70 { 2000 } else { 1900 },
+        number => (number > 0).then_some(number)?,
+    };
     let month = month.parse().ok().or_else(|| Some(month.parse::<chrono::Month>().ok()?.number_from_month()))?;
-    NaiveDate::from_ymd_opt(year.parse().ok().filter(|year| *year > 0)?, month, day.parse().ok()?).map(dates::midnight)
+    NaiveDate::from_ymd_opt(year, month, day.parse().ok()?).map(dates::midnight)
 }
