@@ -1,7 +1,8 @@
 //! Each query under `tests/queries/` must give PostgreSQL's own answer, pushed down and in the engine.
 //!
-//! A query follows a line `-- name: tags`. `fails` says that it has no answer. `engine-on-SERVER` says that it need not
-//! be pushed down there; everywhere else no row may enter the engine.
+//! A query follows a line `-- name: tags`. `engine-on-SERVER` says that it need not be pushed down there; everywhere else
+//! no row may enter the engine. A last tag `fails with WORDS` says that it has no answer, and what the run must say.
+//! Other wordings may follow, each after ` | `.
 
 use std::fs;
 
@@ -40,7 +41,15 @@ const TABLES: [(&str, &str, &str); 3] = [
 struct Query {
     name: String,
     tags: Vec<String>,
+    /// Empty if it has an answer.
+    failures: Vec<String>,
     sql: String,
+}
+
+impl Query {
+    fn fails_with(&self, message: &str) -> bool {
+        self.failures.iter().any(|words| message.contains(words))
+    }
 }
 
 fn all_queries() -> Vec<Query> {
@@ -48,13 +57,19 @@ fn all_queries() -> Vec<Query> {
     let parse = |entry: &str| {
         let (head, sql) = entry.split_once('\n').unwrap();
         let (name, tags) = head.split_once(':').unwrap();
-        Query { name: name.into(), tags: tags.split_whitespace().map(String::from).collect(), sql: sql.trim().into() }
+        let (tags, failures) = tags.split_once("fails with ").unwrap_or((tags, ""));
+        Query {
+            name: name.into(),
+            tags: tags.split_whitespace().map(String::from).collect(),
+            failures: failures.split_terminator(" | ").map(String::from).collect(),
+            sql: sql.trim().into(),
+        }
     };
     texts.flat_map(|text| format!("\n{text}").split("\n-- ").skip(1).map(parse).collect::<Vec<_>>()).collect()
 }
 
 /// The columns of a table for the query's result, and the rows that it should then hold. Fractions have six places.
-fn reference_answer(reference: &Database, query: &Query, fails: bool) -> (String, Vec<Row>) {
+fn reference_answer(reference: &Database, query: &Query) -> (String, Vec<Row>) {
     let sql = query.sql.replace("src.", "").replace("ref.", "");
     reference.execute(&format!("DROP VIEW IF EXISTS answer; CREATE VIEW answer AS {sql}"));
     let columns = reference.lines(
@@ -68,14 +83,15 @@ fn reference_answer(reference: &Database, query: &Query, fails: bool) -> (String
     let columns: Vec<_> = columns.iter().map(|line| line.split_once(" | ").unwrap()).collect();
     let casts: Vec<_> = columns.iter().map(|(name, ty)| format!("CAST(\"{name}\" AS {ty})")).collect();
     let rows = reference.try_query(&format!("SELECT {} FROM answer", casts.join(", ")));
-    assert_eq!(rows.is_err(), fails, "PostgreSQL gives {rows:?}");
+    let is_as_written = rows.as_ref().map_or_else(|error| query.fails_with(error), |_| query.failures.is_empty());
+    assert!(is_as_written, "PostgreSQL gives {rows:?}");
     let definitions: Vec<_> = columns.iter().map(|(name, ty)| format!("\"{name}\" {ty}")).collect();
     (definitions.join(", "), rows.unwrap_or_default())
 }
 
 fn check(project: &Project, reference: &Database, query: &Query, layout: Layout) {
     let has_tag = |tag: &str| query.tags.iter().any(|own| own.eq_ignore_ascii_case(tag));
-    let (columns, rows) = reference_answer(reference, query, has_tag("fails"));
+    let (columns, rows) = reference_answer(reference, query);
     project.database("dwh").execute("DROP TABLE IF EXISTS result");
     project.create("dwh.result", &columns, "");
     let steps = serde_json::json!({ "q": { "query": query.sql }, "load": { "target": { "from": "q", "table": "dwh.result" } } });
@@ -85,8 +101,9 @@ fn check(project: &Project, reference: &Database, query: &Query, layout: Layout)
     for &pushdown in ways {
         let command = ["run", "query.yaml", "--pushdown", pushdown];
         project.set_rows("dwh.result", "");
-        if has_tag("fails") {
-            project.call(&command).failure(1, &[]);
+        if !query.failures.is_empty() {
+            let message = project.call(&command).failure(1, &[]);
+            assert!(query.fails_with(&message), "the run fails for another reason: {message}");
         } else {
             let summary = project.json(&command);
             if let (Layout::One(server), "auto") = (layout, pushdown) {

@@ -52,5 +52,5 @@ SELECT port, CASE WHEN port > 2 THEN (SELECT id FROM src.ships s WHERE s.port = 
 -- rows_of_no_outer_row_cannot_fail:
 SELECT port, (SELECT sum(a / b) FROM src.gauges g WHERE g.id = p.port) AS ratio FROM ref.ports p WHERE port < 4
 
--- one_value_from_a_whole_table: fails
+-- one_value_from_a_whole_table: fails with more than one row
 SELECT port, (SELECT id FROM src.ships) AS ship FROM ref.ports

@@ -4,10 +4,10 @@ SELECT id, a / b AS quotient, a % b AS remainder FROM src.gauges WHERE b <> 0
 -- division_behind_a_case:
 SELECT id, CASE WHEN b <> 0 THEN a / b END AS by_case, a / nullif(b, 0) AS by_nullif FROM src.gauges
 
--- division_by_zero: fails
+-- division_by_zero: fails with division by zero
 SELECT id, a / b AS quotient FROM src.gauges
 
--- text_that_is_no_number: fails
+-- text_that_is_no_number: fails with "58 cm"
 SELECT id, CAST(label AS int) AS reading FROM src.gauges
 
 -- text_that_is_a_number: engine-on-sqlite engine-on-mysql

@@ -16,5 +16,5 @@ SELECT port, (SELECT count(*) FROM src.ships s WHERE s.port = p.port) AS ships F
 -- least_of_its_group:
 SELECT id FROM src.ships s WHERE dues = (SELECT min(dues) FROM src.ships t WHERE t.port = s.port)
 
--- one_value_from_many_rows: fails
+-- one_value_from_many_rows: fails with more than one row
 SELECT port, (SELECT name FROM src.ships s WHERE s.port = p.port) AS ship FROM ref.ports p

@@ -260,15 +260,16 @@ fn pushed_operations_keep_their_meaning(kind: DialectKind) {
     let answers = ask(&database, questions);
     assert!(answers.len() > 10_000, "only {} answers were checked", answers.len());
 
-    let mut wrong = BTreeMap::<usize, Vec<String>>::new();
+    let (mut wrong, asked, mut passed_over) = (BTreeMap::<usize, Vec<String>>::new(), answers.len(), 0);
     for (question, actual) in answers {
         let (case, row) = (&CASES[question.case], question.rows[0]);
         let expected = &EXPECTED[&(question.case, row)];
         let is_reported = wrong.get(&question.case).is_some_and(|lines| lines.len() > 4);
-        if is_reported
-            || agree(expected, &actual)
-            || (actual.is_none() && is_past_a_limit(&database, &question, expected))
-        {
+        if is_reported || agree(expected, &actual) {
+            continue;
+        }
+        if actual.is_none() && is_past_a_limit(&database, &question, expected) {
+            passed_over += 1;
             continue;
         }
         let lines = wrong
@@ -285,6 +286,9 @@ fn pushed_operations_keep_their_meaning(kind: DialectKind) {
         lines.push(format!("  {}: expected {expected:?}, got {actual_text:?} {error}", operands.join(", ")));
     }
     assert!(wrong.is_empty(), "{}", wrong.into_values().flatten().collect::<Vec<_>>().join("\n"));
+    let count = format!("{passed_over} of {asked} answers were past a limit of the database");
+    println!("{count}");
+    assert!(passed_over * 100 <= asked, "{count}");
 }
 
 on_every_database!(pushed_operations_keep_their_meaning);

@@ -16,9 +16,22 @@ pub struct Question {
     pub answer: Vec<Row>,
 }
 
+/// What a run says when a value is past a limit of its database.
+const RUNS_AGAIN: &str = "runs again in the engine";
+
+/// Steps that a query may read, each with its datastore and a text that every database takes.
+const SQL_STEPS: [(&str, &str, &str); 3] = [
+    ("first_rows", "src", "SELECT n, t, m, d FROM first; -- the end"),
+    ("second_rows", "ref", "/* ; */ SELECT d, m, t, n, id\r\nFROM second -- it's (\nWHERE id >= 0 ORDER BY id DESC"),
+    ("word_rows", "src", "WITH kept AS (SELECT * FROM things WHERE ';' <> '--')\nSELECT * FROM kept;\n"),
+];
+
 pub fn run<'a>(project: &Project, queries: impl IntoIterator<Item = &'a str>, pushdown: &str) -> Outcome {
     let mut steps = json!({});
     for (number, query) in queries.into_iter().enumerate() {
+        for (name, datastore, text) in SQL_STEPS.into_iter().filter(|(name, ..)| query.contains(name)) {
+            steps[name] = json!({ "sql": { "datastore": datastore, "text": text } });
+        }
         steps[format!("q{number}")] = json!({ "query": query });
         steps[format!("w{number}")] =
             json!({ "target": { "from": format!("q{number}"), "file": format!("{number}.jsonl") } });
@@ -27,23 +40,47 @@ pub fn run<'a>(project: &Project, queries: impl IntoIterator<Item = &'a str>, pu
     project.call(&["run", "questions.yaml", "--pushdown", pushdown])
 }
 
-/// Describes each wrong answer.
-pub fn mistakes(project: &Project, questions: &[Question], pushdown: &str) -> Vec<String> {
-    let outcome = run(project, questions.iter().map(|question| question.query.as_str()), pushdown);
-    let report = |question: &Question, fault: &str| format!("--pushdown {pushdown}: {}\n    {fault}", question.query);
-    match questions {
-        _ if outcome.status == Some(0) => {
-            let faults = questions.iter().enumerate().filter_map(|(number, question)| {
-                Some(report(question, &question.fault(&project.read(&format!("{number}.jsonl")).unwrap())?))
-            });
-            faults.collect()
+/// What a search has come upon.
+#[derive(Default)]
+pub struct Findings {
+    /// The name of the round that is being searched.
+    pub round: String,
+    asked: usize,
+    wrong: Vec<String>,
+    /// The engine answered these, since a value was past a limit of the database. So they tried no pushed SQL.
+    passed_over: Vec<String>,
+}
+
+impl Findings {
+    pub fn ask(&mut self, project: &Project, questions: &[Question], pushdown: &str) {
+        let outcome = run(project, questions.iter().map(|question| question.query.as_str()), pushdown);
+        let ran_again = outcome.stderr.contains(RUNS_AGAIN);
+        if questions.len() > 1 && (ran_again || outcome.status != Some(0)) {
+            return questions.chunks(questions.len().div_ceil(4)).for_each(|part| self.ask(project, part, pushdown));
         }
-        // A database may refuse a value that it cannot compute with, if it says what helps.
-        [_] if pushdown == "auto" && outcome.status == Some(1) && outcome.stderr.contains("--pushdown off") => {
-            Vec::new()
+        for (number, question) in questions.iter().enumerate() {
+            let fault = match outcome.status {
+                Some(0) => question.fault(&project.read(&format!("{number}.jsonl")).unwrap()),
+                _ => Some(outcome.stderr.trim().to_owned()),
+            };
+            self.note(&question.query, pushdown, fault);
+            self.passed_over.extend(ran_again.then(|| format!("{} {}", self.round, question.query)));
         }
-        [question] => vec![report(question, outcome.stderr.trim())],
-        _ => questions.chunks(questions.len().div_ceil(4)).flat_map(|part| mistakes(project, part, pushdown)).collect(),
+    }
+
+    pub fn note(&mut self, query: &str, pushdown: &str, fault: Option<String>) {
+        self.asked += 1;
+        self.wrong.extend(fault.map(|fault| format!("{} --pushdown {pushdown}: {query}\n    {fault}", self.round)));
+    }
+
+    /// No answer is wrong, and at most so many in a hundred were passed over.
+    #[track_caller]
+    pub fn assert_sound(&self, most_percent: usize) {
+        let Self { asked, wrong, passed_over, .. } = self;
+        assert!(wrong.is_empty(), "{} of {asked} answers are wrong:\n{}", wrong.len(), wrong.join("\n"));
+        let count = format!("{} of {asked} questions were passed over", passed_over.len());
+        println!("{count}");
+        assert!(*asked > 0 && passed_over.len() * 100 <= asked * most_percent, "{count}:\n{}", passed_over.join("\n"));
     }
 }
 

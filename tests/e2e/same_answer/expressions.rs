@@ -2,15 +2,28 @@
 
 use fastrand::Rng;
 
-use super::answers::{self, Question};
+use super::answers::{self, Findings, Question};
 use super::data::{self, Kind, WIDE, quoted};
 use super::grammar::{Grammar, REFERENCE_FUNCTIONS, Sql};
 use super::rounds;
-use crate::support::{Database, Databases, Layout, Project, Row, Server, in_each_layout};
+use crate::support::{Database, Databases, Layout, Outcome, Project, Row, Server, in_each_layout};
 
 const ROWS: usize = 24;
 const EXPRESSIONS_PER_ROUND: usize = 100;
-const FAILURES_PER_ROUND: usize = 2;
+const FAILURES_PER_ROUND: usize = 4;
+
+/// PostgreSQL's classes of error, by their codes, and how a run may word each.
+const CAUSES: [(&[&str], &[&str]); 6] = [
+    (&["22012"], &["division by zero"]),
+    (&["22003"], &["out of range", "overflow", "invalid input"]),
+    (
+        &["22P02", "22007", "22008", "22009"],
+        &["invalid input", "invalid value", "out of range", "no such date", "not a valid"],
+    ),
+    (&["2201E", "2201F"], &["logarithm", "square root", "power"]),
+    (&["22011"], &["negative substring length"]),
+    (&["22023", "54000"], &["must not be zero", "character"]),
+];
 
 /// The rows for which an expression has a value.
 const OUTCOMES: &str = "
@@ -26,7 +39,9 @@ const OUTCOMES: &str = "
                 EXCEPTION WHEN data_exception OR program_limit_exceeded THEN END;
             END LOOP;
         END;
-    END $$";
+    END $$;
+    CREATE FUNCTION error_code(query text) RETURNS text LANGUAGE plpgsql AS $$
+    BEGIN EXECUTE query; RETURN NULL; EXCEPTION WHEN OTHERS THEN RETURN SQLSTATE; END $$";
 
 in_each_layout!(agree_with_postgres, ask, and duckdb);
 
@@ -41,20 +56,27 @@ fn ask(layout: Layout) {
     let pushdown = if matches!(layout, Layout::Split(_)) { "off" } else { "auto" };
     let (databases, reference) = (Databases::new(layout), Database::reference());
     reference.execute(&format!("SET timezone = 'UTC'; {REFERENCE_FUNCTIONS}; {OUTCOMES}"));
-    let mut mistakes = Vec::new();
+    let mut findings = Findings::default();
     for (name, mut rng) in rounds(layout, 2) {
+        findings.round = name;
         let project = Project::over(&databases);
         data::create(&project, &reference, "src.things", WIDE, ROWS, &mut rng);
         let questions: Vec<_> = (0..EXPRESSIONS_PER_ROUND).map(|_| question(&reference, &mut rng)).collect();
-        let mut found = answers::mistakes(&project, &questions, pushdown);
-        for query in std::iter::repeat_with(|| failing(&reference, &mut rng)).flatten().take(FAILURES_PER_ROUND) {
-            if answers::run(&project, [query.as_str()], pushdown).status != Some(1) {
-                found.push(format!("--pushdown {pushdown}: {query}\n    should fail the run"));
-            }
+        findings.ask(&project, &questions, pushdown);
+        for (query, code) in std::iter::repeat_with(|| failing(&reference, &mut rng)).flatten().take(FAILURES_PER_ROUND)
+        {
+            let Outcome { status, stderr, .. } = answers::run(&project, [query.as_str()], pushdown);
+            let mut wordings = CAUSES.iter().filter(|(codes, _)| codes.contains(&&*code)).flat_map(|(_, words)| *words);
+            let is_right = status == Some(1) && wordings.any(|words| stderr.to_lowercase().contains(words));
+            findings.note(&query, pushdown, (!is_right).then(|| format!("should fail as {code} does, but: {stderr}")));
         }
-        mistakes.extend(found.iter().map(|mistake| format!("{name} {mistake}")));
     }
-    assert!(mistakes.is_empty(), "{} wrong answers:\n{}", mistakes.len(), mistakes.join("\n"));
+    // SQLite's decimals have 18 digits, and the data has extremes.
+    findings.assert_sound(match layout {
+        Layout::One(Server::Sqlite) => 5,
+        Layout::One(Server::Duckdb) => 1,
+        _ => 0,
+    });
 }
 
 fn grammar(rng: &mut Rng) -> Grammar<'_> {
@@ -95,12 +117,14 @@ fn question(reference: &Database, rng: &mut Rng) -> Question {
     }
 }
 
-/// A query for one row that has no value.
-fn failing(reference: &Database, rng: &mut Rng) -> Option<String> {
+/// A query for one row that has no value, and the code of PostgreSQL's error.
+fn failing(reference: &Database, rng: &mut Rng) -> Option<(String, String)> {
     let kind = grammar(rng).any_kind();
     let expression = grammar(rng).risk(kind);
     let answer = outcomes(reference, &expression);
     let failed = (0..ROWS).filter(|id| !answer.iter().any(|row| row[0] == Some(id.to_string())));
     let id = rng.choice(failed.collect::<Vec<_>>()).filter(|_| !answer.is_empty())?;
-    Some(format!("SELECT {} AS v FROM src.things x WHERE id = {id}", expression.ours))
+    let query = |value: &str| format!("SELECT {value} AS v FROM src.things x WHERE id = {id}");
+    let code = reference.lines(&format!("SELECT error_code({})", quoted(&query(&expression.reference)))).remove(0);
+    Some((query(&expression.ours), code))
 }

@@ -11,6 +11,7 @@ mod model;
 mod patterns;
 mod queries;
 mod rare_values;
+mod text_types;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 

@@ -3,13 +3,13 @@
 
 use fastrand::Rng;
 
-use super::answers::{self, Question};
+use super::answers::{Findings, Question};
 use super::data::{self, Kind, NARROW};
 use super::grammar::{Grammar, KINDS, Sql};
 use super::{pick, rounds};
 use crate::support::{Database, Databases, Layout, Project, Server, in_each_layout};
 
-const QUERIES_PER_ROUND: usize = 30;
+const QUERIES_PER_ROUND: usize = 40;
 
 /// `{r}` is a relation. A kind's letter is an expression over `x`, and with a 2 over `x` and `y`.
 const FORMS: &[&str] = &[
@@ -25,6 +25,19 @@ const FORMS: &[&str] = &[
     "SELECT {count} AS n, t, {total} AS m, {extreme}(d) AS d FROM ({r}) x GROUP BY t",
     "SELECT n, {word} AS t, {total} AS m, d FROM ({r}) x GROUP BY n, d HAVING {count} > 0",
     "SELECT {count} AS n, {word} AS t, {total} AS m, {extreme}(d) AS d FROM ({r}) x WHERE {b}",
+    "SELECT {computed} AS n, {constant word} AS t, {constant total} AS m, {extreme}(DATE '2024-02-29') AS d FROM ({r}) x",
+    "SELECT {computed} AS n, t, {constant total} AS m, {extreme}(d) AS d FROM ({r}) x GROUP BY t HAVING {computed} <> 2",
+    "SELECT {constant} AS n, {text} AS t, {total} AS m, d FROM ({r}) x WHERE {b} GROUP BY 1, 2, d, 1 + 1",
+    "SELECT DISTINCT {constant} AS n, {text} AS t, m, CAST(NULL AS date) AS d FROM ({r}) x",
+    "SELECT {constant} AS n, {text} AS t, m, d FROM ({r}) x ORDER BY 1, 2 DESC, 2 * 2, m {direction}, d LIMIT {size}",
+    "SELECT (2 * {of constant} OVER ({partition} ORDER BY {key}))«¦::bigint» AS n, \
+     {extreme}({text}) OVER (PARTITION BY {constant}) AS t, m, d FROM ({r}) x",
+    "SELECT {ranking} OVER (PARTITION BY {text} ORDER BY {constant}, {key}) AS n, \
+     lag({text}) OVER (ORDER BY {all}) AS t, m, d FROM ({r}) x",
+    "SELECT (SELECT {computed} FROM ({r}) y WHERE {match}) AS n, t, m, d FROM ({r}) x",
+    "SELECT (SELECT count(x.n) + count(*) FROM ({r}) y WHERE y.t = x.t) AS n, t, (SELECT sum(x.m)) AS m, \
+     {extreme}(d) AS d FROM ({r}) x GROUP BY t",
+    "SELECT n, t, (SELECT sum(x.m) OVER () FROM ({r}) y WHERE {match} LIMIT 1) AS m, d FROM ({r}) x",
     "({r}) {set} ({r})",
     "SELECT * FROM ({r}) x ORDER BY {all} LIMIT {size} OFFSET {size}",
     "SELECT {ranking} OVER ({partition} ORDER BY {key}) AS n, t, m, d FROM ({r}) x",
@@ -53,7 +66,27 @@ fn choices(hole: &str) -> &'static [&'static str] {
             "SELECT n, t, m, d FROM ref.second",
             "SELECT id«¦::bigint» AS n, t, m, d FROM src.first",
             "SELECT id«¦::bigint» AS n, t, m, d FROM dwh.third",
+            "SELECT n, CAST(t AS text) AS t, CAST(m AS decimal(9,2)) AS m, d FROM «first_rows¦src.first»",
+            "SELECT n, CAST(t AS text) AS t, CAST(m AS decimal(9,2)) AS m, d FROM «second_rows¦ref.second»",
         ],
+        "constant" => {
+            &["1«¦::bigint»", "2«¦::bigint»", "(-1)«¦::bigint»", "CAST(NULL AS bigint)", "length('abc')«¦::bigint»"]
+        }
+        "text" => &["'a'«¦::text»", "'1'«¦::text»", "CAST(NULL AS text)", "('a' || ' ')"],
+        "of constant" => &["count(1)", "count({text})", "sum(2)", "{extreme}(3)", "count(*)"],
+        "operand" => &["{of constant}", "{of constant}", "count(DISTINCT {constant})", "sum(DISTINCT 2)"],
+        "computed" => &[
+            "(100 * {operand})«¦::bigint»",
+            "(-{operand})«¦::bigint»",
+            "abs({operand} - 3)«¦::bigint»",
+            "(12 / nullif({operand}, 0))«¦::bigint»",
+            "({operand} + {constant})«¦::bigint»",
+            "CAST(CAST({operand} AS smallint) AS bigint)",
+        ],
+        "constant total" => &["sum(0.25)", "round(avg(1), 2)", "{extreme}(1.50)", "sum(DISTINCT 0.25)", "0.50"],
+        "constant word" => {
+            &["{extreme}({text})", "string_agg({text}, '/')", "string_agg(DISTINCT {text}, '/')", "{text}"]
+        }
         "side" => &["x", "y"],
         "join" => &["INNER", "INNER", "LEFT", "RIGHT", "FULL"],
         "equal" => &[
@@ -72,12 +105,29 @@ fn choices(hole: &str) -> &'static [&'static str] {
             "count(*)",
             "count(t)",
             "count(DISTINCT t)",
+            "count(DISTINCT d) FILTER (WHERE {b})",
+            "sum(DISTINCT n)«¦::bigint»",
+            "{computed}",
             "sum(n)«¦::bigint»",
             "count(*) FILTER (WHERE {b})",
             "CAST(bool_and({b}) AS int)",
         ],
-        "total" => &["sum(m)", "sum(DISTINCT m)", "{extreme}(m)", "round(avg(m), 2)", "round(avg(n), 2)"],
-        "word" => &["{extreme}(t)", "string_agg(t, '/' ORDER BY t {direction})"],
+        "total" => &[
+            "sum(m)",
+            "sum(DISTINCT m)",
+            "{extreme}(m)",
+            "round(avg(m), 2)",
+            "round(avg(n), 2)",
+            "round(avg(DISTINCT m), 2)",
+        ],
+        "word" => &[
+            "{extreme}(t)",
+            "string_agg(t, '/' ORDER BY t {direction})",
+            "string_agg(t, '/' ORDER BY {all})",
+            "string_agg(DISTINCT t, '/')",
+            "string_agg(DISTINCT t, '/' ORDER BY t {direction}) FILTER (WHERE {b})",
+            "{extreme}(DISTINCT t)",
+        ],
         "extreme" => &["min", "max"],
         "set" => &["UNION", "UNION ALL", "INTERSECT", "INTERSECT ALL", "EXCEPT", "EXCEPT ALL"],
         "direction" => &["", "DESC", "NULLS FIRST", "DESC NULLS LAST"],
@@ -145,17 +195,17 @@ fn agree_with_postgres_in_the_lake_of_a_cluster() {
 fn ask(layout: Layout) {
     let (databases, reference) = (Databases::new(layout), Database::reference());
     reference.execute("SET timezone = 'UTC'; SET jit = off");
-    let mut mistakes = Vec::new();
+    let mut findings = Findings::default();
     for (name, mut rng) in rounds(layout, 1) {
+        findings.round = name;
         let project = Project::over(&databases);
         for (table, rows) in [("src.first", 12), ("ref.second", 9), ("dwh.third", rng.usize(1..5))] {
             data::create(&project, &reference, table, NARROW, rows, &mut rng);
         }
         let questions: Vec<_> = (0..QUERIES_PER_ROUND).map(|_| question(&reference, &mut rng)).collect();
         for pushdown in ["auto", "off"] {
-            let found = answers::mistakes(&project, &questions, pushdown);
-            mistakes.extend(found.iter().map(|mistake| format!("{name} {mistake}")));
+            findings.ask(&project, &questions, pushdown);
         }
     }
-    assert!(mistakes.is_empty(), "{} wrong answers:\n{}", mistakes.len(), mistakes.join("\n"));
+    findings.assert_sound(if layout.servers().contains(&Server::Sqlite) { 2 } else { 0 });
 }

@@ -1,6 +1,6 @@
 //! Values that only PostgreSQL stores, and so the searches leave out: the engine treats them as it does.
 
-use super::answers::{self, Question};
+use super::answers::{Findings, Question};
 use super::data::Kind;
 use crate::support::{Database, Layout, Project, Server};
 
@@ -40,6 +40,11 @@ const OTHERS: &[&str] = &[
     "SELECT id, CAST(CAST(CAST(z AS text) AS timestamptz) AS text) AS v FROM src.rare",
     "SELECT id, CAST(CAST(CAST(t AS text) AS time) AS text) AS v FROM src.rare",
     "SELECT id, CAST(extract(epoch FROM t) AS text) AS v FROM src.rare",
+    "SELECT id, concat(extract(month FROM d), '/', extract(dow FROM d), '/', extract(hour FROM z)) AS v FROM src.rare",
+    "SELECT id, CAST(CAST(CAST(d AS text) AS date) AS text) AS v FROM src.rare",
+    "SELECT 1 AS id, CAST(CAST(spelled AS timestamptz) AS text) AS v FROM (VALUES ('1/2/24'), ('01-Feb-69'), ('Feb 1, 70'), \
+     ('240229'), ('044-03-15'), ('1/2/024'), ('0044-03-15 12:00:00+00 BC'), ('2024-10-27 02:30 Europe/Berlin'), \
+     ('2024-03-31 02:30 europe/berlin'), ('2024-07-01 12:00:00 America/Port-au-Prince')) s (spelled)",
     "SELECT 1 AS id, concat('ǅ' ~ '[[:upper:]]', 'ǅ' ~ '[[:lower:]]') AS v",
     "SELECT 1 AS id, CAST(CAST(TIMESTAMP '1999-12-31 00:00:00.5' AS timestamp(0)) AS text) AS v",
     "SELECT id, CAST(CAST(u AS text) ~* '[[:upper:]]' AS text) AS v FROM src.rare",
@@ -58,6 +63,8 @@ fn agree_with_postgres() {
         query,
     });
     let questions: Vec<_> = questions.collect();
-    let mistakes = ["off", "auto"].map(|pushdown| answers::mistakes(&project, &questions, pushdown)).concat();
-    assert!(mistakes.is_empty(), "{}", mistakes.join("\n"));
+    let mut findings = Findings::default();
+    findings.ask(&project, &questions, "off");
+    findings.ask(&project, &questions, "auto");
+    findings.assert_sound(0);
 }
