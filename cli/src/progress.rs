@@ -1,73 +1,91 @@
-//! One line on a terminal for each flow that is running: its sub-flow, task, rows and rate.
+//! Shows events: messages, and on a terminal one line for each running flow, with its task, rows and rate.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use downdraft_compiler::plan::Plan;
-use downdraft_runtime::run::Progress;
+use downdraft_project::events::{Event, Observer};
+use downdraft_project::failure::Failure;
+use downdraft_project::records::FlowRecord;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::output;
 
 const TICK: Duration = Duration::from_millis(120);
 
-/// It draws only if standard error is a terminal.
-#[derive(Default)]
-pub struct Display(MultiProgress);
+/// `flows` is how many the command has. The success of a lone flow needs no line of its own.
+pub fn observer(flows: usize) -> Observer {
+    let display = Mutex::new(Display { terminal: MultiProgress::new(), lines: HashMap::new(), flows });
+    Observer::new(output::secrets(), move |event| display.lock().unwrap_or_else(PoisonError::into_inner).show(event))
+}
 
-pub struct Line {
-    display: MultiProgress,
+struct Display {
+    /// It draws only if standard error is a terminal.
+    terminal: MultiProgress,
+    /// By flow.
+    lines: HashMap<String, Line>,
+    flows: usize,
+}
+
+struct Line {
     bar: ProgressBar,
-    flow: String,
+    task: String,
+    began: Instant,
 }
 
 impl Display {
-    pub fn begin(&self, flow: &str) -> Line {
+    fn show(&mut self, event: Event) {
+        match event {
+            Event::Started { flow } => self.add_line(flow),
+            Event::Task { flow, description } if let Some(line) = self.lines.get_mut(flow) => {
+                (line.task, line.began) = (output::printable(description), Instant::now());
+                line.bar.set_message(line.task.clone());
+            }
+            Event::Moved { flow, rows } if let Some(Line { bar, task, began }) = self.lines.get(flow) => {
+                let rate = output::number((rows as f64 / began.elapsed().as_secs_f64().max(1e-3)) as u64);
+                bar.set_message(format!("{}, {rate}/s  {task}", output::count(rows as usize, "row")));
+            }
+            Event::Task { .. } | Event::Moved { .. } => {}
+            Event::Stopped { flow } => self.remove_line(flow),
+            Event::Notice { flow, text } => {
+                self.terminal.suspend(|| output::message(&output::printable(&format!("{flow}: {text}"))));
+            }
+            Event::Ended { record, failure } => {
+                // A flow that panicked has not reported that it stopped.
+                self.remove_line(&record.flow);
+                self.terminal.suspend(|| self.print_end(record, failure));
+            }
+            Event::Warning(text) => self.terminal.suspend(|| output::warning(text)),
+        }
+    }
+
+    fn add_line(&mut self, flow: &str) {
         let style = ProgressStyle::with_template("{spinner} {prefix:.bold} {elapsed:.dim} {wide_msg}");
-        let bar = self.0.add(ProgressBar::no_length().with_finish(ProgressFinish::AndClear));
+        let bar = self.terminal.add(ProgressBar::no_length().with_finish(ProgressFinish::AndClear));
         bar.set_style(style.expect("the template is valid"));
         bar.set_prefix(output::printable(flow));
-        bar.set_message("planning");
-        if !self.0.is_hidden() {
+        if !self.terminal.is_hidden() {
             bar.enable_steady_tick(TICK);
         }
-        Line { display: self.0.clone(), bar, flow: flow.to_owned() }
+        self.lines.insert(flow.to_owned(), Line { bar, task: String::new(), began: Instant::now() });
     }
 
-    /// Lets other text be printed without the lines getting into it.
-    pub fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
-        self.0.suspend(print)
-    }
-}
-
-impl Line {
-    pub fn follow(self: &Arc<Self>, plan: &Plan) -> Arc<dyn Fn(Progress) + Send + Sync> {
-        let subflows = plan.subflows().len();
-        let label = |task: &downdraft_compiler::plan::Task| {
-            let doing = task.comment.lines().next().map_or_else(|| format!("{:?}", task.phase), output::printable);
-            let doing = output::secrets().hide_in_message(&doing).into_owned();
-            if subflows > 1 { format!("sub-flow {} of {subflows}: {doing}", task.subflow) } else { doing }
-        };
-        let labels: Vec<_> = plan.tasks.iter().map(label).collect();
-        let (line, began) = (self.clone(), std::sync::Mutex::new(Instant::now()));
-        Arc::new(move |progress| match (progress, began.lock()) {
-            (Progress::Started { task }, Ok(mut began)) => {
-                *began = Instant::now();
-                line.bar.set_message(labels[task].clone());
-            }
-            (Progress::Moved { task, rows }, Ok(began)) => {
-                let rate = output::number((rows as f64 / began.elapsed().as_secs_f64().max(1e-3)) as u64);
-                line.bar.set_message(format!("{}, {rate}/s  {}", output::count(rows as usize, "row"), labels[task]));
-            }
-            (Progress::Waiting(what) | Progress::Notice(what), _) => {
-                line.display.suspend(|| output::message(&output::printable(&format!("{}: {what}", line.flow))));
-            }
-            _ => {}
-        })
+    fn remove_line(&mut self, flow: &str) {
+        if let Some(Line { bar, .. }) = self.lines.remove(flow) {
+            bar.finish_and_clear();
+            self.terminal.remove(&bar);
+        }
     }
 
-    pub fn end(&self) {
-        self.bar.finish_and_clear();
-        self.display.remove(&self.bar);
+    fn print_end(&self, FlowRecord { flow, seconds, .. }: &FlowRecord, failure: Option<&Failure>) {
+        match failure {
+            None if self.flows > 1 => {
+                let time = output::time(Duration::from_secs_f64(*seconds));
+                output::message(&format!("{} succeeded in {time}", output::printable(flow)));
+            }
+            None => {}
+            Some(Failure::Failed { message, .. }) => output::error(&format!("flow {flow}: {message}")),
+            Some(mistakes) => output::failure(mistakes),
+        }
     }
 }

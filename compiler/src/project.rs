@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 
+use crate::catalog::{DatabaseId, Datastore};
 use crate::diagnostic::Diagnostic;
 use crate::name::Name;
 use crate::placeholder;
@@ -46,6 +47,21 @@ pub struct DatastoreEntry {
     pub links: IndexMap<Spanned<String>, Spanned<String>>,
 }
 
+/// A datastore with its variables filled in. It has no `Debug`, since its URL may hold a password.
+#[derive(Clone, Default)]
+pub struct DatastoreSettings {
+    pub name: String,
+    /// `None` for a datastore that is for scripts only.
+    pub url: Option<String>,
+    /// Only counts where there is no URL, or a `driver`.
+    pub dialect: Option<DialectKind>,
+    /// The name, or the path, of an ADBC driver or its manifest.
+    pub driver: Option<String>,
+    pub schema: Option<String>,
+    pub auto_transfer: Option<bool>,
+    pub links: IndexMap<String, String>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DialectName(pub DialectKind);
 
@@ -62,6 +78,14 @@ impl JsonSchema for DialectName {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({ "enum": DialectKind::ALL.iter().map(|kind| kind.name()).collect::<Vec<_>>() })
+    }
+}
+
+impl Datastore {
+    pub fn without_tables(settings: DatastoreSettings, database: DatabaseId, dialect: DialectKind) -> Self {
+        let DatastoreSettings { name, schema, auto_transfer, links, .. } = settings;
+        let (encoding, tables, other_tables, functions) = Default::default();
+        Self { name, database, dialect, encoding, schema, auto_transfer, links, tables, other_tables, functions }
     }
 }
 

@@ -3,13 +3,13 @@ use std::path::PathBuf;
 use clap::Args;
 use downdraft_compiler::diagnostic::Diagnostic;
 use downdraft_compiler::plan::Plan;
+use downdraft_project::failure::{Failure, Result};
+use downdraft_project::workspace::{Purpose, SecretValues, Workspace};
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::arguments::{AsDialect, Format};
-use crate::failure::{Failure, Result};
-use crate::output;
-use crate::workspace::{Purpose, SecretValues, Workspace};
+use crate::options::AsDialect;
+use crate::output::{self, Format};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -24,7 +24,7 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
-    let workspace = Workspace::open(&arguments.paths, arguments.common.common(), Purpose::Inspect)?;
+    let workspace = Workspace::open(&arguments.paths, arguments.common.settings(), Purpose::Inspect)?;
     let compiled = workspace.compile_all(SecretValues::Real, |flow, catalog, options| {
         let plan = downdraft_compiler::compile(flow, catalog, options)?;
         obstacle(&plan).filter(|_| arguments.require_pushdown).map_or(Ok(()), |obstacle| Err(vec![obstacle]))

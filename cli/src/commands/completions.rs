@@ -1,7 +1,7 @@
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
+use downdraft_project::failure::Result;
 
-use crate::failure::Result;
 use crate::output;
 
 #[derive(Args)]
@@ -12,6 +12,6 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(arguments.shell, &mut crate::arguments::Arguments::command(), "downdraft", &mut script);
+    clap_complete::generate(arguments.shell, &mut super::Arguments::command(), "downdraft", &mut script);
     output::print_verbatim(&String::from_utf8_lossy(&script))
 }

@@ -2,15 +2,16 @@ use std::path::PathBuf;
 
 use clap::Args;
 use downdraft_compiler::options::Goal;
+use downdraft_project::failure::Result;
+use downdraft_project::rows::{ShownRow, shown_rows};
+use downdraft_project::workspace::{Purpose, Workspace};
 use downdraft_runtime::run::{Outcome, ShownRows};
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::arguments::{Common, Format};
-use crate::failure::Result;
-use crate::output::{self, BOLD};
-use crate::progress::Display;
-use crate::workspace::{Purpose, Workspace};
+use crate::options::Common;
+use crate::output::{self, BOLD, Format};
+use crate::{progress, signals};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -33,11 +34,12 @@ struct Changes {
 }
 
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
-    let workspace = Workspace::open(&arguments.paths, arguments.common, Purpose::Execute)?;
+    let workspace = Workspace::open(&arguments.paths, arguments.common.settings(), Purpose::Execute)?;
+    signals::cancel_on_signal(&workspace);
     let limit = if arguments.limit == 0 { usize::MAX } else { arguments.limit };
-    let (display, mut texts, mut flows) = (Display::default(), Vec::new(), Vec::new());
+    let (observer, mut texts, mut flows) = (progress::observer(workspace.flows.len()), Vec::new(), Vec::new());
     for loaded in &workspace.flows {
-        let Outcome { shown, rows_read, .. } = workspace.execute(loaded, Goal::Diff, &display)?.outcome;
+        let Outcome { shown, rows_read, .. } = workspace.execute(loaded, Goal::Diff, &observer)?.outcome;
         let (name, targets) = (&loaded.flow.name, shown.into_iter().map(|shown| Changes::new(shown, limit)));
         match format {
             Format::Text => texts.extend(targets.map(|changes| changes.text(name))),
@@ -57,7 +59,7 @@ impl Changes {
     /// Keeps some rows of each operation, so that many inserts hide no delete.
     fn new(mut shown: ShownRows, limit: usize) -> Self {
         let (mut inserted, mut updated, mut deleted) = (0, 0, 0);
-        let is_kept = |row: output::ShownRow| {
+        let is_kept = |row: ShownRow| {
             let count = match row.operation {
                 "update" => &mut updated,
                 "delete" => &mut deleted,
@@ -66,7 +68,7 @@ impl Changes {
             *count += 1;
             *count <= limit
         };
-        let mut kept = output::shown_rows(&shown).map(is_kept).collect_vec().into_iter();
+        let mut kept = shown_rows(&shown).map(is_kept).collect_vec().into_iter();
         shown.rows.retain(|_| kept.next() == Some(true));
         Self { shown, inserted, updated, deleted }
     }

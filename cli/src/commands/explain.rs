@@ -3,15 +3,15 @@ use std::path::PathBuf;
 use clap::Args;
 use downdraft_compiler::bind::bind;
 use downdraft_compiler::compile_program;
+use downdraft_project::explain;
+use downdraft_project::failure::Result;
+use downdraft_project::workspace::{Purpose, SecretValues, Workspace};
 use itertools::Itertools;
 use serde_json::json;
 use similar::TextDiff;
 
-use crate::arguments::{AsDialect, Format};
-use crate::explain;
-use crate::failure::Result;
-use crate::output::{self, BOLD, DIM, GREEN, RED};
-use crate::workspace::{Purpose, SecretValues, Workspace};
+use crate::options::AsDialect;
+use crate::output::{self, BOLD, DIM, Format, GREEN, RED};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -29,7 +29,7 @@ pub struct Arguments {
 type Stage = (String, String);
 
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
-    let workspace = Workspace::open(&arguments.paths, arguments.common.common(), Purpose::Inspect)?;
+    let workspace = Workspace::open(&arguments.paths, arguments.common.settings(), Purpose::Inspect)?;
     let compiled = workspace.compile_all(SecretValues::Masked, |flow, catalog, options| {
         let program = bind(flow, catalog, options)?;
         let mut stages: Vec<Stage> =

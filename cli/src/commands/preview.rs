@@ -2,14 +2,14 @@ use std::path::PathBuf;
 
 use clap::Args;
 use downdraft_compiler::options::Goal;
+use downdraft_project::failure::Result;
+use downdraft_project::workspace::{Purpose, Workspace};
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::arguments::{Common, Format};
-use crate::failure::Result;
-use crate::output;
-use crate::progress::Display;
-use crate::workspace::{Purpose, Workspace};
+use crate::options::Common;
+use crate::output::Format;
+use crate::{output, progress, signals};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,11 +25,12 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
-    let workspace = Workspace::open(&[arguments.flow], arguments.common, Purpose::Execute)?;
+    let workspace = Workspace::open(&[arguments.flow], arguments.common.settings(), Purpose::Execute)?;
+    signals::cancel_on_signal(&workspace);
     let limit = Some(arguments.limit).filter(|limit| *limit > 0);
     // One more row tells whether there are more.
     let goal = Goal::Preview { output: arguments.step, limit: limit.map(|limit| u64::from(limit) + 1) };
-    let outcome = workspace.execute(workspace.only_flow()?, goal, &Display::default())?.outcome;
+    let outcome = workspace.execute(workspace.only_flow()?, goal, &progress::observer(1))?.outcome;
     let shown = outcome.shown.first().expect("a preview's plan shows one relation");
     let limit = limit.map_or(usize::MAX, |limit| limit as usize);
     let has_more = shown.rows.len() > limit;

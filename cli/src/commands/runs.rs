@@ -2,15 +2,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use downdraft_project::discover;
+use downdraft_project::failure::{Failure, Result};
+use downdraft_project::records::{Records, RunOutcome, RunRecord, TargetRecord};
 use itertools::Itertools;
 use serde_json::json;
 
-use super::run::summary;
-use crate::arguments::Format;
-use crate::failure::{Failure, Result};
-use crate::output::{self, Cell, GREEN, RED, YELLOW};
-use crate::records::{Records, RunOutcome, RunRecord, TargetRecord, word};
-use crate::workspace::discover;
+use crate::output::summary::{self, word};
+use crate::output::{self, Cell, Format, GREEN, RED, YELLOW};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -1,7 +1,7 @@
 use clap::{Args, ValueEnum};
 use downdraft_compiler::{flow, project};
+use downdraft_project::failure::Result;
 
-use crate::failure::Result;
 use crate::output;
 
 #[derive(Args)]
@@ -26,7 +26,7 @@ impl FileKind {
         match self {
             Self::Flow => flow::schema(),
             Self::Project => project::schema(),
-            Self::Test => super::test::schema(),
+            Self::Test => downdraft_project::testing::schema(),
         }
     }
 }

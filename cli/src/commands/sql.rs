@@ -2,13 +2,14 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use downdraft_compiler::plan::Plan;
+use downdraft_project::failure::{Failure, Result};
+use downdraft_project::workspace::{Compiled, Purpose, SecretValues, Workspace};
+use downdraft_project::write::write_file;
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::arguments::{AsDialect, Format};
-use crate::failure::{Failure, Result};
-use crate::output;
-use crate::workspace::{Compiled, Purpose, SecretValues, Workspace};
+use crate::options::AsDialect;
+use crate::output::{self, Format};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -26,7 +27,7 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
-    let workspace = Workspace::open(&arguments.paths, arguments.common.common(), Purpose::Script)?;
+    let workspace = Workspace::open(&arguments.paths, arguments.common.settings(), Purpose::Script)?;
     let values = if arguments.show_secrets { SecretValues::Real } else { SecretValues::Masked };
     let plans = workspace.compile_all(values, downdraft_compiler::compile)?;
     if arguments.show_secrets {
@@ -59,7 +60,7 @@ fn write_files(plans: &[Compiled<Plan>], folder: &Path) -> Result<Vec<PathBuf>> 
     }
     let write = |(name, script): &(String, String)| {
         let path = folder.join(format!("{name}.sql"));
-        output::write_file(&path, script).map(|()| path)
+        write_file(&path, script).map(|()| path)
     };
     scripts.iter().map(write).collect()
 }

@@ -1,30 +1,29 @@
 //! Results go to standard output, and messages to standard error. Both pass the scrubber here.
 
 mod rows;
+pub mod summary;
 mod table;
 
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::io::{self, Write};
 use std::panic::PanicHookInfo;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use anstyle::{AnsiColor, Style};
-use downdraft_runtime::working_file::{Readers, create_part};
+use downdraft_project::failure::{Failure, Mistake, Result};
+use downdraft_project::secrets::Secrets;
+pub use downdraft_project::text::{BOLD, DIM, GREEN, RED, YELLOW, count, number, printable, printable_lines, unstyled};
 use itertools::Itertools;
-pub use rows::{ShownRow, rows_json, rows_table, shown_rows, spell_whole};
+pub use rows::{rows_json, rows_table};
 pub use table::{Cell, table};
 
-use crate::arguments::Format;
-use crate::failure::{Failure, Result};
-use crate::secrets::Secrets;
-
-pub const BOLD: Style = Style::new().bold();
-pub const DIM: Style = Style::new().dimmed();
-pub const GREEN: Style = AnsiColor::Green.on_default();
-pub const RED: Style = AnsiColor::Red.on_default();
-pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+/// The presentations that every command has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Text,
+    Json,
+}
 
 /// All that the command has met.
 pub fn secrets() -> &'static Secrets {
@@ -74,6 +73,22 @@ pub fn panic(info: &PanicHookInfo) {
     }
 }
 
+pub fn failure(failure: &Failure) {
+    match failure {
+        Failure::Mistakes(_) => message(&failure.text()),
+        Failure::Failed { message, .. } => error(message),
+    }
+}
+
+pub fn failure_json(failure: &Failure) -> Result<()> {
+    json(&match failure {
+        Failure::Mistakes(mistakes) => {
+            serde_json::json!({ "mistakes": mistakes.iter().map(Mistake::json).collect_vec() })
+        }
+        Failure::Failed { message, .. } => serde_json::json!({ "error": message }),
+    })
+}
+
 pub fn error(text: &str) {
     let style = RED.bold();
     message(&format!("{style}error{style:#}: {}", printable_lines(text)));
@@ -84,54 +99,12 @@ pub fn warning(text: &str) {
     message(&format!("{style}warning{style:#}: {}", printable_lines(text)));
 }
 
-/// Escapes control characters, so that data cannot steer the terminal or break a table's rows.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }
-    }
-    shown
-}
-
-pub fn unstyled(text: &str) -> String {
-    anstream::adapter::strip_str(text).to_string()
-}
-
-pub fn printable_lines(text: &str) -> String {
-    text.lines().map(printable).join("\n")
-}
-
-/// Replaces a file in one step, and makes its folder if need be.
-pub fn write_file(path: &Path, text: &str) -> Result<()> {
-    write_file_by_way_of(path.parent().unwrap_or(Path::new("")), path, text, Readers::AsOfAnyNewFile)
-}
-
-/// The same, with the unfinished file in `folder`. That is searched for leftovers, so it is best small.
-pub fn write_file_by_way_of(folder: &Path, path: &Path, text: &str, readers: Readers) -> Result<()> {
-    let write = || {
-        let mut pending = create_part(folder, readers)?;
-        pending.write_all(text.as_bytes())?;
-        pending.persist(path).map(drop).map_err(|refused| refused.error)
-    };
-    write().map_err(|error| Failure::cannot_write(path, &error))
-}
-
 pub fn files_written(paths: &[PathBuf], format: Format) -> Result<()> {
     let names = paths.iter().map(|path| path.display().to_string());
     match format {
         Format::Text => names.into_iter().try_for_each(|name| print(&format!("wrote {name}"))),
         Format::Json => json(&serde_json::json!({ "written": names.collect_vec() })),
     }
-}
-
-/// As in 1,234,567.
-pub fn number(count: u64) -> String {
-    indicatif::HumanCount(count).to_string()
-}
-
-/// As in `1 row` and `2 rows`.
-pub fn count(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", number(count as u64), if count == 1 { "" } else { "s" })
 }
 
 pub fn time(time: Duration) -> String {

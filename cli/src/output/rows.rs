@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use downdraft_dialects::{Type, Value};
+use downdraft_project::rows::{ShownRow, shown_rows, spell_whole};
 use downdraft_runtime::run::ShownRows;
 use itertools::Itertools;
 use serde_json::json;
@@ -11,21 +12,6 @@ use super::{Cell, DIM, GREEN, RED, YELLOW, secrets, table};
 
 /// Longer values are cut in a table. JSON has them whole.
 const MOST_CHARACTERS: usize = 80;
-
-pub struct ShownRow<'a> {
-    pub operation: &'a str,
-    pub values: &'a [Value],
-    /// Only an update has one.
-    pub before: Option<&'a [Value]>,
-}
-
-pub fn shown_rows(shown: &ShownRows) -> impl Iterator<Item = ShownRow<'_>> {
-    shown.rows.iter().map(|row| {
-        let operation = if let Value::Text(code) = &row[0] { &**code } else { "normal" };
-        let (values, before) = row[1..].split_at(shown.shown.names.len());
-        ShownRow { operation, values, before: (operation == "update").then_some(before) }
-    })
-}
 
 /// Decimals and times are strings, so that no reader rounds them.
 fn json_value(value: &Value) -> serde_json::Value {
@@ -83,15 +69,5 @@ fn spell(value: &Value, ty: &Type) -> String {
     match text.char_indices().nth(MOST_CHARACTERS) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,
-    }
-}
-
-/// Different values are spelled differently. So text is quoted where its ends are invisible, or it could pass for NULL.
-pub fn spell_whole(value: &Value, ty: &Type) -> String {
-    let is_unclear = |text: &str| text.is_empty() || text.trim() != text || text == "NULL" || text.starts_with('"');
-    match (value, ty) {
-        (Value::Text(text), _) if is_unclear(text) => format!("\"{text}\""),
-        (Value::Float(number), Type::Real) => (*number as f32).to_string(),
-        _ => value.to_string(),
     }
 }

@@ -11,4 +11,4 @@ mod stream;
 mod verify;
 
 pub use options::{CancellationToken, Counts, Outcome, Progress, RunOptions, ShownRows, TaskOutcome};
-pub use session::{DatastoreSettings, Session};
+pub use session::Session;

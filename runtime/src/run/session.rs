@@ -3,28 +3,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use downdraft_compiler::catalog::{Catalog, DatabaseId, Datastore, Needs};
 use downdraft_compiler::plan::Plan;
-use downdraft_dialects::DialectKind;
+use downdraft_compiler::project::DatastoreSettings;
 use indexmap::IndexMap;
 
 use super::line::{Endpoint, Line};
 use super::{Outcome, RunOptions, describe, execute};
 use crate::connectors::{Access, Address, Connection, Connector, Variables, connector};
 use crate::error::{Error, Result};
-
-/// A datastore as the project file gives it. It has no `Debug`, since its URL may hold a password.
-#[derive(Clone, Default)]
-pub struct DatastoreSettings {
-    pub name: String,
-    /// With its variables filled in. `None` for a datastore that is for scripts only.
-    pub url: Option<String>,
-    /// Only counts where there is no URL, or a `driver`.
-    pub dialect: Option<DialectKind>,
-    /// The name, or the path, of an ADBC driver or its manifest.
-    pub driver: Option<String>,
-    pub schema: Option<String>,
-    pub auto_transfer: Option<bool>,
-    pub links: IndexMap<String, String>,
-}
 
 /// The datastores of a project. Its calls need a multi-thread tokio runtime.
 ///
@@ -64,28 +49,18 @@ impl Session {
             Self { datastores: Catalog::default(), databases: by_identity.values().map(database).collect() };
 
         for (settings, connector) in datastores.into_iter().zip(connectors) {
-            let DatastoreSettings { name, dialect, schema, auto_transfer, links, .. } = settings;
-            let Some(dialect) = connector.as_ref().map(|connector| connector.dialect()).or(dialect) else {
-                return Err(Error::Database { datastore: name, message: "it needs a url or a dialect".into() });
+            let Some(dialect) = connector.as_ref().map(|connector| connector.dialect()).or(settings.dialect) else {
+                return Err(Error::Database {
+                    datastore: settings.name,
+                    message: "it needs a url or a dialect".into(),
+                });
             };
             let known = connector.and_then(|connector| by_identity.get_index_of(&connector.identity()));
             let database = DatabaseId(known.unwrap_or_else(|| {
                 session.databases.push(None);
                 session.databases.len() - 1
             }));
-            let (encoding, tables, other_tables, functions) = Default::default();
-            let datastore = Datastore {
-                name,
-                database,
-                dialect,
-                encoding,
-                schema,
-                auto_transfer,
-                links,
-                tables,
-                other_tables,
-                functions,
-            };
+            let datastore = Datastore::without_tables(settings, database, dialect);
             session.datastores.datastores.insert(datastore.name.clone(), datastore);
         }
         Ok(session)

@@ -4,6 +4,7 @@ mod flow_files;
 mod flow_tests;
 mod init;
 mod library;
+mod library_runs;
 mod limits;
 mod many_flows;
 mod mutations;

@@ -160,15 +160,18 @@ fn tls_checks_the_certificate_of_the_server() {
         ),
     ];
     for (server, options, question) in servers {
-        let preview = |url: &str, authority: &str| {
+        let preview = |url: &str, options: &str, authority: &str| {
             let project = project_with(&format!("{url}?{options}=authority.pem"), "sqlite:dwh.db");
             project.write("authority.pem", std::fs::read(format!("{}/{authority}.pem", variable("FOLDER"))).unwrap());
             project.write("ask.yaml", format!("steps:\n  ask:\n    sql: {{ datastore: erp, text: \"{question}\" }}\n"));
             project.call(&["preview", "ask.yaml", "ask"])
         };
         let url = variable(server);
-        assert!(preview(&url, "authority").success().contains("TLSv1."));
-        preview(&url, "stranger").failure(1, &["erp", "certificate"]);
-        preview(&url.replace("localhost", "127.0.0.1"), "authority").failure(1, &["erp", "certificate"]);
+        assert!(preview(&url, options, "authority").success().contains("TLSv1."));
+        preview(&url, options, "stranger").failure(1, &["erp", "certificate"]);
+        // Authorities count in the default mode too, which checks no host name.
+        assert!(preview(&url.replace("localhost", "127.0.0.1"), "ssl-ca", "authority").success().contains("TLSv1."));
+        preview(&url, "ssl-ca", "stranger").failure(1, &["erp", "certificate"]);
+        preview(&url.replace("localhost", "127.0.0.1"), options, "authority").failure(1, &["erp", "certificate"]);
     }
 }

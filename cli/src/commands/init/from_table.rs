@@ -5,21 +5,22 @@ use std::path::{Path, PathBuf};
 use downdraft_compiler::catalog::{Catalog, Needs, Table};
 use downdraft_compiler::name::{Name, TableName};
 use downdraft_compiler::yaml::quote;
+use downdraft_project::discover;
+use downdraft_project::failure::{Failure, Result};
+use downdraft_project::project::Project;
+use downdraft_project::workspace::{Described, Purpose, Workspace};
 use itertools::Itertools;
 
 use super::{Arguments, FLOW_SCHEMA};
-use crate::arguments::Common;
-use crate::failure::{Failure, Result};
+use crate::options::Common;
 use crate::output;
-use crate::project::{self, Project};
-use crate::workspace::{Described, Purpose, Workspace, discover};
 
 const USUAL_WAREHOUSE: &str = "dwh";
 
 pub fn flow_file(source: &TableName, folder: &Path, arguments: &Arguments) -> Result<(PathBuf, String)> {
-    let project = Project::open(project::find(folder).unwrap_or_default(), arguments.env.as_deref())?;
-    let common = Common { offline: arguments.offline, ..Common::default() };
-    let workspace = Workspace::new(project, Vec::new(), common, Purpose::Inspect)?;
+    let settings = Common { env: arguments.env.clone(), offline: arguments.offline, ..Common::default() }.settings();
+    let project = Project::open(discover::find_project(folder).unwrap_or_default(), &settings)?;
+    let workspace = Workspace::new(project, Vec::new(), settings, Purpose::Inspect)?;
     let needs = Needs { tables: vec![source.clone()], ..Needs::default() };
     let catalog = workspace.describe_needs("", needs, Described::FromSamples, &Default::default())?;
     let table = find(source, &catalog)?;

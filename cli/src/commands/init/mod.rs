@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use downdraft_compiler::name::{Name, TableName};
+use downdraft_project::failure::{Failure, Result};
+use downdraft_project::write::write_file;
 
 use super::schema::FileKind;
-use crate::arguments::Format;
-use crate::failure::{Failure, Result};
-use crate::output;
+use crate::output::{self, Format};
 
 const FLOW_SCHEMA: &str = ".schemas/flow.json";
 const STARTER: [(&str, &str); 4] = [
@@ -41,7 +41,7 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
-    let folder = crate::project::tidy(&arguments.folder);
+    let folder = downdraft_project::discover::tidy(&arguments.folder);
     let files = match &arguments.from {
         Some(table) => vec![from_table::flow_file(table, &folder, &arguments)?],
         None => starter(&folder),
@@ -50,7 +50,7 @@ pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
         let message = format!("{} is there already, so nothing was written", taken.display());
         return Err(Failure::usage_with_help(message, "name another folder"));
     }
-    files.iter().try_for_each(|(path, text)| output::write_file(path, text))?;
+    files.iter().try_for_each(|(path, text)| write_file(path, text))?;
     let paths: Vec<_> = files.into_iter().map(|(path, _)| path).collect();
     output::files_written(&paths, format)?;
     let flow = paths[usize::from(arguments.from.is_none())].display();

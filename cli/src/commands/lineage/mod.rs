@@ -9,14 +9,14 @@ use clap::Args;
 use downdraft_compiler::catalog::{Catalog, Needs};
 use downdraft_compiler::lineage::{Influence, Lineage, Link, Place, Places};
 use downdraft_compiler::name::{Name, TableName};
+use downdraft_project::failure::{Failure, Result};
+use downdraft_project::workspace::{Described, Purpose, Workspace};
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
 pub use self::diagram::Notation;
-use crate::arguments::{Common, Format};
-use crate::failure::{Failure, Result};
-use crate::output::{self, BOLD, Cell, DIM};
-use crate::workspace::{Described, Purpose, Workspace};
+use crate::options::Common;
+use crate::output::{self, BOLD, Cell, DIM, Format};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -44,7 +44,7 @@ struct Answer {
 }
 
 pub fn execute(arguments: Arguments, format: Format, notation: Option<Notation>) -> Result<()> {
-    let workspace = Workspace::open(&arguments.paths, arguments.common, Purpose::Inspect)?;
+    let workspace = Workspace::open(&arguments.paths, arguments.common.settings(), Purpose::Inspect)?;
     let (bound, mut lineage) = (workspace.bind_all()?, Lineage::new(&workspace.project.folder));
     bound.iter().for_each(|flow| lineage.add(&flow.loaded.flow.name, &flow.result, &flow.catalog));
     for (flow, step, reason) in unanalysed(&lineage) {

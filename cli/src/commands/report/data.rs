@@ -7,13 +7,15 @@ use downdraft_compiler::explain::{Location, Pushdown};
 use downdraft_compiler::ir::StepId;
 use downdraft_compiler::lineage::{Dataset, FlowLineage, Influence, Lineage, Place, Places, Storage};
 use downdraft_compiler::plan::Plan;
+use downdraft_project::discover;
+use downdraft_project::records::{FlowRecord, Records, RunRecord, Status};
+use downdraft_project::workspace::{Compiled, Workspace};
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
 use super::graphs;
 use crate::output;
-use crate::records::{FlowRecord, Records, RunRecord, Status, word};
-use crate::workspace::{Compiled, Workspace, discover};
+use crate::output::summary::word;
 
 /// How many records back a flow's last run is looked for.
 const MOST_RUNS_READ: usize = 1000;
@@ -137,7 +139,7 @@ fn last_runs(workspace: &Workspace) -> HashMap<String, Json> {
         json!({ "outcome": word(flow.status), "when": format!("{}, in {time}", run.started.format("%F %H:%M UTC")), "targets": flow.targets })
     };
     let (records, mut found) = (Records::of(&workspace.project.folder), HashMap::new());
-    for run in records.newest_first().take(MOST_RUNS_READ).flatten().filter(|run| run.env == workspace.common.env) {
+    for run in records.newest_first().take(MOST_RUNS_READ).flatten().filter(|run| run.env == workspace.settings.env) {
         for flow in run.flows.iter().filter(|flow| matches!(flow.status, Status::Succeeded | Status::Failed)) {
             found.entry(flow.flow.clone()).or_insert_with(|| last_run(&run, flow));
         }

@@ -6,11 +6,11 @@ use downdraft_compiler::catalog::{Catalog, DatabaseId};
 use downdraft_compiler::explain::{Location, Move, MoveKind, Pushdown};
 use downdraft_compiler::lineage::{FlowLineage, Lineage, Storage};
 use downdraft_compiler::plan::Plan;
+use downdraft_project::workspace::Compiled;
 use itertools::Itertools;
 
 use super::data::{about, dataset_note};
 use super::layout::{Drawing, Subject};
-use crate::workspace::Compiled;
 
 fn dataset_node(drawing: &mut Drawing, lineage: &Lineage, position: usize) -> usize {
     let dataset = lineage.dataset(position);

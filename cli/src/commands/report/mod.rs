@@ -10,11 +10,12 @@ use clap::Args;
 use downdraft_compiler::bind::bind;
 use downdraft_compiler::compile_program;
 use downdraft_compiler::lineage::Lineage;
+use downdraft_project::failure::Result;
+use downdraft_project::workspace::{Purpose, SecretValues, Workspace};
+use downdraft_project::write::write_file;
 
-use crate::arguments::{Common, Format};
-use crate::failure::Result;
-use crate::output;
-use crate::workspace::{Purpose, SecretValues, Workspace};
+use crate::options::Common;
+use crate::output::{self, Format};
 
 const SCRIPT: &str = concat!(
     include_str!("page/data.js"),
@@ -37,7 +38,7 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
-    let workspace = Workspace::open(&arguments.paths, arguments.common, Purpose::Inspect)?;
+    let workspace = Workspace::open(&arguments.paths, arguments.common.settings(), Purpose::Inspect)?;
     let mut lineage = Lineage::new(&workspace.project.folder);
     let flows = workspace.compile_all(SecretValues::Masked, |flow, catalog, options| {
         let program = bind(flow, catalog, options)?;
@@ -45,7 +46,7 @@ pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
         compile_program(&flow.name, program, catalog, options, &mut |_, _| {})
     })?;
     let data = output::secrets().hide_in_json(&data::report(&workspace, &flows, &lineage));
-    output::write_file(&arguments.out, &page(&data))?;
+    write_file(&arguments.out, &page(&data))?;
     output::files_written(&[arguments.out], format)
 }
 

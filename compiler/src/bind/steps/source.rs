@@ -92,8 +92,7 @@ fn read(
 pub fn native(binder: &mut Binder, sql: &NativeSql) -> Bound<Relation> {
     let datastore = binder.datastore(&sql.datastore, sql.datastore.span)?;
     let text = datastore.dialect.dialect().native_select(&sql.text.text);
-    let text =
-        text.map_err(|error| binder.report(Diagnostic::new(sql.text.locate(error.bytes), error.message)))?;
+    let text = text.map_err(|error| binder.report(Diagnostic::new(sql.text.locate(error.bytes), error.message)))?;
     let declared = sql
         .columns
         .as_ref()

@@ -1,0 +1,113 @@
+//! The options that several commands share. The comments are the text of `--help`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use downdraft_compiler::options::PushdownMode;
+use downdraft_dialects::DialectKind;
+use downdraft_project::clock::AsOf;
+use downdraft_project::settings::Settings;
+
+use crate::output;
+
+pub const COMMON: &str = "Common options";
+
+/// What every command that reads flows takes.
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = COMMON)]
+pub struct Common {
+    /// Set a parameter of the flows
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
+    pub parameters: Vec<(String, String)>,
+    /// Set the run's clock, in the project's time zone [default: now]
+    #[arg(long, value_name = "DATE|TIMESTAMP")]
+    pub as_of: Option<AsOf>,
+    /// Read variables from .env.NAME before .env
+    #[arg(long, value_name = "NAME", env = "DOWNDRAFT_ENV")]
+    pub env: Option<String>,
+    /// Take only these flows; `*` matches any text
+    #[arg(long, value_name = "FLOW", value_delimiter = ',')]
+    pub select: Vec<String>,
+    /// With `off`, databases only scan and write tables, and the engine does the rest
+    #[arg(long, value_enum, default_value_t)]
+    pub pushdown: Pushdown,
+    /// Do the engine's work in this process (`local`), or in a Trino datastore [default: the project's `engine`]
+    #[arg(long, value_name = "local|DATASTORE", env = "DOWNDRAFT_ENGINE")]
+    pub engine: Option<String>,
+    /// Plan from the schemas saved in catalog/, not from the databases
+    #[arg(long)]
+    pub offline: bool,
+    /// What the engine may hold before it spills to disk, such as 256MB
+    #[arg(long, value_name = "SIZE", env = "DOWNDRAFT_MEMORY_LIMIT", value_parser = size)]
+    pub memory_limit: Option<u64>,
+    /// Where the engine spills [default: the folder for temporary files]
+    #[arg(long, value_name = "DIR", env = "DOWNDRAFT_SPILL_DIR")]
+    pub spill_dir: Option<PathBuf>,
+    /// How long to wait for another run on the same target, such as 30s or 5m [default: no limit]
+    #[arg(long, value_name = "TIME", env = "DOWNDRAFT_LOCK_TIMEOUT", value_parser = duration)]
+    pub lock_timeout: Option<Duration>,
+}
+
+impl Common {
+    pub fn settings(self) -> Settings {
+        let Self { parameters, as_of, env, select, pushdown, engine, offline, memory_limit, spill_dir, lock_timeout } =
+            self;
+        Settings {
+            parameters,
+            as_of,
+            env,
+            select,
+            engine,
+            offline,
+            memory_limit,
+            spill_dir,
+            lock_timeout,
+            pushdown: if pushdown == Pushdown::Off { PushdownMode::Off } else { PushdownMode::Auto },
+            secrets: output::secrets().clone(),
+            ..Settings::default()
+        }
+    }
+}
+
+/// [`Common`], for the commands that run nothing and so can plan for another kind of database.
+#[derive(Args)]
+pub struct AsDialect {
+    /// Plan as if every datastore were of this kind
+    #[arg(long)]
+    dialect: Option<DialectKind>,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl AsDialect {
+    pub fn settings(self) -> Settings {
+        Settings { dialect: self.dialect, ..self.common.settings() }
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Pushdown {
+    #[default]
+    Auto,
+    Off,
+}
+
+pub fn parameter(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.to_owned())).ok_or("write NAME=VALUE")
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    let bytes = text.parse::<bytesize::ByteSize>().map(|size| size.as_u64());
+    bytes.ok().filter(|bytes| *bytes >= 1_000).ok_or("write a size with its unit, such as 256MB or 2GiB")
+}
+
+/// A number alone is seconds.
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let units = [("ms", 0.001), ("", 1.0), ("s", 1.0), ("m", 60.0), ("min", 60.0), ("h", 3600.0)];
+    let scale = units.iter().find(|(name, _)| *name == unit).map(|(_, scale)| scale);
+    let seconds = number.trim().parse::<f64>().ok().zip(scale).map(|(number, scale)| number * scale);
+    let time = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| u32::try_from(time.as_secs()).is_ok()).ok_or("write a time such as 30s, 5m or 1h")
+}

@@ -1,0 +1,257 @@
+//! A project: `downdraft.yaml` with its variables filled in, and the session that reaches its databases.
+
+mod saved;
+mod variables;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use chrono_tz::Tz;
+use downdraft_compiler::catalog::Catalog;
+use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::project::{DatastoreEntry, DatastoreSettings, ProjectFile, fill_variables};
+use downdraft_compiler::yaml::Spanned;
+use downdraft_dialects::DialectKind;
+pub use saved::{SavedCatalogs, claim};
+use variables::Variables;
+
+use crate::discover::PROJECT_FILE;
+use crate::failure::{Cause, Failure, Result};
+use crate::secrets::Secrets;
+use crate::session::Session;
+use crate::settings::Settings;
+use crate::source::SourceFile;
+
+const LOCAL_ENGINE: &str = "local";
+
+pub struct Project {
+    /// Empty for the current folder.
+    pub folder: PathBuf,
+    pub zone: Tz,
+    pub(crate) session: Session,
+    pub saved: SavedCatalogs,
+    pub(crate) variables: Variables,
+    pub secrets: Secrets,
+    /// `None` where there is none, which suits flows that only read and write files.
+    source: Option<SourceFile>,
+    file: ProjectFile,
+    /// With its variables filled in.
+    engine: Option<Spanned<String>>,
+    /// By datastore, with their variables filled in.
+    urls: HashMap<String, String>,
+    /// By datastore. A variable that is not set is a mistake only for the commands that need it.
+    unset_urls: HashMap<String, Diagnostic>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Urls {
+    Used,
+    /// A saved catalog's dialect counts, not the URL's, so that a plan is the same on every machine.
+    Overruled,
+}
+
+/// How a datastore's tables can be described.
+pub enum Reach {
+    Connection,
+    /// It has only a dialect.
+    CatalogOnly,
+    /// Its URL has a variable that is not set.
+    Unset(Failure),
+}
+
+impl Project {
+    pub fn open(folder: PathBuf, settings: &Settings) -> Result<Self> {
+        Self::read(folder, Urls::Used, settings)
+    }
+
+    pub fn open_for_tests(folder: PathBuf, settings: &Settings) -> Result<Self> {
+        Self::read(folder, Urls::Overruled, settings)
+    }
+
+    /// `catalogs` are by datastore.
+    pub fn in_memory(source: SourceFile, catalogs: &[(String, SourceFile)], settings: &Settings) -> Result<Self> {
+        let saved = SavedCatalogs::in_memory(catalogs)?;
+        Self::new(Some(source), Variables::default(), saved, PathBuf::new(), Urls::Overruled, settings)
+    }
+
+    fn read(folder: PathBuf, urls: Urls, settings: &Settings) -> Result<Self> {
+        let source = SourceFile::read_if_present(&folder.join(PROJECT_FILE))?;
+        let variables = Variables::read(&folder, settings.env.as_deref())?;
+        Self::new(source, variables, SavedCatalogs::in_folder(&folder), folder, urls, settings)
+    }
+
+    fn new(
+        source: Option<SourceFile>,
+        variables: Variables,
+        saved: SavedCatalogs,
+        folder: PathBuf,
+        urls: Urls,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let secrets = settings.secrets.clone();
+        let refuse = |found| match &source {
+            Some(source) => source.mistakes_without_secrets(found),
+            None => Failure::Mistakes(Vec::new()),
+        };
+        let file = source.as_ref().map(|source| ProjectFile::parse(&source.text)).transpose().map_err(refuse)?;
+        let file = file.unwrap_or_default();
+        let mut reader = Reader {
+            file: &file,
+            variables: &variables,
+            secrets: &secrets,
+            mistakes: Vec::new(),
+            unset_urls: HashMap::new(),
+        };
+        let zone = reader.zone();
+        let engine = file.engine.as_ref().and_then(|name| Some(Spanned { value: reader.fill(name)?, ..name.clone() }));
+        let mut datastores: Vec<_> = file.datastores.iter().map(|(name, entry)| reader.settings(name, entry)).collect();
+        let Reader { mistakes, unset_urls, .. } = reader;
+        if !mistakes.is_empty() {
+            return Err(refuse(mistakes));
+        }
+        let saved = saved.with_datastores(file.names());
+        for settings in datastores.iter_mut().filter(|_| urls == Urls::Overruled) {
+            if let Some(dialect) = saved.datastore(&settings.name)?.and_then(|saved| saved.dialect) {
+                (settings.url, settings.driver, settings.dialect) = (None, None, Some(dialect));
+            }
+        }
+        let urls = datastores.iter().filter_map(|own| Some((own.name.clone(), own.url.clone()?))).collect();
+        let absolute = std::path::absolute(Path::new(".").join(&folder)).unwrap_or_else(|_| folder.clone());
+        let session = Session::new(datastores, &absolute, &variables.0, settings).map_err(|error| {
+            let Failure::Failed { cause: Cause::Database(datastore), .. } = &error else { return error };
+            let meant = file.datastores.iter().find(|(name, _)| name.value == *datastore);
+            let span = meant.map(|(name, entry)| entry.url.as_ref().unwrap_or(name).span);
+            refuse(vec![Diagnostic::new(span.unwrap_or_default(), error.to_string())])
+        })?;
+        Ok(Self { folder, zone, session, saved, variables, secrets, source, file, engine, urls, unset_urls })
+    }
+
+    /// The Trino datastore that `--engine`, or else the project's `engine`, names.
+    pub fn cluster(&self, chosen: Option<&str>) -> Result<Option<String>> {
+        let Some(name) = chosen.or(self.engine.as_deref().map(String::as_str)) else { return Ok(None) };
+        if name.is_empty() || name == LOCAL_ENGINE {
+            return Ok(None);
+        }
+        let datastores = self.datastores_offline()?.datastores;
+        let clusters = datastores.values().filter(|own| own.dialect == DialectKind::Trino).map(|own| own.name.as_str());
+        if let Some(found) = self.file.datastore_named(name).filter(|found| clusters.clone().any(|own| own == *found)) {
+            return Ok(Some(found.to_owned()));
+        }
+        let message = format!("the engine `{name}` is not a datastore with a trino:// URL");
+        let choices = clusters.chain([LOCAL_ENGINE]);
+        Err(match (&self.engine, &self.source) {
+            (Some(written), Some(source)) if chosen.is_none() => {
+                source.mistakes_without_secrets([Diagnostic::new(written.span, message).suggest(name, choices)])
+            }
+            _ => Failure::usage_with_help(message, format!("choose from: {}", choices.collect::<Vec<_>>().join(", "))),
+        })
+    }
+
+    /// Where a caller can run tasks beside the flows, such as waiting for a signal.
+    #[cfg(feature = "runtime")]
+    pub fn threads(&self) -> &tokio::runtime::Handle {
+        self.session.handle()
+    }
+
+    /// It may hold a password.
+    pub fn url(&self, datastore: &str) -> Option<&str> {
+        self.urls.get(datastore).map(String::as_str)
+    }
+
+    pub fn has_file(&self) -> bool {
+        self.source.is_some()
+    }
+
+    pub fn datastore_names(&self) -> Vec<String> {
+        self.file.names().map(str::to_owned).collect()
+    }
+
+    pub fn reach(&self, datastore: &str) -> Reach {
+        match (self.unset_urls.get(datastore), &self.source) {
+            (Some(unset), Some(source)) => Reach::Unset(source.mistakes_without_secrets([unset.clone()])),
+            _ if self.urls.contains_key(datastore) => Reach::Connection,
+            _ => Reach::CatalogOnly,
+        }
+    }
+
+    /// Every datastore with no tables, for planning with no connection. What a URL cannot tell, `catalog/` does.
+    pub fn datastores_offline(&self) -> Result<Catalog> {
+        let mut catalog = self.session.datastores();
+        for (position, (name, entry)) in self.file.datastores.iter().enumerate() {
+            let saved = self.saved.datastore(name)?;
+            let has_url = matches!(self.reach(name), Reach::Connection);
+            let own = &mut catalog.datastores[position];
+            // Only a server tells MySQL from MariaDB.
+            let is_family = |kind| matches!(kind, DialectKind::Mysql | DialectKind::Mariadb);
+            let fits = |kind: &DialectKind| !has_url || (is_family(*kind) && is_family(own.dialect));
+            let known = entry.dialect.map(|name| name.0).or(saved.and_then(|saved| saved.dialect));
+            own.dialect = known.filter(fits).unwrap_or(own.dialect);
+
+            let same_url = self.file.datastores.iter().find(|(_, other)| other.url.is_some() && other.url == entry.url);
+            let saved_twin = saved.and_then(|saved| self.file.datastore_named(saved.same_database_as.as_ref()?));
+            if let Some(twin) = saved_twin.or(same_url.map(|(name, _)| name.as_str())).filter(|_| !has_url) {
+                catalog.datastores[position].database = catalog.datastores[twin].database;
+            }
+        }
+        Ok(catalog)
+    }
+
+    /// Whether something says what kind of database it is. If not, the session has only a stand-in.
+    pub fn knows_dialect(&self, datastore: &str) -> Result<bool> {
+        Ok(!self.unset_urls.contains_key(datastore)
+            || self.entry(datastore).is_some_and(|entry| entry.dialect.is_some())
+            || self.saved.datastore(datastore)?.is_some_and(|saved| saved.dialect.is_some()))
+    }
+
+    fn entry(&self, datastore: &str) -> Option<&DatastoreEntry> {
+        self.file.datastores.iter().find(|(name, _)| name.value == datastore).map(|(_, entry)| entry)
+    }
+}
+
+struct Reader<'a> {
+    file: &'a ProjectFile,
+    variables: &'a Variables,
+    secrets: &'a Secrets,
+    mistakes: Vec<Diagnostic>,
+    unset_urls: HashMap<String, Diagnostic>,
+}
+
+impl Reader<'_> {
+    fn fill(&mut self, text: &Spanned<String>) -> Option<String> {
+        fill_variables(text, |name| self.variables.get(name)).map_err(|mistake| self.mistakes.push(mistake)).ok()
+    }
+
+    fn zone(&mut self) -> Tz {
+        let Some(written) = &self.file.timezone else { return Tz::UTC };
+        let Some(name) = self.fill(written) else { return Tz::UTC };
+        let zones = || chrono_tz::TZ_VARIANTS.into_iter();
+        zones().find(|zone| zone.name().eq_ignore_ascii_case(&name)).unwrap_or_else(|| {
+            let mistake = Diagnostic::new(written.span, format!("`{name}` is not a time zone"));
+            let mistake = mistake.suggest(&name, zones().map(Tz::name));
+            self.mistakes.push(mistake.help("write its IANA name, such as Europe/Berlin or America/New_York"));
+            Tz::UTC
+        })
+    }
+
+    fn settings(&mut self, name: &str, entry: &DatastoreEntry) -> DatastoreSettings {
+        let url = entry.url.as_ref().map(|url| fill_variables(url, |name| self.variables.get(name))).transpose();
+        let url = url.map_err(|unset| self.unset_urls.insert(name.to_owned(), unset)).unwrap_or_default();
+        if let Some((url, written)) = url.as_ref().zip(entry.url.as_ref()) {
+            self.secrets.add_url(url, self.variables.secrets_of(written));
+        }
+        let schema = entry.schema.as_ref().and_then(|schema| self.fill(schema)).filter(|schema| !schema.is_empty());
+        let driver = entry.driver.as_ref().filter(|_| url.is_some()).and_then(|driver| self.fill(driver));
+        let link = |(other, prefix): (&Spanned<String>, _)| {
+            Some((self.file.datastore_named(other)?.to_owned(), self.fill(prefix)?))
+        };
+        DatastoreSettings {
+            name: name.to_owned(),
+            dialect: entry.dialect.map(|name| name.0).or(url.is_none().then_some(DialectKind::Postgres)),
+            url,
+            driver,
+            schema,
+            auto_transfer: entry.auto_transfer,
+            links: entry.links.iter().filter_map(link).collect(),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! What a command line, or a Rust program, sets for all flows.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use downdraft_compiler::options::PushdownMode;
+use downdraft_dialects::DialectKind;
+#[cfg(feature = "runtime")]
+pub use downdraft_runtime::run::CancellationToken;
+
+use crate::clock::AsOf;
+use crate::secrets::Secrets;
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// Names and values. Of two with one name, the later counts.
+    pub parameters: Vec<(String, String)>,
+    /// The secret parameters of a resumed run that were not given again, in lower case.
+    pub unrecorded: Vec<String>,
+    /// By default, now.
+    pub as_of: Option<AsOf>,
+    /// NAME of `.env.NAME`.
+    pub env: Option<String>,
+    /// Patterns for the names of flows. With none, all flows are taken.
+    pub select: Vec<String>,
+    pub pushdown: PushdownMode,
+    /// `local` or a Trino datastore, in place of the project's `engine`.
+    pub engine: Option<String>,
+    /// Plans from `catalog/`, not from the databases.
+    pub offline: bool,
+    /// Plans as if every datastore were of this kind.
+    pub dialect: Option<DialectKind>,
+    /// In bytes.
+    pub memory_limit: Option<u64>,
+    pub spill_dir: Option<PathBuf>,
+    pub lock_timeout: Option<Duration>,
+    /// Cancelling it rolls back the flows that are running, and starts no more.
+    #[cfg(feature = "runtime")]
+    pub cancellation: CancellationToken,
+    /// It is told each secret that loading meets.
+    pub secrets: Secrets,
+}

@@ -1,0 +1,95 @@
+//! The files that users write, and where in them a mistake is.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use downdraft_compiler::diagnostic::{Diagnostic, Span};
+use itertools::Itertools;
+
+use crate::failure::{Failure, Line, Mistake, Place, Result};
+use crate::secrets::cover_guesses;
+
+/// Well above the limit of a flow, since a catalog may describe thousands of tables.
+const MOST_BYTES: u64 = 64 << 20;
+
+pub struct SourceFile {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl SourceFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::read_if_present(path)?.ok_or_else(|| Failure::usage(format!("there is no file {}", path.display())))
+    }
+
+    pub fn read_if_present(path: &Path) -> Result<Option<Self>> {
+        let refuse = |cause: &dyn std::fmt::Display| Failure::usage(format!("cannot read {}: {cause}", path.display()));
+        let mut bytes = Vec::new();
+        match File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Err(error) => return Err(refuse(&error)),
+            Ok(length) if length as u64 > MOST_BYTES => {
+                return Err(refuse(&format_args!("it has more than {} MB", MOST_BYTES >> 20)));
+            }
+            Ok(_) => {}
+        }
+        let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed {
+            let line = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default().matches('\n').count() + 1;
+            return Err(refuse(&format_args!("line {line} is not {} text; save the file as UTF-8", encoding.name())));
+        }
+        Ok(Some(Self { path: path.to_owned(), text: text.into_owned() }))
+    }
+
+    /// In the order of the file.
+    pub fn mistakes(&self, found: impl IntoIterator<Item = Diagnostic>) -> Failure {
+        let (mut counted, mut number) = (0, 1);
+        let locate = |Diagnostic { span, message, mut help }| {
+            let start = self.text.floor_char_boundary(span.start);
+            number += self.text[counted..start].matches('\n').count();
+            counted = start;
+            let line = (span != Span::default()).then(|| self.line(number, start, span.end));
+            help.extend(line.as_ref().and_then(invisible_character));
+            Mistake { place: Some(Place { file: self.path.display().to_string(), line }), message, help }
+        };
+        Failure::Mistakes(found.into_iter().sorted_by_key(|found| found.span.start).map(locate).unique().collect())
+    }
+
+    /// For a file that may hold passwords. A message about the characters of one could repeat them, and is replaced.
+    pub fn mistakes_without_secrets(&self, found: impl IntoIterator<Item = Diagnostic>) -> Failure {
+        let hidden = Self { path: self.path.clone(), text: cover_guesses(&self.text) };
+        let discreet = |found: Diagnostic| {
+            let (plain, masked) = (self.text.as_bytes(), hidden.text.as_bytes());
+            let mut marked = found.span.start..found.span.end.min(plain.len());
+            let quotes_a_secret = |text: &String| {
+                let quoted = text.split('`').skip(1).step_by(2).filter(|part| !part.is_empty());
+                quoted.into_iter().any(|part| self.text.contains(part) && !hidden.text.contains(part))
+            };
+            if marked.any(|at| plain[at] != masked[at]) && quotes_a_secret(&found.message) {
+                return Diagnostic::new(found.span, "this cannot be read as a datastore's settings")
+                    .help("write `url: \"...\"`, with the whole URL in double quotes");
+            }
+            let help = found.help.iter().map(|help| cover_guesses(help)).collect();
+            Diagnostic { help, ..found }
+        };
+        hidden.mistakes(found.into_iter().map(discreet))
+    }
+
+    /// A span of several lines is marked in its first.
+    fn line(&self, number: usize, start: usize, end: usize) -> Line {
+        let begins = self.text[..start].rfind('\n').map_or(0, |newline| newline + 1);
+        let text = self.text[begins..].lines().next().unwrap_or_default();
+        let within = |offset: usize| text.ceil_char_boundary(offset.saturating_sub(begins));
+        Line { number, text: text.to_owned(), marked: within(start)..within(end.max(start)) }
+    }
+}
+
+/// Text that was pasted from a web page or a chat often has one, and then looks right.
+fn invisible_character(line: &Line) -> Option<String> {
+    let is_invisible =
+        |part: &char| (part.is_whitespace() && !part.is_ascii()) || matches!(part, '\u{200b}' | '\u{feff}');
+    let (before, found) = line.text.chars().find_position(is_invisible)?;
+    let code = u32::from(found);
+    Some(format!("column {} of this line is U+{code:04X}, which is not a plain space; type it again", before + 1))
+}

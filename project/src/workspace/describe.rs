@@ -1,0 +1,257 @@
+//! The catalog that a flow is compiled against: from connections and files, or from `catalog/`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use downdraft_compiler::catalog::{Catalog, Datastore, FileInfo, FileSpec, Needs, Table, TypeOrigin};
+use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::flow::StepKind;
+use downdraft_compiler::ir::{Program, Sink};
+use downdraft_compiler::name::Name;
+use downdraft_dialects::DialectKind;
+use itertools::Itertools;
+
+use super::{LoadedFlow, Purpose, Workspace, order};
+use crate::discover::PROJECT_FILE;
+use crate::failure::{Failure, Result};
+use crate::project::{Reach, claim};
+use crate::session::Session;
+
+/// How much of each file is read to find its types.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Described {
+    FromSamples,
+    FromWholeFiles,
+}
+
+/// The tables and files that earlier flows would make, which later flows may name before they exist.
+#[derive(Default)]
+pub struct Forthcoming {
+    tables: Vec<Arc<Table>>,
+    files: Vec<(PathBuf, FileInfo)>,
+}
+
+impl Forthcoming {
+    pub fn add(&mut self, program: &Program) {
+        for sink in &program.sinks {
+            match sink {
+                Sink::Load(load) if load.create => {
+                    self.tables.push(Arc::new(Table { rows: None, ..(*load.table).clone() }))
+                }
+                Sink::Export(export) => {
+                    let types = export.rows.columns().into_iter().map(|column| column.ty);
+                    let info =
+                        FileInfo { columns: export.names.iter().cloned().zip(types).collect(), ..FileInfo::default() };
+                    self.files.push((order::resolve(&export.file.folder, &export.file.path), info));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn file(&self, spec: &FileSpec) -> Option<FileInfo> {
+        let is_missing = |path: &PathBuf| order::reads(&spec.folder, &spec.path, path) && !path.exists();
+        self.files.iter().find(|(path, _)| is_missing(path)).map(|(_, info)| info.clone())
+    }
+
+    pub fn add_tables_to(&self, catalog: &mut Catalog) {
+        for datastore in catalog.datastores.values_mut() {
+            let is_new = |table: &&Arc<Table>| {
+                let is_known = datastore.tables.iter().any(|known| known.is(table));
+                table.database == datastore.database && !is_known
+            };
+            let seen_from_here = |table: &Arc<Table>| {
+                let elsewhere =
+                    table.datastore != datastore.name && table.schema.is_some() && table.schema != datastore.schema;
+                claim(
+                    datastore,
+                    &Table { in_default_schema: table.in_default_schema && !elsewhere, ..(**table).clone() },
+                )
+            };
+            let new = self.tables.iter().filter(is_new).map(seen_from_here).collect_vec();
+            datastore.tables.extend(new);
+        }
+    }
+}
+
+impl Workspace {
+    pub fn describe(&self, loaded: &LoadedFlow, extent: Described, forthcoming: &Forthcoming) -> Result<Catalog> {
+        let described = self.describe_needs(&loaded.flow.name, loaded.flow.needs(), extent, forthcoming);
+        // What is wrong in the flow's own text is the first thing to mend.
+        match described {
+            Err(Failure::Failed { .. }) if !loaded.flow.mistakes.is_empty() => {
+                Err(loaded.source.mistakes(loaded.flow.mistakes.clone()))
+            }
+            described => described,
+        }
+    }
+
+    pub fn describe_needs(
+        &self,
+        flow: &str,
+        mut needs: Needs,
+        extent: Described,
+        forthcoming: &Forthcoming,
+    ) -> Result<Catalog> {
+        let from_saved = self.datastores_without_connection(&needs)?;
+        let mut known_files = Vec::new();
+        for (step, spec) in std::mem::take(&mut needs.files) {
+            match self
+                .saved_file(flow, &step)?
+                .or_else(|| forthcoming.file(&spec))
+                .or_else(|| self.declared_file(&spec))
+            {
+                Some(info) => known_files.push((step, Arc::new(with_declared_types(info, &spec)))),
+                None => needs.files.push((step, spec)),
+            }
+        }
+        let queries = needs.queries.clone();
+        if self.settings.offline {
+            (needs.tables, needs.queries, needs.native_datastores) = Default::default();
+        }
+        let mut catalog = self.describe_live(flow, &needs, extent)?;
+        catalog.files.extend(known_files);
+        if !from_saved.is_empty() {
+            let offline = self.project.datastores_offline()?;
+            for name in &from_saved {
+                let mut datastore = offline.datastores[name].clone();
+                let saved = self.project.saved.datastore(name)?;
+                datastore.tables =
+                    saved.iter().flat_map(|saved| &saved.tables).map(|table| claim(&datastore, table)).collect();
+                if let Some(saved) = saved {
+                    (datastore.encoding, datastore.functions) = (saved.encoding, saved.functions.clone());
+                }
+                datastore.other_tables = datastore.tables.iter().map(|table| table.name.clone()).collect();
+                if saved.and_then(|saved| saved.dialect).is_some_and(|dialect| dialect != datastore.dialect) {
+                    forget_native_names(&mut datastore);
+                }
+                let own = queries.iter().filter(|query| query.datastore.matches(name));
+                let answered =
+                    own.filter_map(|query| Some((query.step.clone(), saved?.queries.get(&query.text)?.clone())));
+                catalog.queries.extend(answered);
+                catalog.datastores.insert(name.clone(), datastore);
+            }
+        }
+        forthcoming.add_tables_to(&mut catalog);
+        if let Some(dialect) = self.settings.dialect {
+            recast(&mut catalog, dialect);
+        }
+        Ok(catalog)
+    }
+
+    /// Asks the databases and reads the files, whatever the options.
+    pub fn describe_live(&self, flow: &str, needs: &Needs, extent: Described) -> Result<Catalog> {
+        for (step, spec) in needs.files.iter().filter(|_| matches!(self.purpose, Purpose::Inspect | Purpose::Snapshot))
+        {
+            if let Some((name, _)) = spec.path.split_once("${").and_then(|(_, rest)| rest.split_once([':', '}'])) {
+                let message = format!("the path of `{step}` needs a value for the parameter `{name}`");
+                return Err(Failure::usage_with_help(
+                    message,
+                    format!("pass `--param {name}=VALUE`, or declare its `columns`"),
+                ));
+            }
+        }
+        let whole_files = extent == Described::FromWholeFiles;
+        self.project
+            .session
+            .describe(needs, whole_files, &|step, datastore, words| self.refused_sql(flow, step, datastore, words))
+    }
+
+    /// A `sql` step that its database cannot prepare is a mistake in the flow.
+    fn refused_sql(&self, flow: &str, step: &str, datastore: &str, message: &str) -> Option<Failure> {
+        let LoadedFlow { flow, source, .. } = self.flows.iter().find(|loaded| loaded.flow.name == flow)?;
+        let StepKind::Sql(sql) = &flow.steps.iter().find(|own| own.name == step)?.kind else { return None };
+        let mistake =
+            Diagnostic::new(sql.text.span, format!("the datastore {datastore} refuses the SQL of `{step}`: {message}"))
+                .help("if an earlier flow creates a table that it reads, declare the step's `columns`");
+        Some(source.mistakes(flow.mistakes.iter().cloned().chain([mistake])))
+    }
+
+    /// The datastores whose tables come from `catalog/`. It fails if one that is needed cannot be described at all.
+    fn datastores_without_connection(&self, needs: &Needs) -> Result<Vec<String>> {
+        let named =
+            needs.tables.iter().map(|table| &table.datastore).chain(needs.queries.iter().map(|query| &query.datastore));
+        let named: Vec<&Name> = named.unique().collect();
+        if let (Some(name), false) = (named.first(), self.project.has_file()) {
+            let message = format!("there is no {} beside the flow or above it, so no datastore `{name}`", PROJECT_FILE);
+            return Err(Failure::usage_with_help(message, "`downdraft init` writes one"));
+        }
+        let check = |name: String| {
+            let is_needed = named.iter().any(|written| written.matches(&name));
+            let reach = self.project.reach(&name);
+            let path = self.project.saved.path_of(&name);
+            match (reach, self.settings.offline) {
+                (Reach::Connection, false) => Ok(None),
+                (Reach::Unset(unset), false) if is_needed => Err(unset),
+                _ if !is_needed => Ok(Some(name)),
+                (Reach::Unset(unset), true) if self.purpose == Purpose::Execute => Err(unset),
+                (Reach::CatalogOnly, _) if self.purpose == Purpose::Execute => Err(Failure::usage_with_help(
+                    format!("the datastore `{name}` has no `url`, so its rows cannot be read or written"),
+                    "`downdraft sql` prints the flow's script",
+                )),
+                (reach, _) if self.project.saved.datastore(&name)?.is_none() => {
+                    let help = match reach {
+                        Reach::CatalogOnly => "describe its tables there, or give the datastore a `url`",
+                        _ => "`downdraft catalog` saves it, where the database can be reached",
+                    };
+                    Err(Failure::usage_with_help(format!("there is no {} to plan `{name}` from", path.display()), help))
+                }
+                _ if self.settings.dialect.is_none() && !self.project.knows_dialect(&name)? => {
+                    Err(Failure::usage_with_help(
+                        format!("the `url` of `{name}` is not set, and nothing else says what kind of database it is"),
+                        format!("add `dialect` to {}", path.display()),
+                    ))
+                }
+                _ => Ok(Some(name)),
+            }
+        };
+        Ok(Failure::gather(self.project.datastore_names().into_iter().map(check))?.into_iter().flatten().collect())
+    }
+
+    fn saved_file(&self, flow: &str, step: &str) -> Result<Option<FileInfo>> {
+        if !self.settings.offline || self.purpose == Purpose::Execute {
+            return Ok(None);
+        }
+        Ok(self.project.saved.files()?.and_then(|files| files.0.get(flow)?.get(step).cloned()))
+    }
+
+    /// A flow can be looked at before its file has arrived, if it declares the columns.
+    fn declared_file(&self, spec: &FileSpec) -> Option<FileInfo> {
+        let has_arrived = || {
+            let pattern = PathBuf::from(glob::Pattern::escape(&spec.folder.to_string_lossy())).join(&spec.path);
+            spec.folder.join(&spec.path).exists()
+                || glob::glob(&pattern.to_string_lossy()).is_ok_and(|mut paths| paths.next().is_some())
+        };
+        (self.purpose != Purpose::Execute && !spec.columns.is_empty() && !(Session::READS_FILES && has_arrived()))
+            .then(FileInfo::default)
+    }
+}
+
+fn with_declared_types(mut info: FileInfo, spec: &FileSpec) -> FileInfo {
+    for (name, ty) in &spec.columns {
+        match name.find(info.columns.iter().map(|(own, _)| own.as_str())) {
+            Ok(position) => info.columns[position] = (name.text.clone(), ty.clone()),
+            Err(_) => info.columns.push((name.text.clone(), ty.clone())),
+        }
+    }
+    info.origins.resize(info.columns.len(), TypeOrigin::Declared);
+    info
+}
+
+fn recast(catalog: &mut Catalog, dialect: DialectKind) {
+    for datastore in catalog.datastores.values_mut().filter(|datastore| datastore.dialect != dialect) {
+        datastore.dialect = dialect;
+        forget_native_names(datastore);
+    }
+}
+
+/// A database's own type names and default schema mean nothing in another kind of database.
+fn forget_native_names(datastore: &mut Datastore) {
+    for table in datastore.tables.iter_mut().map(Arc::make_mut) {
+        table.features = Default::default();
+        table.columns.iter_mut().for_each(|column| column.native_type = None);
+        if table.in_default_schema && datastore.schema.is_none() {
+            table.schema = None;
+        }
+    }
+}

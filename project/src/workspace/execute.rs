@@ -1,0 +1,97 @@
+//! Plans one flow from the world as it is now, and runs the plan.
+
+use std::sync::Arc;
+
+use downdraft_compiler::catalog::Catalog;
+use downdraft_compiler::options::{Goal, PushdownMode};
+use downdraft_compiler::plan::{Plan, Task};
+use downdraft_runtime::error::Error;
+use downdraft_runtime::run::{Outcome, Progress, RunOptions};
+
+use super::describe::{Described, Forthcoming};
+use super::{LoadedFlow, Workspace};
+use crate::events::{Event, Observer};
+use crate::failure::Result;
+
+/// How often a flow is planned again because its tables changed just as it began.
+const MOST_REPLANS: usize = 3;
+
+pub struct Executed {
+    pub catalog: Catalog,
+    pub plan: Plan,
+    pub outcome: Outcome,
+}
+
+impl Workspace {
+    pub fn execute(&self, loaded: &LoadedFlow, goal: Goal, observer: &Observer) -> Result<Executed> {
+        let flow = &loaded.flow.name;
+        observer.report(Event::Started { flow });
+        let executed = self.plan_and_run(loaded, goal, observer);
+        observer.report(Event::Stopped { flow });
+        executed.inspect(|executed| executed.outcome.warnings.iter().for_each(|warning| observer.warn(warning)))
+    }
+
+    fn plan_and_run(&self, loaded: &LoadedFlow, goal: Goal, observer: &Observer) -> Result<Executed> {
+        let session = &self.project.session;
+        let mut options = self.options(goal);
+        let (mut extent, mut replans) = (Described::FromSamples, 0);
+        loop {
+            observer.report(Event::Task { flow: &loaded.flow.name, description: "planning" });
+            let catalog = self.describe(loaded, extent, &Forthcoming::default())?;
+            let plan = downdraft_compiler::compile(&loaded.flow, &catalog, &options);
+            let plan = plan.map_err(|found| loaded.source.mistakes(found))?;
+            if (extent, replans) == (Described::FromSamples, 0) {
+                warn_of(&plan, observer);
+            }
+            let run_options = RunOptions { progress: Some(follow(&plan, observer)), ..session.options.clone() };
+            match session.run(&plan, &run_options) {
+                Ok(outcome) => return Ok(Executed { catalog, plan, outcome }),
+                Err(Error::SampleContradicted(_)) if extent == Described::FromSamples => {
+                    extent = Described::FromWholeFiles
+                }
+                Err(Error::TablesChanged(_)) if !self.settings.offline && replans < MOST_REPLANS => replans += 1,
+                Err(error) => match error.exceeded_limit().filter(|_| options.pushdown == PushdownMode::Auto) {
+                    Some(limit) => {
+                        observer.warn(&format!("flow {} runs again in the engine: {limit}", plan.flow));
+                        (options.pushdown, replans) = (PushdownMode::Off, replans.max(1));
+                    }
+                    None => return Err(error.into()),
+                },
+            }
+        }
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.settings.cancellation.is_cancelled()
+    }
+
+    /// Flows that run side by side share the memory limit.
+    pub fn share_memory(&mut self, jobs: usize) {
+        self.settings.memory_limit = self.settings.memory_limit.map(|bytes| bytes / jobs as u64);
+        self.project.session.options.memory_limit = self.settings.memory_limit;
+    }
+}
+
+fn warn_of(plan: &Plan, observer: &Observer) {
+    for (step, notice) in plan.explanation.notices.iter().filter(|(_, notice)| notice.is_warning()) {
+        observer.warn(&format!("flow {}, step {}: {notice}", plan.flow, plan.steps[step.0].name));
+    }
+}
+
+/// Turns the runtime's reports on a plan into events.
+fn follow(plan: &Plan, observer: &Observer) -> Arc<dyn Fn(Progress) + Send + Sync> {
+    let subflows = plan.subflows().len();
+    let describe = |task: &Task| {
+        let doing = task.comment.lines().next().map_or_else(|| format!("{:?}", task.phase), str::to_owned);
+        if subflows > 1 { format!("sub-flow {} of {subflows}: {doing}", task.subflow) } else { doing }
+    };
+    let descriptions: Vec<_> = plan.tasks.iter().map(describe).collect();
+    let (flow, observer) = (plan.flow.clone(), observer.clone());
+    Arc::new(move |progress| {
+        observer.report(match &progress {
+            Progress::Started { task } => Event::Task { flow: &flow, description: &descriptions[*task] },
+            Progress::Moved { rows, .. } => Event::Moved { flow: &flow, rows: *rows },
+            Progress::Waiting(text) | Progress::Notice(text) => Event::Notice { flow: &flow, text },
+        });
+    })
+}

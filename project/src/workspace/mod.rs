@@ -1,0 +1,222 @@
+//! The flows that some paths name, parsed and in order, with their project.
+
+mod describe;
+#[cfg(feature = "runtime")]
+mod execute;
+mod masking;
+mod order;
+mod plan;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use chrono::DateTime;
+use chrono_tz::Tz;
+pub use describe::{Described, Forthcoming};
+use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::flow::{self, Flow};
+use downdraft_compiler::options::{Clock, Goal, Options};
+#[cfg(feature = "runtime")]
+pub use execute::Executed;
+use itertools::Itertools;
+pub use plan::{Compiled, SecretValues};
+
+use crate::failure::{Failure, Result};
+use crate::project::Project;
+use crate::settings::Settings;
+use crate::source::SourceFile;
+use crate::{clock, discover};
+
+/// What a command does with its flows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// It looks at them, so parameters need no values.
+    Inspect,
+    /// It prints SQL that is run later.
+    Script,
+    /// It compares their plans with saved ones, so nothing may depend on the day.
+    Snapshot,
+    /// It reads their rows.
+    Execute,
+}
+
+pub struct LoadedFlow {
+    pub source: Arc<SourceFile>,
+    pub flow: Flow,
+    /// The positions in [`Workspace::flows`] of the flows that must succeed first.
+    pub needs: Vec<usize>,
+    /// Those, and the flows that take their turn on one of its targets first.
+    pub waits_for: Vec<usize>,
+}
+
+pub struct Workspace {
+    pub project: Project,
+    /// Each comes after those that it waits for.
+    pub flows: Vec<LoadedFlow>,
+    pub settings: Settings,
+    pub clock: DateTime<Tz>,
+    /// The parameters that any flow has as a secret, in lower case.
+    secret_names: HashSet<String>,
+    purpose: Purpose,
+    cluster: Option<String>,
+    /// Mistakes in the order of the flows, which matter only where they are run together.
+    disorder: Vec<Failure>,
+}
+
+impl LoadedFlow {
+    /// A file's stem names all flows that its `for_each` makes.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.flow.name.eq_ignore_ascii_case(name) || discover::stem(&self.source.path).eq_ignore_ascii_case(name)
+    }
+}
+
+impl Workspace {
+    /// With no paths, it has the flows of the project around the current folder.
+    pub fn open(paths: &[PathBuf], settings: Settings, purpose: Purpose) -> Result<Self> {
+        let project = Project::open(discover::project_folder(paths)?, &settings)?;
+        let whole = [project.folder.clone()];
+        let paths = if paths.is_empty() { &whole } else { paths };
+        let files = discover::flow_files(paths)?;
+        if files.is_empty() {
+            let places = paths.iter().map(|path| std::path::Path::new(".").join(path).display().to_string()).join(", ");
+            let help = "a flow is a YAML file with `steps`; `downdraft init` writes one";
+            return Err(Failure::usage_with_help(format!("there is no flow in {places}"), help));
+        }
+        Self::new(project, files, settings, purpose)
+    }
+
+    pub fn new(project: Project, files: Vec<SourceFile>, settings: Settings, purpose: Purpose) -> Result<Self> {
+        let clock =
+            clock::read(settings.as_of.or((purpose == Purpose::Snapshot).then_some(clock::ANY_DAY)), project.zone)?;
+        let (flows, disorder, secret_names) = Default::default();
+        let cluster = project.cluster(settings.engine.as_deref())?.filter(|_| settings.dialect.is_none());
+        let mut workspace = Self { project, flows, settings, clock, secret_names, purpose, cluster, disorder };
+        workspace.load(files)?;
+        Ok(workspace)
+    }
+
+    /// For the commands that take one flow.
+    pub fn only_flow(&self) -> Result<&LoadedFlow> {
+        self.flows.iter().exactly_one().map_err(|mut flows| {
+            let names = flows.by_ref().map(|loaded| &loaded.flow.name).join(", ");
+            Failure::usage_with_help("this command takes one flow", format!("add `--select` with one of: {names}"))
+        })
+    }
+
+    /// Whether a value of `--param` must stay out of the run's record.
+    pub fn is_secret(&self, name: &str, value: &str) -> bool {
+        self.secret_names.contains(&name.to_lowercase()) || self.project.secrets.hide_in_result(value) != value
+    }
+
+    pub fn require_order(&self) -> Result<()> {
+        Failure::all(self.disorder.clone())
+    }
+
+    pub fn options(&self, goal: Goal) -> Options {
+        let clock = match (self.purpose, self.settings.as_of) {
+            (Purpose::Script | Purpose::Snapshot, None) => {
+                Clock::ReadByScript { zone: self.project.zone.name().to_owned() }
+            }
+            _ => Clock::Fixed { local: self.clock.naive_local(), utc: self.clock.naive_utc() },
+        };
+        let Settings { pushdown, memory_limit, .. } = self.settings;
+        Options { goal, pushdown, cluster: self.cluster.clone(), clock, memory_limit }
+    }
+
+    fn load(&mut self, files: Vec<SourceFile>) -> Result<()> {
+        let (parsed, unreadable): (Vec<_>, Vec<_>) = files.into_iter().map(|file| self.parse(file)).partition_result();
+        let mut flows = parsed.into_iter().flatten().collect_vec();
+        for (name, parameter) in flows.iter_mut().flat_map(|loaded| &mut loaded.flow.parameters) {
+            self.project.secrets.add_parameter(parameter);
+            self.secret_names.extend(parameter.is_secret.then(|| name.to_lowercase()));
+        }
+        if !unreadable.is_empty() {
+            let others = flows.iter().map(|loaded| loaded.source.mistakes(loaded.flow.mistakes.clone()));
+            return Failure::all(unreadable.into_iter().chain(others));
+        }
+        refuse_shared_names(&flows)?;
+        self.refuse_unknown_parameters(&flows)?;
+        self.check_after(&mut flows)?;
+        let flows = select(flows, &self.settings.select)?;
+        let datastores =
+            if self.settings.offline { self.project.datastores_offline()? } else { self.project.session.datastores() };
+        (self.flows, self.disorder) = order::arrange(flows, &datastores);
+        Ok(())
+    }
+
+    fn parse(&self, file: SourceFile) -> Result<Vec<LoadedFlow>> {
+        let context = flow::Context {
+            name: discover::stem(&file.path),
+            folder: file.path.parent().map(PathBuf::from).unwrap_or_default(),
+            datastores: self.project.datastore_names(),
+            parameters: self.settings.parameters.clone(),
+            stand_ins: matches!(self.purpose, Purpose::Inspect | Purpose::Snapshot),
+            optional: self.settings.unrecorded.clone(),
+            variables: self.project.variables.0.clone(),
+            as_of: self.clock.naive_local(),
+        };
+        let flows = flow::parse(&file.text, &context).map_err(|found| file.mistakes(found))?;
+        let source = Arc::new(file);
+        let loaded = |flow| LoadedFlow { source: source.clone(), flow, needs: Vec::new(), waits_for: Vec::new() };
+        Ok(flows.into_iter().map(loaded).collect())
+    }
+
+    /// A misspelt name would leave the parameter at its default, and load the wrong rows.
+    fn refuse_unknown_parameters(&self, flows: &[LoadedFlow]) -> Result<()> {
+        let declared = || flows.iter().flat_map(|loaded| loaded.flow.parameters.keys()).map(String::as_str).unique();
+        let unknown =
+            self.settings.parameters.iter().filter(|(name, _)| !declared().any(|own| own.eq_ignore_ascii_case(name)));
+        let refuse =
+            |(name, _): &(String, _)| Failure::unknown(format!("no flow has the parameter `{name}`"), name, declared());
+        Failure::all(unknown.map(refuse))
+    }
+
+    /// `after` may name a flow of the project that the command leaves out.
+    fn check_after(&self, flows: &mut [LoadedFlow]) -> Result<()> {
+        let named = flows
+            .iter()
+            .enumerate()
+            .flat_map(|(at, loaded)| loaded.flow.after.iter().map(move |name| (at, name.clone())));
+        let elsewhere = named.filter(|(_, name)| !flows.iter().any(|other| other.is_named(name))).collect_vec();
+        if elsewhere.is_empty() {
+            return Ok(());
+        }
+        let mut others = discover::yaml_files(&self.project.folder)?;
+        let loaded_stems = flows.iter().map(|loaded| discover::stem(&loaded.source.path)).collect_vec();
+        others.retain(|path| !loaded_stems.contains(&discover::stem(path)));
+        let stems = others.iter().map(|path| discover::stem(path)).collect_vec();
+        for (position, name) in elsewhere {
+            if !others.iter().any(|path| discover::may_make(path, &name)) || name.ends_with(".yaml") {
+                let known = flows.iter().map(|loaded| &loaded.flow.name).chain(&stems).map(String::as_str).unique();
+                let mistake = Diagnostic::new(name.span, format!("there is no flow `{name}`"));
+                let mistake = mistake.suggest(name.trim_end_matches(".yaml"), known);
+                flows[position].flow.mistakes.push(mistake);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn refuse_shared_names(flows: &[LoadedFlow]) -> Result<()> {
+    let Some(second) = flows.iter().duplicates_by(|loaded| loaded.flow.name.to_lowercase()).next() else {
+        return Ok(());
+    };
+    let sharing = flows.iter().filter(|loaded| loaded.flow.name.to_lowercase() == second.flow.name.to_lowercase());
+    let files = sharing.map(|loaded| loaded.source.path.display()).join(" and ");
+    let message = format!("{files} both make a flow `{}`", second.flow.name);
+    Err(Failure::usage_with_help(message, "a flow is named after its file, so rename one"))
+}
+
+fn select(flows: Vec<LoadedFlow>, patterns: &[String]) -> Result<Vec<LoadedFlow>> {
+    let matches = |pattern: &str, loaded: &LoadedFlow| {
+        loaded.is_named(pattern) || glob::Pattern::new(pattern).is_ok_and(|glob| glob.matches(&loaded.flow.name))
+    };
+    if let Some(unused) = patterns.iter().find(|pattern| !flows.iter().any(|loaded| matches(pattern, loaded))) {
+        let names = flows.iter().map(|loaded| loaded.flow.name.as_str());
+        return Err(Failure::unknown(format!("--select: no flow is named `{unused}`"), unused, names));
+    }
+    let is_selected =
+        |loaded: &LoadedFlow| patterns.is_empty() || patterns.iter().any(|pattern| matches(pattern, loaded));
+    Ok(flows.into_iter().filter(is_selected).collect())
+}
