@@ -55,6 +55,12 @@ impl Dialect {
         }
     }
 
+    /// Makes a write fail where its table's definition says to skip or replace a row. It overrides such clauses in the
+    /// table's triggers too, so it is only for tables that need it.
+    pub fn failing_on_conflict(&self, write: Statement) -> Statement {
+        self.rules.failing_on_conflict(write)
+    }
+
     pub fn delete(&self, delete: &Delete) -> Statement {
         let Delete { table, alias, using, on } = delete;
         let target = Source::Table { name: table.clone(), alias: Some(alias.clone()) };

@@ -83,6 +83,20 @@ pub(crate) trait Rules: Sync {
 
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr;
 
+    fn flexible_typing(&self) -> Option<&'static dyn crate::FlexibleTyping> {
+        None
+    }
+
+    /// A query that has a row if the database is in UTF-16, where this dialect would put text in another order.
+    fn finds_utf16(&self) -> Option<crate::sql::Select> {
+        None
+    }
+
+    /// An INSERT or UPDATE that fails where its table's definition says to skip or replace a row.
+    fn failing_on_conflict(&self, write: Statement) -> Statement {
+        write
+    }
+
     fn bound_value(&self, parameter: Expr, ty: &Type) -> Expr {
         self.read_column(parameter, ty, NativeType::default())
     }

@@ -22,7 +22,7 @@ pub fn save(paths: &[PathBuf], settings: Settings, observer: &Observer) -> Resul
     }
     let workspace = Workspace::open(paths, settings, Purpose::Inspect)?;
     let project = &workspace.project;
-    let mut all = Needs::default();
+    let mut all = Needs { whole_tables: true, ..Needs::default() };
     for LoadedFlow { flow, .. } in &workspace.flows {
         let Needs { tables, mut queries, native_datastores, .. } = flow.needs();
         // Steps of different flows may have one name.

@@ -17,7 +17,7 @@ pub enum Error {
     /// The text names the file, the line, the cause and what to do.
     #[error("{0}")]
     File(String),
-    /// A row contradicts what was inferred from a sample, so the flow must be planned again from whole files.
+    /// A row contradicts what was inferred from a sample, so the flow must be planned again from whole files and tables.
     #[error("{0}")]
     SampleContradicted(String),
     #[error("{0}")]

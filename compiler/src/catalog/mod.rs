@@ -66,6 +66,8 @@ pub struct Needs {
     pub queries: Vec<NativeQuery>,
     /// The datastores of all `sql` steps.
     pub native_datastores: Vec<Name>,
+    /// Look for irregular values in all rows, and not only the first, since no run will plan again.
+    pub whole_tables: bool,
 }
 
 /// A `sql` step that does not declare its columns.

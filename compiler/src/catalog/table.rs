@@ -1,6 +1,6 @@
 use std::fmt;
 
-use downdraft_dialects::Type;
+use downdraft_dialects::{DeclaredColumn, Type, sql};
 
 use super::{DatabaseId, Features, ForeignKey};
 
@@ -87,7 +87,32 @@ impl Table {
         let unique = self.indexes.iter().filter(|index| index.unique && !index.partial).map(|index| &index.columns[..]);
         std::iter::once(&self.primary_key[..])
             .chain(unique)
-            .filter(|key| !key.is_empty() && key.iter().all(|column| !self.columns[*column].nullable))
+            .filter(|key| self.is_regular(key) && key.iter().all(|column| !self.columns[*column].nullable))
+    }
+
+    /// Whether an index on these columns serves and proves anything. It takes two spellings for two values.
+    pub fn is_regular(&self, columns: &[usize]) -> bool {
+        !columns.is_empty() && !columns.iter().any(|column| self.features.irregular.contains(column))
+    }
+
+    /// The columns of each index that covers all rows.
+    pub fn indexed_by(&self) -> impl Iterator<Item = &[usize]> {
+        let whole = self.indexes.iter().filter(|index| !index.partial).map(|index| &index.columns[..]);
+        whole.chain([&self.primary_key[..]])
+    }
+
+    /// A column of a database with flexible typing. `None` for the row id, which is always an integer.
+    pub fn declared(&self, alias: Option<&str>, position: usize) -> Option<DeclaredColumn<'_>> {
+        let column = Some(&self.columns[position]).filter(|column| !column.filled.is_identity())?;
+        let unique = self.indexes.iter().filter(|index| index.unique).flat_map(|index| &index.columns);
+        Some(DeclaredColumn {
+            sql: sql::Expr::column(alias, &column.name),
+            label: format!("{self}.{}", column.name),
+            ty: column.ty.clone(),
+            native_type: column.native_type.as_deref(),
+            in_table: !self.is_view,
+            in_key: unique.chain(&self.primary_key).any(|part| *part == position),
+        })
     }
 }
 

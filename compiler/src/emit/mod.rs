@@ -7,6 +7,7 @@ mod cluster;
 mod fetch;
 mod foreign_keys;
 mod full_joins;
+mod irregular;
 mod keep;
 mod merge;
 mod merge_joins;
@@ -42,7 +43,8 @@ pub fn emit(flow: &str, program: &Program, catalog: &Catalog, options: &Options)
     full_joins::expand(&mut program, catalog);
     operands::name_repeated(&mut program, catalog);
     let kept = keep::decide(&program, catalog, &forced);
-    let context = Context { program: &program, catalog, options, routes, kept, columns_like_aliases: OnceCell::new() };
+    let (columns_like_aliases, usage) = Default::default();
+    let context = Context { program: &program, catalog, options, routes, kept, columns_like_aliases, usage };
     let work = tasks::order(&context).map_err(|mistake| vec![mistake])?;
     let (databases, tasks) = transactions::surround(&context, work);
     Ok(Plan {
@@ -62,6 +64,7 @@ struct Context<'a> {
     routes: Routes<'a>,
     kept: HashMap<SharedId, keep::Kept>,
     columns_like_aliases: OnceCell<HashSet<String>>,
+    usage: OnceCell<irregular::Usage>,
 }
 
 impl Context<'_> {

@@ -91,7 +91,7 @@ pub(super) fn needs_index(write: &Write, table: &Table, catalog: &Catalog) -> bo
     let is_decoded = |key: &KeyMatch| {
         let own = &table.columns[key.position];
         let read = dialect.read_column(sql::Expr::column(None, &own.name), &own.ty, own.native_type.as_deref());
-        read.as_column().is_none()
+        read.as_column().is_none() || table.features.irregular.contains(&key.position)
     };
     match write {
         // Its DELETE has no join, and IN matches no NULL.

@@ -35,6 +35,7 @@ pub(super) fn order<'a>(context: &'a Context<'a>) -> Planned<Planner<'a>> {
         computed: HashSet::new(),
         held: HashSet::new(),
     };
+    planner.check_values()?;
     for guard in program.guards.iter().sorted_by_key(|guard| guard.step) {
         planner.guard(guard)?;
     }

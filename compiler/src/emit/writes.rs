@@ -47,6 +47,9 @@ impl Planner<'_> {
                     Write::Insert { rows, values } => vec![writer.insert(table, name, rows, values)?],
                 })
             })?;
+            if table.features.resolves_conflicts {
+                statements[0] = self.context.dialect(database).failing_on_conflict(statements[0].clone());
+            }
             let action = Action::Execute { database, sql: statements.remove(0).into(), tally };
             tasks.push(self.task(action, uses.steps, load.step, &what));
             for check in statements {
@@ -185,13 +188,14 @@ impl Writer<'_> {
     }
 
     fn delete(&mut self, table: &Table, name: TableName, rows: &Rel, keys: &[KeyMatch]) -> Written<Vec<Statement>> {
-        let alias = self.alias(&table.name);
+        let alias = self.deleted_alias(table);
         let Joined { source, conditions, .. } = self.joined(table, &alias, rows, keys, &[])?;
         Ok(self.checked_delete(table, &Delete { table: name, alias, using: Some(source), on: conditions }))
     }
 
     fn clear(&mut self, name: TableName, scan: &Scan, condition: &Expr) -> Written<Vec<Statement>> {
-        let mut block = self.scan(scan)?;
+        let alias = self.deleted_alias(&scan.table);
+        let mut block = self.scan_as(scan, alias)?;
         let mut on = Vec::new();
         for conjunct in condition.clone().conjuncts() {
             on.push(self.term(&conjunct, &block.terms)?.arg.sql);
@@ -226,8 +230,7 @@ impl Writer<'_> {
         let mut conditions = Vec::new();
         for key in keys {
             let own = &table.columns[key.position];
-            let column = sql::Expr::column(Some(alias), &own.name);
-            let column = self.dialect.read_column(column, &own.ty, own.native_type.as_deref());
+            let column = self.key_column(table, alias, key.position);
             let column = Arg { nullable: own.nullable, ..Arg::new(column, own.ty.clone()) };
             conditions.push(self.dialect.join_key(&column, &block.terms[&key.value].arg, key.nulls_match)?);
         }

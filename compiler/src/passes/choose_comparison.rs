@@ -142,6 +142,7 @@ pub fn unindexed(mut rows: &Rel, keys: &[Column]) -> Option<Notice> {
     let serves =
         |index: &Vec<usize>| index.iter().find(|part| !fixed.contains(part)).is_some_and(|first| keys.contains(first));
     let is_served = table.indexes.iter().map(|index| &index.columns).chain([&table.primary_key]).any(serves);
+    let is_served = is_served && table.is_regular(&keys);
     let columns = keys.iter().map(|key| table.columns[*key].name.clone()).collect();
     (!is_served).then(|| Notice::NoIndex { table: table.to_string(), columns })
 }

@@ -94,6 +94,7 @@ pub struct Task {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
     Lock,
+    /// A guard that fails here has found the values to be other than the plan took them for.
     Snapshot,
     Compute,
     Apply,

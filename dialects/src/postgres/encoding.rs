@@ -1,82 +1,12 @@
 //! Text in a database whose encoding is not UTF-8. The server converts what it sends and receives, but it orders,
 //! hashes and sometimes counts by its own bytes.
 
-use std::fmt;
-use std::str::FromStr;
-use std::sync::LazyLock;
-
-use super::{CODE_POINTS, POSTGRES};
+use super::CODE_POINTS;
 use crate::call::{Aggregation, Call};
 use crate::operand::{Spelled, refuse};
 use crate::sql::{ColumnDef, Expr, sql};
 use crate::standard::integers::widened;
-use crate::{AggregateFunction, Arg, Capabilities, Dialect, DialectKind, Function, Type};
-
-/// How a PostgreSQL database keeps text, as far as that bears on the meaning of SQL.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Encoding {
-    #[default]
-    Utf8,
-    /// The server lacks the collation `C.utf8`, so it knows no case of letters that means the same everywhere.
-    Utf8WithoutCase,
-    /// Its bytes are code points.
-    Latin1,
-    /// It keeps the bytes of UTF-8, and takes each for a character.
-    SqlAscii,
-    Other,
-}
-
-const NAMES: [(Encoding, &str); 5] = [
-    (Encoding::Utf8, "UTF8"),
-    (Encoding::Utf8WithoutCase, "UTF8 without C.utf8"),
-    (Encoding::Latin1, "LATIN1"),
-    (Encoding::SqlAscii, "SQL_ASCII"),
-    (Encoding::Other, "other"),
-];
-
-impl Encoding {
-    /// `name` is the setting `server_encoding`.
-    pub fn of_server(name: &str, has_unicode_collation: bool) -> Self {
-        match name.parse() {
-            Ok(Self::Utf8) if !has_unicode_collation => Self::Utf8WithoutCase,
-            known => known.unwrap_or(Self::Other),
-        }
-    }
-
-    pub(crate) fn orders_by_code_point(self) -> bool {
-        self != Self::Other
-    }
-}
-
-impl fmt::Display for Encoding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(NAMES[*self as usize].1)
-    }
-}
-
-impl FromStr for Encoding {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let known = NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(text));
-        known.map(|(encoding, _)| *encoding).ok_or_else(|| {
-            format!("`{text}` is not an encoding; write one of: {}", NAMES.map(|(_, name)| name).join(", "))
-        })
-    }
-}
-
-impl DialectKind {
-    /// The dialect of one database. Only PostgreSQL's depends on the encoding.
-    pub fn dialect_in(self, encoding: Encoding) -> &'static Dialect {
-        static DIALECTS: LazyLock<[Dialect; NAMES.len()]> = LazyLock::new(|| {
-            NAMES.map(|(encoding, _)| Dialect {
-                capabilities: Capabilities { encoding, ..POSTGRES.capabilities },
-                ..POSTGRES
-            })
-        });
-        if self == Self::Postgres { &DIALECTS[encoding as usize] } else { self.dialect() }
-    }
-}
+use crate::{AggregateFunction, Arg, Dialect, Encoding, Function, Type};
 
 pub(crate) fn utf8_bytes(text: &Arg) -> Expr {
     sql!("convert_to($1, 'UTF8')", text)

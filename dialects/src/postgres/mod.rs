@@ -9,7 +9,6 @@ mod tables;
 
 use std::sync::LazyLock;
 
-pub use encoding::Encoding;
 pub use tables::SNAPSHOT_LOST;
 
 use crate::call::{Aggregation, Call, over};

@@ -92,7 +92,9 @@ fn text_to_integer(c: &Call<'_>) -> Expr {
 
 fn to_text(c: &Call<'_>) -> Spelled {
     match c.ty() {
-        ty if ty.is_textual() || matches!(ty, Type::Date | Type::Uuid) => c.spell("$1"),
+        ty if ty.is_textual() => c.spell("$1"),
+        // Such a column would make a number of the digits that it is compared with.
+        Type::Date | Type::Uuid => c.spell("CAST($1 AS text)"),
         Type::Boolean => c.spell("CASE WHEN $1 THEN 'true' WHEN NOT $1 THEN 'false' END"),
         Type::SmallInt | Type::Int | Type::BigInt | Type::Decimal { scale: 0, .. } => c.spell("CAST($1 AS text)"),
         Type::Decimal { scale, .. } => Ok(sql!(

@@ -1,7 +1,7 @@
 //! Dates and times are ISO text. SQLite's own functions keep milliseconds and round the rest, even into the next day,
 //! so they are given whole seconds only.
 
-use super::{Sqlite, numbers};
+use super::{UTF8, numbers};
 use crate::call::Call;
 use crate::date_format::{self, Field, Part};
 use crate::operand::Spelled;
@@ -57,7 +57,7 @@ fn day(value: &Arg) -> Expr {
 
 fn modifier(count: &Arg, unit: &str) -> Expr {
     match count.integer() {
-        Some(count) => Sqlite.text(&format!("{count:+} {unit}")),
+        Some(count) => UTF8.text(&format!("{count:+} {unit}")),
         None => sql!(format!("$1 || ' {unit}'"), count),
     }
 }
@@ -155,7 +155,7 @@ fn to_char(c: &Call<'_>) -> Spelled {
         [Part::Field(field)] if !has_code(&run[0]) => sql!(other_field(*field), value),
         _ => {
             let codes = date_format::with_codes(run, strftime_code, date_format::percents_doubled).unwrap_or_default();
-            sql!("strftime($1, $2)", Sqlite.text(&codes), seconds)
+            sql!("strftime($1, $2)", UTF8.text(&codes), seconds)
         }
     });
     Ok(Expr::chain("||", Precedence::Concat, pieces).expect("a format has a part"))

@@ -1,9 +1,14 @@
 //! SQLite 3.40 and later, with no extension. Decimals are computed as scaled integers, and dates and times as text.
 
+mod affinity;
 mod casts;
 mod dates;
+mod irregular;
 mod numbers;
+mod spellings;
+mod storage;
 mod text;
+mod utf16;
 
 use std::sync::LazyLock;
 
@@ -11,11 +16,11 @@ use crate::call::{Aggregation, Call};
 use crate::operand::{Spelled, refuse};
 use crate::print::Clause;
 use crate::rules::{Existing, NativeType, Rules, Targets, cannot_ship};
-use crate::sql::{Expr, IndexDef, Item, Node, Opening, Query, Select, Source, Statement, WorkTable, sql};
+use crate::sql::{Expr, IndexDef, Item, Node, Opening, Piece, Query, Select, Source, Statement, WorkTable, sql};
 use crate::syntax::{Fence, NameLimit, NullOrder, Paging, Syntax, UpdateForm, ValuesForm, Words};
 use crate::{
-    AggregateFunction, AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin, Function, ScriptFrame, SemiJoin,
-    Type, Value, standard,
+    AggregateFunction, AntiJoin, Arg, Capabilities, Dialect, DialectKind, FlexibleTyping, FullJoin, Function,
+    ScriptFrame, SemiJoin, Storage, Type, Value, standard,
 };
 
 pub(crate) static SQLITE: Dialect = Dialect {
@@ -45,8 +50,10 @@ pub(crate) static SQLITE: Dialect = Dialect {
         script: ScriptFrame { prelude: ".bail on\n.timeout 600000\n", epilogue: "" },
         ..Syntax::USUAL
     },
-    rules: &Sqlite,
+    rules: &UTF8,
 };
+
+pub(crate) static SQLITE_IN_UTF16: Dialect = Dialect { rules: &UTF16, ..SQLITE };
 
 /// The keywords that the parser does not take for names in every place.
 static RESERVED: Words = LazyLock::new(|| {
@@ -59,7 +66,13 @@ static RESERVED: Words = LazyLock::new(|| {
         .collect()
 });
 
-struct Sqlite;
+struct Sqlite {
+    /// The file keeps its text in UTF-16.
+    utf16: bool,
+}
+
+const UTF8: Sqlite = Sqlite { utf16: false };
+const UTF16: Sqlite = Sqlite { utf16: true };
 
 /// The affinity of the form that is computed with.
 fn computed_type(ty: &Type) -> String {
@@ -67,7 +80,7 @@ fn computed_type(ty: &Type) -> String {
         Type::Decimal { .. } => "bigint".to_owned(),
         Type::Json | Type::Uuid => "text".to_owned(),
         Type::Other(_) => "blob".to_owned(),
-        _ => Sqlite.type_name(ty),
+        _ => UTF8.type_name(ty),
     }
 }
 
@@ -81,6 +94,8 @@ impl Rules for Sqlite {
     fn type_name(&self, ty: &Type) -> String {
         match ty {
             Type::Binary => "blob".to_owned(),
+            // A column that is only `json` would store `1.10` as the number 1.1.
+            Type::Json => "json text".to_owned(),
             Type::Other(_) => "text".to_owned(),
             _ => ty.to_string(),
         }
@@ -88,13 +103,12 @@ impl Rules for Sqlite {
 
     /// Control characters are spelled by number: the stock client drops a carriage return, and stops at NUL.
     fn text(&self, text: &str) -> Expr {
-        let pieces = standard::text_pieces(text, "", "char");
+        let mut pieces = standard::text_pieces(text, "", "char");
         // SQLite nests `||`, to a depth of at most 1,000.
-        if pieces.len() > 50 {
-            Expr::word(format!("X'{}'", standard::hex(text.as_bytes()))).cast("text")
-        } else {
-            standard::joined(pieces)
+        while pieces.len() > 50 {
+            pieces = pieces.chunks(50).map(|chunk| Expr::list([standard::joined(chunk.to_vec())])).collect();
         }
+        standard::joined(pieces)
     }
 
     fn literal(&self, value: &Value, ty: &Type) -> Spelled {
@@ -114,9 +128,22 @@ impl Rules for Sqlite {
         })
     }
 
+    fn ordered(&self, arg: &Arg) -> Expr {
+        if self.utf16 && arg.ty.is_textual() { utf16::sort_key(&arg.sql) } else { arg.sql.clone() }
+    }
+
+    fn finds_utf16(&self) -> Option<Select> {
+        (!self.utf16).then(utf16::test)
+    }
+
     fn call(&self, c: &Call<'_>) -> Spelled {
         use Function::*;
         match c.function {
+            _ if self.utf16
+                && let Some(spelled) = utf16::call(c) =>
+            {
+                spelled
+            }
             NotDistinct => c.spell("$1 IS $2"),
             Greatest => standard::extreme_of_known(c, "max"),
             Least => standard::extreme_of_known(c, "min"),
@@ -134,6 +161,11 @@ impl Rules for Sqlite {
     fn aggregate(&self, a: &Aggregation<'_>) -> Spelled {
         use AggregateFunction::*;
         match a.function {
+            _ if self.utf16
+                && let Some(extreme) = utf16::aggregate(a) =>
+            {
+                Ok(extreme)
+            }
             BoolAnd => Ok(a.of("min", a.value())),
             BoolOr => Ok(a.of("max", a.value())),
             Sum if *a.ty() == Type::Numeric => refuse(numbers::NO_SCALE),
@@ -165,13 +197,28 @@ impl Rules for Sqlite {
     }
 
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
-        let value = match ty {
-            Type::Decimal { precision, scale } => numbers::scaled(column, *precision, *scale),
-            Type::Char(_) => sql!("rtrim($1)", column),
-            Type::Json => column.cast("text"),
-            _ => column,
-        };
-        if native.collation.is_some() { value.collate("BINARY") } else { value }
+        storage::read_column(column, ty, native)
+    }
+
+    fn flexible_typing(&self) -> Option<&'static dyn FlexibleTyping> {
+        Some(if self.utf16 { &UTF16 } else { &UTF8 })
+    }
+
+    fn storage(&self, from: &Type, ty: &Type, native: NativeType<'_>) -> Storage {
+        storage::storage(from, ty, native)
+    }
+
+    fn store(&self, value: &Arg, ty: &Type, _: NativeType<'_>, misfit: &dyn Fn(&str) -> Expr) -> Expr {
+        storage::store(value, ty, misfit)
+    }
+
+    fn failing_on_conflict(&self, mut write: Statement) -> Statement {
+        if let Some(Piece::Text(text)) = write.0.first_mut()
+            && let Some(verb) = ["INSERT", "UPDATE"].into_iter().find(|verb| text.starts_with(verb))
+        {
+            text.insert_str(verb.len(), " OR ABORT");
+        }
+        write
     }
 
     fn write_column(&self, value: Expr, ty: &Type, _: NativeType<'_>) -> Expr {

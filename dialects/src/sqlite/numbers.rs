@@ -1,11 +1,11 @@
 //! SQLite's integers overflow into floats, its decimals are floats, and dividing by zero gives NULL.
 
-use super::Sqlite;
+use super::UTF8;
 use crate::call::Call;
 use crate::operand::{Spelled, refuse};
 use crate::rules::Rules;
 use crate::sql::{Dress, Expr, Node, sql};
-use crate::{Arg, Decimal, Function, Type, Value, standard};
+use crate::{Arg, Decimal, Function, MAX_PRECISION, Type, Value, standard};
 
 /// The digits that a float is sure to hold.
 const STORED_DIGITS: u8 = 15;
@@ -56,7 +56,7 @@ pub(super) fn scaled(column: Expr, precision: u8, scale: u8) -> Expr {
     let full = if precision <= STORED_DIGITS {
         units
     } else {
-        let too_wide = Sqlite.fail(Sqlite.text(TOO_WIDE), &Type::BigInt);
+        let too_wide = UTF8.fail(UTF8.text(TOO_WIDE), &Type::BigInt);
         let below = |digits: i32| sql!("abs($1) < $2", column, float_power(digits - i32::from(scale)));
         let mut branches = vec![(below(STORED_DIGITS.into()), units)];
         match power_of_ten(scale) {
@@ -75,6 +75,30 @@ pub(super) fn scaled(column: Expr, precision: u8, scale: u8) -> Expr {
     column.dressed(Dress::Decoding, full)
 }
 
+/// True of a stored decimal that [`scaled`] would misread: no number, or one with more places or digits than it should.
+pub(super) fn is_irregular(column: &Expr, precision: u8, scale: u8) -> Expr {
+    let limit = float_power(i32::from(STORED_DIGITS) - i32::from(scale));
+    let has_more_places = match scale {
+        0 => sql!("$1 <> CAST($1 AS integer)", column),
+        _ => sql!("$1 <> round($1 * $2) / $2", column, float_power(scale.into())),
+    };
+    match precision {
+        ..=STORED_DIGITS => sql!("$2 OR $1 NOT BETWEEN -$3 AND $3", column, has_more_places, limit),
+        _ => sql!("$1 >= '' OR ($2 AND $1 BETWEEN -$3 AND $3)", column, has_more_places, limit),
+    }
+}
+
+/// Any number as a count of a decimal's smallest unit. It rounds the first 15 digits, so that 1.005 is 1.01.
+pub(super) fn rounded_units(number: &Expr, scale: u8) -> Expr {
+    sql!(
+        "CASE WHEN abs($1) < $2 THEN CAST(round(CAST(printf('%.14e', $1 * $3) AS real)) AS integer) ELSE $4 END",
+        number,
+        float_power(i32::from(STORED_DIGITS) - i32::from(scale)),
+        float_power(scale.into()),
+        scaled(number.clone(), MAX_PRECISION, scale)
+    )
+}
+
 pub(super) fn unscaled(units: Expr, scale: u8) -> Expr {
     match units.node() {
         Node::Word(word) if word == "NULL" => units,
@@ -91,7 +115,7 @@ pub(super) fn stored(value: Expr, ty: &Type) -> Expr {
         Type::Decimal { precision: ..=STORED_DIGITS, scale } => unscaled(value, scale),
         Type::Decimal { .. } if value.wears(Dress::Decoding) => value.without(Dress::Decoding),
         Type::Decimal { scale, .. } => {
-            let failure = Sqlite.fail(Sqlite.text("a decimal has more than the 15 digits that SQLite stores"), ty);
+            let failure = UTF8.fail(UTF8.text("a decimal has more than the 15 digits that SQLite stores"), ty);
             sql!(
                 "CASE WHEN length(trim($1, '-0')) > 15 THEN $2 ELSE $3 END",
                 value,
@@ -106,7 +130,7 @@ pub(super) fn stored(value: Expr, ty: &Type) -> Expr {
 /// A decimal that no float holds leaves as text, such as `1234567890123456e-2`.
 pub(super) fn output(value: Expr, ty: &Type) -> Expr {
     match *ty {
-        Type::Decimal { .. } if value.wears(Dress::Decoding) => value.without(Dress::Decoding),
+        _ if value.wears(Dress::Decoding) => value.without(Dress::Decoding),
         Type::Decimal { precision: 16.., scale: scale @ 1.. } => {
             let exact = sql!(format!("$1 || 'e-{scale}'"), value);
             sql!(
@@ -121,7 +145,7 @@ pub(super) fn output(value: Expr, ty: &Type) -> Expr {
 }
 
 /// The furthest from zero that an integer, or the units of a decimal, can be.
-fn bound(arg: &Arg) -> u128 {
+pub(super) fn bound(arg: &Arg) -> u128 {
     match (&arg.literal, arg.sql.node(), arg.ty.integer_range()) {
         (Some(Value::Integer(value)), ..) => value.unsigned_abs().into(),
         (Some(Value::Decimal(value)), ..) => value.units.unsigned_abs().min(LARGEST + 1),

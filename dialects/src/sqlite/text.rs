@@ -1,11 +1,29 @@
-use super::Sqlite;
+use super::{UTF8, numbers};
 use crate::call::Call;
 use crate::operand::{Spelled, refuse};
 use crate::rules::Rules;
-use crate::sql::{Expr, sql};
-use crate::{Function, standard};
+use crate::sql::{Dress, Expr, sql};
+use crate::{Arg, Function, Type, standard};
+
+/// The most bytes in a value.
+const LONGEST: u64 = 1_000_000_000;
 
 pub(super) fn call(c: &Call<'_>) -> Spelled {
+    use Function::*;
+    let value = unchecked(c)?;
+    let may_be_too_large = |count: &&Arg| count.ty == Type::BigInt && numbers::bound(count) > i32::MAX as u128;
+    let counts: Vec<_> = c.args.iter().filter(may_be_too_large).collect();
+    Ok(match c.function {
+        Length | Position => value.clone().dressed(Dress::Bound(LONGEST), value),
+        Substr | Left | Right | Lpad | Rpad | Repeat if !counts.is_empty() => {
+            let outside = Expr::any(counts.iter().map(|count| standard::outside(count.sql.clone(), &Type::Int)));
+            c.unless(c.strictly(outside), "integer out of range", value)
+        }
+        _ => value,
+    })
+}
+
+fn unchecked(c: &Call<'_>) -> Spelled {
     use Function::*;
     let length = || sql!("length($1)", c.args[0]);
     // Copies of the fill, cut to the room that the text leaves.
@@ -39,7 +57,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
 fn like(c: &Call<'_>) -> Spelled {
     let pattern = match c.args[1].text() {
         Some(pattern) => {
-            Sqlite.text(&glob(pattern).map_or_else(|| refuse("the pattern ends with its escape character"), Ok)?)
+            UTF8.text(&glob(pattern).map_or_else(|| refuse("the pattern ends with its escape character"), Ok)?)
         }
         None => computed_glob(c.args[1].sql.clone()),
     };
@@ -78,5 +96,5 @@ fn computed_glob(pattern: Expr) -> Expr {
         ("[p]", "%"),
         ("[u]", "_"),
     ];
-    STEPS.iter().fold(pattern, |text, (old, new)| sql!("replace($1, $2, $3)", text, Sqlite.text(old), Sqlite.text(new)))
+    STEPS.iter().fold(pattern, |text, (old, new)| sql!("replace($1, $2, $3)", text, UTF8.text(old), UTF8.text(new)))
 }

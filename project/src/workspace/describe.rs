@@ -105,6 +105,7 @@ impl Workspace {
                 None => needs.files.push((step, spec)),
             }
         }
+        needs.whole_tables |= self.purpose == Purpose::Script;
         let queries = needs.queries.clone();
         if self.settings.offline {
             (needs.tables, needs.queries, needs.native_datastores) = Default::default();

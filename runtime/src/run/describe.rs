@@ -9,7 +9,7 @@ use futures::future::{try_join, try_join_all};
 use itertools::Itertools;
 
 use super::line::{Line, call};
-use super::{RunOptions, Session};
+use super::{RunOptions, Session, irregular};
 use crate::connectors::{Access, Fault, Wanted};
 use crate::error::{Error, Result};
 use crate::files::{self, Extent};
@@ -34,7 +34,8 @@ pub async fn describe(session: &Session, needs: &Needs, whole_files: bool, optio
             && !(question.tables.is_empty() && question.queries.is_empty() && question.functions_in.is_none())
     });
     let by_database = questions.into_group_map_by(|question| question.datastore.database);
-    let databases = by_database.into_values().map(|questions| ask_database(session, questions, options));
+    let whole_tables = whole_files || needs.whole_tables;
+    let databases = by_database.into_values().map(|questions| ask_database(session, questions, whole_tables, options));
     let extent = if whole_files { Extent::Whole } else { Extent::Sample };
     let files = needs.files.iter().map(|(step, spec)| describe_file(step, spec, extent, options));
 
@@ -64,14 +65,22 @@ async fn describe_file(
 }
 
 /// The questions are for datastores of one database.
-async fn ask_database(session: &Session, questions: Vec<Question<'_>>, options: &RunOptions) -> Result<Vec<Answer>> {
+async fn ask_database(
+    session: &Session,
+    questions: Vec<Question<'_>>,
+    whole_tables: bool,
+    options: &RunOptions,
+) -> Result<Vec<Answer>> {
     let Datastore { database, name, .. } = questions[0].datastore.clone();
     let line = session.open((database, &name), Access::Existing, &[], options).await?;
     let wanted: Vec<_> = questions.iter().flat_map(Question::wanted).collect();
-    let tables = match wanted.is_empty() {
+    let mut tables = match wanted.is_empty() {
         true => Vec::new(),
         false => call!(line, |connection| connection.describe(&wanted)).await.map_err(|fault| line.error(fault))?,
     };
+    for table in &mut tables {
+        irregular::survey(&line, table, whole_tables).await?;
+    }
     let mut answers = Vec::new();
     for question in questions {
         answers.push(question.answer(&line, &tables).await?);

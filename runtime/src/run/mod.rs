@@ -2,6 +2,7 @@
 
 mod describe;
 mod execute;
+mod irregular;
 mod line;
 mod options;
 mod relay;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use downdraft_compiler::catalog::Table;
 use downdraft_compiler::name::Name;
+use downdraft_dialects::Type;
 use itertools::Itertools;
 
 use super::line::{Line, call};
@@ -65,12 +66,17 @@ fn difference(planned: &Table, actual: &Table) -> Option<String> {
     if (real.row_security && !known.row_security) || (real.rules && !known.rules) {
         return Some(format!("it has {}", if real.row_security { "row-level security" } else { "rules" }));
     }
+    if real.resolves_conflicts && !known.resolves_conflicts {
+        return Some("it has an ON CONFLICT clause".into());
+    }
     let mut positions = Vec::new();
     for column in &planned.columns {
         let name = &column.name;
         let Ok(position) = position_in(actual, name) else { return Some(format!("it has no column {name}")) };
         let now = &actual.columns[position];
-        if now.ty != column.ty {
+        // The plan may know of values that are too large for the declared type.
+        let is_widened = column.ty == Type::BigInt && now.ty.is_integer() && column.native_type.is_some();
+        if now.ty != column.ty && !is_widened {
             return Some(format!("its column {name} is {}, not {}", now.ty, column.ty));
         }
         if now.nullable && !column.nullable {

@@ -6,6 +6,7 @@ mod connection_options;
 mod drivers;
 mod postgres;
 mod schemas;
+mod sqlite;
 mod types;
 mod values;
 

@@ -98,6 +98,14 @@ impl Apply<'_> {
                 Ok([generated].into_iter().chain(source.keys.iter().copied()).unique().collect())
             }
             (Some(generated), ..) => Ok(vec![generated]),
+            // SQLite lets many rows have NULL as their primary key, which then does not tell them apart.
+            (None, Some(primary_key), _)
+                if let Some(own) = self.comparison
+                    && !self.is_unique(&primary_key)
+                    && !primary_key.iter().all(|key| own.keys.contains(key)) =>
+            {
+                Ok(primary_key.iter().chain(&own.keys).chain(&own.visibility).copied().unique().collect())
+            }
             (None, Some(primary_key), _) => Ok(primary_key),
             // Rows that the comparison did not see, such as closed versions, must not be found by their key.
             (None, None, Some(source)) => {

@@ -47,6 +47,10 @@ pub struct TableDescription {
     #[serde(default)]
     stored_by: Vec<Spanned<String>>,
     #[serde(default)]
+    irregular: Vec<Spanned<String>>,
+    #[serde(default)]
+    resolves_conflicts: bool,
+    #[serde(default)]
     references: Vec<String>,
     #[serde(default)]
     referenced_by: Vec<ForeignKeyEntry>,
@@ -243,6 +247,8 @@ impl TableDescription {
                 rules: self.rules,
                 triggers: self.triggers,
                 part_of: self.part_of.clone(),
+                resolves_conflicts: self.resolves_conflicts,
+                irregular: self.irregular.iter().map(position).try_collect()?,
             },
             transactional: self.transactional.unwrap_or(true),
         })

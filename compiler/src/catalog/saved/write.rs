@@ -74,6 +74,9 @@ fn write_table(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
     if !table.stored_by.is_empty() {
         writeln!(f, "    stored_by: [{}]", names(&table.stored_by))?;
     }
+    if !table.features.irregular.is_empty() {
+        writeln!(f, "    irregular: [{}]", names(&table.features.irregular))?;
+    }
     if !table.references.is_empty() {
         writeln!(f, "    references: [{}]", table.references.iter().map(|name| quote(name)).join(", "))?;
     }
@@ -97,8 +100,13 @@ fn write_table(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
 }
 
 fn write_features(f: &mut Formatter<'_>, features: &Features) -> fmt::Result {
-    let Features { row_security, rules, triggers, part_of } = features;
-    let flags = [("row_security", row_security), ("rules", rules), ("triggers", triggers)];
+    let Features { row_security, rules, triggers, part_of, resolves_conflicts, .. } = features;
+    let flags = [
+        ("row_security", row_security),
+        ("rules", rules),
+        ("triggers", triggers),
+        ("resolves_conflicts", resolves_conflicts),
+    ];
     flags.iter().filter(|(_, is_set)| **is_set).try_for_each(|(key, _)| writeln!(f, "    {key}: true"))?;
     if !part_of.is_empty() {
         writeln!(f, "    part_of: [{}]", part_of.iter().map(|name| quote(name)).join(", "))?;

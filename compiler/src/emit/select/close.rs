@@ -174,6 +174,10 @@ impl Writer<'_> {
     /// Opens a SELECT over a WITH query or a table.
     pub(super) fn read(&mut self, named: &Named) -> Block {
         let alias = self.alias(&named.label);
+        self.read_as(named, alias)
+    }
+
+    pub(super) fn read_as(&self, named: &Named, alias: String) -> Block {
         let terms = named.columns.iter().map(|own| (own.column.clone(), self.column(&alias, own))).collect();
         let source = Source::Table { name: named.name.clone(), alias: Some(alias.clone()) };
         let Named { tables, new_index, .. } = *named;

@@ -6,12 +6,31 @@ use downdraft_dialects::{Type, Value};
 use super::block::{Block, NewIndex, Term, Traits};
 use super::close::{Form, Merging, Named, NamedColumn};
 use super::{Writer, Written};
+use crate::catalog::Table;
 use crate::emit::keep::Kept;
 use crate::emit::names::Names;
 use crate::ir::{Column, Native, Scan, SharedId};
 
 impl Writer<'_> {
     pub fn scan(&mut self, scan: &Scan) -> Written<Block> {
+        let alias = self.alias(&scan.table.name);
+        self.scan_as(scan, alias)
+    }
+
+    /// SQLite's DELETE does not know the alias of a view.
+    pub fn deleted_alias(&mut self, table: &Table) -> String {
+        if !table.is_view {
+            return self.alias(&table.name);
+        }
+        self.aliases.reserve(&table.name);
+        table.name.clone()
+    }
+
+    pub fn key_column(&self, table: &Table, alias: &str, position: usize) -> sql::Expr {
+        self.context.key_column(table, alias, position)
+    }
+
+    pub fn scan_as(&mut self, scan: &Scan, alias: String) -> Written<Block> {
         let table = &scan.table;
         let columns = scan.columns.iter().map(|(column, position)| {
             let own = &table.columns[*position];
@@ -22,10 +41,14 @@ impl Writer<'_> {
         self.uses.reads_new_table |= self.context.loads().any(|load| load.create && load.table.is(table));
         let named =
             Named { name, label: table.name.clone(), columns: columns.collect(), tables: 1, new_index: NewIndex::None };
-        let block = self.read(&named);
+        let mut block = self.read_as(&named, alias);
+        for own in &scan.columns {
+            if let Some(converted) = self.context.converted(self.database, table, &block.aliases[0], own) {
+                block.terms[&own.0].compute_by(converted);
+            }
+        }
         let column = |position: &usize| sql::Expr::column(Some(&block.aliases[0]), &table.columns[*position].name);
-        let whole = table.indexes.iter().filter(|index| !index.partial).map(|index| &index.columns);
-        let indexes = whole.chain([&table.primary_key]).map(|index| index.iter().map(column).collect()).collect();
+        let indexes = table.indexed_by().map(|index| index.iter().map(column).collect()).collect();
         Ok(Block { direct: !table.is_view, indexes, ..block })
     }
 
@@ -43,7 +66,14 @@ impl Writer<'_> {
         if let Some(own) = self.ctes.last_mut() {
             own.columns = renamed;
         }
-        self.read(&named)
+        let mut block = self.read(&named);
+        for own in &named.columns {
+            let stored = sql::Expr::column(Some(&block.aliases[0]), &own.name);
+            if let Some(converted) = self.context.converted_result(self.database, &own.column, stored) {
+                block.terms[&own.column].compute_by(converted);
+            }
+        }
+        block
     }
 
     /// Plain names for the columns of a `sql` step, or none if its own will do. A name that the database made up may
@@ -144,6 +174,13 @@ impl Writer<'_> {
             tables: 1,
             new_index: NewIndex::OnAnyKey,
         }
+    }
+}
+
+impl Term {
+    /// It then passes through subqueries as a computed value, and is written once.
+    fn compute_by(&mut self, sql: sql::Expr) {
+        (self.arg.sql, self.stored) = (sql, None);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Tables and queries as SQLite describes them. The declared type rules; where there is none, the values do.
 
 use downdraft_compiler::catalog::{Filled, Index, Table, TableColumn};
-use downdraft_dialects::Type;
+use downdraft_dialects::{Encoding, Type};
 use itertools::Itertools;
 use rusqlite::types::Type as Storage;
 use rusqlite::{Connection, Result};
@@ -30,6 +30,8 @@ pub fn describe(connection: &Connection, wanted: &[Wanted]) -> Result<Vec<Table>
         read_columns(connection, table)?;
         if !table.is_view {
             read_indexes(connection, table)?;
+            table.features.resolves_conflicts = resolves_conflicts(connection, table)?;
+            table.features.triggers = has_triggers(connection, table)?;
             read_references(connection, table)?;
             table.rows = estimate_rows(connection, table);
         }
@@ -38,7 +40,9 @@ pub fn describe(connection: &Connection, wanted: &[Wanted]) -> Result<Vec<Table>
 }
 
 fn read_columns(connection: &Connection, table: &mut Table) -> Result<()> {
-    let sql = r#"SELECT name, type, "notnull", dflt_value IS NOT NULL, pk, hidden > 1
+    // In a STRICT table ANY converts nothing, as no type at all does elsewhere.
+    let sql = r#"SELECT name, iif(type LIKE 'any' AND (SELECT strict FROM pragma_table_list(?1) WHERE schema = 'main'), '', type),
+            "notnull", dflt_value IS NOT NULL, pk, hidden > 1
         FROM pragma_table_xinfo(?1, 'main') WHERE hidden <> 1 ORDER BY cid"#;
     let described: Vec<(String, String, bool, bool, u32, bool)> =
         connection.prepare(sql)?.query_map([&table.name], |row| row.try_into())?.try_collect()?;
@@ -68,6 +72,24 @@ fn read_columns(connection: &Connection, table: &mut Table) -> Result<()> {
         table.columns.push(TableColumn { name, ty, native_type: Some(native_type), nullable: !not_null, filled });
     }
     Ok(())
+}
+
+/// No pragma tells, so this looks for the words. To find them in a comment does little harm.
+fn resolves_conflicts(connection: &Connection, table: &Table) -> Result<bool> {
+    let sql = "SELECT lower(sql) FROM main.sqlite_master WHERE type = 'table' AND name = ?1";
+    let definition: String = connection.query_row(sql, [&table.name], |row| row.get(0))?;
+    let words = definition.split(|c: char| !c.is_alphanumeric() && c != '_');
+    Ok(words.skip_while(|word| *word != "conflict").any(|word| matches!(word, "replace" | "ignore")))
+}
+
+fn has_triggers(connection: &Connection, table: &Table) -> Result<bool> {
+    let sql = "SELECT count(*) > 0 FROM main.sqlite_master WHERE type = 'trigger' AND tbl_name = ?1 COLLATE nocase";
+    connection.query_row(sql, [&table.name], |row| row.get(0))
+}
+
+pub fn encoding(connection: &Connection) -> Result<Encoding> {
+    let name: String = connection.query_row("PRAGMA main.encoding", [], |row| row.get(0))?;
+    Ok(if name == "UTF-8" { Encoding::Utf8 } else { Encoding::Utf16 })
 }
 
 fn read_indexes(connection: &Connection, table: &mut Table) -> Result<()> {
@@ -154,6 +176,7 @@ pub fn declared_type(declared: &str) -> Option<Type> {
         // A bare `char` is as often meant for any text.
         Ok(Type::Char(_)) if !lower.contains('(') => Type::Text,
         Ok(ty) => ty,
+        Err(_) if lower == "json text" => Type::Json,
         Err(_) if lower == "tinyint(1)" => Type::Boolean,
         Err(_) if has(&["int"]) && !has(&["interval", "point"]) => Type::BigInt,
         Err(_) if has(&["char", "clob", "text", "string"]) => Type::Text,

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod rows;
+mod spellings;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,7 +12,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 pub use catalog::declared_type;
 use downdraft_compiler::catalog::Table;
-use downdraft_dialects::{DialectKind, Type};
+use downdraft_dialects::{DialectKind, Encoding, Type};
 use futures::TryStreamExt;
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::{ErrorCode, InterruptHandle, OpenFlags, TransactionState};
@@ -72,11 +73,27 @@ impl Connector for File {
 fn prepare(connection: &rusqlite::Connection, attached: &[(String, PathBuf)]) -> Attempt<()> {
     connection
         .execute_batch(&format!("PRAGMA main.cache_size = -{CACHE_KIB}; PRAGMA temp.cache_size = -{CACHE_KIB}"))?;
+    connection.execute_batch("PRAGMA count_changes = ON")?;
     for (prefix, path) in attached.iter().filter(|(_, path)| path.exists()) {
         let Ok(url) = url::Url::from_file_path(path) else { continue };
         connection.execute("ATTACH ?1 AS ?2", (format!("{url}?mode=ro"), prefix))?;
     }
     Ok(())
+}
+
+/// Runs a statement to its end.
+fn changed_rows(connection: &rusqlite::Connection, statement: &mut rusqlite::Statement) -> rusqlite::Result<u64> {
+    let (before, mut rows, mut reported) = (connection.total_changes(), statement.raw_query(), 0);
+    while let Some(row) = rows.next()? {
+        reported = row.get_ref(0)?.as_i64().map_or(0, i64::unsigned_abs);
+    }
+    // The total counts the work of triggers too, and the other count outlives its statement.
+    Ok(match connection.changes() {
+        _ if connection.total_changes() == before => 0,
+        // A view's triggers did the work, and only `count_changes` tells for how many of its rows.
+        0 => reported,
+        count => count,
+    })
 }
 
 struct Sqlite {
@@ -136,6 +153,10 @@ impl Connection for Sqlite {
         self.call(|connection| Ok(catalog::list(connection)?.into_iter().map(|table| table.name).collect())).await
     }
 
+    async fn encoding(&mut self) -> Attempt<Encoding> {
+        self.call(|connection| Ok(catalog::encoding(connection)?)).await
+    }
+
     async fn describe_query(&mut self, sql: &str) -> Attempt<Vec<(String, Type)>> {
         let sql = sql.to_owned();
         self.call(move |connection| Ok(catalog::describe_query(connection, &sql)?)).await
@@ -150,14 +171,11 @@ impl Connection for Sqlite {
         let (sql, watch) = (sql.to_owned(), self.watch.clone());
         self.call(move |connection| {
             watch.can_do_without_lock.fetch_and(sql != "COMMIT", Ordering::Relaxed);
-            let before = connection.total_changes();
-            let mut statements = rusqlite::Batch::new(connection, &sql);
+            let (mut statements, mut count) = (rusqlite::Batch::new(connection, &sql), 0);
             while let Some(mut statement) = statements.next()? {
-                let mut rows = statement.raw_query();
-                while rows.next()?.is_some() {}
+                count = changed_rows(connection, &mut statement)?;
             }
-            // The total counts the work of triggers too, and the other count outlives its statement.
-            Ok(if connection.total_changes() == before { 0 } else { connection.changes() })
+            Ok(count)
         })
         .await
     }

@@ -7,6 +7,7 @@ use downdraft_dialects::{Decimal, DialectKind, Type};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, Statement};
 
+use super::{changed_rows, spellings};
 use crate::connectors::builder::BatchBuilder;
 use crate::connectors::cell::{Cell, Cells, Unfit, keys_as_json};
 use crate::connectors::{Attempt, Fault, Parameters, Query, RowSender, Shape, convert};
@@ -43,10 +44,10 @@ pub fn read(connection: &Connection, query: &Query, out: &RowSender) -> Attempt<
 }
 
 fn send_rows(statement: &mut Statement, types: &[Type], builder: &mut BatchBuilder, out: &RowSender) -> Attempt<()> {
-    let mut rows = statement.raw_query();
+    let (mut rows, mut scratch) = (statement.raw_query(), Vec::new());
     while let Some(row) = rows.next()? {
         for (column, ty) in types.iter().enumerate() {
-            builder.push(column, loaded(row.get_ref(column)?, ty));
+            builder.push(column, loaded(row.get_ref(column)?, ty, &mut scratch));
         }
         if builder.end_row() && out.blocking_send(Ok(builder.take()?)).is_err() {
             break;
@@ -56,13 +57,16 @@ fn send_rows(statement: &mut Statement, types: &[Type], builder: &mut BatchBuild
 }
 
 #[inline(always)]
-fn loaded<'a>(value: ValueRef<'a>, ty: &Type) -> Result<Cell<'a>, Unfit> {
+fn loaded<'a>(value: ValueRef<'a>, ty: &Type, scratch: &'a mut Vec<u8>) -> Result<Cell<'a>, Unfit> {
     Ok(match (value, ty) {
         (ValueRef::Null, _) => Cell::Null,
         (ValueRef::Integer(value), _) => Cell::Integer(value),
         (ValueRef::Real(value), Type::Decimal { scale, .. }) => Cell::Decimal(loaded_decimal(value, *scale)?),
         (ValueRef::Real(value), _) => Cell::Double(value),
-        (ValueRef::Text(text), _) => Cell::Text(text),
+        (ValueRef::Text(text), Type::Text | Type::Varchar(_)) => Cell::Text(text),
+        (ValueRef::Text(text), _) => spellings::read(text, ty, scratch)
+            .ok_or_else(|| Unfit::new(Cell::Text(text), format_args!("is not a valid {ty}")))?,
+        (ValueRef::Blob(text), Type::Char(_)) => Cell::Text(text),
         (ValueRef::Blob(bytes), _) => Cell::Binary(bytes),
     })
 }
@@ -115,14 +119,15 @@ impl Loader {
                 bind(statement, position * columns.len(), &columns, &self.shape.types, row, &mut scratch)
                     .map_err(|(column, unfit)| self.shape.unfit(batch, row, column, &unfit))?;
             }
-            Attempt::Ok(statement.raw_execute())
+            Attempt::Ok(changed_rows(connection, statement))
         };
         let (mut statement, mut done, mut count) = (connection.prepare_cached(&self.many_rows)?, 0, 0);
-        while batch.num_rows() - done >= self.many {
+        let mut violation = None;
+        while violation.is_none() && batch.num_rows() - done >= self.many {
             match insert(&mut statement, done..done + self.many)? {
                 Ok(inserted) => (done, count) = (done + self.many, count + inserted),
-                // The statement is undone, and single rows will show which is at fault.
-                Err(error) if is_violation(&error) && !connection.is_autocommit() => break,
+                // Single rows will show which is at fault.
+                Err(error) if is_violation(&error) && !connection.is_autocommit() => violation = Some(error),
                 Err(error) => return Err(error.into()),
             }
         }
@@ -133,7 +138,8 @@ impl Loader {
                 fault => fault,
             })?;
         }
-        Ok(count as u64)
+        // A trigger's RAISE(FAIL) keeps the rows before it, which would now be there twice.
+        violation.map_or(Ok(count), |error| Err(error.into()))
     }
 }
 

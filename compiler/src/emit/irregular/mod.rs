@@ -1,0 +1,144 @@
+//! Keeps SQL right in a database whose columns may hold any value.
+//!
+//! SQL computes with a plain column, which an index can serve, once a check has found only regular values in it. A
+//! column is instead converted value by value if the catalog knows of irregular ones, or if that is cheaper: where few
+//! rows of a large table are read. Values that only go to the engine need neither, since connectors convert them.
+
+mod usage;
+
+use downdraft_dialects::sql::{self, Select, Source};
+use downdraft_dialects::{DeclaredColumn, Type, Value};
+use itertools::Itertools;
+
+use self::usage::TableUsage;
+pub(super) use self::usage::Usage;
+use super::Context;
+use super::tasks::{Planned, Planner};
+use crate::catalog::{DatabaseId, Table};
+use crate::ir::{Column, StepId};
+use crate::plan::{Action, Phase, Task};
+
+const PLAN_AGAIN: &str = "print the script again, after `downdraft catalog` if the catalog is saved";
+
+impl TableUsage {
+    fn converts(&self, position: usize) -> bool {
+        let is_found_by = self.keys.contains(&position) || self.table.indexed_by().flatten().contains(&position);
+        self.table.features.irregular.contains(&position) || (self.is_sought && !is_found_by)
+    }
+}
+
+impl Context<'_> {
+    /// A scan's column in the form that is computed with, if it must be converted.
+    pub(super) fn converted(
+        &self,
+        database: DatabaseId,
+        table: &Table,
+        alias: &str,
+        (column, position): &(Column, usize),
+    ) -> Option<sql::Expr> {
+        let typing = self.dialect(database).flexible_typing()?;
+        let usage = self.usage().tables.iter().find(|own| own.table.is(table) && own.database == database)?;
+        let declared = table.declared(Some(alias), *position)?;
+        (self.usage().computed.contains(column) && usage.converts(*position)).then(|| typing.read(&declared))
+    }
+
+    /// The same for a column of a `sql` step, which nothing can check beforehand.
+    pub(super) fn converted_result(&self, database: DatabaseId, column: &Column, sql: sql::Expr) -> Option<sql::Expr> {
+        let typing = self.dialect(database).flexible_typing().filter(|_| self.usage().computed.contains(column))?;
+        let (label, ty) = (column.name.to_string(), column.ty.clone());
+        Some(typing.read(&DeclaredColumn { sql, label, ty, native_type: None, in_table: false, in_key: false }))
+    }
+
+    /// A column by which a write finds its rows, in the form that is computed with.
+    pub(super) fn key_column(&self, table: &Table, alias: &str, position: usize) -> sql::Expr {
+        let (dialect, own) = (self.dialect(table.database), &table.columns[position]);
+        match dialect.flexible_typing().zip(table.declared(Some(alias), position)) {
+            Some((typing, declared)) if table.features.irregular.contains(&position) => typing.read(&declared),
+            _ => dialect.read_column(sql::Expr::column(Some(alias), &own.name), &own.ty, own.native_type.as_deref()),
+        }
+    }
+
+    fn usage(&self) -> &Usage {
+        self.usage.get_or_init(|| Usage::of(self.program))
+    }
+}
+
+impl Planner<'_> {
+    /// Checks what the SQL takes for granted about values and their encoding.
+    pub fn check_values(&mut self) -> Planned<()> {
+        let context = self.context;
+        if context.catalog.datastores.values().all(|own| own.dialect.dialect().flexible_typing().is_none()) {
+            return Ok(());
+        }
+        for (database, step) in context.usage().text_orders.iter().sorted() {
+            if let Some(rows) = context.dialect(*database).finds_utf16() {
+                let message = self.message(*database, *step, format!("the file is in UTF-16; {PLAN_AGAIN}"))?;
+                self.check(Phase::Snapshot, *database, *step, rows, message, "text sorts by code point");
+            }
+        }
+        let is_new = |usage: &&TableUsage| context.loads().any(|load| load.create && load.table.is(&usage.table));
+        let tables = context.usage().tables.iter().filter(|usage| !is_new(usage)).collect_vec();
+        tables.iter().try_for_each(|usage| self.check_regular(usage))?;
+        tables.iter().try_for_each(|usage| self.check_valid(usage))
+    }
+
+    fn check_regular(&mut self, usage: &TableUsage) -> Planned<()> {
+        let TableUsage { table, database, step, .. } = usage;
+        let Some(typing) = self.context.dialect(*database).flexible_typing() else { return Ok(()) };
+        let plain = usage.computed.union(&usage.keys).filter(|position| !usage.converts(**position));
+        let conditions =
+            plain.filter_map(|position| typing.is_irregular(&table.declared(None, *position)?)).collect_vec();
+        // One column alone is read from its index.
+        for conditions in conditions.chunks(if usage.is_sought { 1 } else { usize::MAX }) {
+            let rows = self.rows_where(usage, sql::Expr::any(conditions.iter().cloned()))?;
+            let message = self.message(*database, *step, format!("{table} has irregular values; {PLAN_AGAIN}"))?;
+            self.check(Phase::Snapshot, *database, *step, rows, message, &format!("the values of {table} are regular"));
+        }
+        Ok(())
+    }
+
+    /// A value that is not of its type fails the engine whichever expressions meet it, so it does here too.
+    fn check_valid(&mut self, usage: &TableUsage) -> Planned<()> {
+        let TableUsage { table, database, step, .. } = usage;
+        let Some(typing) = self.context.dialect(*database).flexible_typing() else { return Ok(()) };
+        for position in
+            table.features.irregular.iter().filter(|position| !usage.is_sought && usage.computed.contains(*position))
+        {
+            let key = table.primary_key.iter().filter(|part| *part != position);
+            let key = key.map(|part| table.columns[*part].name.as_str()).collect_vec();
+            let Some(column) = table.declared(None, *position) else { continue };
+            let Some((condition, message)) = typing.rejection(&column, &key) else { continue };
+            let rows = self.rows_where(usage, condition)?;
+            let ensures = format!("each value of {} is a valid {}", column.label, column.ty);
+            self.check(Phase::Compute, *database, *step, rows, message, &ensures);
+        }
+        Ok(())
+    }
+
+    fn rows_where(&self, usage: &TableUsage, condition: sql::Expr) -> Planned<Select> {
+        let name = self.context.table_name(&usage.table, usage.database);
+        let name = name.map_err(|reason| self.context.refusal(usage.step, usage.database, &reason))?;
+        Ok(Select { from: Some(Source::Table { name, alias: None }), filter: vec![condition], ..Select::default() })
+    }
+
+    fn message(&self, database: DatabaseId, step: StepId, text: String) -> Planned<sql::Expr> {
+        let literal = self.context.dialect(database).literal(&Value::Text(text.into()), &Type::Text);
+        literal.map_err(|reason| self.context.refusal(step, database, &reason))
+    }
+
+    /// Fails the run if there are any such rows.
+    fn check(
+        &mut self,
+        phase: Phase,
+        database: DatabaseId,
+        step: StepId,
+        rows: Select,
+        message: sql::Expr,
+        ensures: &str,
+    ) {
+        let guard = self.context.dialect(database).guard(Select { items: vec![message.into()], ..rows }.into());
+        let action = Action::Execute { database, sql: guard.into(), tally: None };
+        let task = self.task(action, Vec::new(), step, &format!("check that {ensures}"));
+        self.tasks.push(Task { phase, ..task });
+    }
+}

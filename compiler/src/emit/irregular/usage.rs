@@ -1,0 +1,189 @@
+//! Which columns SQL computes with, and of which tables it reads only a few rows.
+
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use downdraft_dialects::{AggregateFunction, Function, WindowFunction};
+
+use crate::catalog::{DatabaseId, Table};
+use crate::emit::loads;
+use crate::emit::select::equality;
+use crate::ir::{Column, Expr, ExprKind, JoinKind, Method, Op, Program, Rel, Scan, StepId, Write};
+use crate::properties::{Known, passed_on};
+
+/// A smaller table is checked in a few hundredths of a second.
+const FEWEST_ROWS: u64 = 100_000;
+/// To check this many rows takes longer than to look one up.
+const ROWS_FOR_A_LOOKUP: f64 = 50.0;
+
+#[derive(Default)]
+pub struct Usage {
+    /// The columns whose values a database looks at or keeps, rather than only handing them to the engine.
+    pub computed: HashSet<Column>,
+    pub tables: Vec<TableUsage>,
+    /// The databases that put text in order, each with a step that does.
+    pub text_orders: HashMap<DatabaseId, StepId>,
+}
+
+pub struct TableUsage {
+    pub table: Arc<Table>,
+    /// Where it is read, which may be through a link.
+    pub database: DatabaseId,
+    pub step: StepId,
+    /// The positions of the columns that SQL computes with.
+    pub computed: BTreeSet<usize>,
+    /// Those by which a write finds its rows, or that the plan may take for a key.
+    pub keys: BTreeSet<usize>,
+    /// It is large, and an index or a limit picks few of its rows.
+    pub is_sought: bool,
+}
+
+impl Usage {
+    pub fn of(program: &Program) -> Self {
+        let (mut usage, known) = (Self::default(), LazyCell::new(|| Known::of(program)));
+        let kept = program.shared.values().map(|shared| (&shared.rel, shared.site.database()));
+        let written = loads(program)
+            .flat_map(|load| load.writes.iter().filter_map(Write::rows).map(|rows| (rows, Some(load.table.database))));
+        for (tree, place) in kept.chain(written) {
+            if place.is_some() && tree.site.database() == place {
+                usage.computed.extend(tree.columns());
+            }
+        }
+        for tree in program.trees() {
+            tree.walk(&mut |rel| {
+                usage.visit(rel);
+                for (scan, database) in sought(rel, &|other| known.facts(other).rows) {
+                    usage.table(&scan.table, database, rel.step).is_sought = true;
+                }
+            });
+        }
+        for load in loads(program) {
+            for write in &load.writes {
+                let database = load.table.database;
+                match write {
+                    Write::Clear { scan, condition } => {
+                        usage.computed.extend(condition.columns().into_iter().cloned());
+                        usage.scan(scan, database, load.step);
+                        usage.text_orders.extend(orders_text(condition).then_some((database, load.step)));
+                    }
+                    Write::Delete { keys, .. } | Write::Update { keys, .. } => {
+                        usage.table(&load.table, database, load.step).keys.extend(keys.iter().map(|key| key.position));
+                    }
+                    Write::Insert { .. } => {}
+                }
+            }
+        }
+        usage
+    }
+
+    /// Nodes come before their inputs.
+    fn visit(&mut self, rel: &Rel) {
+        match (&*rel.op, rel.site.database()) {
+            (Op::Compare(compare), _) if compare.method == Method::RowByRow => {
+                self.computed.extend(compare.keys.iter().map(|(_, stored)| stored.clone()));
+            }
+            (Op::Narrow(narrow), _) => self.computed.extend(narrow.columns.iter().cloned()),
+            (Op::Scan(scan), Some(database)) => self.scan(scan, database, rel.step),
+            (Op::Project { columns, .. }, Some(_)) => {
+                for (column, expr) in columns {
+                    if expr.as_column().is_none() || self.computed.contains(column) {
+                        self.computed.extend(expr.columns().into_iter().cloned());
+                    }
+                }
+            }
+            (_, Some(_)) => self.computed.extend(rel.used_columns().into_iter().cloned()),
+            (_, None) => {}
+        }
+        if let Some(database) = rel.site.database().filter(|_| sorts_text(rel)) {
+            self.text_orders.entry(database).or_insert(rel.step);
+        }
+    }
+
+    fn scan(&mut self, scan: &Scan, database: DatabaseId, step: StepId) {
+        let computed = scan.columns.iter().filter(|(column, _)| self.computed.contains(column));
+        let computed: Vec<_> = computed.map(|(_, position)| *position).collect();
+        let is_read = |position: &usize| scan.columns.iter().any(|(_, own)| own == position);
+        // Two spellings of one value would be a repeated key, and an integer has only one.
+        let keys = scan.table.keys().filter(|key| key.iter().all(is_read)).flatten();
+        let usage = self.table(&scan.table, database, step);
+        usage.keys.extend(keys.filter(|position| !scan.table.columns[**position].ty.is_integer()));
+        usage.computed.extend(computed);
+    }
+
+    fn table(&mut self, table: &Arc<Table>, database: DatabaseId, step: StepId) -> &mut TableUsage {
+        let known = self.tables.iter().position(|own| own.table.is(table) && own.database == database);
+        let position = known.unwrap_or_else(|| {
+            let (table, computed, keys) = (table.clone(), BTreeSet::new(), BTreeSet::new());
+            self.tables.push(TableUsage { table, database, step, computed, keys, is_sought: false });
+            self.tables.len() - 1
+        });
+        &mut self.tables[position]
+    }
+}
+
+/// The large tables of which a node wants few rows, and where it reads them.
+fn sought<'a>(rel: &'a Rel, rows_of: &dyn Fn(&Rel) -> f64) -> Vec<(&'a Scan, DatabaseId)> {
+    let by_index = |side: &'a Rel, keys: &[&Column]| {
+        large_scan(side).filter(|(scan, _)| {
+            let leads_index = |position: usize| scan.table.indexed_by().any(|index| index.first() == Some(&position));
+            scan.columns.iter().any(|(column, position)| keys.contains(&column) && leads_index(*position))
+        })
+    };
+    match &*rel.op {
+        Op::Narrow(narrow) => Vec::from_iter(by_index(&narrow.input, &Vec::from_iter(&narrow.columns))),
+        Op::Compare(compare) if compare.method == Method::RowByRow => {
+            Vec::from_iter(by_index(&compare.table, &Vec::from_iter(compare.keys.iter().map(|(_, stored)| stored))))
+        }
+        _ if rel.site.database().is_none() => Vec::new(),
+        Op::Sort { input, keys, limit: Some(_), .. } if keys.is_empty() => Vec::from_iter(large_scan(input)),
+        Op::Filter { input, condition } => Vec::from_iter(by_index(input, &condition.columns())),
+        Op::Join(join) if join.kind != JoinKind::Full => {
+            let left = join.left.columns();
+            let keys = join.on.iter().filter_map(|on| equality(on, |column| left.contains(column)));
+            let keys: Vec<_> = keys.flat_map(|key| [key.left, key.right]).filter_map(passed_on).collect();
+            let either_side =
+                matches!(join.kind, JoinKind::Inner | JoinKind::Semi).then_some((&join.left, &join.right));
+            let is_far_larger =
+                |scan: &Scan, other| scan.table.rows > Some((rows_of(other) * ROWS_FOR_A_LOOKUP) as u64);
+            let sides = [(&join.right, &join.left)].into_iter().chain(either_side);
+            sides
+                .filter_map(|(side, other)| by_index(side, &keys).filter(|(scan, _)| is_far_larger(scan, other)))
+                .collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn large_scan(rel: &Rel) -> Option<(&Scan, DatabaseId)> {
+    match &*rel.op {
+        Op::Filter { input, .. } | Op::Project { input, .. } => large_scan(input),
+        Op::Scan(scan) if scan.table.rows >= Some(FEWEST_ROWS) => Some((scan, rel.site.database()?)),
+        _ => None,
+    }
+}
+
+fn sorts_text(rel: &Rel) -> bool {
+    let is_extreme = |function, args: &[Expr]| {
+        matches!(function, AggregateFunction::Min | AggregateFunction::Max) && args[0].ty.is_textual()
+    };
+    rel.expressions().into_iter().any(orders_text)
+        || match &*rel.op {
+            Op::Sort { keys, .. } => keys.iter().any(|key| key.column.ty.is_textual()),
+            Op::Aggregate { calls, .. } => calls.iter().any(|(_, call)| is_extreme(call.function, &call.args)),
+            Op::Window { calls, .. } => calls.iter().any(|(_, call)| {
+                call.order.iter().any(|key| key.column.ty.is_textual())
+                    || matches!(call.function, WindowFunction::Aggregate(function) if is_extreme(function, &call.args))
+            }),
+            _ => false,
+        }
+}
+
+fn orders_text(expr: &Expr) -> bool {
+    use Function::*;
+    let mut found = false;
+    expr.walk(&mut |part| {
+        found |= matches!(&part.kind, ExprKind::Call(Lt | LtEq | Gt | GtEq | Greatest | Least, args) if args[0].ty.is_textual());
+    });
+    found
+}
