@@ -119,6 +119,17 @@ fn check(project: &Project, reference: &Database, query: &Query, layout: Layout)
 in_each_layout!(give_the_reference_answer, |layout| check_all(layout, &Databases::new(layout)), and duckdb);
 
 #[test]
+fn give_the_reference_answer_on_an_awkward_postgres() {
+    check_all(Layout::One(Server::Postgres), &Databases::new(Layout::Awkward(Server::Postgres)));
+}
+
+#[test]
+#[ignore = "run by scripts/test --set postgres18"]
+fn give_the_reference_answer_on_postgres18() {
+    check_all(Layout::One(Server::Postgres), &Databases::one(Database::on_postgres18()));
+}
+
+#[test]
 #[ignore = "run by scripts/test --set cluster"]
 fn give_the_reference_answer_around_a_cluster() {
     check_all(Layout::Split([Server::Postgres; 3]), &Databases::around_a_cluster());

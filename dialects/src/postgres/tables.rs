@@ -7,6 +7,9 @@ use crate::{Dialect, DialectKind, FAILURE_PREFIX};
 /// What the message of [`Dialect::check_snapshot`] ends with.
 pub const SNAPSHOT_LOST: &str = "was truncated, rewritten or replaced after the run began; nothing was loaded";
 
+/// Drawing this many numbers takes some seconds.
+const MOST_DRAWN: u32 = 10_000_000;
+
 impl Dialect {
     /// Fails if a table that the transaction has read does not show the rows of its snapshot. A transaction keeps its
     /// lock on all that it has read, through views and functions too, and `pg_class` is seen as of the snapshot while
@@ -16,14 +19,15 @@ impl Dialect {
             format!(
                 "\
 SELECT CAST('{FAILURE_PREFIX}' || now.identity || ' {SNAPSHOT_LOST}' AS int) AS guard
-FROM pg_locks LEFT JOIN pg_class old ON old.oid = relation,
-  pg_identify_object('pg_class'::regclass, relation, 0) AS now
+FROM pg_locks, pg_identify_object('pg_class'::regclass, relation, 0) AS now
 WHERE pid = pg_backend_pid() AND relation >= 16384 AND now.type IN ('table', 'materialized view')
-  AND CASE WHEN old.oid IS NULL THEN coalesce(pg_partition_root(relation), relation) = relation
-    ELSE relfilenode NOT IN (0, pg_relation_filenode(relation)) OR now.name <> quote_ident(relname)
+  AND coalesce(
+    (SELECT relfilenode NOT IN (0, pg_relation_filenode(oid)) OR now.name <> quote_ident(relname)
       OR now.schema <> (SELECT quote_ident(nspname) FROM pg_namespace WHERE oid = relnamespace)
-      OR (relkind = 'p' AND (SELECT bool_or(pg_partition_root(inhrelid) IS NULL) FROM pg_inherits
-        WHERE inhparent = relation)) END"
+      OR (relkind = 'p' AND EXISTS (
+        SELECT FROM pg_inherits WHERE inhparent = relation AND pg_partition_root(inhrelid) IS NULL))
+    FROM pg_class WHERE oid = relation),
+    coalesce(pg_partition_root(relation), relation) = relation)"
             )
             .into()
         })
@@ -96,6 +100,3 @@ FROM behind, floor((taken - drawn) / step) AS steps"
         self.guard(Select { items, from: Some(from), filter, ..Select::default() }.into())
     }
 }
-
-/// Drawing this many numbers takes some seconds.
-const MOST_DRAWN: u32 = 10_000_000;

@@ -73,6 +73,16 @@ fn on_duckdb() {
 }
 
 #[test]
+fn its_functions_come_first_on_mariadb() {
+    let (project, other) = develop(Server::Mariadb);
+    other.as_ref().unwrap().execute("CREATE FUNCTION Whose() RETURNS text DETERMINISTIC RETURN 'dev'");
+    project.database("src").execute("CREATE FUNCTION whose() RETURNS text DETERMINISTIC RETURN 'prod'");
+    write_flow(&project, "SELECT whose() AS who FROM dual");
+    project.output(&["run", "flow.yaml"]);
+    project.assert_rows("dwh.seen", "dev \n prod");
+}
+
+#[test]
 fn its_functions_come_first_and_the_others_are_still_found() {
     let (project, _) = develop(Server::Postgres);
     project.configure(&json!({ "src": { "schema": "DEV" } }));

@@ -143,6 +143,17 @@ pub async fn list_tables(connection: &mut MySqlConnection, schema: Option<&str>)
         .concat())
 }
 
+/// In lower case, since a function's name has none.
+pub async fn list_functions(connection: &mut MySqlConnection, schema: &str) -> Attempt<Vec<String>> {
+    let place = in_schema("routine_schema", Some(schema));
+    let sql = format!(
+        "SELECT routine_schema, lower(routine_name) FROM information_schema.routines \
+         WHERE routine_type = 'FUNCTION' AND {place} ORDER BY 2"
+    );
+    let rows = texts(connection, sql).await?.into_iter();
+    Ok(rows.filter(|row| row[0].to_lowercase() == schema.to_lowercase()).map(|mut row| row.remove(1)).collect())
+}
+
 /// The driver tells the types' names but not their sizes, so each is taken at its widest.
 pub async fn describe_query(connection: &mut MySqlConnection, sql: &str) -> Attempt<Vec<(String, Type)>> {
     let statement = connection.prepare(AssertSqlSafe(sql).into_sql_str()).await.map_err(fault)?;

@@ -108,6 +108,10 @@ impl Connection for Mysql {
         catalog::list_tables(&mut self.connection, schema).await
     }
 
+    async fn list_functions(&mut self, schema: &str) -> Attempt<Vec<String>> {
+        catalog::list_functions(&mut self.connection, schema).await
+    }
+
     async fn describe_query(&mut self, sql: &str) -> Attempt<Vec<(String, Type)>> {
         catalog::describe_query(&mut self.connection, sql).await
     }

@@ -101,8 +101,8 @@ struct Found {
 }
 
 pub async fn describe(connection: &mut PgConnection, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
-    let patterns = wanted.iter().map(|wanted| format!("'{}'", pattern(&wanted.table.text))).join(", ");
-    let sql = format!("{TABLES} FROM {RELATIONS} AND lower(c.relname COLLATE \"C\") LIKE ANY (ARRAY[{patterns}])");
+    let names = wanted.iter().map(|wanted| patterns(&wanted.table.text)).join(", ");
+    let sql = format!("{TABLES} FROM {RELATIONS} AND lower(c.relname COLLATE \"C\") LIKE ANY (ARRAY[{names}])");
     let mut found: IndexMap<_, _> = texts(connection, sql).await?.iter().filter_map(|row| read_table(row)).collect();
     found.retain(|_, found| wanted.iter().any(|wanted| wanted.matches(&found.table)));
     if !found.is_empty() {
@@ -115,6 +115,11 @@ pub async fn describe(connection: &mut PgConnection, wanted: &[Wanted]) -> Attem
         }
     }
     Ok(found.into_values().map(Found::finish).collect())
+}
+
+/// The items of an array of LIKE patterns for a name. In SQL_ASCII each byte counts as a character.
+fn patterns(name: &str) -> String {
+    format!("'{}', '{}'", pattern(name), pattern(&name.bytes().map(char::from).collect::<String>()))
 }
 
 fn read_table(row: &[String]) -> Option<(String, Found)> {
@@ -193,7 +198,7 @@ impl Found {
 
 pub async fn list_tables(connection: &mut PgConnection, schema: Option<&str>) -> Attempt<Vec<String>> {
     let place = match schema {
-        Some(schema) => format!("lower(n.nspname COLLATE \"C\") LIKE '{}'", pattern(schema)),
+        Some(schema) => format!("lower(n.nspname COLLATE \"C\") LIKE ANY (ARRAY[{}])", patterns(schema)),
         None => "pg_table_is_visible(c.oid) AND n.nspname <> 'pg_catalog'".into(),
     };
     Ok(texts(connection, format!("SELECT c.relname FROM {RELATIONS} AND {place} ORDER BY 1")).await?.concat())
@@ -203,10 +208,10 @@ pub async fn list_tables(connection: &mut PgConnection, schema: Option<&str>) ->
 pub async fn list_functions(connection: &mut PgConnection, schema: &str) -> Attempt<Vec<String>> {
     let sql = format!(
         "SELECT DISTINCT n.nspname, p.proname FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
-        WHERE lower(n.nspname COLLATE \"C\") LIKE '{}' AND NOT pg_function_is_visible(p.oid) AND NOT EXISTS (
+        WHERE lower(n.nspname COLLATE \"C\") LIKE ANY (ARRAY[{}]) AND NOT pg_function_is_visible(p.oid) AND NOT EXISTS (
           SELECT FROM pg_proc b WHERE b.proname = p.proname AND b.pronamespace = 'pg_catalog'::regnamespace)
         ORDER BY 2",
-        pattern(schema)
+        patterns(schema)
     );
     let rows = texts(connection, sql).await?.into_iter();
     Ok(rows.filter(|row| Name::bare(schema).matches(&row[0])).map(|mut row| row.remove(1)).collect())

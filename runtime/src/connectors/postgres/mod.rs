@@ -237,7 +237,7 @@ fn fault(error: sqlx::Error) -> Fault {
         _ if matches!(error.severity(), PgSeverity::Fatal | PgSeverity::Panic) => Fault::Lost(message),
         "55P03" => Fault::LockTimeout,
         // The encoding lacks a character, of a literal, a key or a staged row, that the engine need not send.
-        "22P05" => Fault::Refused(format!("{message}; try --pushdown off")),
+        "22P05" => Fault::Refused(message + downdraft_dialects::ENGINE_ADVICE),
         "42P07" => Fault::NameTaken(message),
         "23505" if error.schema() == Some("pg_catalog") => Fault::NameTaken(message),
         _ => Fault::Refused(message),

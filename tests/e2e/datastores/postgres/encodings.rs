@@ -81,20 +81,21 @@ fn a_saved_catalog_knows_the_encoding() {
 }
 
 #[test]
-fn a_length_counts_characters_where_the_database_counts_bytes() {
+fn lengths_and_names_count_characters_where_the_database_counts_bytes() {
     let project = project_on(encoded("SQL_ASCII"));
     project.write("in.csv", "word\nété\n");
     let steps = "rows: { source: { file: in.csv, columns: { word: varchar(3) } } }, \
-        load: { target: { from: rows, table: dwh.words, create: true, mode: sync, keys: [word] } }";
+        load: { target: { from: rows, table: dwh.wörter, create: true, mode: sync, keys: [word] } }";
     for way in [Way::Pushed, Way::Pushed, Way::Engine] {
         way.run(&project, steps).unwrap();
-        assert_eq!(project.database("dwh").lines("SELECT word FROM words"), ["été"]);
+        assert_eq!(project.database("dwh").lines("SELECT word FROM wörter"), ["été"]);
     }
 }
 
 #[test]
-fn a_character_that_the_encoding_lacks_is_not_stored() {
+fn a_character_that_the_encoding_lacks_matches_nothing_and_is_not_stored() {
     let project = with_words(encoded("LATIN1"), ENCODINGS[0].1);
+    assert_eq!(answer(&project, "SELECT id FROM src.words WHERE word IN ('été', '犬')"), "1");
     project.write("in.csv", "id,word\n5,犬\n");
     let steps = "rows: { source: { file: in.csv } }, load: { target: { from: rows, table: dwh.words } }";
     let error = Way::Pushed.run(&project, steps).unwrap_err();

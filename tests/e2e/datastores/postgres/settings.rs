@@ -1,3 +1,5 @@
+use downdraft_dialects::DialectKind;
+
 use super::{WAYS, Way, project_on};
 use crate::support::{Database, Server, repository};
 
@@ -88,4 +90,16 @@ fn a_run_may_idle_but_keeps_to_the_limits_that_guard_a_server() {
         assert!(error.contains(words), "{error}");
     }
     project.assert_rows("dwh.seen", "0 \n 0");
+}
+
+#[test]
+fn a_check_has_the_same_message_in_any_language() {
+    let errors = [
+        "invalid input syntax for type integer: \"downdraft: no \"id\"\"",
+        "ungültige Eingabesyntax für Typ integer: »downdraft: no \"id\"«",
+        "syntaxe en entrée invalide pour le type integer : « downdraft: no \"id\" »",
+    ];
+    for error in errors {
+        assert_eq!(DialectKind::Postgres.dialect().failure_message(error).unwrap(), "no \"id\"");
+    }
 }

@@ -53,7 +53,7 @@ BEGIN
     'transform_null_equals = on', 'gin_fuzzy_search_limit = 1', 'exit_on_error = on', 'client_min_messages = log',
     'default_transaction_isolation = serializable', 'default_transaction_deferrable = on',
     'work_mem = 64', 'enable_hashagg = off', 'enable_seqscan = off', 'join_collapse_limit = 1', 'track_counts = off',
-    'jit_above_cost = 0', 'plan_cache_mode = force_generic_plan'
+    'plan_cache_mode = force_generic_plan'
   ] LOOP
     EXECUTE format('ALTER DATABASE %I SET %s', current_database(), setting);
   END LOOP;
