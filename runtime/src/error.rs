@@ -36,6 +36,16 @@ impl Error {
             _ => None,
         }
     }
+
+    /// For a run that was in the engine already.
+    pub fn without_engine_advice(mut self) -> Self {
+        if let Some(length) = self.exceeded_limit().map(str::len)
+            && let Self::Data(message) | Self::Database { message, .. } | Self::Step { message, .. } = &mut self
+        {
+            message.truncate(length);
+        }
+        self
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -55,7 +55,7 @@ impl Workspace {
                         observer.warn(&format!("flow {} runs again in the engine: {limit}", plan.flow));
                         (options.pushdown, replans) = (PushdownMode::Off, replans.max(1));
                     }
-                    None => return Err(error.into()),
+                    None => return Err(error.without_engine_advice().into()),
                 },
             }
         }

@@ -99,7 +99,7 @@ fn a_character_that_the_encoding_lacks_matches_nothing_and_is_not_stored() {
     project.write("in.csv", "id,word\n5,犬\n");
     let steps = "rows: { source: { file: in.csv } }, load: { target: { from: rows, table: dwh.words } }";
     let error = Way::Pushed.run(&project, steps).unwrap_err();
-    assert!(error.contains("LATIN1"), "{error}");
+    assert!(error.contains("LATIN1") && !error.contains("--pushdown"), "{error}");
     assert_eq!(project.rows("src.words").len(), 4);
 }
 
