@@ -144,6 +144,15 @@ start_mariadb() {
   export DOWNDRAFT_TEST_MARIADB=mysql://root@127.0.0.1:$port
 }
 
+start_awkward_mariadb() {
+  [[ -n ${DOWNDRAFT_TEST_AWKWARD_MARIADB:-} ]] && return
+  local port
+  port=$(free_port)
+  launch_mariadb awkward-mariadb "$port" --init-file="$PWD/tests/e2e/support/awkward/mariadb.sql" \
+    --lower-case-table-names=1 --skip-character-set-client-handshake
+  export DOWNDRAFT_TEST_AWKWARD_MARIADB=mysql://root@127.0.0.1:$port
+}
+
 start_mysql() {
   [[ -n ${DOWNDRAFT_TEST_MYSQL:-} ]] && return
   local bin=$programs/mysql/bin port

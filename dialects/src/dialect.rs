@@ -259,10 +259,14 @@ impl Dialect {
         // A bare literal in GROUP BY would be taken for a position in the select list.
         let is_literal = key.sql.is_word() || matches!(key.sql.node(), Node::Slot(..));
         let expr = if is_literal { sql!("coalesce($1, NULL)", key) } else { key.sql.clone() };
-        Ok(if key.ty.is_textual() { self.rules.grouped_text(expr) } else { expr })
+        let expr = if key.ty.is_textual() { self.rules.grouped_text(expr) } else { expr };
+        Ok(match self.rules.second_group_key(key) {
+            Some(second) => second.dressed(Dress::SecondKey, expr),
+            None => expr,
+        })
     }
 
-    /// None for a constant, and two where the place of NULL takes a key of its own.
+    /// None for a constant, and more than one where the place of NULL, or a check, takes a key of its own.
     pub fn sort_keys(&self, key: &SortKey) -> Result<Vec<OrderKey>, Unsupported> {
         let SortKey { arg, descending, nulls_first } = key;
         if arg.sql.is_word() || matches!(arg.sql.node(), Node::Slot(..)) {
@@ -275,13 +279,15 @@ impl Dialect {
             NullOrder::Largest => *descending,
             NullOrder::Last => false,
         };
-        Ok(if !arg.may_be_null() || *nulls_first == first_by_default {
+        let mut keys = if !arg.may_be_null() || *nulls_first == first_by_default {
             vec![plain]
         } else if self.syntax.has_nulls_first {
             vec![OrderKey { nulls_first: Some(*nulls_first), ..plain }]
         } else {
             vec![OrderKey { expr: arg.sql.clone().is_null(), descending: *nulls_first, nulls_first: None }, plain]
-        })
+        };
+        keys.extend(self.rules.sort_check(arg).map(|expr| OrderKey { expr, descending: false, nulls_first: None }));
+        Ok(keys)
     }
 
     fn all_sort_keys(&self, keys: &[SortKey]) -> Result<Vec<OrderKey>, Unsupported> {

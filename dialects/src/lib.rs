@@ -37,7 +37,7 @@ pub use function::{AggregateFunction, DatePart, Frame, FrameBound, FrameUnit, Fu
 pub use kind::DialectKind;
 pub use operand::{Arg, Over, SortKey, Unsupported};
 pub use postgres::SNAPSHOT_LOST;
-pub use storage::{NativeColumn, Storage};
+pub use storage::{Capacity, NativeColumn, Storage};
 pub use syntax::{AntiJoin, Capabilities, FullJoin, ScriptFrame, SemiJoin};
 pub use trino::{Merge, MergeAction};
 pub use types::{MAX_PRECISION, Type};

@@ -4,7 +4,7 @@ use crate::call::{Aggregation, Call, over};
 use crate::operand::{Spelled, refuse};
 use crate::print::Clause;
 use crate::sql::{Expr, Item, NewTable, Opening, Query, Statement, TableName, WorkTable};
-use crate::{Arg, Dialect, Storage, Type, Unsupported, Value, WindowFunction, standard};
+use crate::{Arg, Capacity, Dialect, Storage, Type, Unsupported, Value, WindowFunction, standard};
 
 pub(crate) trait Rules: Sync {
     /// For a column of a table that stays.
@@ -43,6 +43,16 @@ pub(crate) trait Rules: Sync {
     /// Text as a key of GROUP BY or PARTITION BY.
     fn grouped_text(&self, text: Expr) -> Expr {
         if self.equality_is_exact() { text } else { self.exact(text) }
+    }
+
+    /// A further key to group by, where the database would group long values by their start.
+    fn second_group_key(&self, _key: &Arg) -> Option<Expr> {
+        None
+    }
+
+    /// A further key to sort by, which fails for a value that the database would sort only by its start.
+    fn sort_check(&self, _key: &Arg) -> Option<Expr> {
+        None
     }
 
     fn call(&self, call: &Call<'_>) -> Spelled;
@@ -97,6 +107,11 @@ pub(crate) trait Rules: Sync {
         write
     }
 
+    /// The native type by which to read the column of a `sql` step, if that takes more care than a work table's.
+    fn unknown_type(&self) -> Option<&'static str> {
+        None
+    }
+
     fn bound_value(&self, parameter: Expr, ty: &Type) -> Expr {
         self.read_column(parameter, ty, NativeType::default())
     }
@@ -114,6 +129,16 @@ pub(crate) trait Rules: Sync {
     /// NULL only if the value is. `misfit` spells the failure for a value that would be cut, from words such as "too long".
     fn store(&self, value: &Arg, _ty: &Type, _native: NativeType<'_>, _misfit: &dyn Fn(&str) -> Expr) -> Expr {
         value.sql.clone()
+    }
+
+    /// The most that a column holds, where the database may cut a longer value without an error.
+    fn capacity(&self, _native: NativeType<'_>) -> Option<Capacity> {
+        None
+    }
+
+    /// The condition that a value is longer than that.
+    fn exceeds(&self, _value: &Expr, _capacity: Capacity) -> Option<Expr> {
+        None
     }
 
     fn output(&self, value: Expr, _ty: &Type) -> Expr {
@@ -261,7 +286,8 @@ pub(crate) struct NativeType<'a> {
 
 impl<'a> From<Option<&'a str>> for NativeType<'a> {
     fn from(text: Option<&'a str>) -> Self {
-        match text.and_then(|text| text.split_once(" COLLATE ")) {
+        // The words may also stand in a member of an `enum(...)`.
+        match text.filter(|text| !text.ends_with(')')).and_then(|text| text.rsplit_once(" COLLATE ")) {
             Some((name, collation)) => Self { name: Some(name), collation: Some(collation.trim_matches('"')) },
             None => Self { name: text, collation: None },
         }

@@ -16,6 +16,13 @@ pub enum Storage {
     Parses,
 }
 
+/// The longest text or bytes that a column holds. Text is counted in UTF-8.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Capacity {
+    Bytes(u32),
+    Characters(u32),
+}
+
 /// A table column whose storage is not plain.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NativeColumn {
@@ -34,6 +41,23 @@ impl Dialect {
     pub fn store(&self, value: &Arg, ty: &Type, column: &NativeColumn) -> Expr {
         let native = Some(column.native_type.as_str()).into();
         self.rules.store(value, ty, native, &|problem| self.misfit(value, ty, column, problem))
+    }
+
+    /// The most that a column holds, where the database may cut a longer value without an error.
+    pub fn capacity(&self, native_type: &str) -> Option<Capacity> {
+        self.rules.capacity(Some(native_type).into())
+    }
+
+    /// The value, or a failure if it is beyond the column's [`Dialect::capacity`].
+    pub fn within_capacity(&self, value: &Arg, column: &NativeColumn) -> Expr {
+        let capacity = self.capacity(&column.native_type).filter(|_| !value.sql.is_null_literal());
+        match capacity.and_then(|capacity| self.rules.exceeds(&value.sql, capacity)) {
+            Some(is_long) => {
+                let failure = self.misfit(value, &value.ty, column, "too long");
+                Expr::case(vec![(is_long, failure)], Some(value.sql.clone()))
+            }
+            None => value.sql.clone(),
+        }
     }
 
     fn misfit(&self, value: &Arg, ty: &Type, column: &NativeColumn, problem: &str) -> Expr {

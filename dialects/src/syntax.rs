@@ -34,6 +34,12 @@ pub struct Capabilities {
     pub aliases_may_be_column_names: bool,
     /// If not, a SELECT that is known to have one row takes that row for every window frame.
     pub frames_a_lone_row: bool,
+    /// If so, a `boolean` column takes other numbers than 0 and 1, and people keep codes in it.
+    pub booleans_are_integers: bool,
+    /// If not, a `timestamptz` column that is NOT NULL takes NULL for the present time.
+    pub refuses_null_timestamps: bool,
+    /// If so, `IS NULL` in a WHERE also holds of the date 0000-00-00 in a column that is NOT NULL.
+    pub takes_zero_dates_for_null: bool,
 }
 
 impl Capabilities {
@@ -53,6 +59,9 @@ impl Capabilities {
         subqueries_meet_outer_joins: true,
         aliases_may_be_column_names: true,
         frames_a_lone_row: true,
+        booleans_are_integers: false,
+        refuses_null_timestamps: true,
+        takes_zero_dates_for_null: false,
     };
 }
 

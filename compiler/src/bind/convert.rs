@@ -80,7 +80,9 @@ impl Binder<'_> {
     pub(super) fn check_all(&self, rel: Rel, table: &Table, values: &mut [(usize, Column)]) -> Rel {
         let mut added = Additions::new(&self.program.ids);
         for (position, column) in values {
-            *column = added.add(&table.columns[*position].name, self.slot(table, *position).check(column.expr()));
+            let (own, slot) = (&table.columns[*position], self.slot(table, *position));
+            let value = slot.check(column.expr());
+            *column = added.add(&own.name, if own.nullable { value } else { slot.require(value) });
         }
         added.onto(rel)
     }
@@ -92,6 +94,13 @@ impl Slot {
             (from, to) if from == to => value,
             _ if value.as_literal().is_some_and(Value::is_null) => Expr::null(self.ty.clone()),
             (Type::Char(_), Type::Char(_)) => value,
+            (from, Type::Boolean)
+                if from.is_integer() && self.dialect.is_some_and(|own| own.capabilities.booleans_are_integers) =>
+            {
+                let beyond = |function, bound| value.clone().compare(function, Expr::integer(bound));
+                let is_code = Expr::any([beyond(Function::Lt, 0), beyond(Function::Gt, 1)]);
+                self.refusing(Some(is_code), &value, cast(value.clone(), &Type::Boolean))
+            }
             // The column would give the value back without its trailing spaces, and it would seem changed in every run.
             (Type::Text | Type::Varchar(_), Type::Char(_)) => {
                 let ty = value.ty.max_length().map_or(Type::Text, Type::Varchar);
@@ -122,6 +131,16 @@ impl Slot {
             None => cast(value.clone(), &self.ty),
         };
         self.refusing(misfit, &value, fitted)
+    }
+
+    /// For a column that is NOT NULL: fails on NULL, where the database would put another value in its place.
+    fn require(&self, value: Expr) -> Expr {
+        let is_refused = self.dialect.is_none_or(|dialect| dialect.capabilities.refuses_null_timestamps);
+        if is_refused || !matches!(self.ty, Type::TimestampTz(_)) {
+            return value;
+        }
+        let failure = Expr::fail(Expr::text(&format!("NULL for {}, which is NOT NULL", self.label)), self.ty.clone());
+        Expr::call(Function::Coalesce, vec![value, failure], self.ty.clone())
     }
 
     fn refusing(&self, misfit: Option<Expr>, value: &Expr, otherwise: Expr) -> Expr {

@@ -48,6 +48,8 @@ pub struct TableColumn {
 pub enum Filled {
     Null,
     Default,
+    /// Its default. An update that leaves it out sets it to the present time.
+    OnUpdate,
     /// The next number, unless one is given.
     Identity,
     /// The next number. Giving one takes an overriding clause, and it cannot be updated.

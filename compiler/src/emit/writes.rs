@@ -1,7 +1,7 @@
 //! The statements that change tables.
 
 use downdraft_dialects::sql::{self, Delete, Insert, Item, Source, Statement, TableName, Update, WorkTable};
-use downdraft_dialects::{Arg, DialectKind, Value};
+use downdraft_dialects::{Arg, DialectKind, NativeColumn, Value};
 use itertools::Itertools;
 
 use super::names::Names;
@@ -43,7 +43,7 @@ impl Planner<'_> {
                 Ok(match write {
                     Write::Clear { scan, condition } => writer.clear(name, scan, condition)?,
                     Write::Delete { rows, keys } => writer.delete(table, name, rows, keys)?,
-                    Write::Update { rows, keys, set } => writer.update(table, name, rows, keys, set)?,
+                    Write::Update { rows, keys, set } => writer.update(load, name, rows, keys, set)?,
                     Write::Insert { rows, values } => vec![writer.insert(table, name, rows, values)?],
                 })
             })?;
@@ -115,6 +115,29 @@ fn listed(table: &Table, set: &[(usize, Column)]) -> String {
     }
 }
 
+/// The columns that the flow loads and that the database would overwrite in an update, unless that sets them. One that
+/// only some inserts give is merely carried over from an earlier version, and is left to the database.
+fn pinned_columns(load: &Load) -> impl Iterator<Item = usize> {
+    let is_loaded = |position: &usize| {
+        let (mut inserted, mut updated) = (None, false);
+        for write in &load.writes {
+            match write {
+                Write::Insert { values, .. } => inserted = Some(inserted.unwrap_or(true) && names(values, *position)),
+                Write::Update { keys, set, .. } => {
+                    updated |= names(set, *position) || keys.iter().any(|key| key.position == *position);
+                }
+                _ => {}
+            }
+        }
+        updated || inserted == Some(true)
+    };
+    load.table.columns.iter().positions(|column| column.filled == Filled::OnUpdate).filter(is_loaded)
+}
+
+fn names(values: &[(usize, Column)], position: usize) -> bool {
+    values.iter().any(|(own, _)| *own == position)
+}
+
 /// The rows that an UPDATE or DELETE joins to its table.
 struct Joined {
     source: Source,
@@ -173,16 +196,22 @@ impl Writer<'_> {
 
     fn update(
         &mut self,
-        table: &Table,
+        load: &Load,
         name: TableName,
         rows: &Rel,
         keys: &[KeyMatch],
         set: &[(usize, Column)],
     ) -> Written<Vec<Statement>> {
+        let table = &*load.table;
         let alias = self.alias(&table.name);
         let Joined { source, conditions, block } = self.joined(table, &alias, rows, keys, set)?;
+        let kept = pinned_columns(load).filter(|position| !names(set, *position)).map(|position| {
+            let name = &table.columns[position].name;
+            (name.clone(), sql::Expr::column(Some(&alias), name))
+        });
         let set = set.iter().map(|value| (table.columns[value.0].name.clone(), self.stored(table, &block, value)));
-        let update = Update { table: name, alias, set: set.collect(), from: source, on: conditions };
+        let set = set.chain(kept).collect();
+        let update = Update { table: name, alias, set, from: source, on: conditions };
         let check = passed_over(table, "update").map(|message| self.dialect.check_updated(&update, &message));
         Ok([self.dialect.update(&update)].into_iter().chain(check).collect())
     }
@@ -210,7 +239,12 @@ impl Writer<'_> {
 
     fn stored(&self, table: &Table, block: &Block, (position, column): &(usize, Column)) -> sql::Expr {
         let own = &table.columns[*position];
-        self.dialect.write_column(block.terms[column].arg.sql.clone(), &own.ty, own.native_type.as_deref())
+        let (value, label) = (&block.terms[column].arg, format!("{table}.{}", own.name));
+        let value = match own.native_type.clone() {
+            Some(native_type) => self.dialect.within_capacity(value, &NativeColumn { label, native_type }),
+            None => value.sql.clone(),
+        };
+        self.dialect.write_column(value, &own.ty, own.native_type.as_deref())
     }
 
     fn joined(

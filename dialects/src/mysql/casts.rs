@@ -123,7 +123,8 @@ fn to_text(c: &Call<'_>) -> Spelled {
     let timestamp = without_zeros("date_format($1, '%Y-%m-%d %H:%i:%s.%f')");
     match c.ty() {
         ty if ty.is_textual() || *ty == Type::Uuid => c.spell("$1"),
-        Type::Boolean => c.spell("CASE WHEN $1 THEN 'true' WHEN NOT $1 THEN 'false' END"),
+        // A `tinyint(1)` may hold other numbers, which must not be lost.
+        Type::Boolean => c.spell("CASE WHEN $1 = 1 THEN 'true' WHEN $1 = 0 THEN 'false' ELSE CAST($1 AS char) END"),
         Type::SmallInt | Type::Int | Type::BigInt | Type::Date => c.spell("CAST($1 AS char)"),
         Type::Decimal { scale: scale @ ..=27, .. } => {
             Ok(c.args[0].bare().cast(&format!("decimal(65,{scale})")).cast("char"))

@@ -13,6 +13,9 @@ const WRONGLY_LOWERED: &str = r"[ȺȾᲐ-ᲿⰯꞸ-Ꟶ\x{10570}-\x{10595}\x{16e4
 pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
     use Function::*;
     let name = c.function.name();
+    if let Some(args) = plain_operands(c) {
+        return call(flavor, &Call { args: &args, ..*c });
+    }
     let length = || sql!("char_length($1)", c.args[0]);
     match c.function {
         _ if c.result.scale() > flavor.most_places() => {
@@ -106,6 +109,29 @@ pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
     }
 }
 
+/// The operands without what their columns add to the portable type, if that matters to the function.
+fn plain_operands(c: &Call<'_>) -> Option<Vec<Arg>> {
+    use Function::*;
+    let plain = |arg: &Arg| match (c.function, &arg.ty) {
+        // Any value but 0 in a `tinyint(1)` is true.
+        (Eq | NotEq | NotDistinct | InList, Type::Boolean) if c.args.iter().any(|arg| arg.literal.is_some()) => {
+            arg.literal.is_none().then(|| truth(arg.sql.clone()))
+        }
+        // Arithmetic on a `bigint unsigned` would fail below zero.
+        (Add | Subtract | Multiply | Negate, Type::Decimal { precision: precision @ 20.., scale: 0 }) => {
+            arg.sql.as_column().map(|_| arg.sql.clone().cast(&format!("decimal({precision})")))
+        }
+        _ => None,
+    };
+    let args: Vec<_> =
+        c.args.iter().map(|arg| Arg { sql: plain(arg).unwrap_or(arg.sql.clone()), ..arg.clone() }).collect();
+    (args != c.args).then_some(args)
+}
+
+fn truth(value: Expr) -> Expr {
+    if value.is_condition() || value.is_word() { value } else { sql!("$1 <> 0", value) }
+}
+
 fn may_be_smallest(arg: &Arg) -> bool {
     arg.ty == Type::BigInt && arg.integer().is_none_or(|value| value == i64::MIN)
 }
@@ -186,8 +212,8 @@ fn split_part(c: &Call<'_>) -> Spelled {
 pub(super) fn aggregate(a: &Aggregation<'_>) -> Spelled {
     use AggregateFunction::*;
     match a.function {
-        BoolAnd => Ok(a.of("min", a.value())),
-        BoolOr => Ok(a.of("max", a.value())),
+        BoolAnd => Ok(a.of("min", truth(a.value()))),
+        BoolOr => Ok(a.of("max", truth(a.value()))),
         // The sum is a decimal. A cast would clamp it, where DIV fails.
         Sum if a.ty().is_integer() => Ok(sql!("$1 DIV 1", a.of("sum", a.value()))),
         StddevSamp | StddevPop | VarSamp | VarPop if a.distinct => {

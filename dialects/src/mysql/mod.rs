@@ -4,6 +4,10 @@
 mod casts;
 mod dates;
 mod functions;
+mod members;
+mod row_size;
+mod session;
+mod storage;
 mod tables;
 
 use std::sync::LazyLock;
@@ -15,14 +19,14 @@ use crate::rules::{Existing, NativeType, Rules, Targets};
 use crate::sql::{Dress, Expr, Item, NewTable, Opening, Query, Statement, TableName, WorkTable, sql};
 use crate::syntax::{DeleteForm, Dual, NameLimit, NullOrder, Paging, Syntax, UpdateForm, ValuesForm, Words};
 use crate::{
-    AntiJoin, Arg, Capabilities, Decimal, Dialect, DialectKind, FullJoin, ScriptFrame, SemiJoin, Type, Value,
-    WindowFunction, standard,
+    AntiJoin, Arg, Capabilities, Capacity, Decimal, Dialect, DialectKind, FullJoin, ScriptFrame, SemiJoin, Storage,
+    Type, Value, WindowFunction, standard,
 };
 
 pub(crate) static MARIADB: Dialect = Dialect {
     kind: DialectKind::Mariadb,
     title: "MariaDB",
-    capabilities: CAPABILITIES,
+    capabilities: Capabilities { refuses_null_timestamps: false, ..CAPABILITIES },
     syntax: SYNTAX,
     rules: &Flavor::Mariadb,
 };
@@ -51,6 +55,8 @@ const CAPABILITIES: Capabilities = Capabilities {
     most_columns: 1017,
     numbered_parameters: false,
     case_protects_beside_aggregates: false,
+    booleans_are_integers: true,
+    takes_zero_dates_for_null: true,
     ..Capabilities::USUAL
 };
 
@@ -132,6 +138,14 @@ impl Flavor {
         }
     }
 
+    /// That a value is too long to be sorted whole. `None` if none of its type is.
+    fn outgrows_sort(self, key: &Arg) -> Option<Expr> {
+        let fits = key.ty.max_length().is_some_and(|length| i64::from(length) <= session::SORTED_CHARACTERS);
+        let may_be_long = (key.ty.is_textual() || key.ty == Type::Binary) && !fits && !key.sql.is_word();
+        let is_long = || sql!("char_length($1) > $2", key.sql.clone().without_collation(), session::SORTED_CHARACTERS);
+        (self == Self::Mariadb && may_be_long).then(is_long)
+    }
+
     fn message(self, message: Expr) -> Expr {
         let mut parts = standard::prefixed_message(message);
         if parts.len() == 1 { parts.remove(0) } else { Expr::call("concat", parts) }
@@ -182,6 +196,16 @@ impl Rules for Flavor {
         false
     }
 
+    fn second_group_key(&self, key: &Arg) -> Option<Expr> {
+        let is_long = self.outgrows_sort(key)?;
+        Some(sql!("if($1, unhex(sha2($2, 256)), NULL)", is_long, key.sql.clone().without_collation()))
+    }
+
+    fn sort_check(&self, key: &Arg) -> Option<Expr> {
+        let message = self.text("MariaDB sorts a value this long only by its start; try --pushdown off");
+        Some(Expr::case(vec![(self.outgrows_sort(key)?, self.fail(message, &Type::Int))], None))
+    }
+
     fn call(&self, call: &Call<'_>) -> Spelled {
         functions::call(*self, call)
     }
@@ -229,8 +253,11 @@ impl Rules for Flavor {
         message.strip_suffix(" ...").unwrap_or(message).trim_end().to_owned()
     }
 
-    /// A statement that writes fails here, before the check in our SQL sees the NULL.
     fn exceeded_limit(&self, error_text: &str) -> Option<&'static str> {
+        if error_text.contains("Out of sort memory") {
+            return Some("these rows are too wide for the server to sort");
+        }
+        // A statement that writes fails here, before the check in our SQL sees the NULL.
         let overflows = error_text.starts_with("Datetime function:") && error_text.contains("field overflow");
         overflows.then_some("a date is outside the years 1 to 9999")
     }
@@ -238,7 +265,10 @@ impl Rules for Flavor {
     /// Each side stands bare once, so that an index on either can serve.
     fn join_key(&self, _: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
         let operator = if nulls_match { "<=>" } else { "=" };
-        let stored = |side: &Arg| if side.ty.is_integer() { side.bare().without(Dress::Decoding) } else { side.bare() };
+        // A bare `year` would take the constant 5 for 2005.
+        let is_short_year = |side: &Arg| side.integer().is_some_and(|value| (1..100).contains(&value));
+        let may_be_bare = left.ty.is_integer() && !is_short_year(left) && !is_short_year(right);
+        let stored = |side: &Arg| if may_be_bare { side.bare().without(Dress::Decoding) } else { side.bare() };
         let (a, b) = (stored(left), stored(right));
         if !left.ty.is_textual() {
             return Ok(Expr::compare(a, operator, b));
@@ -253,21 +283,27 @@ impl Rules for Flavor {
     }
 
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
-        let name = native.name.unwrap_or_default().to_ascii_lowercase();
-        let decoded = |template: &str| column.clone().dressed(Dress::Decoding, sql!(template, column));
-        match (ty, native.collation) {
-            (Type::Boolean, _) => decoded("$1 <> 0"),
-            _ if ty.is_integer() && ["unsigned", "bit", "year"].iter().any(|word| name.contains(word)) => {
-                decoded("CAST($1 AS signed)")
-            }
-            (Type::Json | Type::Uuid | Type::Other(_), _) => decoded("CAST($1 AS char)"),
-            _ if !ty.is_text() => column,
-            // These sort by their position in the type.
-            _ if name.starts_with("enum") || name.starts_with("set") => decoded("CAST($1 AS char)"),
-            (_, Some(collation)) if !collation.starts_with("utf8mb4") => decoded("CAST($1 AS char)"),
-            (_, Some(collation)) if collation != self.exact_collation() => self.exact(column),
-            _ => column,
-        }
+        storage::read_column(*self, column, ty, native)
+    }
+
+    fn unknown_type(&self) -> Option<&'static str> {
+        Some(storage::UNKNOWN)
+    }
+
+    fn storage(&self, from: &Type, ty: &Type, native: NativeType<'_>) -> Storage {
+        storage::storage(*self, from, ty, native)
+    }
+
+    fn store(&self, value: &Arg, ty: &Type, native: NativeType<'_>, misfit: &dyn Fn(&str) -> Expr) -> Expr {
+        storage::store(*self, value, ty, native, misfit)
+    }
+
+    fn capacity(&self, native: NativeType<'_>) -> Option<Capacity> {
+        storage::capacity(native)
+    }
+
+    fn exceeds(&self, value: &Expr, capacity: Capacity) -> Option<Expr> {
+        Some(storage::exceeds(value, capacity))
     }
 
     fn write_column(&self, value: Expr, _: &Type, _: NativeType<'_>) -> Expr {
@@ -280,8 +316,10 @@ impl Rules for Flavor {
             Type::Real => value.cast("double"),
             // sqlx formats an unused error message for each binary date, which costs more than parsing its text.
             Type::Date | Type::Timestamp(_) | Type::TimestampTz(_) if value.as_column().is_some() => value.cast("char"),
-            // The server converts text as it sends it.
-            _ if ty.is_text() => value.without(Dress::Decoding),
+            // The server converts text as it sends it, and the connector reads the others as they are stored.
+            _ if ty.is_text() || ty.is_integer() || matches!(ty, Type::Boolean | Type::Binary | Type::Numeric) => {
+                value.without(Dress::Decoding)
+            }
             _ => value,
         }
     }
@@ -291,31 +329,12 @@ impl Rules for Flavor {
     }
 
     fn session(&self) -> Vec<Statement> {
-        let mut modes =
-            vec!["STRICT_ALL_TABLES", "NO_AUTO_VALUE_ON_ZERO", "NO_UNSIGNED_SUBTRACTION", "NO_ENGINE_SUBSTITUTION"];
-        let mut settings = vec![
-            "time_zone = '+00:00'",
-            "lc_time_names = 'en_US'",
-            "max_sort_length = 65536",
-            "sort_buffer_size = 16777216",
-        ];
-        if *self == Self::Mariadb {
-            modes.push("TIME_ROUND_FRACTIONAL");
-            // The cache takes text that differs only in case for the same parameter.
-            settings.push("optimizer_switch = 'subquery_cache=off'");
-            // Higher levels allow a hash join, which misses some NULLs that `<=>` should match.
-            settings.push("join_cache_level = 2");
-        }
-        settings.push("join_buffer_size = 67108864");
-        vec![
-            format!("SET NAMES utf8mb4 COLLATE {}", self.exact_collation()).into(),
-            format!("SET sql_mode = '{}',\n  {}", modes.join(","), settings.join(",\n  ")).into(),
-            "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ".into(),
-        ]
+        session::statements(*self)
     }
 
+    /// The snapshot begins with the first read, so a run can first keep its tables from being swapped or emptied.
     fn begin_read(&self) -> Vec<Statement> {
-        vec!["START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY".into()]
+        vec!["START TRANSACTION READ ONLY".into()]
     }
 
     /// LOCK TABLES would end the transaction and hide all other tables, so runs queue on a named lock.
@@ -368,7 +387,7 @@ impl Rules for Flavor {
     fn undo_frame(&self, number: usize, undo: &str) -> Option<[String; 2]> {
         let created = format!("@downdraft_created_{number}");
         let open = format!(
-            "SET {created} = @@sql_notes AND @@warning_count = 0;\nBEGIN NOT ATOMIC\nDECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN\n  \
+            "SET {created} = @@warning_count = 0;\nBEGIN NOT ATOMIC\nDECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN\n  \
              ROLLBACK;\n  IF {created} THEN {undo}; END IF;\n  RESIGNAL;\nEND;"
         );
         (*self == Self::Mariadb).then(|| [open, "END;".to_owned()])

@@ -1,4 +1,4 @@
-use super::Flavor;
+use super::{Flavor, row_size};
 use crate::operand::Spelled;
 use crate::print::Clause;
 use crate::rules::{Existing, cannot_ship};
@@ -7,6 +7,12 @@ use crate::{Arg, Dialect, Type, standard};
 
 /// The characters of text that a key holds whole. Four such columns fit in an index.
 const KEY_LENGTH: u32 = 191;
+const INDEX_BYTES: u32 = 3072;
+const INDEX_COLUMNS: usize = 16;
+/// The type `timestamp` ends in 2038, so an instant is a `datetime`, which the catalog knows by this comment.
+const INSTANT: &str = "COMMENT 'timestamptz: an instant in UTC'";
+/// MySQL may require a primary key even of a temporary table. Only from 8.0.23 can a column be hidden.
+const HIDDEN_KEY: &str = "/*!80023 downdraft_row bigint AUTO_INCREMENT INVISIBLE PRIMARY KEY, */";
 
 pub(super) fn type_name(flavor: Flavor, ty: &Type) -> String {
     match ty {
@@ -23,18 +29,31 @@ pub(super) fn type_name(flavor: Flavor, ty: &Type) -> String {
     }
 }
 
-/// A row holds 65,535 bytes of `varchar`, and the type `json` would respell its text.
-fn work_type_name(flavor: Flavor, ty: &Type) -> String {
+/// The type `json` would respell its text, and `char` would drop its spaces.
+fn work_type(ty: &Type) -> Type {
     match ty {
-        Type::Varchar(length @ ..256) | Type::Char(length @ ..256) => format!("varchar({length})"),
-        _ if ty.is_textual() => "longtext".to_owned(),
-        _ => type_name(flavor, ty),
+        Type::Varchar(length @ ..256) | Type::Char(length @ ..256) => Type::Varchar(*length),
+        _ if ty.is_textual() => Type::Text,
+        _ => ty.clone(),
+    }
+}
+
+fn key_type(ty: &Type) -> Type {
+    if *ty == Type::Text { Type::Varchar(KEY_LENGTH) } else { ty.clone() }
+}
+
+/// MariaDB keeps a hash of a key that is too long for an index.
+fn can_be_unique(flavor: Flavor, columns: &[ColumnDef], key: &[usize]) -> bool {
+    let bytes: Option<u32> = key.iter().map(|position| row_size::most_bytes(&key_type(&columns[*position].ty))).sum();
+    match flavor {
+        Flavor::Mariadb => key.len() <= 2 * INDEX_COLUMNS,
+        Flavor::Mysql => key.len() <= INDEX_COLUMNS && bytes.is_some_and(|bytes| bytes <= INDEX_BYTES),
     }
 }
 
 /// The columns of an index that need not be unique, with only the start of long ones.
 fn index(dialect: &Dialect, columns: &[ColumnDef], positions: &[usize]) -> String {
-    let positions = &positions[..positions.len().min(16)];
+    let positions = &positions[..positions.len().min(INDEX_COLUMNS)];
     let room = KEY_LENGTH.min(700 / positions.len().max(1) as u32);
     let part = |position: &usize| {
         let ColumnDef { name, ty, .. } = &columns[*position];
@@ -48,25 +67,35 @@ fn create(flavor: Flavor, dialect: &Dialect, head: String, definitions: Vec<Stri
     dialect.statement(&[Clause::Definitions(
         head,
         definitions,
-        format!(" ENGINE = InnoDB COLLATE = {}", flavor.exact_collation()),
+        format!(" ENGINE = InnoDB ROW_FORMAT = DYNAMIC COLLATE = {}", flavor.exact_collation()),
     )])
 }
 
 pub(super) fn create_table(flavor: Flavor, dialect: &Dialect, table: &NewTable, existing: Existing) -> Statement {
-    let unique = table.indexes.iter().filter(|index| index.unique).map(|index| ("UNIQUE", &index.columns));
+    let (unique, plain): (Vec<_>, Vec<_>) =
+        table.indexes.iter().partition(|own| own.unique && can_be_unique(flavor, &table.columns, &own.columns));
+    let unique = unique.iter().map(|index| ("UNIQUE", &index.columns));
     let keys: Vec<_> =
         [("PRIMARY KEY", &table.primary_key)].into_iter().chain(unique).filter(|(_, key)| !key.is_empty()).collect();
     let mut columns = table.columns.clone();
     for position in keys.iter().flat_map(|(_, key)| *key) {
-        if columns[*position].ty == Type::Text {
-            columns[*position].ty = Type::Varchar(KEY_LENGTH);
+        columns[*position].ty = key_type(&columns[*position].ty);
+    }
+    // MySQL cannot index `json`.
+    for position in plain.iter().flat_map(|index| &index.columns) {
+        if flavor == Flavor::Mysql && columns[*position].ty == Type::Json {
+            columns[*position].ty = Type::Text;
         }
     }
-    let mut definitions = standard::column_definitions(dialect, &columns, |ty| type_name(flavor, ty));
+    let indexed = table.indexes.iter().flat_map(|index| &index.columns).chain(&table.primary_key);
+    row_size::fit(flavor, &mut columns, &indexed.copied().collect::<Vec<_>>());
+    let mut definitions = standard::column_definitions(dialect, &columns, |ty| match ty {
+        Type::TimestampTz(_) => format!("{} {INSTANT}", type_name(flavor, ty)),
+        _ => type_name(flavor, ty),
+    });
     definitions
         .extend(keys.iter().map(|(keyword, key)| format!("{keyword} ({})", standard::names(dialect, &columns, key))));
-    definitions
-        .extend(table.indexes.iter().filter(|own| !own.unique).map(|own| index(dialect, &columns, &own.columns)));
+    definitions.extend(plain.iter().map(|own| index(dialect, &columns, &own.columns)));
     create(
         flavor,
         dialect,
@@ -77,8 +106,16 @@ pub(super) fn create_table(flavor: Flavor, dialect: &Dialect, table: &NewTable, 
 
 /// Its indexes come with it, since CREATE INDEX would commit.
 pub(super) fn create_work_table(flavor: Flavor, dialect: &Dialect, table: &WorkTable) -> Statement {
-    let mut definitions = standard::column_definitions(dialect, &table.columns, |ty| work_type_name(flavor, ty));
-    definitions.extend(table.lookups.iter().map(|lookup| index(dialect, &table.columns, lookup)));
+    let mut columns: Vec<_> =
+        table.columns.iter().map(|column| ColumnDef { ty: work_type(&column.ty), ..column.clone() }).collect();
+    row_size::fit(flavor, &mut columns, &table.lookups.concat());
+    let mut definitions = standard::column_definitions(dialect, &columns, |ty| type_name(flavor, ty));
+    let has_room = (1..dialect.capabilities.most_columns).contains(&columns.len());
+    if flavor == Flavor::Mysql && has_room && !columns.iter().any(|own| own.name.eq_ignore_ascii_case("downdraft_row"))
+    {
+        definitions[0] = format!("{HIDDEN_KEY} {}", definitions[0]);
+    }
+    definitions.extend(table.lookups.iter().map(|lookup| index(dialect, &columns, lookup)));
     create(flavor, dialect, format!("CREATE TEMPORARY TABLE {}", dialect.table_text(&table.name)), definitions)
 }
 

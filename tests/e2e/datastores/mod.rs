@@ -4,6 +4,7 @@ mod catalogs;
 mod connecting;
 mod connection_options;
 mod drivers;
+mod mysql;
 mod postgres;
 mod schemas;
 mod sqlite;

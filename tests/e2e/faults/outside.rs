@@ -1,4 +1,4 @@
-use super::{History, Running, WAYS, Way};
+use super::{History, Running, WAYS, Way, wait_until};
 use crate::support::{Layout, Project, Server, in_each_layout};
 
 const COPY: &str = "steps:
@@ -32,6 +32,26 @@ fn a_table_that_is_altered_while_the_run_waits_is_not_loaded_by_the_old_plan() {
     database.execute("ALTER TABLE copied DROP CONSTRAINT copied_pkey; COMMIT");
     run.finish().failure(1, &["id"]);
     project.assert_rows("dwh.copied", "");
+}
+
+#[test]
+fn a_partition_that_mariadb_swaps_in_as_the_run_begins_is_read_whole() {
+    let project = Project::new(Layout::Split([Server::Mariadb, Server::Sqlite, Server::Sqlite]));
+    let src = project.database("src");
+    project.create("dwh.copied", "id int primary key", "1");
+    project.write("copy.yaml", COPY);
+    src.execute(
+        "CREATE TABLE items (id int PRIMARY KEY) PARTITION BY HASH (id) PARTITIONS 2; INSERT INTO items VALUES (1), (2);
+        CREATE TABLE fresh (id int PRIMARY KEY); LOCK TABLES items WRITE, fresh WRITE",
+    );
+    let run = Running::start(&project, &["run", "copy.yaml"]);
+    let waiting = "SELECT id FROM information_schema.processlist WHERE db = database() AND state LIKE 'Waiting%'";
+    wait_until("the run waits for its source", || !src.lines(waiting).is_empty());
+    src.execute(
+        "INSERT INTO fresh VALUES (1), (3); ALTER TABLE items EXCHANGE PARTITION p1 WITH TABLE fresh; UNLOCK TABLES",
+    );
+    run.finish().success();
+    project.assert_rows("dwh.copied", "1 \n 2 \n 3");
 }
 
 in_each_layout!(a_target_may_allow_only_one_current_row_for_each_key, |layout| {

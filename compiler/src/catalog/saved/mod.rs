@@ -12,8 +12,9 @@ use super::{FileInfo, Filled, Table};
 const VERSION: u64 = 1;
 
 /// The words that may follow a column's type, beside `not null` and `primary key`.
-const FILLED_WORDS: [(&str, Filled); 4] = [
+const FILLED_WORDS: [(&str, Filled); 5] = [
     ("with default", Filled::Default),
+    ("on update", Filled::OnUpdate),
     ("identity always", Filled::IdentityAlways),
     ("identity", Filled::Identity),
     ("computed", Filled::Computed),

@@ -1,7 +1,7 @@
 //! Joins, each in the form that its database runs well.
 
 use downdraft_dialects::sql::{self, Item, Select};
-use downdraft_dialects::{AntiJoin, Arg, Function, SemiJoin, Type, Value};
+use downdraft_dialects::{AntiJoin, Arg, DatePart, Function, SemiJoin, Type, Value};
 
 use super::block::{Block, Needed, NewIndex, Term, Terms, Traits};
 use super::close::Merging;
@@ -162,7 +162,13 @@ impl Writer<'_> {
             block.terms.extract_if(.., |_, term| witness.is_some() && term.arg.literal.is_some()).collect();
         let wrap = wrap || !block.terms.values().all(Term::is_column);
         let mut block = self.wrap_if(block, wrap)?;
-        let Some(witness) = witness.map(|column| block.terms[&column].clone()) else { return Ok(block) };
+        let Some(mut witness) = witness.map(|column| block.terms[&column].clone()) else { return Ok(block) };
+        let ty = witness.arg.ty.clone();
+        // A row that is found must not look missing. The database does this only to a bare column.
+        if self.dialect.capabilities.takes_zero_dates_for_null && (ty == Type::Date || ty.is_timestamp()) {
+            let year = Function::Extract(DatePart::Year);
+            witness.arg.sql = self.dialect.call(year, std::slice::from_ref(&witness.arg), &Type::BigInt)?;
+        }
         for (column, mut term) in constants {
             if !term.arg.nullable {
                 let (ty, found) = (term.arg.ty.clone(), witness.is_null().negated());

@@ -52,7 +52,7 @@ impl Dialect {
         match ty {
             Type::Other(name) => Some(name.to_string()),
             _ if ty.is_text() => Some("unknown COLLATE unknown".into()),
-            _ => None,
+            _ => self.rules.unknown_type().map(str::to_owned),
         }
     }
 

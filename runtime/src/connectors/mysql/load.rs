@@ -3,7 +3,7 @@
 //! `LOAD DATA LOCAL` is no alternative: it turns errors into warnings, and cuts or skips what does not fit.
 
 use arrow::array::RecordBatch;
-use downdraft_dialects::Type;
+use downdraft_dialects::{Capacity, Dialect, Type};
 use futures::TryStreamExt;
 use itertools::Itertools;
 use sqlx::mysql::MySqlArguments;
@@ -14,6 +14,7 @@ use crate::connectors::cell::{Cell, Cells, Unfit};
 use crate::connectors::{Attempt, Fault, Rows, Shape, convert};
 
 const MOST_PARAMETERS: usize = 65_535;
+const NUMERIC_PLACES: usize = 30;
 const MOST_ROWS: usize = 1024;
 const STATEMENT_BYTES: usize = 1 << 20;
 /// The most that a value takes beside its text: its type, its length, or the digits of a number.
@@ -21,9 +22,11 @@ const VALUE_BYTES: usize = 48;
 
 pub async fn load(mysql: &mut Mysql, table: &str, shape: &Shape, mut batches: Rows<'_>) -> Attempt<u64> {
     let names = shape.column_list(mysql.dialect.dialect());
-    let places = format!("({})", shape.names.iter().map(|_| "?").join(", "));
+    let places = format!("({})", (0..shape.names.len()).map(|column| place(shape, column)).join(", "));
     let mut count = 0;
     while let Some(mut rest) = batches.try_next().await? {
+        check_lengths(&rest, shape, mysql.dialect.dialect())?;
+        check_places(&rest, shape)?;
         while rest.num_rows() > 0 {
             let rows = rows_that_fit(&rest, shape, mysql.largest_packet)?;
             let batch = rest.slice(0, rows);
@@ -35,6 +38,52 @@ pub async fn load(mysql: &mut Mysql, table: &str, shape: &Shape, mut batches: Ro
         }
     }
     Ok(count)
+}
+
+/// MySQL would convert a bare parameter to the column's character set, with an error that names no column or row.
+fn place(shape: &Shape, column: usize) -> &'static str {
+    let native = shape.native_types.get(column).and_then(Option::as_deref).unwrap_or_default();
+    let converts = native.rsplit_once(" COLLATE ").is_some_and(|(_, collation)| !collation.starts_with("utf8mb4"));
+    if converts { "CAST(? AS char)" } else { "?" }
+}
+
+/// The servers cut a value that is too long for a `text`, if all that is too much is spaces.
+fn check_lengths(batch: &RecordBatch, shape: &Shape, dialect: &Dialect) -> Attempt<()> {
+    for (column, (cells, native)) in Cells::of(batch).iter().zip(&shape.native_types).enumerate() {
+        let Some(capacity) = native.as_deref().and_then(|native| dialect.capacity(native)) else { continue };
+        let is_long = |row: &usize| match (cells.get(*row), capacity) {
+            (Cell::Text(bytes) | Cell::Binary(bytes), Capacity::Bytes(most)) => bytes.len() > most as usize,
+            (Cell::Text(text), Capacity::Characters(most)) => {
+                text.len() > most as usize && String::from_utf8_lossy(text).chars().count() > most as usize
+            }
+            _ => false,
+        };
+        if let Some(row) = (0..batch.num_rows()).find(is_long) {
+            let (Capacity::Bytes(most) | Capacity::Characters(most)) = capacity;
+            let why = Unfit::new("the value", format_args!("is too long for the column, which holds {most} bytes"));
+            return Err(shape.unfit(batch, row, column, &why));
+        }
+    }
+    Ok(())
+}
+
+/// Where the run has made the table, nobody asked for a `numeric` to be rounded to the places that it has there.
+fn check_places(batch: &RecordBatch, shape: &Shape) -> Attempt<()> {
+    let is_own = |column: &usize| shape.native_types.get(*column).is_none_or(Option::is_none);
+    let columns = Cells::of(batch);
+    for column in shape.types.iter().positions(|ty| *ty == Type::Numeric).filter(is_own) {
+        let has_more = |row: &usize| match columns[column].get(*row) {
+            Cell::Text(text) => {
+                text.iter().skip_while(|byte| **byte != b'.').skip(1 + NUMERIC_PLACES).any(|digit| *digit != b'0')
+            }
+            _ => false,
+        };
+        if let Some(row) = (0..batch.num_rows()).find(has_more) {
+            let why = format_args!("has more than the {NUMERIC_PLACES} places of a numeric there; round it first");
+            return Err(shape.unfit(batch, row, column, &Unfit::new(columns[column].get(row), why)));
+        }
+    }
+    Ok(())
 }
 
 /// A power of two, so that few statements are prepared.

@@ -2,16 +2,20 @@
 
 mod address;
 mod catalog;
+mod columns;
 mod load;
 mod read;
+mod session;
+mod views;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-pub use catalog::read_type;
+pub use columns::read_type;
 use downdraft_compiler::catalog::Table;
+use downdraft_dialects::sql::TableName;
 use downdraft_dialects::{DialectKind, Type};
 use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection as _, Executor, Row};
@@ -20,10 +24,6 @@ use super::url::Patience;
 use super::{
     Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Variables, Wanted,
 };
-
-/// A reader may stall for as long as the slowest part of the flow does, and a writer may idle for as long.
-const SETUP: &str = "SET NAMES utf8mb4, time_zone = '+00:00', net_write_timeout = 2147483, wait_timeout = 2147483;
-    SELECT connection_id(), version(), @@max_allowed_packet";
 
 #[derive(Clone)]
 pub struct Server {
@@ -68,13 +68,15 @@ impl Connector for Server {
     async fn connect(&self, _: Access) -> Attempt<Box<dyn Connection>> {
         let connecting = async {
             let mut connection = self.options.connect().await.map_err(fault)?;
-            let answer = texts(&mut connection, SETUP.into()).await?.concat();
+            let answer = texts(&mut connection, session::ABOUT_THE_SERVER.into()).await?.concat();
             let [id, version, packet] = &answer[..] else {
                 return Err(Fault::Refused("the server did not tell its version".into()));
             };
+            let dialect = if version.contains("MariaDB") { DialectKind::Mariadb } else { DialectKind::Mysql };
+            session::set_up(&mut connection, dialect).await?;
             Ok(Mysql {
                 connection,
-                dialect: if version.contains("MariaDB") { DialectKind::Mariadb } else { DialectKind::Mysql },
+                dialect,
                 largest_packet: packet.parse().unwrap_or(usize::MAX),
                 thread: Arc::new(Thread { server: self.clone(), id: id.parse().unwrap_or_default() }),
             })
@@ -113,7 +115,7 @@ impl Connection for Mysql {
     }
 
     async fn describe_query(&mut self, sql: &str) -> Attempt<Vec<(String, Type)>> {
-        catalog::describe_query(&mut self.connection, sql).await
+        columns::describe_query(&mut self.connection, sql).await
     }
 
     async fn set_lock_timeout(&mut self, timeout: Duration) -> Attempt<()> {
@@ -124,7 +126,12 @@ impl Connection for Mysql {
     }
 
     async fn execute(&mut self, sql: &str) -> Attempt<u64> {
-        Ok(self.connection.execute(AssertSqlSafe(sql)).await.map_err(fault)?.rows_affected())
+        let done = self.connection.execute(AssertSqlSafe(sql)).await.map_err(fault)?;
+        // After a statement that reads no table, the warnings may be those of an earlier one.
+        if ["SELECT", "DELETE"].iter().any(|word| sql.contains(word)) {
+            session::check_warnings(&mut self.connection).await?;
+        }
+        Ok(done.rows_affected())
     }
 
     async fn read(&mut self, query: &Query, out: RowSender) -> Attempt<()> {
@@ -133,6 +140,19 @@ impl Connection for Mysql {
 
     async fn load(&mut self, table: &str, shape: &Shape, rows: Rows<'_>) -> Attempt<u64> {
         load::load(self, table, shape, rows).await
+    }
+
+    /// Opening a table keeps its definition and partitions until the transaction ends, and does not yet take the snapshot.
+    async fn pin(&mut self, tables: &[Table]) -> Attempt<Option<usize>> {
+        for table in tables {
+            let name = self.dialect.dialect().table_text(&TableName::new(table.schema.as_deref(), &table.name));
+            match texts(&mut self.connection, format!("SELECT 1 FROM {name} LIMIT 0")).await {
+                // A table that the run may not read is only written, or fails the read that matters.
+                Ok(_) | Err(Fault::Refused(_)) => {}
+                Err(fault) => return Err(fault),
+            }
+        }
+        Ok(None)
     }
 
     async fn close(self: Box<Self>) {
@@ -154,7 +174,7 @@ impl Monitor for Thread {
     async fn activity(&self) -> Activity {
         let sql = format!(
             "SELECT 'another connection' FROM information_schema.processlist \
-             WHERE id = {} AND (state = 'User lock' OR state LIKE 'Waiting for %lock')",
+             WHERE id = {} AND (state = 'User lock' OR state LIKE 'Waiting for %lock') LIMIT 1",
             self.id
         );
         self.server.patience.probe(&self.server.place(), self.server.ask(sql)).await
@@ -176,6 +196,7 @@ fn fault(error: sqlx::Error) -> Fault {
     match error.number() {
         1050 => Fault::NameTaken(message),
         1205 => Fault::LockTimeout,
+        session::TOO_LARGE_FOR_A_PACKET => Fault::Refused(session::PACKET_ADVICE.into()),
         // The server is shutting down, or has ended the connection.
         1053 | 1927 | 4031 => Fault::Lost(message),
         _ => Fault::Refused(message),

@@ -6,8 +6,8 @@ use sqlx::error::BoxDynError;
 use sqlx::mysql::{MySqlArguments, MySqlConnection, MySqlRow, MySqlValueRef};
 use sqlx::{Arguments, AssertSqlSafe, Column, Decode, MySql, Row, SqlSafeStr, TypeInfo};
 
-use super::fault;
 use super::load::bind;
+use super::{fault, session};
 use crate::connectors::builder::{BatchBuilder, Outlet};
 use crate::connectors::cell::{Cell, Cells, MICROS_PER_DAY, Unfit, days_from_civil, keys_as_json};
 use crate::connectors::{Attempt, Fault, Parameters, Query, RowSender};
@@ -31,6 +31,7 @@ pub async fn read(connection: &mut MySqlConnection, query: &Query, out: RowSende
             }
         }
     }
+    session::check_warnings(connection).await?;
     outlet.finish().await;
     Ok(())
 }
@@ -85,6 +86,8 @@ impl<'r> Decode<'r, MySql> for Raw<'r> {
 #[derive(Clone, Copy)]
 enum Wire {
     Signed,
+    /// A `tinyint(1)`, which may hold any number of its width.
+    Flag,
     Unsigned,
     Bits,
     Float,
@@ -99,6 +102,7 @@ enum Wire {
 impl Wire {
     fn new(name: &str, wanted: &Type) -> Self {
         match name {
+            "BOOLEAN" if *wanted == Type::Boolean => Self::Flag,
             "BOOLEAN" | "TINYINT" | "SMALLINT" | "MEDIUMINT" | "INT" | "BIGINT" => Self::Signed,
             _ if name == "YEAR" || name.ends_with("UNSIGNED") => Self::Unsigned,
             "BIT" if *wanted != Type::Binary => Self::Bits,
@@ -123,6 +127,14 @@ impl Wire {
                 let unused = 64 - 8 * bytes.len().clamp(1, 8);
                 Cell::Integer((little_endian(bytes) << unused) as i64 >> unused)
             }
+            Self::Flag => match little_endian(bytes) as i8 {
+                value @ (0 | 1) => Cell::Boolean(value == 1),
+                code => {
+                    let advice =
+                        "is in a tinyint(1), which is a boolean; make it a tinyint, or add 0 to it in a sql step";
+                    return Err(Unfit::new(code, advice));
+                }
+            },
             Self::Unsigned => unsigned(little_endian(bytes)),
             Self::Bits => unsigned(bytes.iter().fold(0, |value, byte| value << 8 | u64::from(*byte))),
             Self::Float => Cell::Real(f32::from_bits(little_endian(bytes) as u32)),

@@ -2,5 +2,6 @@
 //! of the same input changes nothing.
 
 mod matrix;
+mod mysql;
 mod postgres;
 mod sqlite;

@@ -1,5 +1,6 @@
 //! Databases whose settings and tables are as far from the defaults as their server allows.
 
+mod mariadb;
 mod postgres;
 
 use super::{Database, Server};
@@ -9,6 +10,7 @@ impl Database {
     pub fn awkward(server: Server) -> Self {
         match server {
             Server::Postgres => Self::new(server).made_awkward(),
+            Server::Mariadb => Self::on_awkward_mariadb(),
             _ => panic!("{server:?} has no awkward set-up"),
         }
     }

@@ -1,0 +1,46 @@
+//! Finds the tables beneath a view, since a write to the view is only as safe as a write to them.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use downdraft_compiler::catalog::Table;
+use downdraft_dialects::{Dialect, Type, Value};
+use regex::Regex;
+
+use super::{Mysql, texts};
+use crate::connectors::{Attempt, Fault};
+
+const BENEATH: &str = "SELECT 'definition', view_definition FROM information_schema.views WHERE {named};
+    SELECT 'transactions', (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine)
+    FROM information_schema.tables t WHERE {named}";
+
+/// The servers write a definition anew, in lower case and with each table's schema. MariaDB has no list of them.
+static TABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?:from|join) \(*`((?:[^`]|``)+)`\.`((?:[^`]|``)+)`").expect("the pattern is valid"));
+
+/// A view has transactions unless a table beneath it is seen to lack them.
+pub async fn find_engines(mysql: &mut Mysql, tables: &mut [Table]) -> Attempt<()> {
+    for view in tables.iter_mut().filter(|table| table.is_view) {
+        let own = (view.schema.clone().unwrap_or_default(), view.name.clone());
+        let (mut open, mut seen) = (vec![own.clone()], HashSet::from([own]));
+        while let Some((schema, name)) = open.pop() {
+            let dialect = mysql.dialect.dialect();
+            let named =
+                format!("table_schema = {} AND table_name = {}", quoted(dialect, &schema)?, quoted(dialect, &name)?);
+            for row in texts(&mut mysql.connection, BENEATH.replace("{named}", &named)).await? {
+                if row[0] == "transactions" {
+                    view.transactional &= row[1] != "NO";
+                    continue;
+                }
+                let beneath =
+                    TABLE.captures_iter(&row[1]).map(|name| (name[1].replace("``", "`"), name[2].replace("``", "`")));
+                open.extend(beneath.filter(|name| seen.insert(name.clone())));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn quoted(dialect: &Dialect, text: &str) -> Attempt<String> {
+    dialect.literal_text(&Value::Text(text.into()), &Type::Text).map_err(|why| Fault::Refused(why.to_string()))
+}
