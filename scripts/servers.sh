@@ -206,14 +206,15 @@ start_adbc() {
   export DOWNDRAFT_TEST_POSTGRES_DRIVER=$folder/adbc_driver_postgresql/libadbc_driver_postgresql.so
 }
 
-# One node is enough for tests, and the quick compiler alone makes its first statements faster.
+# One node is enough for tests, and the quick compiler alone makes its first statements faster. Its zone is not UTC,
+# since it gives that zone to its connections.
 start_trino() {
   [[ -n ${DOWNDRAFT_TEST_TRINO:-} ]] && return
   local port
   has curl || install_packages curl
   install_from_conda trino trino-server
   port=$(free_port)
-  launch trino env JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 "$PWD/scripts/trino-cluster" "$port" 1
+  launch trino env TZ=Europe/Berlin JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 "$PWD/scripts/trino-cluster" "$port" 1
   await trino grep -q 'Trino is up' "$scratch/trino.log"
   export DOWNDRAFT_TEST_TRINO=trino://downdraft@127.0.0.1:$port/lake/work
 }

@@ -84,8 +84,20 @@ impl JsonSchema for DialectName {
 impl Datastore {
     pub fn without_tables(settings: DatastoreSettings, database: DatabaseId, dialect: DialectKind) -> Self {
         let DatastoreSettings { name, schema, auto_transfer, links, .. } = settings;
-        let (encoding, tables, other_tables, functions) = Default::default();
-        Self { name, database, dialect, encoding, schema, auto_transfer, links, tables, other_tables, functions }
+        let (encoding, catalog, tables, other_tables, functions) = Default::default();
+        Self {
+            name,
+            database,
+            dialect,
+            encoding,
+            catalog,
+            schema,
+            auto_transfer,
+            links,
+            tables,
+            other_tables,
+            functions,
+        }
     }
 }
 

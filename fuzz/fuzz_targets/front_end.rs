@@ -46,6 +46,7 @@ fn catalog(flow: &Flow) -> Catalog {
             name: name.into(),
             database,
             dialect: dialect.parse().unwrap(),
+            catalog: None,
             schema: None,
             auto_transfer: None,
             links: Default::default(),

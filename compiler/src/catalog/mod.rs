@@ -43,6 +43,8 @@ pub struct Datastore {
     pub dialect: DialectKind,
     /// It is known only of a datastore that was described, so ask [`Catalog::dialect`].
     pub encoding: Encoding,
+    /// The database's name in its own SQL, where a schema may need it.
+    pub catalog: Option<String>,
     /// The schema of tables that are named without one.
     pub schema: Option<String>,
     /// `None` leaves it to the default: true where the flow loads a table.

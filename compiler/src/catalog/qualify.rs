@@ -26,7 +26,9 @@ impl Datastore {
         // The project file need not spell the schema in the database's case.
         let spelled =
             self.tables.iter().filter_map(|table| table.schema.as_deref().filter(|_| table.in_default_schema));
-        let prefix = self.dialect.dialect().quote(spelled.min().unwrap_or(schema)) + ".";
+        let (dialect, schema) = (self.dialect.dialect(), spelled.min().unwrap_or(schema));
+        let parts = dialect.table_name(self.catalog.as_deref(), Some(schema), "").prefix;
+        let prefix: String = parts.iter().map(|part| dialect.quote(part) + ".").collect();
         let (mut qualified, mut at) = (String::new(), Location::new(1, 1));
         for letter in text.chars() {
             if places.next_if_eq(&at).is_some() {
@@ -203,6 +205,7 @@ mod tests {
             database,
             dialect,
             encoding,
+            catalog: None,
             schema,
             auto_transfer,
             links,

@@ -14,6 +14,7 @@ mod merge_joins;
 mod names;
 mod operands;
 mod reads;
+mod referenced;
 mod select;
 mod sequences;
 mod stage;
@@ -100,7 +101,13 @@ impl Context<'_> {
     /// A table's name in its own database.
     fn own_name(&self, table: &Table) -> TableName {
         let sets_schema = self.catalog.datastores.get(&table.datastore).is_some_and(|own| own.schema.is_some());
-        TableName::new(table.schema.as_deref().filter(|_| sets_schema || !table.in_default_schema), &table.name)
+        let schema = table.schema.as_deref().filter(|_| sets_schema || !table.in_default_schema);
+        self.name_in(table.database, schema, &table.name)
+    }
+
+    fn name_in(&self, database: DatabaseId, schema: Option<&str>, name: &str) -> TableName {
+        let catalog = datastores(self.catalog, database).find_map(|datastore| datastore.catalog.as_deref());
+        self.dialect(database).table_name(catalog, schema, name)
     }
 
     /// A table's name in a database that has it, or a link to it.

@@ -112,7 +112,7 @@ impl WorkTables {
             Some(Transfer::Table { datastore, schema, name: Some(name), .. }) if context.options.goal == Goal::Run => {
                 let default = context.catalog.datastores.get(datastore).and_then(|own| own.schema.as_ref());
                 let label = [Some(datastore), schema.as_ref(), Some(name)].into_iter().flatten();
-                let name = TableName::new(schema.as_ref().or(default).map(String::as_str), name);
+                let name = context.name_in(database, schema.as_ref().or(default).map(String::as_str), name);
                 (name, Some(itertools::join(label, ".")))
             }
             _ if delivery.is_some() || dialect.commits_each_statement() => {

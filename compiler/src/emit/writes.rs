@@ -5,6 +5,7 @@ use downdraft_dialects::{Arg, DialectKind, NativeColumn, Value};
 use itertools::Itertools;
 
 use super::names::Names;
+use super::referenced::{REINSERTED, split_update};
 use super::select::{Block, Term, Writer, Written};
 use super::tasks::{Planned, Planner};
 use crate::catalog::{Filled, Table};
@@ -50,9 +51,12 @@ impl Planner<'_> {
             if table.features.resolves_conflicts {
                 statements[0] = self.context.dialect(database).failing_on_conflict(statements[0].clone());
             }
-            let action = Action::Execute { database, sql: statements.remove(0).into(), tally };
-            tasks.push(self.task(action, uses.steps, load.step, &what));
-            for check in statements {
+            let checks = statements.split_off(if table.features.row_security { 1 } else { statements.len() });
+            for (statement, what) in statements.into_iter().zip([what.as_str(), REINSERTED]) {
+                let action = Action::Execute { database, sql: statement.into(), tally };
+                tasks.push(self.task(action, uses.steps.clone(), load.step, what));
+            }
+            for check in checks {
                 let action = Action::Execute { database, sql: check.into(), tally: None };
                 tasks.push(self.task(
                     action,
@@ -209,11 +213,12 @@ impl Writer<'_> {
             let name = &table.columns[position].name;
             (name.clone(), sql::Expr::column(Some(&alias), name))
         });
+        let values = set.iter().map(|(position, column)| (*position, block.terms[column].arg.clone())).collect_vec();
         let set = set.iter().map(|value| (table.columns[value.0].name.clone(), self.stored(table, &block, value)));
         let set = set.chain(kept).collect();
         let update = Update { table: name, alias, set, from: source, on: conditions };
         let check = passed_over(table, "update").map(|message| self.dialect.check_updated(&update, &message));
-        Ok([self.dialect.update(&update)].into_iter().chain(check).collect())
+        Ok(split_update(self.dialect, table, update, keys, &values)?.into_iter().chain(check).collect())
     }
 
     fn delete(&mut self, table: &Table, name: TableName, rows: &Rel, keys: &[KeyMatch]) -> Written<Vec<Statement>> {

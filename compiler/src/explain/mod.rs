@@ -119,7 +119,7 @@ impl Explanation {
     pub(crate) fn new(program: &Program, catalog: &Catalog, routes: &crate::route::Routes, findings: Findings) -> Self {
         let names = Names::new(program, catalog);
         let mut explanation = survey::survey(program, &names, routes);
-        explanation.notices = findings.notices;
+        explanation.notices.extend(findings.notices);
         for Decision { step, subject, options, closed } in findings.decisions {
             let work = if subject == Subject::Join { "join" } else { "comparison" };
             let option = |(database, cost): (Option<DatabaseId>, f64)| (names.location(database, step), cost as u64);

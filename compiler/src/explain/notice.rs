@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::Names;
 use crate::ir::{Method, Reason};
+use crate::route::Hindrance;
 
 /// Something that a user may want to act on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,6 +13,7 @@ pub enum Notice {
     RankCachesLarger { driving: u64, cached: u64 },
     RanksUnused,
     AllowTransfer { datastore: String, work: &'static str },
+    PastCluster(Hindrance),
 }
 
 impl Notice {
@@ -36,6 +38,7 @@ impl fmt::Display for Notice {
                 "the join ranks make the engine cache about {cached} rows and stream about {driving}; \
                  give the larger input the higher rank, or remove the ranks"
             ),
+            Self::PastCluster(why) => write!(f, "its rows go through the engine and not through Trino: {why}"),
             Self::RanksUnused => f.write_str("the join is pushed down, so its join ranks have no effect"),
             Self::AllowTransfer { datastore, work } => {
                 write!(f, "allow auto_transfer on {datastore} to push this {work}")

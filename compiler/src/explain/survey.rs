@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{EngineJoin, Explanation, Location, Move, MoveKind, Names, Pushdown, StepAccount};
+use super::{EngineJoin, Explanation, Location, Move, MoveKind, Names, Notice, Pushdown, StepAccount};
 use crate::catalog::DatabaseId;
 use crate::ir::{Method, Op, Program, Read, Reason, Rel, SharedId, Side, Sink, Site, StepId};
 use crate::properties::{Facts, Known, row_bytes};
@@ -150,7 +150,11 @@ impl Survey<'_> {
             _ => kind,
         };
         if rel.site.database() != to {
-            self.moves_through_engine |= self.routes.of(rel, to) == Route::ThroughEngine;
+            if self.routes.of(rel, to) == Route::ThroughEngine {
+                self.moves_through_engine = true;
+                let hindrance = self.routes.hindrance(self.program, rel, to);
+                self.explanation.notices.extend(hindrance.map(|why| (rel.step, Notice::PastCluster(why))));
+            }
             self.push_move(rel.step, (rel.site.database(), to), facts.rows, row_bytes(&rel.columns()), kind);
         }
     }

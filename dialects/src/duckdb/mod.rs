@@ -1,16 +1,18 @@
 //! DuckDB 1.5. It looks like PostgreSQL, but divides into floats, and its casts take more text.
 
 mod functions;
+mod storage;
+mod tables;
 
 use std::sync::LazyLock;
 
 use crate::call::{Aggregation, Call};
 use crate::operand::Spelled;
 use crate::rules::{Existing, NativeType, Rules, Targets};
-use crate::sql::{Dress, Expr, NewTable, Opening, Statement, WorkTable, sql};
+use crate::sql::{Expr, NewTable, Opening, Statement, WorkTable, sql};
 use crate::standard::integers;
 use crate::syntax::{DeleteForm, NameLimit, NullOrder, Syntax, UpdateForm, Words};
-use crate::{Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Type, Value, standard};
+use crate::{Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Storage, Type, Value, standard};
 
 pub(crate) static DUCKDB: Dialect = Dialect {
     kind: DialectKind::Duckdb,
@@ -117,32 +119,31 @@ impl Rules for Duckdb {
     }
 
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
-        let is_stored_otherwise = match ty {
-            Type::TimestampTz(_) | Type::Json | Type::Other(_) => true,
-            // An enum sorts by position, and an unsigned integer cannot go below zero.
-            _ => native
-                .name
-                .map(str::to_ascii_lowercase)
-                .is_some_and(|name| name.starts_with("enum") || (ty.is_integer() && name.starts_with('u'))),
-        };
-        match ty {
-            Type::Char(_) => sql!("rtrim($1, ' ')", column),
-            _ if is_stored_otherwise => column.clone().dressed(Dress::Decoding, column.cast(&self.computed_type(ty))),
-            _ if native.collation.is_some() => column.collate("\"C\""),
-            _ => column,
-        }
+        storage::read_column(column, ty, native)
     }
 
-    fn write_column(&self, value: Expr, _: &Type, _: NativeType<'_>) -> Expr {
-        value.without(Dress::Type)
+    fn write_column(&self, value: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
+        storage::write_column(value, ty, native)
+    }
+
+    fn storage(&self, from: &Type, ty: &Type, native: NativeType<'_>) -> Storage {
+        storage::storage(from, ty, native)
+    }
+
+    fn store(&self, value: &Arg, _: &Type, native: NativeType<'_>, _: &dyn Fn(&str) -> Expr) -> Expr {
+        storage::store(value, native)
     }
 
     fn output(&self, value: Expr, ty: &Type) -> Expr {
         if matches!(ty, Type::TimestampTz(_)) { value.cast("timestamptz") } else { value }
     }
 
+    /// The zone and the calendar follow the machine's locale. The others may be set in the file that its client starts with.
     fn session(&self) -> Vec<Statement> {
-        vec!["SET TimeZone = 'UTC'".into()]
+        let of_locale = ["SET TimeZone = 'UTC'", "SET Calendar = 'gregorian'"];
+        let of_client =
+            ["SET default_collation = ''", "SET default_order = 'ASC'", "SET default_null_order = 'NULLS_LAST'"];
+        of_locale.into_iter().chain(of_client).map(Statement::from).collect()
     }
 
     fn begin_read(&self) -> Vec<Statement> {

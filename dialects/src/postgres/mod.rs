@@ -9,6 +9,7 @@ mod tables;
 
 use std::sync::LazyLock;
 
+pub(crate) use settings::SETTINGS;
 pub use tables::SNAPSHOT_LOST;
 
 use crate::call::{Aggregation, Call, over};

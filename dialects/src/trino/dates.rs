@@ -3,16 +3,16 @@ use crate::call::Call;
 use crate::date_format::{self, Field};
 use crate::operand::Spelled;
 use crate::rules::Rules;
-use crate::sql::sql;
+use crate::sql::{Expr, sql};
 use crate::{DatePart, Function, Type};
 
 pub(super) fn call(c: &Call<'_>) -> Spelled {
     match c.function {
-        Function::AddDays => c.spell("date_add('day', $2, $1)"),
-        Function::AddMonths => c.spell("date_add('month', $2, $1)"),
+        Function::AddDays => Ok(within_calendar(c, c.spell("date_add('day', $2, $1)")?)),
+        Function::AddMonths => Ok(within_calendar(c, c.spell("date_add('month', $2, $1)")?)),
         Function::AddMicroseconds => match c.args[1].integer() {
             Some(micros) if micros % 1_000_000 == 0 => {
-                Ok(sql!("date_add('second', $2, $1)", c.args[0], micros / 1_000_000))
+                Ok(within_calendar(c, sql!("date_add('second', $2, $1)", c.args[0], micros / 1_000_000)))
             }
             _ => c.missing("way to add microseconds"),
         },
@@ -32,6 +32,12 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         Function::Now => c.spell("CAST(at_timezone(current_timestamp(6), $1) AS timestamp(6))"),
         _ => c.unknown(),
     }
+}
+
+/// Trino counts and spells other years in its own way, and cannot write their timestamps to PostgreSQL.
+fn within_calendar(c: &Call<'_>, moment: Expr) -> Expr {
+    let message = "a date is outside the years 1 to 9999, which Trino computes with; try --pushdown off";
+    c.unless(sql!("year($1) NOT BETWEEN 1 AND 9999", moment), message, moment)
 }
 
 fn extract(c: &Call<'_>, part: DatePart) -> Spelled {

@@ -6,6 +6,8 @@
 mod casts;
 mod dates;
 mod functions;
+mod links;
+mod nested;
 mod statements;
 
 use std::sync::LazyLock;
@@ -18,7 +20,7 @@ use crate::print::Clause;
 use crate::rules::{Existing, NativeType, Rules, Targets};
 use crate::sql::{Expr, NewTable, Opening, Query, Statement, TableName, WorkTable, sql};
 use crate::syntax::{DeleteForm, NameLimit, NullOrder, Paging, Syntax, Words};
-use crate::{AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin, Type, Value, standard};
+use crate::{AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin, Storage, Type, Value, standard};
 
 pub(crate) static TRINO: Dialect = Dialect {
     kind: DialectKind::Trino,
@@ -100,6 +102,7 @@ impl Rules for Trino {
             Value::Null => sql!("NULL").typed(&computed_type(ty)),
             Value::Decimal(decimal) if decimal.scale == 0 => Expr::word(format!("DECIMAL '{decimal}'")),
             Value::Float(value) => Expr::word(format!("{} '{}'", computed_type(ty).to_uppercase(), float(*value))),
+            Value::Text(_) if *ty == Type::Time => return refuse("Trino's times end before 24:00:00"),
             Value::Text(text) => self.text(text),
             Value::Binary(bytes) => Expr::word(format!("X'{}'", standard::hex(bytes))),
             _ => standard::plain_literal(value),
@@ -140,7 +143,7 @@ impl Rules for Trino {
             (Type::Char(_), Some(_)) => sql!("rtrim($1, ' ')", column.cast("varchar")),
             (Type::TimestampTz(_), _) => sql!("at_timezone($1, 'UTC')", column).cast("timestamp(6)"),
             (Type::Json, Some("json")) => sql!("json_format($1)", column),
-            (Type::Other(name), Some(_)) if is_nested(name) => sql!("json_format($1)", column.cast("json")),
+            (Type::Other(name), Some(_)) if nested::is_nested(name) => nested::to_text(column, name),
             (Type::Uuid | Type::Other(_), _) => column.cast("varchar"),
             _ => column,
         }
@@ -150,11 +153,19 @@ impl Rules for Trino {
         match (ty, native.name) {
             (Type::TimestampTz(_), _) => sql!("with_timezone($1, 'UTC')", value.cast("timestamp(6)")),
             (Type::Json, Some("json")) => sql!("json_parse($1)", value),
-            (Type::Other(_), Some(name)) if is_nested(name) => sql!("json_parse($1)", value).cast(name),
+            (Type::Other(_), Some(name)) if nested::is_nested(name) => nested::from_text(value, name),
             (Type::Other(_), Some(name)) => value.cast(name),
             (Type::Uuid, _) => value.cast("uuid"),
             _ => value,
         }
+    }
+
+    fn storage(&self, _: &Type, ty: &Type, _: NativeType<'_>) -> Storage {
+        if matches!(ty, Type::Other(_)) { Storage::Respells } else { Storage::Plain }
+    }
+
+    fn store(&self, value: &Arg, ty: &Type, native: NativeType<'_>, _: &dyn Fn(&str) -> Expr) -> Expr {
+        self.read_column(self.write_column(value.sql.clone(), ty, native), ty, native)
     }
 
     /// As text, a JSON parser cannot round them.
@@ -198,8 +209,4 @@ impl Rules for Trino {
     fn drop_work_table(&self, dialect: &Dialect, name: &TableName) -> Statement {
         format!("DROP TABLE IF EXISTS {}", dialect.table_text(name)).into()
     }
-}
-
-fn is_nested(name: &str) -> bool {
-    ["array(", "map(", "row("].iter().any(|start| name.starts_with(start))
 }

@@ -1,4 +1,4 @@
-//! The statements that only Trino has: one MERGE for all changes, and reading and writing other databases.
+//! Trino's tables, and the one MERGE that makes all changes to one of them.
 
 use super::Trino;
 use crate::print::Clause;
@@ -49,31 +49,6 @@ impl Dialect {
             }
         }
         self.statement(&clauses)
-    }
-
-    /// Has a PostgreSQL catalog answer a SELECT in its own dialect, whose items went through [`Dialect::hand_over`].
-    pub fn passed_through(&self, catalog: &str, select: &str, alias: &str) -> Source {
-        let call = format!("{}.system.query", self.quote(catalog));
-        let query = Expr::phrase([Expr::word("query =>"), Expr::word(standard::quoted(select))]);
-        Source::Function { call: Expr::call("TABLE", [Expr::call(&call, [query])]), alias: alias.into() }
-    }
-
-    /// A value of this database, in the type in which Trino finds it in a table of its own making.
-    pub fn hand_over(&self, value: Expr, ty: &Type) -> Expr {
-        let ty = if ty.is_textual() { &Type::Text } else { ty };
-        typed(value, &self.type_name(ty))
-    }
-
-    /// For PostgreSQL's transaction, right after it begins: a delivered table is filled later than its snapshot.
-    pub fn see_later_commits(&self) -> Statement {
-        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED".into()
-    }
-
-    /// A table in a PostgreSQL catalog, which that database reads as it does a work table that was loaded in bulk.
-    pub fn deliver(&self, table: &WorkTable, query: &Query) -> Statement {
-        let stored = |value, ty: &Type| typed(self.write_column(value, ty, None), &Trino.type_name(ty));
-        let head = format!("CREATE TABLE {} AS", self.table_text(&table.name));
-        self.statement(&[Clause::Line(head), Clause::Query(&with_items(query, table, &stored))])
     }
 }
 

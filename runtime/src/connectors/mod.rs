@@ -4,6 +4,7 @@ mod adbc;
 mod builder;
 mod cell;
 mod convert;
+mod foreign_keys;
 mod inserts;
 mod mysql;
 mod postgres;
@@ -66,6 +67,11 @@ pub trait Connector: Send + Sync {
 
     /// As far as the URL tells.
     fn dialect(&self) -> DialectKind;
+
+    /// The name that stands before a schema's in the database's own SQL, where the URL decides it.
+    fn catalog(&self) -> Option<String> {
+        None
+    }
 
     /// Whether a connection keeps other runs out. Then connecting fails with [`Fault::LockTimeout`] while one has it.
     fn is_exclusive(&self) -> bool {

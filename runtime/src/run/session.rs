@@ -55,12 +55,13 @@ impl Session {
                     message: "it needs a url or a dialect".into(),
                 });
             };
+            let catalog = connector.as_ref().and_then(|connector| connector.catalog());
             let known = connector.and_then(|connector| by_identity.get_index_of(&connector.identity()));
             let database = DatabaseId(known.unwrap_or_else(|| {
                 session.databases.push(None);
                 session.databases.len() - 1
             }));
-            let datastore = Datastore::without_tables(settings, database, dialect);
+            let datastore = Datastore { catalog, ..Datastore::without_tables(settings, database, dialect) };
             session.datastores.datastores.insert(datastore.name.clone(), datastore);
         }
         Ok(session)

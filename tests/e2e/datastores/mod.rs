@@ -4,10 +4,12 @@ mod catalogs;
 mod connecting;
 mod connection_options;
 mod drivers;
+mod duckdb;
 mod mysql;
 mod postgres;
 mod schemas;
 mod sqlite;
+mod trino;
 mod types;
 mod values;
 

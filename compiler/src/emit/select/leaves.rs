@@ -37,7 +37,10 @@ impl Writer<'_> {
             let form = Form::Stored(own.ty.clone(), own.native_type.clone());
             NamedColumn { nullable: own.nullable, ..NamedColumn::new(column, &own.name, form) }
         });
-        let name = self.context.table_name(table, self.database)?;
+        let name = match self.is_passed && table.database == self.database {
+            true => super::passed::full_name(table),
+            false => self.context.table_name(table, self.database)?,
+        };
         self.uses.reads_new_table |= self.context.loads().any(|load| load.create && load.table.is(table));
         let named =
             Named { name, label: table.name.clone(), columns: columns.collect(), tables: 1, new_index: NewIndex::None };

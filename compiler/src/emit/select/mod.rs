@@ -45,6 +45,8 @@ pub(super) struct Writer<'a> {
     own_step: StepId,
     /// The step whose node is being written.
     pub step: StepId,
+    /// A cluster hands the statement to the database, over a connection of its own.
+    is_passed: bool,
     pub uses: Uses,
 }
 
@@ -78,6 +80,7 @@ impl<'a> Writer<'a> {
             aliases,
             own_step: step,
             step,
+            is_passed: false,
             uses: Uses::default(),
         }
     }

@@ -2,14 +2,30 @@
 //! own view of a linked table would lack some of its columns, and fold its name.
 
 use downdraft_dialects::Unsupported;
-use downdraft_dialects::sql::Item;
+use downdraft_dialects::sql::{ColumnDef, Item, TableName};
+use itertools::Itertools;
 
 use super::block::{Block, Needed};
 use super::close::{Form, NamedColumn};
 use super::{Writer, Written};
-use crate::catalog::DatabaseId;
+use crate::catalog::{DatabaseId, Table};
 use crate::emit::names::Names;
-use crate::ir::{Column, Rel};
+use crate::ir::{Column, Op, Rel};
+
+/// Trino's session has a search path of its own.
+pub(super) fn full_name(table: &Table) -> TableName {
+    TableName::new(table.schema.as_deref(), &table.name)
+}
+
+/// The database's own tables that a tree reads.
+fn tables(tree: &Rel, database: DatabaseId) -> Vec<TableName> {
+    let mut names = Vec::new();
+    tree.walk(&mut |rel| match &*rel.op {
+        Op::Scan(scan) if scan.table.database == database => names.push(full_name(&scan.table)),
+        _ => {}
+    });
+    names.into_iter().unique().collect()
+}
 
 impl Writer<'_> {
     pub(super) fn passed_through(&mut self, rel: &Rel, database: DatabaseId, needed: &Needed) -> Written<Block> {
@@ -19,16 +35,15 @@ impl Writer<'_> {
         let mut names = Names::new(self.dialect);
         let names: Vec<_> = columns.iter().map(|column| names.fresh(&column.name.to_lowercase())).collect();
 
-        let mut inner = Writer::new(self.context, self.work, database, rel.step);
+        let mut inner = Writer { is_passed: true, ..Writer::new(self.context, self.work, database, rel.step) };
         let block = inner.open(rel, &columns)?.unordered();
-        let item = |(column, name): (&Column, &String)| {
-            Item::named(inner.dialect.hand_over(block.terms[column].arg.sql.clone(), &column.ty), name)
-        };
+        let item = |(column, name): (&Column, &String)| Item::named(block.terms[column].arg.sql.clone(), name);
         let mut items: Vec<_> = columns.iter().zip(&names).map(item).collect();
         items.extend(items.is_empty().then(|| inner.placeholder()).transpose()?);
         let nullable: Vec<_> = columns.iter().map(|column| block.terms[column].arg.nullable).collect();
         let query = inner.finish(block, items)?;
-        let select = inner.dialect.select(&query).to_string();
+        let defs = columns.iter().zip(&names).map(|(column, name)| ColumnDef::new(name, column.ty.clone()));
+        let select = inner.dialect.hand_over(query, &defs.collect_vec(), &tables(rel, database)).to_string();
         self.uses.steps.append(&mut inner.uses.steps);
 
         let label = &self.context.program.steps[rel.step.0].name;

@@ -16,6 +16,7 @@ struct Queries {
     /// Then the position, name, type, four [`Sizes`], whether it allows NULL, how it is filled, and an unusual collation.
     columns: String,
     /// Then the position, the constraint's name and kind, and the column. Only keys that are enforced count.
+    /// Beside the kinds of keys, `INDEX` is an index that is not unique, and `EXPRESSION` one on values made from its columns.
     keys: Option<String>,
 }
 
@@ -70,6 +71,31 @@ const DUCKDB: Standard = Standard {
     scope: "t.table_catalog = current_database()",
     ..STANDARD
 };
+
+/// DuckDB indexes foreign keys too. Its list of indexes has their terms only as SQL.
+const DUCKDB_KEYS: &str = r#"
+    WITH terms AS (
+      SELECT schema_name, table_name, table_oid, index_name, is_unique, unnest(parts) AS term,
+        generate_subscripts(parts, 1) AS place
+      FROM (SELECT *, CAST(expressions AS varchar[]) AS parts FROM duckdb_indexes())
+      WHERE database_name = current_database()),
+    names AS (
+      SELECT table_oid, column_name, '"?' || regexp_escape(replace(column_name, '"', '""')) || '"?' AS spelled
+      FROM duckdb_columns() WHERE table_oid IN (SELECT table_oid FROM terms)),
+    matched AS (
+      SELECT t.*, column_name AS plain,
+        bool_or(column_name IS NULL) OVER (PARTITION BY t.table_oid, index_name) AS has_expression
+      FROM terms t LEFT JOIN names n ON n.table_oid = t.table_oid AND regexp_full_match(term, spelled, 'i'))
+    SELECT schema_name, table_name, generate_subscripts(constraint_column_names, 1) AS place,
+      constraint_name AS name, replace(constraint_type, 'FOREIGN KEY', 'INDEX') AS kind,
+      unnest(constraint_column_names) AS column_name
+    FROM duckdb_constraints()
+    WHERE database_name = current_database() AND constraint_type IN ('PRIMARY KEY', 'UNIQUE', 'FOREIGN KEY')
+    UNION ALL
+    SELECT schema_name, table_name, place, 'index ' || index_name,
+      CASE WHEN has_expression THEN 'EXPRESSION' WHEN is_unique THEN 'UNIQUE' ELSE 'INDEX' END, column_name
+    FROM matched JOIN names USING (table_oid)
+    WHERE coalesce(column_name = plain, regexp_matches(term, '\W' || spelled || '($|[^\w(])', 'i'))"#;
 
 const MYSQL: Standard = Standard {
     default_schema: "database()",
@@ -135,7 +161,7 @@ fn queries(dialect: DialectKind) -> Queries {
     };
     match dialect {
         DialectKind::Postgres => POSTGRES.queries(),
-        DialectKind::Duckdb => DUCKDB.queries(),
+        DialectKind::Duckdb => Queries { keys: Some(DUCKDB_KEYS.into()), ..DUCKDB.queries() },
         DialectKind::Mysql | DialectKind::Mariadb => {
             let mut queries = MYSQL.queries();
             // MySQL's constraints have no catalog.
@@ -203,11 +229,14 @@ pub fn describe(link: &mut Link, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
             let position = |part: &&Vec<String>| table.columns.iter().position(|column| column.name == part[5]);
             match parts.iter().map(position).collect() {
                 Some(columns) if kind.starts_with('P') => table.primary_key = columns,
-                Some(columns) => table.indexes.push(Index { columns, unique: true, partial: false }),
+                Some(columns) => {
+                    table.indexes.push(Index { columns, unique: kind.starts_with('U'), partial: kind == "EXPRESSION" });
+                }
                 None => {}
             }
         }
     }
+    super::foreign_keys::describe(link, &mut tables)?;
     Ok(tables)
 }
 

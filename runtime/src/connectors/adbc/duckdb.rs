@@ -4,18 +4,25 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use arrow::array::{AsArray, RecordBatch};
 use async_trait::async_trait;
-use downdraft_dialects::DialectKind;
+use downdraft_dialects::sql::Expr;
+use downdraft_dialects::{DialectKind, Type};
 use futures::TryStreamExt;
+use itertools::Itertools;
 
 use super::driver::Driver;
 use super::link::Link;
 use super::{Adbc, columns};
+use crate::batch::value_at;
+use crate::connectors::cell::Unfit;
 use crate::connectors::url::file_path;
 use crate::connectors::{Access, Attempt, Connection, Connector, Fault, Rows, Shape};
 
 /// How many bytes of rows go into one INSERT.
 const PART_BYTES: usize = 16 << 20;
+/// The scale of the decimal that holds a `numeric`.
+const NUMERIC_PLACES: usize = 10;
 const STAGE: &str = "downdraft_incoming_rows";
 
 /// DuckDB's own lock on a file does not hold against the process that took it.
@@ -97,6 +104,13 @@ impl Connector for DuckdbFile {
         DialectKind::Duckdb
     }
 
+    fn catalog(&self) -> Option<String> {
+        let file = self.path.file_name()?.to_string_lossy();
+        let stem = file.split('.').find(|part| !part.is_empty())?;
+        let is_reserved = ["main", "temp", "system"].iter().any(|name| name.eq_ignore_ascii_case(stem));
+        Some(if is_reserved { format!("{stem}_db") } else { stem.to_owned() })
+    }
+
     fn is_exclusive(&self) -> bool {
         true
     }
@@ -110,14 +124,27 @@ impl Connector for DuckdbFile {
 
 /// The driver fills whole tables only, so rows pass through one of their own on their way to the named columns.
 pub(super) async fn load(adbc: &mut Adbc, table: &str, shape: &Shape, mut rows: Rows<'_>) -> Attempt<u64> {
-    let names = shape.column_list(DialectKind::Duckdb.dialect());
-    let insert = format!("INSERT INTO {table} ({names}) SELECT * FROM temp.{STAGE}");
+    let dialect = DialectKind::Duckdb.dialect();
+    let value = |(position, (ty, native)): (usize, (&Type, &Option<String>))| {
+        dialect.expr_text(&dialect.write_column(Expr::column(None, &format!("c{position}")), ty, native.as_deref()))
+    };
+    let values = shape.types.iter().zip(&shape.native_types).enumerate().map(value).join(", ");
+    let insert = format!("INSERT INTO {table} ({}) SELECT {values} FROM temp.main.{STAGE}", shape.column_list(dialect));
     let (mut count, mut is_done) = (0, false);
     while !is_done {
         let (mut part, mut bytes) = (Vec::new(), 0);
         while bytes < PART_BYTES && !is_done {
             match rows.try_next().await? {
                 Some(batch) => {
+                    if let Some((row, column)) = first_rounded(&batch, shape) {
+                        let number = value_at(batch.column(column), row);
+                        return Err(shape.unfit(
+                            &batch,
+                            row,
+                            column,
+                            &Unfit::new(number, rounding(adbc, table).await?),
+                        ));
+                    }
                     bytes += batch.get_array_memory_size();
                     part.push(columns::departing(&batch, &shape.types, DialectKind::Duckdb)?);
                 }
@@ -127,8 +154,25 @@ pub(super) async fn load(adbc: &mut Adbc, table: &str, shape: &Shape, mut rows: 
         if !part.is_empty() {
             adbc.call(move |link| link.ingest(STAGE, part)).await?;
             count += adbc.execute(&insert).await?;
-            adbc.execute(&format!("DROP TABLE temp.{STAGE}")).await?;
+            adbc.execute(&format!("DROP TABLE temp.main.{STAGE}")).await?;
         }
     }
     Ok(count)
+}
+
+/// The row and column of a number that would lose places, though nobody declared a scale for it.
+fn first_rounded(batch: &RecordBatch, shape: &Shape) -> Option<(usize, usize)> {
+    let places = |number: &str| number.split_once('.').map_or(0, |(_, places)| places.trim_end_matches('0').len());
+    shape.types.iter().positions(|ty| *ty == Type::Numeric).find_map(|column| {
+        let mut numbers = batch.column(column).as_string::<i32>().iter();
+        Some((numbers.position(|number| number.is_some_and(|number| places(number) > NUMERIC_PLACES))?, column))
+    })
+}
+
+/// Why such a number is refused. The engine can do without a work table, but not without the target.
+async fn rounding(adbc: &mut Adbc, table: &str) -> Attempt<String> {
+    let temporary = adbc.call(|link| link.texts("SELECT table_name FROM duckdb_tables() WHERE temporary")).await?;
+    let is_work_table = temporary.iter().any(|row| DialectKind::Duckdb.dialect().quote(&row[0]) == table);
+    let advice = if is_work_table { "try --pushdown off" } else { "cast it to a decimal in a query" };
+    Ok(format!("has over the {NUMERIC_PLACES} decimal places that DuckDB keeps of a numeric with no scale; {advice}"))
 }

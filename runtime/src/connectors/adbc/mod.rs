@@ -4,6 +4,7 @@ mod catalog;
 mod columns;
 mod driver;
 mod duckdb;
+mod foreign_keys;
 mod link;
 mod types;
 

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use downdraft_dialects::{DialectKind, FAILURE_PREFIX};
 use serde::Deserialize;
 use ureq::RequestBuilder;
 
@@ -128,7 +129,7 @@ impl Client {
             Some(Failure { message, error_name }) if error_name.ends_with("ALREADY_EXISTS") => {
                 Err(Fault::NameTaken(message.unwrap_or(error_name)))
             }
-            Some(Failure { message, error_name }) => Err(Fault::Refused(message.unwrap_or(error_name))),
+            Some(Failure { message, error_name }) => Err(Fault::Refused(message.map_or(error_name, unwrapped))),
         }
     }
 
@@ -200,4 +201,11 @@ impl Client {
             None => request,
         }
     }
+}
+
+/// A failure that our SQL raised in a linked PostgreSQL, without what that database put around its message.
+fn unwrapped(error: String) -> String {
+    let is_quoted = error.starts_with("ERROR: ") && error.contains(&format!("\"{FAILURE_PREFIX}"));
+    let message = DialectKind::Postgres.dialect().failure_message(&error).filter(|_| is_quoted);
+    message.map_or(error, |message| format!("{FAILURE_PREFIX}{message}"))
 }

@@ -1,6 +1,7 @@
 //! Every type of each server holds a loaded value as the server itself would store it, or the run fails. A second run
 //! of the same input changes nothing.
 
+mod duckdb;
 mod matrix;
 mod mysql;
 mod postgres;

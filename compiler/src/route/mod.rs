@@ -1,9 +1,12 @@
 //! How rows get from one site to another: through the engine, or by a Trino cluster that is linked to both.
 
-use downdraft_dialects::{DialectKind, Type};
+mod hindrance;
+
+use downdraft_dialects::DialectKind;
+pub use hindrance::Hindrance;
 
 use crate::catalog::{Catalog, DatabaseId};
-use crate::ir::{Column, Op, Program, Rel, Sink};
+use crate::ir::{Op, Program, Rel, Sink};
 use crate::options::{Goal, Options, PushdownMode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +22,7 @@ pub enum Route {
 /// What decides whether a cluster can carry some rows.
 #[derive(Clone, Copy, Debug)]
 pub struct Cargo {
-    /// One query gives them on any connection, since it needs no work table and no value of the run.
+    /// One query gives them on any connection, since it needs no work table, no value of the run and no session of ours.
     pub stands_alone: bool,
     pub has_cluster_types: bool,
 }
@@ -27,15 +30,19 @@ pub struct Cargo {
 impl Cargo {
     /// The rows of a node, if its inputs are with it and stand alone as given.
     pub fn of_node(rel: &Rel, inputs_stand_alone: bool) -> Self {
-        let stands_alone = inputs_stand_alone && rel.own_reads().is_empty() && !matches!(*rel.op, Op::Narrow(_));
-        Self { stands_alone, has_cluster_types: rel.columns().iter().all(|Column { ty, .. }| *ty != Type::Numeric) }
+        let stands_alone = inputs_stand_alone && needs_nothing(rel) && !matches!(*rel.op, Op::Narrow(_));
+        Self { stands_alone, has_cluster_types: Hindrance::of_columns(rel).is_none() }
     }
 
     fn of_tree(tree: &Rel) -> Self {
         let mut alone = true;
-        tree.walk(&mut |rel| alone &= rel.site == tree.site && rel.own_reads().is_empty());
+        tree.walk(&mut |rel| alone &= rel.site == tree.site && needs_nothing(rel));
         Self::of_node(tree, alone)
     }
+}
+
+fn needs_nothing(rel: &Rel) -> bool {
+    rel.own_reads().is_empty() && Hindrance::of_node(rel).is_none()
 }
 
 /// The names under which a cluster finds one schema of another database.
@@ -120,5 +127,12 @@ impl<'a> Routes<'a> {
             }
             route => route,
         }
+    }
+
+    /// Why rows that go through the engine were not fit for a cluster that would else have read them.
+    pub fn hindrance(&self, program: &Program, rows: &Rel, to: Option<DatabaseId>) -> Option<Hindrance> {
+        let from = rows.site.database()?;
+        self.engine.into_iter().chain(to).find_map(|cluster| self.link(cluster, from))?;
+        Hindrance::of_columns(rows).or_else(|| Hindrance::of_tree(program, rows, from))
     }
 }

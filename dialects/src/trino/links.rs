@@ -1,0 +1,76 @@
+//! How Trino reads and writes a PostgreSQL database that it has a catalog for.
+
+use super::Trino;
+use super::statements::{typed, with_items};
+use crate::print::Clause;
+use crate::rules::Rules;
+use crate::sql::{ColumnDef, Expr, Item, Query, Select, Source, Statement, TableName, WorkTable, sql};
+use crate::{Dialect, ENGINE_ADVICE, Type, postgres, standard};
+
+impl Dialect {
+    /// Has a PostgreSQL catalog answer a SELECT in its own dialect, which went through [`Dialect::hand_over`].
+    pub fn passed_through(&self, catalog: &str, select: &str, alias: &str) -> Source {
+        let call = format!("{}.system.query", self.quote(catalog));
+        let query = Expr::phrase([Expr::word("query =>"), Expr::word(standard::quoted(select))]);
+        Source::Function { call: Expr::call("TABLE", [Expr::call(&call, [query])]), alias: alias.into() }
+    }
+
+    /// A query of this database, with these columns and over these tables, as Trino must ask it. Trino has a session
+    /// and a user of its own there.
+    pub fn hand_over(&self, query: Query, columns: &[ColumnDef], tables: &[TableName]) -> Statement {
+        let items = columns.iter().map(|column| Item::named(self.handed_value(column), &column.name)).collect();
+        let filter = [self.settings_are_made()].into_iter().chain(self.all_rows_are_seen(tables)).collect();
+        self.select(&Select { items, from: Some(Source::query(query, "asked")), filter, ..Select::default() }.into())
+    }
+
+    /// The value in the type in which Trino finds it in a table of its own making. Its connector would turn some values
+    /// into others.
+    fn handed_value(&self, column: &ColumnDef) -> Expr {
+        let ty = if column.ty.is_textual() { &Type::Text } else { &column.ty };
+        let value = Expr::column(None, &column.name);
+        let is_lost = match ty {
+            Type::Time => "$1 = '24:00:00'",
+            Type::Decimal { .. } => "$1 = 'NaN'",
+            Type::Date => "$1 NOT BETWEEN '0001-01-01' AND '9999-12-31'",
+            Type::Timestamp(_) | Type::TimestampTz(_) => {
+                "$1 NOT BETWEEN '0001-01-01 00:00:00+00' AND '9999-12-31 23:59:59.999999+00'"
+            }
+            _ => return typed(value, &self.type_name(ty)),
+        };
+        let (head, advice) = (format!("Trino cannot carry {} = ", column.name), ENGINE_ADVICE);
+        let message =
+            sql!("$1 || $2 || $3", self.rules.text(&head), value.clone().cast("text"), self.rules.text(advice));
+        typed(Expr::case(vec![(sql!(is_lost, value), self.fail(message, ty))], Some(value)), &self.type_name(ty))
+    }
+
+    /// A condition that reads no row is evaluated once, before any row is.
+    fn settings_are_made(&self) -> Expr {
+        let set = |(name, value): &(&str, &str)| {
+            sql!("set_config($1, $2, TRUE)", self.rules.text(name), self.rules.text(value))
+        };
+        once(Expr::call("concat", postgres::SETTINGS.iter().map(set))).is_null().negated()
+    }
+
+    fn all_rows_are_seen(&self, tables: &[TableName]) -> Option<Expr> {
+        let hides_rows = |table| sql!("row_security_active($1)", self.rules.text(&self.table_text(table)));
+        let message = self.rules.text(&format!("row-level security hides rows from Trino's user{ENGINE_ADVICE}"));
+        let branch = (Expr::any(tables.iter().map(hides_rows)), self.fail(message, &Type::Boolean));
+        (!tables.is_empty()).then(|| once(Expr::case(vec![branch], Some(Expr::word("TRUE")))))
+    }
+
+    /// For PostgreSQL's transaction, right after it begins: a delivered table is filled later than its snapshot.
+    pub fn see_later_commits(&self) -> Statement {
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED".into()
+    }
+
+    /// A table in a PostgreSQL catalog, which that database reads as it does a work table that was loaded in bulk.
+    pub fn deliver(&self, table: &WorkTable, query: &Query) -> Statement {
+        let stored = |value, ty: &Type| typed(self.write_column(value, ty, None), &Trino.type_name(ty));
+        let head = format!("CREATE TABLE {} AS", self.table_text(&table.name));
+        self.statement(&[Clause::Line(head), Clause::Query(&with_items(query, table, &stored))])
+    }
+}
+
+fn once(value: Expr) -> Expr {
+    Expr::subquery(Select { items: vec![value.into()], ..Select::default() })
+}
