@@ -15,6 +15,7 @@ mod placeholder;
 pub mod plan;
 pub mod project;
 pub mod properties;
+mod references;
 mod route;
 pub mod yaml;
 

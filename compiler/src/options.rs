@@ -1,6 +1,7 @@
 //! What the command line tells the compiler.
 
-use chrono::NaiveDateTime;
+use chrono::{DateTime, Utc};
+use chrono_tz::Tz;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -9,6 +10,8 @@ pub struct Options {
     /// The Trino datastore that stands in for the engine, wherever it can.
     pub cluster: Option<String>,
     pub clock: Clock,
+    /// The zone of the clock, and of history columns that have none.
+    pub zone: Tz,
     /// In bytes.
     pub memory_limit: Option<u64>,
 }
@@ -33,20 +36,10 @@ pub enum PushdownMode {
 }
 
 /// The run's one clock reading.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Clock {
-    Fixed {
-        local: NaiveDateTime,
-        utc: NaiveDateTime,
-    },
+    Fixed(DateTime<Utc>),
     /// The script reads the database's clock, once, so its text is the same every day.
-    ReadByScript {
-        zone: String,
-    },
-}
-
-impl Default for Clock {
-    fn default() -> Self {
-        Self::ReadByScript { zone: "UTC".into() }
-    }
+    #[default]
+    ReadByScript,
 }

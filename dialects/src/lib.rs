@@ -38,7 +38,7 @@ pub use kind::DialectKind;
 pub use operand::{Arg, Over, SortKey, Unsupported};
 pub use postgres::SNAPSHOT_LOST;
 pub use storage::{Capacity, NativeColumn, Storage};
-pub use syntax::{AntiJoin, Capabilities, FullJoin, ScriptFrame, SemiJoin};
+pub use syntax::{AntiJoin, Capabilities, ForeignKeyChecks, FullJoin, ScriptFrame, SemiJoin};
 pub use trino::{Merge, MergeAction};
 pub use types::{MAX_PRECISION, Type};
 pub use value::{Decimal, Value};

@@ -21,6 +21,7 @@ pub struct Capabilities {
     pub rereads_work_tables: bool,
     /// If not, creating a table that stays commits the transaction.
     pub transactional_ddl: bool,
+    pub foreign_key_checks: ForeignKeyChecks,
     pub most_joined_tables: usize,
     /// Of a table, and of a select list.
     pub most_columns: usize,
@@ -52,6 +53,7 @@ impl Capabilities {
         anti_join: AntiJoin::NotExists,
         rereads_work_tables: true,
         transactional_ddl: true,
+        foreign_key_checks: ForeignKeyChecks::EachStatement,
         most_joined_tables: usize::MAX,
         most_columns: usize::MAX,
         numbered_parameters: true,
@@ -63,6 +65,15 @@ impl Capabilities {
         refuses_null_timestamps: true,
         takes_zero_dates_for_null: false,
     };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ForeignKeyChecks {
+    /// So the rows of one statement may refer to each other in any order.
+    EachStatement,
+    EachRow,
+    /// A delete meets the children as they were before the transaction.
+    CommittedRows,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

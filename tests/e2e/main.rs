@@ -11,6 +11,7 @@ mod files;
 mod fixtures;
 mod limits;
 mod lineage;
+mod loads;
 mod optimizer;
 mod queries;
 mod query_mistakes;

@@ -1,8 +1,9 @@
 //! Steps and catalog to typed IR.
 
-mod clock;
+mod cascades;
 mod convert;
 pub(crate) mod guards;
+mod inferred;
 mod merge;
 pub mod query;
 mod show;
@@ -10,13 +11,17 @@ mod steps;
 mod stored;
 mod stream;
 mod tables;
+mod time;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use self::cascades::Disjoint;
+use self::steps::LateColumn;
 use self::stream::{KeptStream, Operation, Stream};
+use self::time::Zone;
 use crate::catalog::{Catalog, Table};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::flow::{Flow, Reference, RelationName, Spanned};
@@ -26,22 +31,21 @@ use crate::options::{Goal, Options};
 
 /// Lowers a flow to IR, or gives all of its mistakes in the order of the file.
 pub fn bind(flow: &Flow, catalog: &Catalog, options: &Options) -> Result<Program, Vec<Diagnostic>> {
-    let mut binder = Binder::new(flow, catalog, options);
-    for (position, step) in flow.steps.iter().enumerate() {
-        binder.step = StepId(position);
-        // A step with a mistake has no outputs, which silences its readers.
-        let _ = steps::lower(&mut binder, &step.kind);
+    let mut binder = Binder::new(flow, catalog, options).lower_steps();
+    if !binder.late_columns.is_empty() {
+        // Each step must see a new table as it will be in every later run.
+        binder = Binder { late_columns: binder.late_columns, ..Binder::new(flow, catalog, options) }.lower_steps();
     }
     // Nothing orders independent targets, so they apply as they are written: a parent table can come before its child.
     binder.program.sinks.sort_by_key(|sink: &Sink| flow.steps[sink.step().0].span);
-    if binder.mistakes.is_empty() {
+    if binder.mistakes.is_empty() && binder.prevent_cascades().is_ok() {
         let _ = match &options.goal {
             Goal::Run => binder.require_target(),
             Goal::Diff => binder.require_target().map(|()| show::diff(&mut binder)),
             Goal::Preview { output, limit } => show::preview(&mut binder, output, *limit),
         };
     }
-    binder.keep_instants();
+    binder.convert_local_times();
     binder.mistakes.sort_by_key(|mistake| mistake.span);
     if binder.mistakes.is_empty() { Ok(binder.program) } else { Err(binder.mistakes) }
 }
@@ -79,11 +83,16 @@ pub struct Binder<'a> {
     outputs: HashMap<(StepId, Option<String>), KeptStream>,
     /// The missing tables that this flow creates.
     created: Vec<Arc<Table>>,
+    late_columns: Vec<LateColumn>,
+    disjoint: Vec<Disjoint>,
     /// The largest key that earlier steps may have issued, for each table and column.
     issued_keys: Vec<(Arc<Table>, usize, Expr)>,
     script_clock: HashMap<String, Expr>,
     /// What stands for `current_timestamp` in a zone other than UTC, once a step has asked for it.
-    local_timestamp: Option<Expr>,
+    marked_clock: Option<Expr>,
+    /// The expression being bound must be a constant, so the clock is not marked.
+    wants_literals: bool,
+    zone: Zone,
 }
 
 impl<'a> Binder<'a> {
@@ -110,10 +119,24 @@ impl<'a> Binder<'a> {
             flow,
             outputs: HashMap::new(),
             created: Vec::new(),
+            late_columns: Vec::new(),
+            disjoint: Vec::new(),
             issued_keys: Vec::new(),
             script_clock: HashMap::new(),
-            local_timestamp: None,
+            marked_clock: None,
+            wants_literals: false,
+            zone: Zone::new(options.zone),
         }
+    }
+
+    fn lower_steps(mut self) -> Self {
+        let flow = self.flow;
+        for (position, step) in flow.steps.iter().enumerate() {
+            self.step = StepId(position);
+            // A step with a mistake has no outputs, which silences its readers.
+            let _ = steps::lower(&mut self, &step.kind);
+        }
+        self
     }
 
     pub fn report(&mut self, mistake: Diagnostic) -> Reported {

@@ -13,7 +13,7 @@ use itertools::Itertools;
 
 use super::merge::Merged;
 use super::{Binder, Relation};
-use crate::catalog::Table;
+use crate::catalog::{Filled, Table};
 use crate::flow::SqlText;
 use crate::ir::{Column, Expr, Field, Ids, Rel, SharedId, SortKey};
 
@@ -58,6 +58,8 @@ pub struct Heading {
     pub comparison: Option<Rc<Comparison>>,
     /// No two rows that could be inserted are equal in the stream's order.
     pub order_is_total: bool,
+    /// Instants were put into a history column that has no zone, so a later one may now be the earlier time.
+    pub has_converted_instants: bool,
 }
 
 /// What later steps know of the comparison that a stream came from. The stream begins with the table's columns, so
@@ -72,14 +74,41 @@ pub struct Comparison {
     pub filter: Option<SqlText>,
     /// The columns that decide whether a row is visible.
     pub visibility: Vec<usize>,
+    /// `valid_from` and `valid_to`, if history with a period follows.
+    pub period: Vec<usize>,
 }
 
 impl Comparison {
     /// The columns that belong to one table row, and that a copy of it must not carry.
     pub fn row_identifiers(&self) -> impl Iterator<Item = usize> {
         (0..self.table.columns.len()).filter(|position| {
-            let numbered = self.table.columns[*position].filled.is_identity() && !self.supplied.contains(position);
-            numbered || Some(*position) == self.generated_key
+            let column = &self.table.columns[*position];
+            match (Some(*position) == self.generated_key, self.supplied.contains(position)) {
+                (true, is_supplied) => !is_supplied || column.ty.is_number(),
+                (false, is_supplied) => !is_supplied && (column.filled.is_identity() || self.is_surrogate(*position)),
+            }
+        })
+    }
+
+    /// Whether the table must fill this column anew, since a copy of a row would otherwise break a unique key.
+    fn is_surrogate(&self, position: usize) -> bool {
+        let columns = &self.table.columns;
+        let differs_anyway = |part: &usize| {
+            self.period.contains(part) || Some(*part) == self.generated_key || columns[*part].filled.is_identity()
+        };
+        let is_own = columns[position].filled == Filled::Default && !self.visibility.contains(&position);
+        let unique = self.table.indexes.iter().filter(|index| index.unique && !index.partial);
+        let mut keys = unique.map(|index| &index.columns).chain([&self.table.primary_key]);
+        // A key of one column without a default is filled by a trigger, or else is NULL.
+        keys.any(|key| key.contains(&position) && (is_own || key.len() == 1) && !key.iter().any(differs_anyway))
+    }
+
+    /// The generated key, unless its values say nothing about which row is the latest.
+    pub fn latest_by(&self) -> Option<usize> {
+        self.generated_key.filter(|position| {
+            let column = &self.table.columns[*position];
+            let is_random = column.filled == Filled::Default && (column.ty.is_text() || column.ty == Type::Binary);
+            column.ty != Type::Uuid && !is_random
         })
     }
 }

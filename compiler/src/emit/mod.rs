@@ -5,7 +5,6 @@
 
 mod cluster;
 mod fetch;
-mod foreign_keys;
 mod full_joins;
 mod irregular;
 mod keep;
@@ -38,7 +37,6 @@ use crate::route::Routes;
 
 pub fn emit(flow: &str, program: &Program, catalog: &Catalog, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
     let mut program = program.clone();
-    foreign_keys::order_writes(&mut program);
     let routes = Routes::new(&program, catalog, options);
     let forced = stage::stage(&mut program, catalog, &routes);
     full_joins::expand(&mut program, catalog);

@@ -62,7 +62,10 @@ pub(super) fn stage(program: &mut Program, catalog: &Catalog, routes: &Routes) -
             let unsafe_tables = unsafe_for(write, table, &written, catalog);
             let (streams, suffix) = match write {
                 Write::Insert { values, .. } => {
-                    (!table.is_view && table.features.takes_bulk_loads() && !values.is_empty(), "_inserts")
+                    // A bulk load may be many statements, and a row of one may refer to a row of the next.
+                    let refers_to_itself = table.referenced_by.iter().any(|key| key.is_in(table, table));
+                    let is_plain = !table.is_view && table.features.takes_bulk_loads() && !refers_to_itself;
+                    (is_plain && !values.is_empty(), "_inserts")
                 }
                 Write::Update { .. } => (false, "_updates"),
                 Write::Delete { .. } | Write::Clear { .. } => (false, "_deletes"),
@@ -121,7 +124,9 @@ pub(super) fn reads_any(tree: &Rel, tables: &[Arc<Table>]) -> bool {
     let mut found = false;
     tree.walk(&mut |rel| {
         found |= tables.iter().any(|table| match &*rel.op {
-            Op::Scan(scan) if scan.table.is_view || table.is_view || table.features.writes_elsewhere() => {
+            Op::Scan(scan)
+                if scan.table.is_view || table.is_view || table.features.writes_elsewhere() || cascades(table) =>
+            {
                 scan.table.database == table.database
             }
             Op::Scan(scan) => scan.table.overlaps(table),
@@ -130,4 +135,9 @@ pub(super) fn reads_any(tree: &Rel, tables: &[Arc<Table>]) -> bool {
         });
     });
     found
+}
+
+/// Whether a write may change the table's children, and theirs in turn.
+fn cascades(table: &Table) -> bool {
+    table.referenced_by.iter().any(|key| key.on_delete.changes_rows() || key.on_update.changes_rows())
 }

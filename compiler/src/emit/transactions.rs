@@ -11,10 +11,10 @@ use super::tasks::Planner;
 use super::work::{Work, WorkTables};
 use super::{Context, cluster};
 use crate::catalog::{DatabaseId, Table};
-use crate::ir::{Load, Op, Rel};
+use crate::ir::{Load, Op, Rel, Write};
 use crate::lineage::tables_in_native_sql;
 use crate::name::{Name, TableName};
-use crate::plan::{Action, Database, Phase, Purpose, Task};
+use crate::plan::{Action, Database, Phase, Purpose, RowChanges, Task};
 
 /// What a run does in one database.
 struct Session<'a> {
@@ -201,8 +201,23 @@ impl<'a> Session<'a> {
     fn snapshot(&self) -> Vec<Task> {
         let begin = if self.is_read_only() { self.dialect.begin_read() } else { Vec::new() };
         let mut tasks = self.execute(Phase::Snapshot, begin, "Read from one snapshot");
-        tasks.push(task(Phase::Snapshot, Action::Snapshot { database: self.id, verify: self.tables() }, ""));
+        let changes = self.loads.iter().map(|load| self.changes(&load.table)).collect();
+        tasks.push(task(Phase::Snapshot, Action::Snapshot { database: self.id, verify: self.tables(), changes }, ""));
         tasks
+    }
+
+    fn changes(&self, table: &Arc<Table>) -> RowChanges {
+        let (mut deletes, mut inserts, mut updates) = (false, false, Vec::new());
+        for write in self.context.loads().filter(|load| load.table.is(table)).flat_map(|load| &load.writes) {
+            match write {
+                Write::Clear { .. } | Write::Delete { .. } => deletes = true,
+                Write::Insert { .. } => inserts = true,
+                Write::Update { set, .. } => {
+                    updates.extend(set.iter().map(|(own, _)| table.columns[*own].name.clone()))
+                }
+            }
+        }
+        RowChanges { table: table.clone(), replaces: deletes && inserts, updates }
     }
 
     /// Targets are locked before the snapshot is taken, and the connector checks the reads of a database that has none.

@@ -29,7 +29,7 @@ impl Planner<'_> {
                 Write::Update { set, .. } => (Change::Updated, format!("update {} in {table}", listed(table, set))),
                 Write::Insert { .. } => (Change::Inserted, format!("insert into {table}")),
             };
-            let tally = Some(Tally { target, change });
+            let tally = load.counted.then_some(Tally { target, change });
             match write {
                 Write::Insert { rows, values } if rows.site.database() != Some(database) => {
                     let (rows, into) = self.bulk_insert(table, rows, values, tally);

@@ -94,6 +94,8 @@ pub struct Load {
     pub create: bool,
     /// In the order in which they apply. The rows that they affect are the target's counts.
     pub writes: Vec<Write>,
+    /// False for writes that only undo or restore references around the others.
+    pub counted: bool,
 }
 
 /// One statement. Each `usize` is a position in the table, and each value is already of that column's type.

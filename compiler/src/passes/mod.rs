@@ -9,6 +9,7 @@ mod lift_obstacles;
 mod merge_unions;
 mod narrow_groups;
 mod order_joins;
+mod order_writes;
 pub(crate) mod place;
 mod prune_columns;
 mod push_filters;
@@ -29,6 +30,7 @@ pub type Watch<'a> = &'a mut dyn FnMut(&str, &Program);
 pub fn optimize(program: &mut Program, catalog: &Catalog, options: &Options, watch: Watch) -> Explanation {
     let mut passes = Passes { program, watch };
     passes.run("decorrelate", decorrelate::decorrelate);
+    passes.run("order_writes", |program| order_writes::order_writes(program, catalog));
     let sites = Sites::new(passes.program, catalog, options);
     passes.tidy();
     passes.run("narrow_groups", |program| narrow_groups::narrow_groups(program, &sites));

@@ -122,7 +122,7 @@ pub enum Action {
     },
     /// The database's transaction is open and all locks are held. From here on further connections may share its
     /// snapshot. The run fails unless the tables are as the plan knows them.
-    Snapshot { database: DatabaseId, verify: Vec<Arc<Table>> },
+    Snapshot { database: DatabaseId, verify: Vec<Arc<Table>>, changes: Vec<RowChanges> },
     /// Ends the database's transaction. Those that change no target end first.
     Commit {
         database: DatabaseId,
@@ -263,4 +263,14 @@ impl Sql {
         };
         self.0.iter().map(piece).collect()
     }
+}
+
+/// What a run does to the stored rows of a table. The plan must have known each foreign key that would pass that on.
+#[derive(Clone, Debug)]
+pub struct RowChanges {
+    pub table: Arc<Table>,
+    /// It deletes rows and inserts rows, which may be the same.
+    pub replaces: bool,
+    /// The names of the columns that it updates.
+    pub updates: Vec<String>,
 }

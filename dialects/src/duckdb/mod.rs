@@ -12,13 +12,16 @@ use crate::rules::{Existing, NativeType, Rules, Targets};
 use crate::sql::{Expr, NewTable, Opening, Statement, WorkTable, sql};
 use crate::standard::integers;
 use crate::syntax::{DeleteForm, NameLimit, NullOrder, Syntax, UpdateForm, Words};
-use crate::{Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Storage, Type, Value, standard};
+use crate::{
+    Arg, Capabilities, Dialect, DialectKind, ForeignKeyChecks, FullJoin, ScriptFrame, Storage, Type, Value, standard,
+};
 
 pub(crate) static DUCKDB: Dialect = Dialect {
     kind: DialectKind::Duckdb,
     title: "DuckDB",
     capabilities: Capabilities {
         full_join: FullJoin::Any,
+        foreign_key_checks: ForeignKeyChecks::CommittedRows,
         subqueries_meet_outer_joins: false,
         aliases_may_be_column_names: false,
         ..Capabilities::USUAL

@@ -19,8 +19,8 @@ use crate::rules::{Existing, NativeType, Rules, Targets};
 use crate::sql::{Dress, Expr, Item, NewTable, Opening, Query, Statement, TableName, WorkTable, sql};
 use crate::syntax::{DeleteForm, Dual, NameLimit, NullOrder, Paging, Syntax, UpdateForm, ValuesForm, Words};
 use crate::{
-    AntiJoin, Arg, Capabilities, Capacity, Decimal, Dialect, DialectKind, FullJoin, ScriptFrame, SemiJoin, Storage,
-    Type, Value, WindowFunction, standard,
+    AntiJoin, Arg, Capabilities, Capacity, Decimal, Dialect, DialectKind, ForeignKeyChecks, FullJoin, ScriptFrame,
+    SemiJoin, Storage, Type, Value, WindowFunction, standard,
 };
 
 pub(crate) static MARIADB: Dialect = Dialect {
@@ -51,6 +51,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     semi_join: SemiJoin::In,
     anti_join: AntiJoin::LeftJoin,
     transactional_ddl: false,
+    foreign_key_checks: ForeignKeyChecks::EachRow,
     most_joined_tables: 61,
     most_columns: 1017,
     numbered_parameters: false,

@@ -90,6 +90,8 @@ impl Simulation<'_> {
             *rel.op = match (&mut *rel.op, self.steps.get(&step.name)) {
                 (Op::Scan(scan), _) => values(&scan.columns, self.rows_of(&scan.table), |at, row, _| row[*at].clone()),
                 (Op::File(scan), Some((_, rows))) => file_values(scan, rows),
+                // A target asks which of its rows have children, and a test has none.
+                (Op::Native(native), _) if step.kind == "target" => values(&native.columns, &[], |_, _, _| Value::Null),
                 (Op::Native(native), Some((names, rows))) => values(&native.columns, rows, |name, row, _| {
                     names.iter().position(|own| own == name).map_or(Value::Null, |position| row[position].clone())
                 }),

@@ -115,13 +115,11 @@ impl Workspace {
 
     pub fn options(&self, goal: Goal) -> Options {
         let clock = match (self.purpose, self.settings.as_of) {
-            (Purpose::Script | Purpose::Snapshot, None) => {
-                Clock::ReadByScript { zone: self.project.zone.name().to_owned() }
-            }
-            _ => Clock::Fixed { local: self.clock.naive_local(), utc: self.clock.naive_utc() },
+            (Purpose::Script | Purpose::Snapshot, None) => Clock::ReadByScript,
+            _ => Clock::Fixed(self.clock.to_utc()),
         };
         let Settings { pushdown, memory_limit, .. } = self.settings;
-        Options { goal, pushdown, cluster: self.cluster.clone(), clock, memory_limit }
+        Options { goal, pushdown, cluster: self.cluster.clone(), clock, zone: self.project.zone, memory_limit }
     }
 
     fn load(&mut self, files: Vec<SourceFile>) -> Result<()> {

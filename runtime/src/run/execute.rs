@@ -91,7 +91,7 @@ async fn open(
                 access = Access::Create;
             }
             Action::Create { database, .. } if *database == planned.id => access = Access::Create,
-            Action::Snapshot { database, verify } if *database == planned.id => tables.extend_from_slice(verify),
+            Action::Snapshot { database, verify, .. } if *database == planned.id => tables.extend_from_slice(verify),
             _ => {}
         }
     }
@@ -156,7 +156,9 @@ impl<'a> Run<'a> {
                 self.created.extend(undo.as_deref().map(|undo| (id, table.as_str(), undo, purpose)));
                 Ok(0)
             }
-            Action::Snapshot { verify, .. } => return verify::verify(&line, verify).await.map(|()| 0),
+            Action::Snapshot { verify, changes, .. } => {
+                return verify::verify(&line, verify, changes).await.map(|()| 0);
+            }
             Action::Commit { sql, targets, .. } => return self.commit(id, sql, targets).await.map(|()| 0),
             Action::Stream { .. } => unreachable!("it names no one database"),
         };

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use downdraft_compiler::catalog::Table;
+use downdraft_compiler::catalog::{ForeignKey, Table};
 use downdraft_compiler::name::Name;
+use downdraft_compiler::plan::RowChanges;
 use downdraft_dialects::Type;
 use itertools::Itertools;
 
@@ -11,7 +12,7 @@ use super::line::{Line, call};
 use crate::connectors::Wanted;
 use crate::error::{Error, Result};
 
-pub async fn verify(line: &Line, planned: &[Arc<Table>]) -> Result<()> {
+pub async fn verify(line: &Line, planned: &[Arc<Table>], changes: &[RowChanges]) -> Result<()> {
     if planned.is_empty() {
         return Ok(());
     }
@@ -27,6 +28,7 @@ pub async fn verify(line: &Line, planned: &[Arc<Table>]) -> Result<()> {
         let candidates = found.iter().filter(|found| wanted.matches(found));
         let actual = candidates.max_by_key(|found| (found.name == table.name, found.schema == table.schema));
         let how = actual.map_or(Some("it does not exist".into()), |actual| difference(table, actual));
+        let how = how.or_else(|| unknown_cascade(changes.iter().find(|own| own.table.is(table))?, actual?));
         how.map_or(Ok(()), |how| Err(changed(table, &how)))?;
     }
     match call!(line, |connection| connection.pin(&found)).await.map_err(|fault| line.error(fault))? {
@@ -91,4 +93,20 @@ fn difference(planned: &Table, actual: &Table) -> Option<String> {
         |narrow: &[usize], key: &[usize]| narrow.iter().all(|part| key.iter().any(|own| positions[*own] == *part));
     let lost = planned.keys().find(|key| !actual.keys().any(|narrow| is_within(narrow, key)))?;
     Some(format!("({}) is not a key of it", lost.iter().map(|column| &planned.columns[*column].name).format(", ")))
+}
+
+/// A foreign key that the plan did not know, and through which its writes would change another table.
+fn unknown_cascade(changes: &RowChanges, actual: &Table) -> Option<String> {
+    let is_updated =
+        |own: &usize| changes.updates.iter().any(|name| Name::bare(name).matches(&actual.columns[*own].name));
+    let is_unknown = |key: &&ForeignKey| {
+        let same =
+            |own: &&ForeignKey| (&own.schema, &own.table, &own.columns) == (&key.schema, &key.table, &key.columns);
+        let is_new =
+            |acts: fn(&ForeignKey) -> bool| acts(key) && !changes.table.referenced_by.iter().filter(same).any(acts);
+        (changes.replaces && is_new(|own| own.on_delete.changes_rows()))
+            || (key.key.iter().any(is_updated) && is_new(|own| own.on_update.changes_rows()))
+    };
+    let key = actual.referenced_by.iter().find(is_unknown)?;
+    Some(format!("a foreign key of {} cascades from it", key.child_name()))
 }

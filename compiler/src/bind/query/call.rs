@@ -107,7 +107,7 @@ impl Translator<'_, '_> {
                 let (stride, (instant, origin)) = (self.duration(stride)?, self.pair(instant, origin)?);
                 self.at(function, interval::bin(stride, instant, origin)).map(|start| self.repeated(&start))
             }
-            ("current_date", []) => Ok(cast(self.binder.clock(), &Type::Date)),
+            ("current_date", []) => Ok(cast(self.binder.current_timestamp(), &Type::Date)),
             ("current_time" | "localtime" | "systime", []) => Ok(cast(self.binder.clock(), &Type::Time)),
             (_, []) if CLOCK.contains(&name) => Ok(self.binder.current_timestamp()),
             (_, [digits]) if matches!(name, "current_timestamp" | "localtimestamp") => {

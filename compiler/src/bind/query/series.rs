@@ -27,6 +27,7 @@ impl Translator<'_, '_> {
         let nodes = self.at(name, nodes.ok_or_else(|| unsupported(format!("the table function `{name}`"))))?;
         self.at(name, functions::require_count("generate_series", nodes.len(), 2, Some(3)))?;
 
+        self.binder.wants_literals = true;
         let (series, _) = self.inside(Level::new(Scope::default(), Clause::From), |this| {
             let (first, last) = this.pair(nodes[0], nodes[1])?;
             let series = match nodes.get(2) {
@@ -39,6 +40,7 @@ impl Translator<'_, '_> {
             };
             this.at(name, series)
         });
+        self.binder.wants_literals = false;
         let series = series?;
         let (rel, place) = self.count_to(series.length);
         let steps = arithmetic::binary(Function::Multiply, place, Expr::integer(series.step));

@@ -145,6 +145,7 @@ impl Apply<'_> {
     }
 
     fn stored(&self, binder: &mut Binder, rel: Rel, values: &mut [(usize, Column)]) -> Bound<Rel> {
+        let rel = binder.keep_whole(rel, self.table, values, self.span)?;
         let rel = binder.convert_all(rel, self.table, values, Usage::Written, self.span)?;
         Ok(binder.check_all(rel, self.table, values))
     }

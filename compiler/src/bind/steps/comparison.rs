@@ -48,11 +48,17 @@ pub fn compare(binder: &mut Binder, spec: &TableComparison, history: Option<&His
         }
         (None, _) => binder.table(&spec.table, spec.table.span)?,
     };
+    if let Ok(input) = &input {
+        create::take_in(binder, &table, &input.fields);
+    }
     let versioning = history.map(|history| Versioning::new(binder, history, &table)).transpose();
-    let visible = visible_rows(binder, spec, &table, versioning.as_ref().ok().and_then(Option::as_ref));
+    let known_versioning = versioning.as_ref().ok().and_then(Option::as_ref);
+    let visible = visible_rows(binder, spec, &table, known_versioning);
+    let period = known_versioning.and_then(|versioning| versioning.period.as_ref());
+    let period = period.map_or_else(Vec::new, |period| vec![period.from, period.to]);
     let keys = binder.table_positions(&table, &spec.keys);
     let generated_key = spec.generated_key.as_ref().map(|name| binder.table_position(&table, name)).transpose();
-    let input = Input::new(binder, spec, input?, &table);
+    let input = Input::new(binder, spec, input?, &table, &period);
 
     let (input, (visible, visibility), keys, generated_key) = (input?, visible?, keys?, generated_key?);
     let supplied: Vec<_> = input.values.iter().map(|(position, _)| *position).collect();
@@ -66,13 +72,16 @@ pub fn compare(binder: &mut Binder, spec: &TableComparison, history: Option<&His
         supplied,
         filter: spec.filter.clone(),
         visibility,
+        period,
     };
     comparison.compared = compared_columns(binder, spec, &comparison, versioning?.as_ref())?;
 
+    let has_converted_instants = input.has_converted_instants;
     let pairs = Pairs::new(binder, spec, &comparison, input, visible);
     let parts = pairs.into_changes(binder, spec, &comparison);
     let names = comparison.table.columns.iter().map(|column| column.name.clone()).collect();
-    Ok(Stream { heading: Heading { names, comparison: Some(Rc::new(comparison)), order_is_total: true }, parts })
+    let comparison = Some(Rc::new(comparison));
+    Ok(Stream { heading: Heading { names, comparison, order_is_total: true, has_converted_instants }, parts })
 }
 
 /// The rows that the comparison sees, and the positions of the columns that decide this.
@@ -149,10 +158,17 @@ struct Input {
     values: Vec<(usize, Column)>,
     /// Orders the rows of one key.
     order: Vec<SortKey>,
+    has_converted_instants: bool,
 }
 
 impl Input {
-    fn new(binder: &mut Binder, spec: &TableComparison, input: Relation, table: &Table) -> Bound<Self> {
+    fn new(
+        binder: &mut Binder,
+        spec: &TableComparison,
+        input: Relation,
+        table: &Table,
+        period: &[usize],
+    ) -> Bound<Self> {
         let sort_keys = all(spec.order_by.iter().map(|text| bind_sort_key(binder, text, &row(&input.fields))))?;
         let orders =
             |field: &crate::ir::Field| sort_keys.iter().any(|(key, ..)| key.columns().contains(&&field.column));
@@ -161,9 +177,16 @@ impl Input {
         let mut values: Vec<_> =
             matched.filter_map(|(position, field)| Some((position?, field.column.clone()))).collect();
         let (rel, order) = bind_order(binder, &spec.order_by, &input.fields, input.rel)?;
+        let (mut aligned, mut has_converted_instants) = (Additions::new(&binder.program.ids), false);
+        for (position, value) in values.iter_mut().filter(|(position, _)| period.contains(position)) {
+            let column = &table.columns[*position];
+            has_converted_instants |= binder.zone.converts(&value.ty, &column.ty);
+            *value = aligned.add(&column.name, binder.zone.align(value.expr(), &column.ty));
+        }
+        let rel = binder.keep_whole(aligned.onto(rel), table, &mut values, spec.table.span)?;
         let rel = binder.convert_all(rel, table, &mut values, Usage::Compared, spec.table.span)?;
         let order = break_ties([order, input.order].concat(), values.iter().map(|(_, value)| value));
-        Ok(Self { rel, values, order })
+        Ok(Self { rel, values, order, has_converted_instants })
     }
 }
 
@@ -189,7 +212,7 @@ struct Pairs {
 impl Pairs {
     fn new(binder: &Binder, spec: &TableComparison, comparison: &Comparison, input: Input, visible: Relation) -> Self {
         let ids = &binder.program.ids;
-        let Input { mut rel, mut values, order } = input;
+        let Input { mut rel, mut values, order, .. } = input;
         let stored = visible.rel.columns();
         let beside_stored = |positions: &[usize]| -> Vec<_> {
             values_at(&values, positions)
@@ -220,10 +243,10 @@ impl Pairs {
             guards: guards(spec, comparison, &keys),
             keys,
             differing: place.is_none().then(|| compared.clone()),
-            latest_by: comparison.generated_key.map(|position| stored[position].clone()),
+            latest_by: comparison.latest_by().map(|position| stored[position].clone()),
             unmatched: match spec.deletes {
                 Deletes::None => Unmatched::None,
-                Deletes::Latest if comparison.generated_key.is_some() => Unmatched::Latest,
+                Deletes::Latest if comparison.latest_by().is_some() => Unmatched::Latest,
                 Deletes::All | Deletes::Latest => Unmatched::All,
             },
             in_input: in_input.clone(),
@@ -361,8 +384,11 @@ fn guards(spec: &TableComparison, comparison: &Comparison, keys: &[(Column, Colu
                 [advice],
             )
         }),
-        ambiguous: comparison.generated_key.is_none().then(|| {
-            let advice = Expr::text("; set generated_key to compare the latest, or hide the others with filter");
+        ambiguous: comparison.latest_by().is_none().then(|| {
+            let advice = Expr::text(match comparison.generated_key {
+                None => "; set generated_key to compare the latest, or hide the others with filter",
+                Some(_) => ", and its generated key does not tell which is the latest; hide the others with filter",
+            });
             about_key(
                 &format!("{table} has several rows with "),
                 key_text(names().zip(keys.iter().map(|(_, stored)| stored))),

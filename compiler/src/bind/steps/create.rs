@@ -5,18 +5,45 @@ use std::sync::Arc;
 use downdraft_dialects::Type;
 use itertools::Itertools;
 
+use crate::bind::query::coerce::common_type;
 use crate::bind::tables::blank_table;
 use crate::bind::{Binder, Bound};
 use crate::catalog::{Index, Table, TableColumn};
 use crate::diagnostic::Diagnostic;
 use crate::flow::{ColumnName, Duplicates, HistoryPreserving, Spanned, TableComparison};
 use crate::ir::Field;
-use crate::name::TableName;
+use crate::name::{Name, TableName};
+
+/// A column that a new table lacked, or had too narrow, when a later step came to write it.
+pub struct LateColumn {
+    table: Arc<Table>,
+    name: String,
+    ty: Type,
+}
+
+/// Notes what a table that the flow creates needs in order to hold these columns.
+pub fn take_in(binder: &mut Binder, table: &Arc<Table>, fields: &[Field]) {
+    for Field { name, column } in fields {
+        let ty = column.ty.clone();
+        if binder.creates(table) && widened(table, name, &ty).is_some() {
+            binder.late_columns.push(LateColumn { table: table.clone(), name: name.clone(), ty });
+        }
+    }
+}
+
+/// The position and type that a column needs for values of a type, unless it has them.
+fn widened(table: &Table, name: &str, ty: &Type) -> Option<(usize, Type)> {
+    let Ok(position) = Name::bare(name).find(table.columns.iter().map(|column| column.name.as_str())) else {
+        return Some((table.columns.len(), ty.clone()));
+    };
+    let own = &table.columns[position].ty;
+    common_type(own, ty).filter(|wider| wider != own).map(|wider| (position, wider))
+}
 
 /// A table with the input's columns.
 pub fn plain(binder: &mut Binder, name: &Spanned<TableName>, fields: &[Field]) -> Bound<Arc<Table>> {
     let table = from_fields(binder, name, fields)?;
-    Ok(register(binder, table))
+    register(binder, table, name)
 }
 
 /// A table with the input's columns, those that the comparison and its history name, and an index on the keys.
@@ -33,7 +60,16 @@ pub fn compared(
     }
     if let Some(history) = history {
         let own_start = history.valid_from.as_ref().and_then(|name| position(&table, name));
-        let moment = own_start.map_or(Type::Timestamp(6), |position| table.columns[position].ty.clone());
+        let mut moment = own_start.map_or(Type::Timestamp(6), |position| table.columns[position].ty.clone());
+        // Local times repeat when the clocks go back.
+        if matches!(moment, Type::Timestamp(_)) && !binder.zone.is_utc() {
+            moment = Type::TimestampTz(6);
+            for name in history.valid_from.iter().chain(&history.valid_to) {
+                if let Some(own) = position(&table, name).filter(|own| table.columns[*own].ty.is_timestamp()) {
+                    table.columns[own].ty = moment.clone();
+                }
+            }
+        }
         let flag = history
             .current_flag
             .iter()
@@ -51,7 +87,7 @@ pub fn compared(
         && spec.filter.is_none()
         && spec.duplicates != Duplicates::Insert;
     table.indexes.push(Index { columns, unique, partial: false });
-    Ok(register(binder, table))
+    register(binder, table, &spec.table)
 }
 
 /// Boolean, unless the flag's own values say otherwise.
@@ -77,20 +113,27 @@ fn from_fields(binder: &mut Binder, name: &Spanned<TableName>, fields: &[Field])
             Diagnostic::new(name.span, format!("{table} cannot be created with two columns named `{}`", field.name));
         return Err(binder.report(mistake.help("drop or rename one of them in a query")));
     }
+    table.columns = fields.iter().map(|field| TableColumn::new(&field.name, field.column.ty.clone())).collect();
+    Ok(table)
+}
+
+fn register(binder: &mut Binder, mut table: Table, name: &Spanned<TableName>) -> Bound<Arc<Table>> {
+    for late in &binder.late_columns {
+        match widened(&table, &late.name, &late.ty).filter(|_| late.table.is(&table)) {
+            Some((position, ty)) if position < table.columns.len() => table.columns[position].ty = ty,
+            Some((_, ty)) => table.columns.push(TableColumn::new(&late.name, ty)),
+            None => {}
+        }
+    }
     let dialect = binder.dialect_of(&table);
-    for own in fields.iter().map(|field| &field.name).chain([&table.name]) {
+    for own in table.columns.iter().map(|column| &column.name).chain([&table.name]) {
         if let Err(reason) = dialect.check_name(own) {
             let mistake =
                 Diagnostic::new(name.span, format!("{table} cannot be created with the name {own:?}: {reason}"));
             return Err(binder.report(mistake.help("choose another name; a query can rename a column")));
         }
     }
-    table.columns = fields.iter().map(|field| TableColumn::new(&field.name, field.column.ty.clone())).collect();
-    Ok(table)
-}
-
-fn register(binder: &mut Binder, table: Table) -> Arc<Table> {
     let table = Arc::new(table);
     binder.created.push(table.clone());
-    table
+    Ok(table)
 }

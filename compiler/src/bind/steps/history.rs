@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use downdraft_dialects::{Function, Type};
+use downdraft_dialects::{AggregateFunction, Function, Type};
 
-use super::versioning::{Versioning, moment};
+use super::repeated_hour::RepeatedHour;
+use super::versioning::{Period, Versioning, moment};
 use super::{history_sequence, last_of_each, or_if_null, row};
 use crate::bind::guards::{about_key, differs, key_text, spelled};
 use crate::bind::merge::Merged;
@@ -14,7 +15,7 @@ use crate::bind::stream::{Additions, Basis, Cell, Comparison, Kept, Layout, Link
 use crate::bind::{Binder, Bound};
 use crate::diagnostic::Diagnostic;
 use crate::flow::{HistoryDeletes, HistoryPreserving};
-use crate::ir::{Column, Expr, JoinKind, Rel};
+use crate::ir::{AggregateCall, Column, Expr, JoinKind, Rel};
 
 pub struct History<'a> {
     spec: &'a HistoryPreserving,
@@ -22,6 +23,8 @@ pub struct History<'a> {
     pub versioning: Versioning,
     /// The columns in which a change makes a new version.
     tracked: Vec<usize>,
+    /// Only where a change of this run may fall into that hour.
+    pub repeated_hour: Option<RepeatedHour>,
 }
 
 pub fn preserve(binder: &mut Binder, spec: &HistoryPreserving, changes: Stream) -> Bound<Stream> {
@@ -34,7 +37,9 @@ pub fn preserve(binder: &mut Binder, spec: &HistoryPreserving, changes: Stream) 
     let listed = spec.compare.as_ref().map(|names| binder.table_positions(&comparison.table, names)).transpose();
     let (versioning, mut tracked) = (versioning?, listed?.unwrap_or_else(|| comparison.compared.clone()));
     tracked.retain(|position| !versioning.overwritten.contains(position));
-    let history = History { spec, comparison, versioning, tracked };
+    let period = versioning.period.as_ref().filter(|_| heading.has_converted_instants || binder.clock_may_repeat());
+    let repeated_hour = period.and_then(|period| RepeatedHour::new(period, &comparison.table));
+    let history = History { spec, comparison, versioning, tracked, repeated_hour };
 
     let name = &binder.current_step().name;
     let mut dated = Vec::new();
@@ -76,6 +81,16 @@ impl History<'_> {
         let mut added = Additions::new(&binder.program.ids);
         added.set(cell, start);
         part.rel = added.onto(part.rel);
+        if let Some(hour) = &self.repeated_hour {
+            if part.layout.op.adds_row() {
+                part = self.return_in_repeated_hour(binder, part, period, hour)?;
+            } else if part.layout.link != Link::Tail {
+                let (cell, mut added) = (&mut part.layout.cells[period.from], Additions::new(&binder.program.ids));
+                let start = hour.after(cell.value.expr(), cell.found_by().expr());
+                added.set(cell, start);
+                part.rel = added.onto(part.rel);
+            }
+        }
         if !part.layout.op.adds_row() {
             return Ok(part);
         }
@@ -84,24 +99,50 @@ impl History<'_> {
         self.reach_back(binder, inserts.read(binder))
     }
 
-    fn guard_early_return(&self, binder: &mut Binder, inserts: Part) -> Bound<()> {
-        let Some(period) = &self.versioning.period else { return Ok(()) };
+    /// Each insert beside the closed versions of its key that last beyond its start, and the columns of those.
+    fn overlapped(&self, binder: &mut Binder, inserts: Part, period: &Period) -> Bound<(Rel, Vec<Column>)> {
         let (versions, stored) = self.all_versions(binder)?;
         let (start, end) = (inserts.layout.cells[period.from].value.expr(), &stored[period.to]);
         let mut on = self.same_key(&inserts.layout, &stored);
-        on.push(end.expr().compare(Function::Gt, period.end_before(start.clone())));
-        let rows = inserts.rel.join(JoinKind::Inner, versions.filter(period.is_open(end).negated()), on);
+        on.push(end.expr().compare(Function::Gt, period.end_before(start)));
+        Ok((inserts.rel.join(JoinKind::Inner, versions.filter(period.is_open(end).negated()), on), stored))
+    }
+
+    /// A key that returns in the repeated hour begins where its last version ended, at the earliest.
+    fn return_in_repeated_hour(
+        &self,
+        binder: &mut Binder,
+        inserts: Part,
+        period: &Period,
+        hour: &RepeatedHour,
+    ) -> Bound<Part> {
+        let inserts = inserts.keep(binder, &binder.current_step().name);
+        let (rows, stored) = self.overlapped(binder, inserts.read(binder), period)?;
+        let last_end = binder.program.ids.like(&stored[period.to]);
+        let latest = AggregateCall::new(AggregateFunction::Max, vec![stored[period.to].expr()]);
+        let keys = self.comparison.keys.iter().map(|key| stored[*key].clone()).collect();
+        let ends = rows.aggregate(keys, vec![(last_end.clone(), latest)]);
+
+        let Part { rel, mut layout } = inserts.read(binder);
+        let rel = rel.join(JoinKind::Left, ends, self.same_key(&layout, &stored));
+        let (cell, mut added) = (&mut layout.cells[period.from], Additions::new(&binder.program.ids));
+        let start = hour.not_before(cell.value.expr(), period.start_after(last_end.expr()));
+        added.set(cell, start);
+        Ok(Part { rel: added.onto(rel), layout })
+    }
+
+    fn guard_early_return(&self, binder: &mut Binder, inserts: Part) -> Bound<()> {
+        let Some(period) = &self.versioning.period else { return Ok(()) };
+        let (start, key) = (inserts.layout.cells[period.from].value.expr(), self.key_text(&inserts.layout));
+        let (rows, stored) = self.overlapped(binder, inserts, period)?;
+        let end = &stored[period.to];
         let tail = [
             Expr::text(" returns at "),
             spelled(start),
             Expr::text(", but has a version that lasts until "),
             spelled(end.expr()),
         ];
-        binder.guard(
-            "no key returns before its last version ended",
-            rows,
-            about_key("", self.key_text(&inserts.layout), tail),
-        );
+        binder.guard("no key returns before its last version ended", rows, about_key("", key, tail));
         Ok(())
     }
 
@@ -116,7 +157,8 @@ impl History<'_> {
         let cell = &mut inserts.layout.cells[period.from];
         let (start, ty) = (cell.value.expr(), cell.value.ty.clone());
         let mut added = Additions::new(&binder.program.ids);
-        added.set(cell, Expr::case([(known.expr(), start)], moment(first.0, &ty), ty));
+        let first = cast(binder.zone.align(moment(first.0, &Type::Timestamp(6)), &ty), &ty);
+        added.set(cell, Expr::case([(known.expr(), start)], first, ty));
         Ok(Part { rel: added.onto(rel), layout: inserts.layout })
     }
 
@@ -243,11 +285,12 @@ impl History<'_> {
         binder.guard(format!("no key {verb} before its current version began"), rows, message.expr());
     }
 
-    /// An update that leaves the history columns as they are stored.
+    /// An update that leaves the history columns and the generated key as they are stored.
     pub fn in_place(&self, updates: &Layout) -> Layout {
         let mut layout =
             Layout { op: Operation::Update, basis: updates.basis.once_changed(), link: Link::Alone, ..updates.clone() };
-        for (_, cell) in layout.cells.iter_mut().enumerate().filter(|(position, _)| self.versioning.owns(*position)) {
+        let stays = |position: usize| self.versioning.owns(position) || Some(position) == self.comparison.generated_key;
+        for (_, cell) in layout.cells.iter_mut().enumerate().filter(|(position, _)| stays(*position)) {
             *cell = Cell::stored(cell.found_by().clone());
         }
         layout
@@ -267,7 +310,10 @@ impl History<'_> {
     fn close_deleted(&self, binder: &mut Binder, deletes: &Kept) -> Part {
         let end = self.versioning.period.as_ref().map(|period| {
             let version_start = deletes.layout.cells[period.from].found_by();
-            let clock = binder.clock_as(&version_start.ty);
+            let mut clock = binder.clock_as(&version_start.ty);
+            if let Some(hour) = self.repeated_hour.as_ref().filter(|_| binder.clock_may_repeat()) {
+                clock = hour.after(clock, version_start.expr());
+            }
             self.guard_backdated(binder, deletes, Expr::boolean(true), (&clock, version_start), "is deleted");
             clock
         });
@@ -297,7 +343,11 @@ impl History<'_> {
     /// An insert with a change's values, and without the generated key of the row before it.
     pub fn new_version(&self, changes: &Layout, added: &mut Additions) -> Layout {
         let mut cells: Vec<_> = changes.cells.iter().map(|cell| Cell { before: None, ..cell.clone() }).collect();
-        for position in self.comparison.row_identifiers().filter(|position| changes.cells[*position].before.is_some()) {
+        let is_carried = |position: &usize| {
+            let cell = &changes.cells[*position];
+            cell.is_unchanged() || (cell.before.is_some() && Some(*position) == self.comparison.generated_key)
+        };
+        for position in self.comparison.row_identifiers().filter(is_carried) {
             cells[position] = added.unset_cell(&cells[position].value.name, &cells[position].value.ty);
         }
         Layout::new(Operation::Insert, cells, changes.order.clone())

@@ -5,8 +5,10 @@ use downdraft_dialects::{AggregateFunction, Frame, FrameBound, FrameUnit, Functi
 
 use super::history::History;
 use super::or_if_null;
+use super::repeated_hour::RepeatedHour;
 use super::sequence::{Timeline, over_each_row};
 use crate::bind::Binder;
+use crate::bind::query::coerce::cast;
 use crate::bind::stream::{Additions, Cell, Kept, Part};
 use crate::ir::{Column, Expr, Ids};
 
@@ -90,21 +92,12 @@ impl Marks {
         let period = history.versioning.period.as_ref();
         let mut opens = tracked.expr();
         let current_start = period.map(|period| {
-            let cell = &part.layout.cells[period.from];
-            let ty = &cell.value.ty;
-            // The guard refuses a tracked change that is earlier than one before it, so the latest is the last.
-            let tracked_start = Expr::case([(tracked.expr(), cell.value.expr())], Expr::null(ty.clone()), ty.clone());
-            let mut windows = over_each_row(&part.layout, ids);
-            let latest = WindowFunction::Aggregate(AggregateFunction::Max);
-            let earlier = windows.call("earlier_start", ty.clone(), latest, vec![tracked_start], EARLIER_ROWS);
-            let mut added = Additions::new(ids);
-            let current_start = added.add(
-                "current_start",
-                Expr::call(Function::Coalesce, vec![earlier.expr(), cell.found_by().expr()], ty.clone()),
-            );
-            let moves = period.begins_at(current_start.expr(), cell.value.expr()).negated();
+            if let Some(hour) = &history.repeated_hour {
+                keep_in_order(hour, part, period.from, tracked, ids);
+            }
+            let current_start = current_start(part, period.from, tracked, ids);
+            let moves = period.begins_at(current_start.expr(), part.layout.cells[period.from].value.expr()).negated();
             opens = Expr::any([is_insert.expr(), Expr::all([tracked.expr(), moves])]);
-            part.rel = added.onto(windows.onto(part.rel.take()));
             current_start
         });
         let mut added = Additions::new(ids);
@@ -129,4 +122,41 @@ impl Marks {
         part.rel = windows.onto(added.onto(part.rel.take()));
         marks
     }
+}
+
+/// Adds a column for where the version that each change meets began. `from` is the position of `valid_from`.
+fn current_start(part: &mut Part, from: usize, tracked: &Column, ids: &Ids) -> Column {
+    let cell = &part.layout.cells[from];
+    let ty = &cell.value.ty;
+    // The guard refuses a tracked change that is earlier than one before it, so the latest is the last.
+    let tracked_start = Expr::case([(tracked.expr(), cell.value.expr())], Expr::null(ty.clone()), ty.clone());
+    let mut windows = over_each_row(&part.layout, ids);
+    let latest = WindowFunction::Aggregate(AggregateFunction::Max);
+    let earlier = windows.call("earlier_start", ty.clone(), latest, vec![tracked_start], EARLIER_ROWS);
+    let mut added = Additions::new(ids);
+    let current_start = added
+        .add("current_start", Expr::call(Function::Coalesce, vec![earlier.expr(), cell.found_by().expr()], ty.clone()));
+    part.rel = added.onto(windows.onto(part.rel.take()));
+    current_start
+}
+
+/// Moves each change of the repeated hour behind those that came before it.
+fn keep_in_order(hour: &RepeatedHour, part: &mut Part, from: usize, tracked: &Column, ids: &Ids) {
+    let earlier = current_start(part, from, tracked, ids);
+    let cell = &part.layout.cells[from];
+    let start = cell.value.expr();
+    let greatest = |a: Expr, b: Expr| Expr::call(Function::Greatest, vec![a, b], start.ty.clone());
+    let mut added = Additions::new(ids);
+    let previous = added.add("previous_start", greatest(earlier.expr(), cell.found_by().expr()));
+    let day = added.add("day", cast(start.clone(), &Type::Date));
+    // Counting only the changes of one day keeps the moves small.
+    let mut windows = over_each_row(&part.layout, ids);
+    windows.partition.push(day);
+    let place = windows.row_number("place_in_day");
+    let mut beside = Additions::new(ids);
+    let latest = beside.add("latest_start", greatest(previous.expr(), start.clone()));
+    let mut moved = Additions::new(ids);
+    let start = hour.after_several(start.clone(), previous.expr(), latest.expr(), place.expr());
+    moved.set(&mut part.layout.cells[from], start);
+    part.rel = moved.onto(beside.onto(windows.onto(added.onto(part.rel.take()))));
 }

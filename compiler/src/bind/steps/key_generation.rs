@@ -68,12 +68,14 @@ pub fn number(binder: &mut Binder, spec: &KeyGeneration, mut stream: Stream) -> 
 fn largest_key(binder: &mut Binder, spec: &KeyGeneration) -> Bound<(Arc<Table>, usize, Expr)> {
     let (name, span) = (&spec.table, spec.table.span);
     let (table, exists) = match binder.find_table(name, span)? {
-        Some(table) => (table.clone(), !binder.creates(&table)),
-        None if binder.flow_creates(name) => {
+        Some(table) if !binder.creates(&table) => (table, true),
+        Some(table) if spec.column.find(table.columns.iter().map(|own| own.name.as_str())).is_ok() => (table, false),
+        // The target will give the new table this column.
+        found if found.is_some() || binder.flow_creates(name) => {
             let blank = crate::bind::tables::blank_table(binder.datastore(&name.datastore, span)?, name);
             (Arc::new(Table { columns: vec![TableColumn::new(&spec.column.text, Type::BigInt)], ..blank }), false)
         }
-        None => (binder.table(name, span)?, true),
+        _ => (binder.table(name, span)?, true),
     };
     let position = binder.table_position(&table, &spec.column)?;
     let ty = &table.columns[position].ty;

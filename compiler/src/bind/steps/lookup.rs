@@ -1,17 +1,17 @@
 //! `lookup`: a left join, with a guard that rows do not multiply.
 
-use downdraft_dialects::{Function, Type};
+use downdraft_dialects::{Function, Type, Value};
 use itertools::Itertools;
 
 use super::map_operation::set_columns;
 use super::row;
 use crate::bind::guards::{about_key, key_text};
-use crate::bind::query::bind_expression;
 use crate::bind::query::coerce::{cast, common_type};
+use crate::bind::query::{RowScope, bind_expression};
 use crate::bind::stream::{Additions, Kept, Part, Stream};
 use crate::bind::{Binder, Bound, Relation, all};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::flow::{Close, ColumnName, Lookup, OnMissing};
+use crate::flow::{Close, ColumnName, Lookup, OnMissing, SqlText};
 use crate::ir::{Column, Expr, JoinKind, Op, Rel};
 
 pub fn look_up(binder: &mut Binder, spec: &Lookup) -> Bound<Stream> {
@@ -70,13 +70,23 @@ impl Sides {
             .map(|((_, key), stored)| stored.expr().compare(Function::Eq, key.expr()))
             .collect();
 
+        let mut aligned = Additions::new(&binder.program.ids);
         if let (Some(as_of), Some(from), Some(to)) = (&spec.as_of, &spec.valid_from, &spec.valid_to) {
             let (start, end) = (binder.field(&table.fields, from, &owner), binder.field(&table.fields, to, &owner));
             let (start, end) = (&start?.column, &end?.column);
-            let moment = bind_expression(binder, as_of, &row(&fields), Some(&start.ty))?;
-            let moment = on_input.add("as_of", moment);
+            let given = on_input.add("as_of", bind_moment(binder, as_of, &row(&fields), &start.ty)?);
+            let moment = aligned.add("as_of", binder.zone.align(given.expr(), &start.ty));
             let (begun, at) = comparable(binder, start.expr(), moment.expr(), from.span)?;
             on.push(begun.compare(Function::LtEq, at));
+            sought.push(("as_of".into(), moment.clone()));
+            let moment = match binder.zone.converts(&start.ty, &end.ty) {
+                true => {
+                    let other = aligned.add("as_of", binder.zone.align(given.expr(), &end.ty));
+                    sought.push(("as_of".into(), other.clone()));
+                    other
+                }
+                false => moment,
+            };
             // A version that ends on the day before the next one lasts through all of that day.
             let (last, at, ends) = match spec.close {
                 Close::DayBefore if end.ty == Type::Date && moment.ty.is_timestamp() => {
@@ -92,9 +102,8 @@ impl Sides {
             };
             let (last, at) = comparable(binder, last, at, to.span)?;
             on.push(Expr::any([last.compare(ends, at), end.expr().is_null()]));
-            sought.push(("as_of".into(), moment));
         }
-        input.rel = on_input.onto(input.rel);
+        input.rel = aligned.onto(on_input.onto(input.rel));
         table.rel = on_table.onto(table.rel);
         Ok(Self { input, table, on, sought, table_keys })
     }
@@ -102,6 +111,26 @@ impl Sides {
     fn sought_text(&self) -> Vec<Expr> {
         key_text(self.sought.iter().map(|(name, column)| (name.as_str(), column)))
     }
+}
+
+/// A quoted time is an instant if it has an offset, and else a local time.
+fn bind_moment(binder: &mut Binder, text: &SqlText, row: &RowScope, like: &Type) -> Bound<Expr> {
+    let moment = bind_expression(binder, text, row, None)?;
+    let is_read_as = |text: &str, ty: &Type| Value::parse(text, ty).is_some();
+    let (local, instant) = (Type::Timestamp(6), Type::TimestampTz(6));
+    let wanted = match moment.as_literal() {
+        None => return Ok(moment),
+        Some(Value::Text(text)) if is_read_as(text, &local) => {
+            if binder.zone.converts(&local, like) {
+                &local
+            } else {
+                like
+            }
+        }
+        Some(Value::Text(text)) if is_read_as(text, &instant) => &instant,
+        Some(_) => like,
+    };
+    bind_expression(binder, text, row, Some(wanted))
 }
 
 fn comparable(binder: &mut Binder, a: Expr, b: Expr, span: Span) -> Bound<(Expr, Expr)> {

@@ -125,6 +125,10 @@ pub fn set_columns(binder: &mut Binder, stream: &mut Stream, values: Vec<Vec<(&C
         all(values.into_iter().map(|(name, value)| {
             let position = binder.position_of(name, stream.heading.names.iter().map(String::as_str), "the input")?;
             let cell = &mut stream.parts[index].layout.cells[position];
+            let is_history = stream.heading.comparison.as_ref().is_some_and(|own| own.period.contains(&position));
+            let converts = is_history && binder.zone.converts(&value.ty, &cell.value.ty);
+            stream.heading.has_converted_instants |= converts;
+            let value = if converts { binder.zone.align(value, &cell.value.ty) } else { value };
             let slot = Slot { label: format!("`{name}`"), ty: cell.value.ty.clone(), dialect: None };
             added.set(cell, binder.convert(value, &slot, name.span)?);
             Ok(())

@@ -8,6 +8,7 @@ mod history_sequence;
 mod key_generation;
 mod lookup;
 mod map_operation;
+mod repeated_hour;
 mod routing;
 mod sequence;
 mod source;
@@ -17,6 +18,7 @@ mod versioning;
 
 use downdraft_dialects::{Frame, Function, Type, WindowFunction};
 
+pub(super) use self::create::LateColumn;
 use super::query::{RowScope, bind_query, bind_sort_key};
 use super::stream::Additions;
 use super::{Binder, Bound, Reported, all};

@@ -50,9 +50,7 @@ pub fn table(binder: &mut Binder, spec: &TableTarget) -> Bound<()> {
             comparison::compare(binder, comparison, Some(history))
                 .and_then(|changes| history::preserve(binder, history, changes))
                 .and_then(|versions| match key_generation {
-                    Some(keys) if !generated_key(&versions).is_some_and(|(filled, _)| filled.is_identity()) => {
-                        key_generation::number(binder, keys, versions)
-                    }
+                    Some(keys) if !has_own_keys(&versions) => key_generation::number(binder, keys, versions),
                     _ => Ok(versions),
                 })
         }
@@ -72,6 +70,8 @@ pub fn table(binder: &mut Binder, spec: &TableTarget) -> Bound<()> {
         return Err(binder.report(mistake.help("convert it with ALTER TABLE ... ENGINE = InnoDB")));
     }
     let stream = publish_and_read(binder, stream?);
+    create::take_in(binder, &table, &created_fields(&stream));
+    binder.note_disjoint(&table, &stream, matches!(spec.mode, LoadMode::Compare(_) | LoadMode::History { .. }));
     let writes = match &spec.mode {
         LoadMode::Apply { keys } => apply::writes(binder, stream, &table, keys.as_ref(), spec.table.span)?,
         LoadMode::Replace { filter, allow_empty } => {
@@ -106,6 +106,18 @@ fn generated_key(changes: &Stream) -> Option<(Filled, bool)> {
     let column =
         &comparison.table.columns[comparison.generated_key.filter(|key| !comparison.supplied.contains(key))?];
     Some((column.filled, column.nullable))
+}
+
+/// Whether the table or the input gives each new version its generated key.
+fn has_own_keys(changes: &Stream) -> bool {
+    let Some(comparison) = &changes.heading.comparison else { return false };
+    comparison.generated_key.is_some_and(|key| {
+        let column = &comparison.table.columns[key];
+        match comparison.supplied.contains(&key) {
+            true => !column.ty.is_number(),
+            false => column.filled.is_identity() || (column.filled != Filled::Null && !column.ty.is_number()),
+        }
+    })
 }
 
 fn upsert(binder: &mut Binder, spec: &TableComparison) -> Bound<Stream> {
@@ -193,5 +205,11 @@ fn load(binder: &mut Binder, table: Arc<Table>, mut writes: Vec<Write>) {
         Write::Update { .. } => 1,
         Write::Insert { .. } => 2,
     });
-    binder.program.sinks.push(Sink::Load(Load { step: binder.step, create: binder.creates(&table), table, writes }));
+    binder.program.sinks.push(Sink::Load(Load {
+        step: binder.step,
+        create: binder.creates(&table),
+        table,
+        writes,
+        counted: true,
+    }));
 }

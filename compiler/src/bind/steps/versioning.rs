@@ -5,6 +5,7 @@ use downdraft_dialects::{Function, Type, Value};
 
 use crate::bind::query::coerce::cast;
 use crate::bind::stream::{Additions, Cell};
+use crate::bind::time::Zone;
 use crate::bind::{Binder, Bound};
 use crate::catalog::Table;
 use crate::diagnostic::Diagnostic;
@@ -25,6 +26,7 @@ pub struct Period {
     pub to: usize,
     open_end: Expr,
     close: Close,
+    zone: Zone,
     from_is_nullable: bool,
     to_is_nullable: bool,
 }
@@ -104,7 +106,7 @@ impl Period {
             OpenEnd::Null => Expr::null(ty.clone()),
         };
         let (from_is_nullable, to_is_nullable) = (table.columns[from].nullable, table.columns[to].nullable);
-        Ok(Self { from, to, open_end, close: spec.close, from_is_nullable, to_is_nullable })
+        Ok(Self { from, to, open_end, close: spec.close, zone: binder.zone, from_is_nullable, to_is_nullable })
     }
 
     /// NULL, and any time from the open end on, count as open: tables from other tools have both.
@@ -118,10 +120,18 @@ impl Period {
 
     /// Where a version ends if the next begins at `start`.
     pub fn end_before(&self, start: Expr) -> Expr {
-        let start = cast(start, &self.open_end.ty);
+        let start = cast(self.zone.align(start, &self.open_end.ty), &self.open_end.ty);
         match self.close {
             Close::Same => start,
             Close::DayBefore => Expr::call(Function::AddDays, vec![start, Expr::integer(-1)], self.open_end.ty.clone()),
+        }
+    }
+
+    /// Where the next version may begin if one ends at `end`.
+    pub fn start_after(&self, end: Expr) -> Expr {
+        match self.close {
+            Close::Same => end,
+            Close::DayBefore => Expr::call(Function::AddDays, vec![end, Expr::integer(1)], self.open_end.ty.clone()),
         }
     }
 

@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use chrono::{Datelike, Months, NaiveDateTime, NaiveTime, TimeDelta};
-use downdraft_dialects::{Decimal, Function, Type, Value};
+use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Weekday};
+use downdraft_dialects::{DatePart, Decimal, Function, Type, Value};
 
 use crate::bind::query::coerce::cast;
 use crate::ir::{Expr, ExprKind};
@@ -132,9 +132,30 @@ fn evaluate(function: Function, args: &[Expr], ty: &Type) -> Option<Value> {
         (AddDays | AddMonths | AddMicroseconds, [Value::Timestamp(moment), Value::Integer(amount)]) => {
             Value::Timestamp(shifted(function, *moment, *amount)?)
         }
+        (Modulo, [Value::Integer(a), Value::Integer(b)]) => Value::Integer(a.checked_rem(*b)?),
+        (Extract(part), [Value::Timestamp(moment)]) => Value::Integer(match part {
+            DatePart::Month => moment.month().into(),
+            DatePart::Day => moment.day().into(),
+            DatePart::DayOfWeek => moment.weekday().num_days_from_sunday().into(),
+            _ => return None,
+        }),
+        (DateTrunc(part), [Value::Timestamp(moment)]) => {
+            Value::Timestamp(first_day(part, moment.date())?.and_time(NaiveTime::MIN))
+        }
         _ => return None,
     };
     Some(value)
+}
+
+fn first_day(part: DatePart, date: NaiveDate) -> Option<NaiveDate> {
+    match part {
+        DatePart::Year => date.with_ordinal(1),
+        DatePart::Quarter => date.with_day(1)?.with_month0(date.month0() / 3 * 3),
+        DatePart::Month => date.with_day(1),
+        DatePart::Week => Some(date.week(Weekday::Mon).first_day()),
+        DatePart::Day => Some(date),
+        _ => None,
+    }
 }
 
 fn shifted(function: Function, moment: NaiveDateTime, amount: i64) -> Option<NaiveDateTime> {
@@ -155,6 +176,7 @@ fn compare(a: &Value, b: &Value, ty: &Type) -> Option<Ordering> {
         (Value::Decimal(a), Value::Decimal(b)) if a.scale == b.scale => a.units.cmp(&b.units),
         (Value::Text(a), Value::Text(b)) if ty.is_text() => a.cmp(b),
         (Value::Date(a), Value::Date(b)) => a.cmp(b),
+        (Value::Time(a), Value::Time(b)) => a.cmp(b),
         (Value::Timestamp(a), Value::Timestamp(b)) => a.cmp(b),
         _ => return None,
     })

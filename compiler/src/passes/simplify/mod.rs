@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::fold::{fold, fold_condition};
 use super::trees::rewrite_in_order;
-use crate::ir::{Column, Compare, Expr, JoinKind, Op, Program, Rel, Sink, Unmatched};
+use crate::ir::{Column, Compare, Expr, JoinKind, Op, Program, Rel, Sink, Unmatched, Write};
 use crate::properties::{Facts, Known};
 
 pub fn simplify(program: &mut Program) {
@@ -42,6 +42,11 @@ pub fn simplify(program: &mut Program) {
     for sink in &mut program.sinks {
         if let Sink::Load(load) = sink {
             load.writes.retain(|write| !write.rows().is_some_and(is_empty));
+            for write in &mut load.writes {
+                if let Write::Clear { condition, .. } = write {
+                    fold(condition, &Facts::default());
+                }
+            }
         }
     }
 }

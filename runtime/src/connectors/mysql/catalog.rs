@@ -60,6 +60,7 @@ pub async fn describe(mysql: &mut Mysql, wanted: &[Wanted]) -> Attempt<Vec<Table
     let mut tables: Vec<_> =
         rows.iter().filter(|row| row[0] == "table").unique_by(|row| &row[1..3]).filter_map(table).collect();
     views::find_engines(mysql, &mut tables).await?;
+    super::foreign_keys::describe(mysql, &mut tables).await?;
     Ok(tables)
 }
 

@@ -3,6 +3,7 @@
 mod address;
 mod catalog;
 mod columns;
+mod foreign_keys;
 mod load;
 mod read;
 mod session;

@@ -114,7 +114,9 @@ pub async fn describe(connection: &mut PgConnection, wanted: &[Wanted]) -> Attem
             found[&row[0]].read_part(&row[1..]);
         }
     }
-    Ok(found.into_values().map(Found::finish).collect())
+    let mut tables = found.into_values().map(Found::finish).collect_vec();
+    super::foreign_keys::describe(connection, &mut tables).await?;
+    Ok(tables)
 }
 
 /// The items of an array of LIKE patterns for a name. In SQL_ASCII each byte counts as a character.

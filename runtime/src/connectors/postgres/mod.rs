@@ -2,6 +2,7 @@
 
 mod address;
 mod catalog;
+pub(super) mod foreign_keys;
 mod load;
 mod numeric;
 mod pipe;

@@ -36,6 +36,7 @@ pub fn describe(connection: &Connection, wanted: &[Wanted]) -> Result<Vec<Table>
             table.rows = estimate_rows(connection, table);
         }
     }
+    super::foreign_keys::describe(connection, &mut tables)?;
     Ok(tables)
 }
 

@@ -1,6 +1,7 @@
 //! SQLite, embedded. Its calls block, so each runs on a thread for blocking work.
 
 mod catalog;
+mod foreign_keys;
 mod rows;
 mod spellings;
 

@@ -1,0 +1,74 @@
+//! The run's clock, and the project's time zone.
+//!
+//! A `timestamp` counts as UTC where it becomes a `timestamptz`, with two exceptions that are in the project's zone:
+//! times that come from the clock, and times that meet history. While steps are bound, both are only marked. [`local`]
+//! then follows them through the program, and writes each conversion with the [`offsets`] of the zone.
+
+mod clock;
+mod local;
+mod offsets;
+
+use chrono::{NaiveDate, NaiveTime, Offset, TimeZone};
+use chrono_tz::Tz;
+use downdraft_dialects::{Function, Type};
+
+use crate::ir::Expr;
+
+const LOCAL: Type = Type::Timestamp(6);
+const INSTANT: Type = Type::TimestampTz(6);
+
+/// The project's zone.
+#[derive(Clone, Copy)]
+pub struct Zone {
+    is_utc: bool,
+}
+
+/// Which instant a local time stands for in the hour that repeats.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Occurrence {
+    First,
+    Last,
+}
+
+impl Zone {
+    pub fn new(zone: Tz) -> Self {
+        // UTC has many names, and every inhabited place began with an offset of its own.
+        let start = NaiveDate::MIN.and_time(NaiveTime::MIN);
+        Self { is_utc: zone.offset_from_utc_datetime(&start).fix().local_minus_utc() == 0 }
+    }
+
+    pub fn is_utc(self) -> bool {
+        self.is_utc
+    }
+
+    /// Whether a value of one type is converted where it meets a history column of the other.
+    pub fn converts(self, from: &Type, to: &Type) -> bool {
+        !self.is_utc && is_time(from) && is_time(to) && is_instant(from) != is_instant(to)
+    }
+
+    /// A time as an instant if `like` is one, and else as a local time.
+    pub fn align(self, time: Expr, like: &Type) -> Expr {
+        match self.converts(&time.ty, like) {
+            true => zoned_cast(time, if is_instant(like) { INSTANT } else { LOCAL }, Occurrence::First),
+            false => time,
+        }
+    }
+}
+
+/// The instant of a local time.
+pub fn instant(local: Expr, occurrence: Occurrence) -> Expr {
+    zoned_cast(local, INSTANT, occurrence)
+}
+
+/// A cast with a second operand. None is left when binding ends.
+fn zoned_cast(time: Expr, ty: Type, occurrence: Occurrence) -> Expr {
+    Expr::call(Function::Cast, vec![time, Expr::boolean(occurrence == Occurrence::Last)], ty)
+}
+
+fn is_time(ty: &Type) -> bool {
+    *ty == Type::Date || ty.is_timestamp()
+}
+
+fn is_instant(ty: &Type) -> bool {
+    matches!(ty, Type::TimestampTz(_))
+}

@@ -1,0 +1,86 @@
+//! Who refers to a table in MySQL and MariaDB. They show only the keys of tables on which the account has some right.
+
+use downdraft_compiler::catalog::Table;
+use downdraft_dialects::DialectKind;
+use itertools::Itertools;
+
+use super::{Mysql, texts};
+use crate::connectors::foreign_keys::read_foreign_keys;
+use crate::connectors::wanted::pattern;
+use crate::connectors::{Attempt, Fault};
+
+const PARTS: &str = "SELECT referenced_table_schema, referenced_table_name, table_schema, table_name, constraint_name,
+    column_name, referenced_column_name FROM information_schema.key_column_usage WHERE {wanted}
+    ORDER BY table_schema, table_name, constraint_name, ordinal_position";
+const RULES: &str = "SELECT constraint_schema, table_name, constraint_name, delete_rule, update_rule
+    FROM information_schema.referential_constraints WHERE {wanted}";
+const READABLE: &str = "SELECT table_schema, table_name, column_name
+    FROM information_schema.columns WHERE {wanted} AND privileges LIKE '%select%'";
+
+pub async fn describe(mysql: &mut Mysql, tables: &mut [Table]) -> Attempt<()> {
+    let names = tables.iter().filter(|table| !table.is_view).map(|table| table.name.as_str()).collect_vec();
+    if names.is_empty() {
+        return Ok(());
+    }
+    let named = any_like("referenced_table_name", names.iter().map(|name| pattern(name)));
+    let conditions = match child_schemas(mysql, &names).await? {
+        Some(schemas) => schemas.iter().map(|schema| format!("table_schema = '{schema}' AND {named}")).collect(),
+        None => vec![named.clone()],
+    };
+    let mut parts = Vec::new();
+    for condition in conditions {
+        parts.extend(texts(&mut mysql.connection, PARTS.replace("{wanted}", &condition)).await?);
+    }
+    let refers_to = |part: &[String], table: &Table| Some(&part[0]) == table.schema.as_ref() && part[1] == table.name;
+    parts.retain(|part| tables.iter().any(|table| refers_to(part, table)));
+    if parts.is_empty() {
+        return Ok(());
+    }
+
+    let about_children = |sql: &str, schema_column: &str| {
+        let is = |column: &str, name: &str| match is_plain(name) {
+            true => format!("{column} = '{name}'"),
+            false => any_like(column, [pattern(name)]),
+        };
+        let child = |part: &Vec<String>| format!("{} AND {}", is(schema_column, &part[2]), is("table_name", &part[3]));
+        parts.iter().map(child).unique().map(|child| sql.replace("{wanted}", &child)).join(";\n")
+    };
+    let rules = texts(&mut mysql.connection, about_children(RULES, "constraint_schema")).await?;
+    let readable = texts(&mut mysql.connection, about_children(READABLE, "table_schema")).await?;
+    let row = |part: &Vec<String>| {
+        let actions = rules.iter().find(|rule| rule[..3] == part[2..5]).map(|rule| rule[3..].to_vec());
+        let is_readable = readable.iter().any(|column| column[..2] == part[2..4] && column[2] == part[5]);
+        let actions = actions.unwrap_or_else(|| vec![String::new(); 2]);
+        [&part[..5], &actions[..], &[u8::from(is_readable).to_string()], &part[5..]].concat()
+    };
+    read_foreign_keys(tables, &parts.iter().map(row).collect_vec());
+    Ok(())
+}
+
+/// The schemas that may have children of these tables, or `None` for any. MariaDB opens every table of the schemas that
+/// it searches, but InnoDB has a list of its own for accounts with the right PROCESS.
+async fn child_schemas(mysql: &mut Mysql, names: &[&str]) -> Attempt<Option<Vec<String>>> {
+    if mysql.dialect != DialectKind::Mariadb {
+        return Ok(None);
+    }
+    // The list spells names as files, in which a character may take several.
+    let named = any_like("ref_name", names.iter().map(|name| format!("%/{}", pattern(name).replace('_', "%"))));
+    let sql =
+        format!("SELECT substring_index(for_name, '/', 1) FROM information_schema.innodb_sys_foreign WHERE {named}");
+    match texts(&mut mysql.connection, sql).await {
+        Ok(rows) => {
+            let schemas = rows.concat().into_iter().sorted().dedup();
+            Ok(schemas.map(|schema| is_plain(&schema).then_some(schema)).collect())
+        }
+        Err(Fault::Refused(_)) => Ok(None),
+        Err(fault) => Err(fault),
+    }
+}
+
+fn is_plain(name: &str) -> bool {
+    name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+}
+
+fn any_like(column: &str, patterns: impl IntoIterator<Item = String>) -> String {
+    format!("({})", patterns.into_iter().map(|pattern| format!("lower({column}) LIKE '{pattern}'")).join(" OR "))
+}
