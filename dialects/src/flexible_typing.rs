@@ -6,6 +6,9 @@
 use crate::sql::{Expr, Query, TableName};
 use crate::{Dialect, Type};
 
+/// What ends the message of a check that finds a database to be other than the plan took it for. A run plans again.
+pub const REPLAN_ADVICE: &str = "; print the script again, or renew the saved catalog";
+
 /// A column of a table, a view or a user's query.
 #[derive(Clone)]
 pub struct DeclaredColumn<'a> {
@@ -26,6 +29,12 @@ pub trait FlexibleTyping {
 
     /// True of the whole numbers beyond the range of a column's integer type, if there can be any.
     fn is_too_wide(&self, column: &DeclaredColumn<'_>) -> Option<Expr>;
+
+    /// A regular value in the form that is computed with. Any other fails with [`REPLAN_ADVICE`].
+    fn checked(&self, column: &DeclaredColumn<'_>) -> Expr;
+
+    /// A stored value as a subquery can hand it on.
+    fn handed_on(&self, column: Expr, native_type: Option<&str>) -> Expr;
 
     /// Any value in the form that is computed with. One that cannot be read as the column's type fails.
     fn read(&self, column: &DeclaredColumn<'_>) -> Expr;

@@ -32,7 +32,7 @@ mod value;
 
 pub use dialect::{Dialect, ENGINE_ADVICE, FAILURE_PREFIX};
 pub use encoding::Encoding;
-pub use flexible_typing::{DeclaredColumn, FlexibleTyping};
+pub use flexible_typing::{DeclaredColumn, FlexibleTyping, REPLAN_ADVICE};
 pub use function::{AggregateFunction, DatePart, Frame, FrameBound, FrameUnit, Function, TrimSide, WindowFunction};
 pub use kind::DialectKind;
 pub use operand::{Arg, Over, SortKey, Unsupported};

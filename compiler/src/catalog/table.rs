@@ -104,11 +104,11 @@ impl Table {
     }
 
     /// A column of a database with flexible typing. `None` for the row id, which is always an integer.
-    pub fn declared(&self, alias: Option<&str>, position: usize) -> Option<DeclaredColumn<'_>> {
+    pub fn declared(&self, position: usize) -> Option<DeclaredColumn<'_>> {
         let column = Some(&self.columns[position]).filter(|column| !column.filled.is_identity())?;
         let unique = self.indexes.iter().filter(|index| index.unique).flat_map(|index| &index.columns);
         Some(DeclaredColumn {
-            sql: sql::Expr::column(alias, &column.name),
+            sql: sql::Expr::column(None, &column.name),
             label: format!("{self}.{}", column.name),
             ty: column.ty.clone(),
             native_type: column.native_type.as_deref(),

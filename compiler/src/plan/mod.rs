@@ -94,7 +94,6 @@ pub struct Task {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
     Lock,
-    /// A guard that fails here has found the values to be other than the plan took them for.
     Snapshot,
     Compute,
     Apply,

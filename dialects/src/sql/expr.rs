@@ -75,6 +75,8 @@ pub(crate) enum Dress {
     OverflowCheck,
     /// The change from a stored value to the form that is computed with.
     Decoding,
+    /// A check that a stored value is regular, which two equal values can do without.
+    Regularity,
     /// Dropping the padding of a `char(n)`.
     Unpadding,
     /// Nothing, but the integer is known to be no further from zero than this.

@@ -2,19 +2,42 @@
 
 use super::affinity::Affinity;
 use super::{Sqlite, UTF8, numbers, spellings, storage};
+use crate::call::Call;
 use crate::rules::{NativeType, Rules};
-use crate::sql::{Expr, Item, Precedence, Query, Select, Source, TableName, sql};
-use crate::{DeclaredColumn, FlexibleTyping, Type};
+use crate::sql::{Dress, Expr, Item, Precedence, Query, Select, Source, TableName, sql};
+use crate::{Arg, DeclaredColumn, FlexibleTyping, REPLAN_ADVICE, Type, standard};
 
 impl FlexibleTyping for Sqlite {
     fn is_irregular(&self, column: &DeclaredColumn<'_>) -> Option<Expr> {
-        let irregular = has_another_form(column)?;
-        Some(Expr::any([irregular].into_iter().chain(self.is_too_wide(column))))
+        let outside = (!matches!(column.ty, Type::BigInt) && column.ty.is_integer())
+            .then(|| standard::outside(exact(column), &column.ty));
+        Some(Expr::any([has_another_form(column)?].into_iter().chain(outside)))
     }
 
     fn is_too_wide(&self, column: &DeclaredColumn<'_>) -> Option<Expr> {
         let (low, high) = column.ty.integer_range().filter(|_| column.ty != Type::BigInt)?;
         Some(sql!("$1 NOT BETWEEN $2 AND $3 AND typeof($1) = 'integer'", exact(column), low, high))
+    }
+
+    fn checked(&self, column: &DeclaredColumn<'_>) -> Expr {
+        let regular = storage::read_column(column.sql.clone(), &column.ty, column.native_type.into());
+        let Some(irregular) = self.is_irregular(column) else { return regular };
+        let failure =
+            self.fail(self.text(&format!("{} has irregular values{REPLAN_ADVICE}", column.label)), &column.ty);
+        let check = |value: Expr| Expr::case(vec![(irregular.clone(), failure.clone())], Some(value));
+        let stored = exact(column).dressed(Dress::Regularity, check(exact(column)));
+        match column.ty {
+            Type::Decimal { .. } => stored.dressed(Dress::Decoding, check(regular)),
+            // Without an affinity, 1 and 1.0 are equal, though their texts are not.
+            _ if regular == exact(column) && affinity(column) != Affinity::Blob => stored,
+            _ => check(regular),
+        }
+    }
+
+    /// A subquery looks up the collations of its columns, and only the application may have this one.
+    fn handed_on(&self, column: Expr, native_type: Option<&str>) -> Expr {
+        let is_built_in = |name: &str| ["nocase", "rtrim", "unknown"].contains(&name.to_ascii_lowercase().as_str());
+        if NativeType::from(native_type).collation.is_none_or(is_built_in) { column } else { column.collate("BINARY") }
     }
 
     fn read(&self, column: &DeclaredColumn<'_>) -> Expr {
@@ -44,6 +67,19 @@ impl FlexibleTyping for Sqlite {
     }
 }
 
+/// `IS`, which checks its operands only if they are stored differently. In a comparison of tables few are.
+pub(super) fn not_distinct(c: &Call<'_>) -> Expr {
+    let is_stored = |arg: &Arg| arg.ty.is_decimal() && arg.sql.wears(Dress::Decoding);
+    let decodes_both = c.args.iter().all(is_stored);
+    let stored = |arg: &Arg| if decodes_both { arg.sql.clone().without(Dress::Decoding) } else { arg.sql.clone() };
+    let (equal, stored) = (sql!("$1 IS $2", c.args[0], c.args[1]), [stored(&c.args[0]), stored(&c.args[1])]);
+    if !stored.iter().any(|value| value.wears(Dress::Regularity)) {
+        return equal;
+    }
+    let [left, right] = stored.map(|value| value.without(Dress::Regularity));
+    sql!("$1 IS $2 OR $3", left, right, equal)
+}
+
 impl Sqlite {
     /// Every value has a text.
     fn can_reject(&self, ty: &Type) -> bool {
@@ -70,14 +106,19 @@ fn message(column: &DeclaredColumn<'_>, key: &[&str]) -> Expr {
     Expr::chain("||", Precedence::Concat, parts).expect("a message has parts")
 }
 
+/// What has been done to the column's values on their way in.
+fn affinity(column: &DeclaredColumn<'_>) -> Affinity {
+    match NativeType::from(column.native_type).name {
+        _ if !column.in_table => Affinity::Blob,
+        Some(name) => Affinity::of(name),
+        None => Affinity::of(&UTF8.type_name(&column.ty)),
+    }
+}
+
 /// True of a value that [`storage::read_column`] would not read as the connector does.
 fn has_another_form(column: &DeclaredColumn<'_>) -> Option<Expr> {
     let (ty, native, value) = (&column.ty, NativeType::from(column.native_type), exact(column));
-    let affinity = match native.name {
-        _ if !column.in_table => Affinity::Blob,
-        Some(name) => Affinity::of(name),
-        None => Affinity::of(&UTF8.type_name(ty)),
-    };
+    let affinity = affinity(column);
     let not_stored_as = |class: &str| sql!(format!("typeof($1) NOT IN ('{class}', 'null')"), column.sql);
     let as_it_is = if affinity.makes_numbers() { value.clone() } else { value.clone().without_affinity() };
     // Comparing is faster than `typeof`, and an index serves it. Numbers sort before text, and text before blobs.

@@ -144,7 +144,7 @@ impl Rules for Sqlite {
             {
                 spelled
             }
-            NotDistinct => c.spell("$1 IS $2"),
+            NotDistinct => Ok(irregular::not_distinct(c)),
             Greatest => standard::extreme_of_known(c, "max"),
             Least => standard::extreme_of_known(c, "min"),
             Add | Subtract | Multiply | Divide | Modulo | Negate | Abs | Sign | Round | Trunc | Floor | Ceil => {

@@ -145,7 +145,7 @@ pub(super) fn output(value: Expr, ty: &Type) -> Expr {
 }
 
 /// The furthest from zero that an integer, or the units of a decimal, can be.
-pub(super) fn bound(arg: &Arg) -> u128 {
+fn bound(arg: &Arg) -> u128 {
     match (&arg.literal, arg.sql.node(), arg.ty.integer_range()) {
         (Some(Value::Integer(value)), ..) => value.unsigned_abs().into(),
         (Some(Value::Decimal(value)), ..) => value.units.unsigned_abs().min(LARGEST + 1),

@@ -1,29 +1,11 @@
-use super::{UTF8, numbers};
+use super::UTF8;
 use crate::call::Call;
 use crate::operand::{Spelled, refuse};
 use crate::rules::Rules;
-use crate::sql::{Dress, Expr, sql};
-use crate::{Arg, Function, Type, standard};
-
-/// The most bytes in a value.
-const LONGEST: u64 = 1_000_000_000;
+use crate::sql::{Expr, sql};
+use crate::{Function, standard};
 
 pub(super) fn call(c: &Call<'_>) -> Spelled {
-    use Function::*;
-    let value = unchecked(c)?;
-    let may_be_too_large = |count: &&Arg| count.ty == Type::BigInt && numbers::bound(count) > i32::MAX as u128;
-    let counts: Vec<_> = c.args.iter().filter(may_be_too_large).collect();
-    Ok(match c.function {
-        Length | Position => value.clone().dressed(Dress::Bound(LONGEST), value),
-        Substr | Left | Right | Lpad | Rpad | Repeat if !counts.is_empty() => {
-            let outside = Expr::any(counts.iter().map(|count| standard::outside(count.sql.clone(), &Type::Int)));
-            c.unless(c.strictly(outside), "integer out of range", value)
-        }
-        _ => value,
-    })
-}
-
-fn unchecked(c: &Call<'_>) -> Spelled {
     use Function::*;
     let length = || sql!("length($1)", c.args[0]);
     // Copies of the fill, cut to the room that the text leaves.

@@ -222,7 +222,6 @@ impl<'a> Run<'a> {
         match (error, task.steps.last()) {
             (error @ Error::Unfinished { .. }, _) => error,
             _ if self.options.cancellation.is_cancelled() && task.phase < Phase::Commit => Error::Interrupted,
-            (Error::Data(message), _) if task.phase == Phase::Snapshot => Error::SampleContradicted(message),
             (Error::Database { datastore, message }, Some(step)) => {
                 Error::Step { step: self.plan.steps[step.0].name.clone(), datastore, message }
             }

@@ -28,7 +28,7 @@ pub async fn survey(line: &Arc<Line>, table: &mut Table, whole: bool) -> Result<
     let Some(typing) = line.dialect.dialect().flexible_typing() else { return Ok(()) };
     let (mut findings, mut conditions) = (Vec::new(), Vec::new());
     for position in 0..table.columns.len() {
-        let Some(column) = table.declared(None, position) else { continue };
+        let Some(column) = table.declared(position) else { continue };
         let too_wide = typing.is_too_wide(&column);
         let column = if too_wide.is_some() { DeclaredColumn { ty: Type::BigInt, ..column } } else { column };
         for (finding, condition) in [(Finding::TooWide, too_wide), (Finding::Irregular, typing.is_irregular(&column))] {

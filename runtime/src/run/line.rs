@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use downdraft_dialects::DialectKind;
+use downdraft_dialects::{DialectKind, REPLAN_ADVICE};
 use tokio::sync::{Mutex, MutexGuard, watch};
 use tokio::time::{sleep, timeout};
 
@@ -146,7 +146,7 @@ impl Line {
     pub fn error(&self, fault: Fault) -> Error {
         match &fault {
             Fault::Refused(text) if let Some(message) = self.dialect.dialect().failure_message(text) => {
-                Error::Data(message)
+                if message.ends_with(REPLAN_ADVICE) { Error::SampleContradicted(message) } else { Error::Data(message) }
             }
             _ => self.endpoint.error(fault),
         }

@@ -113,10 +113,10 @@ impl Column {
                 let number = Decimal::parse(&text).filter(|number| number.scale <= scale);
                 number.and_then(|number| number.rescale(scale)).map(Value::Decimal)
             }
-            Type::Timestamp(_) => Value::parse(&text, &Type::Timestamp(6)),
+            Type::Timestamp(_) => Value::parse(text.trim_end_matches('Z'), &Type::Timestamp(6)),
             Type::TimestampTz(_) => Value::parse(&text, &Type::TimestampTz(6)),
             Type::Char(_) => return text.trim_end_matches(' ').to_owned(),
-            Type::Date => None,
+            Type::Date => return text.trim_end_matches("T00:00:00").to_owned(),
             _ => Value::parse(&text, &self.ty),
         };
         parsed.map_or(text, |value| value.to_string())

@@ -97,7 +97,7 @@ impl Project {
         if definition.contains("nextval") {
             database.execute("CREATE OR REPLACE SEQUENCE identities");
         }
-        database.execute(&format!("CREATE TABLE \"{name}\" ({definition})"));
+        database.create_table(name, &definition);
         self.insert(table, rows);
     }
 

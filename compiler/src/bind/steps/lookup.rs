@@ -176,7 +176,7 @@ fn has_unique_keys(sides: &Sides) -> bool {
     let Op::Scan(scan) = &*sides.table.rel.op else { return false };
     let is_key = |position: &usize| sides.table_keys.contains(&scan.columns[*position].0);
     let unique = scan.table.indexes.iter().filter(|index| index.unique && !index.partial).map(|index| &index.columns);
-    unique.chain([&scan.table.primary_key]).any(|key| !key.is_empty() && key.iter().all(is_key))
+    unique.chain([&scan.table.primary_key]).any(|key| scan.table.is_regular(key) && key.iter().all(is_key))
 }
 
 fn join<'a>(

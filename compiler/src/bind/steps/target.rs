@@ -103,9 +103,9 @@ fn created_fields(stream: &Stream) -> Vec<Field> {
 /// How the compared table fills its generated key, and whether that may be NULL. `None` if the input gives it.
 fn generated_key(changes: &Stream) -> Option<(Filled, bool)> {
     let comparison = changes.heading.comparison.as_ref()?;
-    let column =
-        &comparison.table.columns[comparison.generated_key.filter(|key| !comparison.supplied.contains(key))?];
-    Some((column.filled, column.nullable))
+    let position = comparison.generated_key.filter(|key| !comparison.supplied.contains(key))?;
+    let column = &comparison.table.columns[position];
+    Some((column.filled, column.nullable && !comparison.table.primary_key.contains(&position)))
 }
 
 /// Whether the table or the input gives each new version its generated key.

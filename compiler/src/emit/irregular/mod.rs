@@ -1,13 +1,13 @@
 //! Keeps SQL right in a database whose columns may hold any value.
 //!
-//! SQL computes with a plain column, which an index can serve, once a check has found only regular values in it. A
-//! column is instead converted value by value if the catalog knows of irregular ones, or if that is cheaper: where few
-//! rows of a large table are read. Values that only go to the engine need neither, since connectors convert them.
+//! SQL takes a column's values to be regular, and checks that they are: beforehand, or in a large table as it meets them.
+//! It converts them instead if the catalog knows of irregular ones. Values that only go to the engine need neither, since
+//! connectors convert them.
 
 mod usage;
 
 use downdraft_dialects::sql::{self, Select, Source};
-use downdraft_dialects::{DeclaredColumn, Type, Value};
+use downdraft_dialects::{DeclaredColumn, REPLAN_ADVICE, Type, Value};
 use itertools::Itertools;
 
 use self::usage::TableUsage;
@@ -16,33 +16,64 @@ use super::Context;
 use super::tasks::{Planned, Planner};
 use crate::catalog::{DatabaseId, Table};
 use crate::ir::{Column, StepId};
-use crate::plan::{Action, Phase, Task};
+use crate::plan::Action;
 
-const PLAN_AGAIN: &str = "print the script again, after `downdraft catalog` if the catalog is saved";
+/// From this size on, to read a table once more costs more than the shorter SQL is worth.
+const LARGE: u64 = 10_000;
+
+/// How SQL reads a column that may hold irregular values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reading {
+    /// As it is, which an index can serve, once a check has read the whole column.
+    Plain,
+    /// Each value is checked when it is met.
+    Checked,
+    Converted,
+}
 
 impl TableUsage {
-    fn converts(&self, position: usize) -> bool {
+    fn is_large(&self) -> bool {
+        self.table.rows >= Some(LARGE)
+    }
+
+    fn reading(&self, position: usize) -> Reading {
         let is_found_by = self.keys.contains(&position) || self.table.indexed_by().flatten().contains(&position);
-        self.table.features.irregular.contains(&position) || (self.is_sought && !is_found_by)
+        match self.table.features.irregular.contains(&position) {
+            true => Reading::Converted,
+            false if self.is_large() && !is_found_by => Reading::Checked,
+            false => Reading::Plain,
+        }
     }
 }
 
 impl Context<'_> {
-    /// A scan's column in the form that is computed with, if it must be converted.
-    pub(super) fn converted(
-        &self,
-        database: DatabaseId,
-        table: &Table,
-        alias: &str,
-        (column, position): &(Column, usize),
-    ) -> Option<sql::Expr> {
-        let typing = self.dialect(database).flexible_typing()?;
-        let usage = self.usage().tables.iter().find(|own| own.table.is(table) && own.database == database)?;
-        let declared = table.declared(Some(alias), *position)?;
-        (self.usage().computed.contains(column) && usage.converts(*position)).then(|| typing.read(&declared))
+    /// Of one of a scan's columns.
+    pub(super) fn reading(&self, database: DatabaseId, table: &Table, (column, position): &(Column, usize)) -> Reading {
+        if self.dialect(database).flexible_typing().is_none() || !self.usage().computed.contains(column) {
+            return Reading::Plain;
+        }
+        let usage = self.usage().tables.iter().find(|own| own.table.is(table) && own.database == database);
+        usage.map_or(Reading::Plain, |usage| usage.reading(*position))
     }
 
-    /// The same for a column of a `sql` step, which nothing can check beforehand.
+    /// A table's column, which SQL calls `stored`, in the form that is computed with.
+    pub(super) fn read(
+        &self,
+        database: DatabaseId,
+        (table, position): (&Table, usize),
+        stored: sql::Expr,
+        reading: Reading,
+    ) -> sql::Expr {
+        let (dialect, own) = (self.dialect(database), &table.columns[position]);
+        let declared = table.declared(position).map(|column| DeclaredColumn { sql: stored.clone(), ..column });
+        match (dialect.flexible_typing().zip(declared), reading) {
+            (Some((typing, column)), Reading::Checked) => typing.checked(&column),
+            (Some((typing, column)), Reading::Converted) => typing.read(&column),
+            _ => dialect.read_column(stored, &own.ty, own.native_type.as_deref()),
+        }
+    }
+
+    /// A column of a `sql` step, which nothing can check beforehand, if SQL computes with it.
     pub(super) fn converted_result(&self, database: DatabaseId, column: &Column, sql: sql::Expr) -> Option<sql::Expr> {
         let typing = self.dialect(database).flexible_typing().filter(|_| self.usage().computed.contains(column))?;
         let (label, ty) = (column.name.to_string(), column.ty.clone());
@@ -51,11 +82,9 @@ impl Context<'_> {
 
     /// A column by which a write finds its rows, in the form that is computed with.
     pub(super) fn key_column(&self, table: &Table, alias: &str, position: usize) -> sql::Expr {
-        let (dialect, own) = (self.dialect(table.database), &table.columns[position]);
-        match dialect.flexible_typing().zip(table.declared(Some(alias), position)) {
-            Some((typing, declared)) if table.features.irregular.contains(&position) => typing.read(&declared),
-            _ => dialect.read_column(sql::Expr::column(Some(alias), &own.name), &own.ty, own.native_type.as_deref()),
-        }
+        let reading = if table.features.irregular.contains(&position) { Reading::Converted } else { Reading::Plain };
+        let stored = sql::Expr::column(Some(alias), &table.columns[position].name);
+        self.read(table.database, (table, position), stored, reading)
     }
 
     fn usage(&self) -> &Usage {
@@ -72,8 +101,8 @@ impl Planner<'_> {
         }
         for (database, step) in context.usage().text_orders.iter().sorted() {
             if let Some(rows) = context.dialect(*database).finds_utf16() {
-                let message = self.message(*database, *step, format!("the file is in UTF-16; {PLAN_AGAIN}"))?;
-                self.check(Phase::Snapshot, *database, *step, rows, message, "text sorts by code point");
+                let message = self.message(*database, *step, format!("the file is in UTF-16{REPLAN_ADVICE}"))?;
+                self.check(*database, *step, rows, message, "text sorts by code point");
             }
         }
         let is_new = |usage: &&TableUsage| context.loads().any(|load| load.create && load.table.is(&usage.table));
@@ -85,32 +114,31 @@ impl Planner<'_> {
     fn check_regular(&mut self, usage: &TableUsage) -> Planned<()> {
         let TableUsage { table, database, step, .. } = usage;
         let Some(typing) = self.context.dialect(*database).flexible_typing() else { return Ok(()) };
-        let plain = usage.computed.union(&usage.keys).filter(|position| !usage.converts(**position));
-        let conditions =
-            plain.filter_map(|position| typing.is_irregular(&table.declared(None, *position)?)).collect_vec();
+        let plain = usage.computed.union(&usage.keys).filter(|position| usage.reading(**position) == Reading::Plain);
+        let conditions = plain.filter_map(|position| typing.is_irregular(&table.declared(*position)?)).collect_vec();
         // One column alone is read from its index.
-        for conditions in conditions.chunks(if usage.is_sought { 1 } else { usize::MAX }) {
+        for conditions in conditions.chunks(if usage.is_large() { 1 } else { usize::MAX }) {
             let rows = self.rows_where(usage, sql::Expr::any(conditions.iter().cloned()))?;
-            let message = self.message(*database, *step, format!("{table} has irregular values; {PLAN_AGAIN}"))?;
-            self.check(Phase::Snapshot, *database, *step, rows, message, &format!("the values of {table} are regular"));
+            let message = self.message(*database, *step, format!("{table} has irregular values{REPLAN_ADVICE}"))?;
+            self.check(*database, *step, rows, message, &format!("the values of {table} are regular"));
         }
         Ok(())
     }
 
-    /// A value that is not of its type fails the engine whichever expressions meet it, so it does here too.
+    /// Conversions fail on a value that is not of its type, but only a check can name its row.
     fn check_valid(&mut self, usage: &TableUsage) -> Planned<()> {
         let TableUsage { table, database, step, .. } = usage;
         let Some(typing) = self.context.dialect(*database).flexible_typing() else { return Ok(()) };
         for position in
-            table.features.irregular.iter().filter(|position| !usage.is_sought && usage.computed.contains(*position))
+            table.features.irregular.iter().filter(|position| !usage.is_large() && usage.computed.contains(*position))
         {
             let key = table.primary_key.iter().filter(|part| *part != position);
             let key = key.map(|part| table.columns[*part].name.as_str()).collect_vec();
-            let Some(column) = table.declared(None, *position) else { continue };
+            let Some(column) = table.declared(*position) else { continue };
             let Some((condition, message)) = typing.rejection(&column, &key) else { continue };
             let rows = self.rows_where(usage, condition)?;
             let ensures = format!("each value of {} is a valid {}", column.label, column.ty);
-            self.check(Phase::Compute, *database, *step, rows, message, &ensures);
+            self.check(*database, *step, rows, message, &ensures);
         }
         Ok(())
     }
@@ -127,18 +155,10 @@ impl Planner<'_> {
     }
 
     /// Fails the run if there are any such rows.
-    fn check(
-        &mut self,
-        phase: Phase,
-        database: DatabaseId,
-        step: StepId,
-        rows: Select,
-        message: sql::Expr,
-        ensures: &str,
-    ) {
+    fn check(&mut self, database: DatabaseId, step: StepId, rows: Select, message: sql::Expr, ensures: &str) {
         let guard = self.context.dialect(database).guard(Select { items: vec![message.into()], ..rows }.into());
         let action = Action::Execute { database, sql: guard.into(), tally: None };
         let task = self.task(action, Vec::new(), step, &format!("check that {ensures}"));
-        self.tasks.push(Task { phase, ..task });
+        self.tasks.push(task);
     }
 }

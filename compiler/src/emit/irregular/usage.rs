@@ -1,6 +1,5 @@
-//! Which columns SQL computes with, and of which tables it reads only a few rows.
+//! Which columns SQL computes with.
 
-use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
@@ -8,14 +7,7 @@ use downdraft_dialects::{AggregateFunction, Function, WindowFunction};
 
 use crate::catalog::{DatabaseId, Table};
 use crate::emit::loads;
-use crate::emit::select::equality;
-use crate::ir::{Column, Expr, ExprKind, JoinKind, Method, Op, Program, Rel, Scan, StepId, Write};
-use crate::properties::{Known, passed_on};
-
-/// A smaller table is checked in a few hundredths of a second.
-const FEWEST_ROWS: u64 = 100_000;
-/// To check this many rows takes longer than to look one up.
-const ROWS_FOR_A_LOOKUP: f64 = 50.0;
+use crate::ir::{Column, Expr, ExprKind, Method, Op, Program, Rel, Scan, StepId, Write};
 
 #[derive(Default)]
 pub struct Usage {
@@ -35,13 +27,11 @@ pub struct TableUsage {
     pub computed: BTreeSet<usize>,
     /// Those by which a write finds its rows, or that the plan may take for a key.
     pub keys: BTreeSet<usize>,
-    /// It is large, and an index or a limit picks few of its rows.
-    pub is_sought: bool,
 }
 
 impl Usage {
     pub fn of(program: &Program) -> Self {
-        let (mut usage, known) = (Self::default(), LazyCell::new(|| Known::of(program)));
+        let mut usage = Self::default();
         let kept = program.shared.values().map(|shared| (&shared.rel, shared.site.database()));
         let written = loads(program)
             .flat_map(|load| load.writes.iter().filter_map(Write::rows).map(|rows| (rows, Some(load.table.database))));
@@ -50,14 +40,7 @@ impl Usage {
                 usage.computed.extend(tree.columns());
             }
         }
-        for tree in program.trees() {
-            tree.walk(&mut |rel| {
-                usage.visit(rel);
-                for (scan, database) in sought(rel, &|other| known.facts(other).rows) {
-                    usage.table(&scan.table, database, rel.step).is_sought = true;
-                }
-            });
-        }
+        program.trees().for_each(|tree| tree.walk(&mut |rel| usage.visit(rel)));
         for load in loads(program) {
             for write in &load.writes {
                 let database = load.table.database;
@@ -115,51 +98,10 @@ impl Usage {
         let known = self.tables.iter().position(|own| own.table.is(table) && own.database == database);
         let position = known.unwrap_or_else(|| {
             let (table, computed, keys) = (table.clone(), BTreeSet::new(), BTreeSet::new());
-            self.tables.push(TableUsage { table, database, step, computed, keys, is_sought: false });
+            self.tables.push(TableUsage { table, database, step, computed, keys });
             self.tables.len() - 1
         });
         &mut self.tables[position]
-    }
-}
-
-/// The large tables of which a node wants few rows, and where it reads them.
-fn sought<'a>(rel: &'a Rel, rows_of: &dyn Fn(&Rel) -> f64) -> Vec<(&'a Scan, DatabaseId)> {
-    let by_index = |side: &'a Rel, keys: &[&Column]| {
-        large_scan(side).filter(|(scan, _)| {
-            let leads_index = |position: usize| scan.table.indexed_by().any(|index| index.first() == Some(&position));
-            scan.columns.iter().any(|(column, position)| keys.contains(&column) && leads_index(*position))
-        })
-    };
-    match &*rel.op {
-        Op::Narrow(narrow) => Vec::from_iter(by_index(&narrow.input, &Vec::from_iter(&narrow.columns))),
-        Op::Compare(compare) if compare.method == Method::RowByRow => {
-            Vec::from_iter(by_index(&compare.table, &Vec::from_iter(compare.keys.iter().map(|(_, stored)| stored))))
-        }
-        _ if rel.site.database().is_none() => Vec::new(),
-        Op::Sort { input, keys, limit: Some(_), .. } if keys.is_empty() => Vec::from_iter(large_scan(input)),
-        Op::Filter { input, condition } => Vec::from_iter(by_index(input, &condition.columns())),
-        Op::Join(join) if join.kind != JoinKind::Full => {
-            let left = join.left.columns();
-            let keys = join.on.iter().filter_map(|on| equality(on, |column| left.contains(column)));
-            let keys: Vec<_> = keys.flat_map(|key| [key.left, key.right]).filter_map(passed_on).collect();
-            let either_side =
-                matches!(join.kind, JoinKind::Inner | JoinKind::Semi).then_some((&join.left, &join.right));
-            let is_far_larger =
-                |scan: &Scan, other| scan.table.rows > Some((rows_of(other) * ROWS_FOR_A_LOOKUP) as u64);
-            let sides = [(&join.right, &join.left)].into_iter().chain(either_side);
-            sides
-                .filter_map(|(side, other)| by_index(side, &keys).filter(|(scan, _)| is_far_larger(scan, other)))
-                .collect()
-        }
-        _ => Vec::new(),
-    }
-}
-
-fn large_scan(rel: &Rel) -> Option<(&Scan, DatabaseId)> {
-    match &*rel.op {
-        Op::Filter { input, .. } | Op::Project { input, .. } => large_scan(input),
-        Op::Scan(scan) if scan.table.rows >= Some(FEWEST_ROWS) => Some((scan, rel.site.database()?)),
-        _ => None,
     }
 }
 

@@ -1,11 +1,13 @@
 //! One SELECT while it is being built, and the values that it has.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use downdraft_dialects::Arg;
 use downdraft_dialects::sql::{self, Source};
 use indexmap::IndexMap;
 
+use crate::catalog::Table;
 use crate::ir::{Column, SortKey, StepId};
 
 /// The columns that the nodes above read.
@@ -28,6 +30,8 @@ pub(in crate::emit) struct Term {
 pub(in crate::emit) struct Stored {
     pub column: sql::Expr,
     pub native_type: Option<String>,
+    /// The table and position of a column whose values are checked wherever they are used.
+    pub checked: Option<(Arc<Table>, usize)>,
 }
 
 /// What decides whether a value may be written into another expression, or needs a subquery first.

@@ -1,10 +1,14 @@
 //! Finishes a SELECT, as a statement's query or as a WITH query that the next one reads.
 
+use std::sync::Arc;
+
 use downdraft_dialects::sql::{self, Body, Cte, Item, Query, Select, Source, TableName};
 use downdraft_dialects::{Arg, SortKey, Type};
 
 use super::block::{Block, NewIndex, Stored, Term, Traits};
 use super::{Writer, Written};
+use crate::catalog::Table;
+use crate::emit::irregular::Reading;
 use crate::emit::names::Names;
 use crate::ir::{self, Column};
 
@@ -35,6 +39,8 @@ pub(super) enum Form {
     Computed,
     /// As a table holds values of the type, which has this name there.
     Stored(Type, Option<String>),
+    /// As the table's column at this position holds them, and not yet known to be regular.
+    Checked(Arc<Table>, usize),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -125,7 +131,7 @@ impl Writer<'_> {
         for (column, term) in &block.terms {
             let name = names.fresh(&column.name);
             let (expr, form) = match &term.stored {
-                Some(stored) => (stored.column.clone(), Form::Stored(term.arg.ty.clone(), stored.native_type.clone())),
+                Some(stored) => self.hand_on(stored, &term.arg.ty),
                 None => (term.arg.sql.clone(), Form::Computed),
             };
             let merged = Traits { windowed: false, select_only: false, has_subquery: false, ..term.traits };
@@ -145,6 +151,17 @@ impl Writer<'_> {
         let (step, materialized) = (block.step, fenced && !block.is_limited());
         let query = self.close(block.unordered(), items)?;
         Ok(Named { tables, new_index, ..self.push(query, hint, step, materialized, columns) })
+    }
+
+    fn hand_on(&self, Stored { column, native_type, checked }: &Stored, ty: &Type) -> (sql::Expr, Form) {
+        let column = match self.dialect.flexible_typing() {
+            Some(typing) => typing.handed_on(column.clone(), native_type.as_deref()),
+            None => column.clone(),
+        };
+        match checked {
+            Some((table, position)) => (column, Form::Checked(table.clone(), *position)),
+            None => (column, Form::Stored(ty.clone(), native_type.clone())),
+        }
     }
 
     /// Stands in the select list of a relation that has no columns.
@@ -190,7 +207,13 @@ impl Writer<'_> {
             Form::Computed => (Arg::new(column, own.column.ty.clone()), None),
             Form::Stored(ty, native_type) => {
                 let value = self.dialect.read_column(column.clone(), ty, native_type.as_deref());
-                (Arg::new(value, ty.clone()), Some(Stored { column, native_type: native_type.clone() }))
+                (Arg::new(value, ty.clone()), Some(Stored { column, native_type: native_type.clone(), checked: None }))
+            }
+            Form::Checked(table, position) => {
+                let value = self.context.read(self.database, (table, *position), column.clone(), Reading::Checked);
+                let (native_type, checked) =
+                    (table.columns[*position].native_type.clone(), Some((table.clone(), *position)));
+                (Arg::new(value, own.column.ty.clone()), Some(Stored { column, native_type, checked }))
             }
         };
         Term { arg: Arg { nullable: own.nullable, ..arg }, stored, null_with: None, traits: own.traits }

@@ -7,6 +7,7 @@ use super::block::{Block, NewIndex, Term, Traits};
 use super::close::{Form, Merging, Named, NamedColumn};
 use super::{Writer, Written};
 use crate::catalog::Table;
+use crate::emit::irregular::Reading;
 use crate::emit::keep::Kept;
 use crate::emit::names::Names;
 use crate::ir::{Column, Native, Scan, SharedId};
@@ -32,9 +33,13 @@ impl Writer<'_> {
 
     pub fn scan_as(&mut self, scan: &Scan, alias: String) -> Written<Block> {
         let table = &scan.table;
-        let columns = scan.columns.iter().map(|(column, position)| {
+        let (context, database) = (self.context, self.database);
+        let columns = scan.columns.iter().map(|read @ (column, position)| {
             let own = &table.columns[*position];
-            let form = Form::Stored(own.ty.clone(), own.native_type.clone());
+            let form = match context.reading(database, table, read) {
+                Reading::Checked => Form::Checked(table.clone(), *position),
+                _ => Form::Stored(own.ty.clone(), own.native_type.clone()),
+            };
             NamedColumn { nullable: own.nullable, ..NamedColumn::new(column, &own.name, form) }
         });
         let name = match self.is_passed && table.database == self.database {
@@ -45,12 +50,18 @@ impl Writer<'_> {
         let named =
             Named { name, label: table.name.clone(), columns: columns.collect(), tables: 1, new_index: NewIndex::None };
         let mut block = self.read_as(&named, alias);
-        for own in &scan.columns {
-            if let Some(converted) = self.context.converted(self.database, table, &block.aliases[0], own) {
-                block.terms[&own.0].compute_by(converted);
+        let alias = block.aliases[0].clone();
+        let column = |position: &usize| sql::Expr::column(Some(&alias), &table.columns[*position].name);
+        for read @ (own, position) in &scan.columns {
+            if context.reading(database, table, read) == Reading::Converted {
+                block.terms[own].compute_by(context.read(
+                    database,
+                    (table, *position),
+                    column(position),
+                    Reading::Converted,
+                ));
             }
         }
-        let column = |position: &usize| sql::Expr::column(Some(&block.aliases[0]), &table.columns[*position].name);
         let indexes = table.indexed_by().map(|index| index.iter().map(column).collect()).collect();
         Ok(Block { direct: !table.is_view, indexes, ..block })
     }

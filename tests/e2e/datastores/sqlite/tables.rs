@@ -128,3 +128,36 @@ fn only_a_whole_index_on_columns_without_null_proves_a_key() {
         run(&project_with(&tables, &flow("mode: upsert, keys: [id]")), way).failure(1, &["several rows"]);
     }
 }
+
+#[test]
+fn a_generated_key_is_numbered_though_its_primary_key_allows_null() {
+    for way in WAYS {
+        let tables = format!("{GIVEN} CREATE TABLE taken (serial int PRIMARY KEY, id int, code text)");
+        let project = project_with(&tables, &flow("mode: upsert, keys: [id], generated_key: serial"));
+        run(&project, way).success();
+        assert_eq!(lines(&project, "SELECT serial FROM taken ORDER BY id"), ["1", "2"], "{way}");
+    }
+}
+
+#[test]
+fn a_collation_that_only_the_application_has_is_not_needed() {
+    let tables = "CREATE TABLE taken (id int, code text COLLATE NOCASE); INSERT INTO taken VALUES (1, 'A'), (3, 'c');
+        PRAGMA writable_schema = ON; UPDATE sqlite_master SET sql = replace(sql, 'NOCASE', 'LOCALIZED')";
+    for way in WAYS {
+        let project = project_with(&format!("{GIVEN}{tables}"), &flow("mode: sync, keys: [code]"));
+        run(&project, way).success();
+        assert_eq!(lines(&project, "SELECT id, code FROM taken ORDER BY id"), ["1 | a", "2 | b"], "{way}");
+    }
+}
+
+#[test]
+fn a_lookup_sees_two_spellings_of_a_unique_key_as_several_matches() {
+    let tables = "CREATE TABLE given (day date); INSERT INTO given VALUES ('2025-03-01');
+        CREATE TABLE rates (day date UNIQUE, rate int); INSERT INTO rates VALUES ('2025-03-01', 1), ('2025-03-01 00:00', 2)";
+    let flow = "steps:
+  found: { lookup: { from: dwh.given, table: dwh.rates, keys: { day: day }, columns: { rate: rate } } }
+  load: { target: { from: found, table: dwh.taken, create: true } }";
+    for way in WAYS {
+        run(&project_with(tables, flow), way).failure(1, &["several"]);
+    }
+}

@@ -231,15 +231,38 @@ fn a_few_rows_of_a_large_table_are_checked_without_reading_it_all() {
     let news = "CREATE TABLE news (id int PRIMARY KEY NOT NULL, seen datetime, amount int);
         INSERT INTO news VALUES (5000, '2025-03-01 15:00:00', 1), (6000, '2025-03-01 15:00:00', 2)";
     let flow = "steps: { load: { target: { from: dwh.news, table: dwh.ticks, mode: upsert, keys: [id] } } }";
-    let project = project_with(&(ticks(100_000) + news), flow);
+    let project = project_with(&(ticks(20_000) + news), flow);
     let dwh = project.database("dwh");
-    let within_20_000_steps = format!(".progress 1000 --limit 20 --quiet\n{}", project.output(&["sql", "flow.yaml"]));
+    let within_5000_steps = format!(".progress 1000 --limit 5 --quiet\n{}", project.output(&["sql", "flow.yaml"]));
+    dwh.run_script(&within_5000_steps).success();
+    assert_eq!(lines(&project, "SELECT id FROM ticks WHERE amount = 2"), ["6000"]);
+
     dwh.execute("UPDATE ticks SET seen = '2025-03-01T15:00:00Z' WHERE id = 5000");
-    dwh.run_script(&within_20_000_steps).success();
-    let rows = lines(&project, "SELECT seen, amount FROM ticks WHERE id IN (5000, 6000)");
-    assert_eq!(rows, ["2025-03-01T15:00:00Z | 1", "2025-03-01 15:00:00 | 2"]);
+    dwh.run_script(&within_5000_steps).failure(1, &["dwh.ticks.seen has irregular values"]);
+    assert_eq!(counts(&project, "auto"), [0, 0, 0]);
     dwh.execute("UPDATE ticks SET amount = 'one' WHERE id = 5000");
     run(&project, "auto").failure(1, &["dwh.ticks.amount: 'one' is not a valid int"]);
+}
+
+/// The spellings lie beyond the rows that planning looks at, so the checks inside the SQL must find them.
+#[test]
+fn a_large_table_is_checked_in_every_use_of_a_value() {
+    let filler = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)
+        INSERT INTO given SELECT -i, NULL FROM n";
+    let unchanged = "steps: { load: { target: { from: dwh.regular, table: dwh.given, mode: upsert, keys: [id] } } }";
+    let mut cases = Cases::default();
+    for ((ty, values), query) in SPELLINGS.iter().zip(QUERIES.iter().cycle()) {
+        cases.check(&format!("type {ty}: {query}"), || {
+            let answer = |pushdown: &str| {
+                let project = project_with(&(tables(ty, values) + filler), &loading(&[query]));
+                run(&project, pushdown).success();
+                project.write("flow.yaml", unchanged);
+                assert_eq!(counts(&project, pushdown), [0, 0, 0]);
+                lines(&project, "SELECT * FROM result_0").into_iter().sorted().collect_vec()
+            };
+            assert!(answer("auto") == answer("off"), "the rows differ");
+        });
+    }
 }
 
 #[test]
@@ -282,14 +305,5 @@ fn a_column_with_no_type_rounds_nothing() {
         project.database("dwh").execute("UPDATE given SET n = 2.5");
         run(&project, way).failure(1, &["no plain integer for dwh.taken.n", "2.50"]);
         assert_eq!(lines(&project, "SELECT quote(n) FROM taken"), ["1", "2"]);
-    }
-}
-
-#[test]
-fn a_length_beyond_an_int_fails_as_in_the_engine() {
-    let tables = "CREATE TABLE given (n bigint); INSERT INTO given VALUES (4294967297)";
-    for way in WAYS {
-        run(&project_with(tables, &loading(&["SELECT left('abc', n) AS part FROM dwh.given"])), way)
-            .failure(1, &["out of range"]);
     }
 }

@@ -2,6 +2,7 @@
 
 mod mariadb;
 mod postgres;
+mod sqlite;
 
 use super::{Database, Server};
 
@@ -11,6 +12,7 @@ impl Database {
         match server {
             Server::Postgres => Self::new(server).made_awkward(),
             Server::Mariadb => Self::on_awkward_mariadb(),
+            Server::Sqlite => Self::awkward_sqlite(),
             _ => panic!("{server:?} has no awkward set-up"),
         }
     }
