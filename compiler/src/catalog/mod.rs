@@ -3,7 +3,6 @@
 mod features;
 mod file;
 mod foreign_key;
-mod qualify;
 mod saved;
 mod table;
 
@@ -93,6 +92,18 @@ impl Catalog {
 }
 
 impl Datastore {
+    /// The text of a `sql` step with `schema` before the names that lack one, or why it cannot be read.
+    pub fn qualify(&self, text: &str) -> Result<String, String> {
+        let Some(schema) = &self.schema else { return Ok(text.into()) };
+        let own = || self.tables.iter().filter(|table| table.in_default_schema);
+        // The project file need not spell the schema in the database's case.
+        let schema = own().find_map(|table| table.schema.as_ref()).unwrap_or(schema);
+        let tables: Vec<_> = own().map(|table| table.name.as_str()).collect();
+        let dialect = self.dialect.dialect();
+        let schema = dialect.table_name(self.catalog.as_deref(), Some(schema.as_str()), "").prefix;
+        dialect.qualify(text, &schema, &tables, &self.functions).map_err(|error| error.message)
+    }
+
     pub fn table(&self, name: &TableName) -> Result<&Arc<Table>, Miss> {
         let in_schema = |table: &&Arc<Table>| match &name.schema {
             Some(schema) => table.schema.as_deref().is_some_and(|own| schema.matches(own)),

@@ -1,6 +1,7 @@
 //! A user's own SELECT, made fit to stand in parentheses and to pass through the database's stock client.
 
 mod lexer;
+mod qualify;
 
 use std::ops::Range;
 

@@ -3,41 +3,35 @@
 //! A session's default schema would not do: datastores with different schemas share a connection and even a statement,
 //! and some databases cannot set it. The text may use any syntax of its database, so this reads tokens and not a tree.
 
-use downdraft_dialects::DialectKind;
-use sqlparser::dialect::{GenericDialect, dialect_from_str};
-use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer, Word};
+use super::NativeError;
+use super::lexer::{self, Kind, Token};
+use crate::{Dialect, DialectKind};
 
-use super::Datastore;
-
-impl Datastore {
-    /// The text as the database is to get it, or why it cannot be split into words.
-    pub fn qualify(&self, text: &str) -> Result<String, String> {
-        let Some(schema) = &self.schema else { return Ok(text.into()) };
-        let grammar = match self.dialect {
-            DialectKind::Mariadb => "mysql",
-            DialectKind::Sqlserver => "mssql",
-            dialect => dialect.name(),
-        };
-        let grammar = dialect_from_str(grammar).unwrap_or_else(|| Box::new(GenericDialect));
-        let mut tokens = Tokenizer::new(&*grammar, text).tokenize_with_location().map_err(|error| error.message)?;
-        tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
-        let mut places = Reader::new(self, &tokens).unqualified().into_iter().peekable();
-
-        // The project file need not spell the schema in the database's case.
-        let spelled =
-            self.tables.iter().filter_map(|table| table.schema.as_deref().filter(|_| table.in_default_schema));
-        let (dialect, schema) = (self.dialect.dialect(), spelled.min().unwrap_or(schema));
-        let parts = dialect.table_name(self.catalog.as_deref(), Some(schema), "").prefix;
-        let prefix: String = parts.iter().map(|part| dialect.quote(part) + ".").collect();
-        let (mut qualified, mut at) = (String::new(), Location::new(1, 1));
-        for letter in text.chars() {
-            if places.next_if_eq(&at).is_some() {
+impl Dialect {
+    /// `schema` has the parts of the schema's name, and `tables` and `functions` are those that it is known to have. Any
+    /// other function keeps its name, and so does a table that the database shows in every schema.
+    pub fn qualify(
+        &self,
+        text: &str,
+        schema: &[String],
+        tables: &[&str],
+        functions: &[String],
+    ) -> Result<String, NativeError> {
+        let all = lexer::tokenize(self.kind, text)?;
+        let is_code = |token: &Token| !token.is_blank() && !token.text.starts_with("/*");
+        let tokens: Vec<_> = all.iter().filter(|token| is_code(token)).collect();
+        let (level, outer) = Default::default();
+        let mut marks =
+            Reader { dialect: self.kind, tables, functions, tokens: &tokens, level, outer }.marks().into_iter();
+        let prefix: String = schema.iter().map(|part| self.quote(part) + ".").collect();
+        let mut qualified = String::new();
+        for token in &all {
+            if is_code(token) && marks.next() == Some(true) {
                 // As in `FROM"orders"`.
                 let follows_word = qualified.ends_with(char::is_alphanumeric);
                 qualified.extend([if follows_word { " " } else { "" }, &prefix]);
             }
-            qualified.push(letter);
-            at = if letter == '\n' { Location::new(at.line + 1, 1) } else { Location::new(at.line, at.column + 1) };
+            qualified.push_str(token.text);
         }
         Ok(qualified)
     }
@@ -68,24 +62,22 @@ struct Level {
 }
 
 struct Reader<'a> {
-    datastore: &'a Datastore,
-    tokens: &'a [TokenWithSpan],
+    dialect: DialectKind,
+    tables: &'a [&'a str],
+    functions: &'a [String],
+    tokens: &'a [&'a Token<'a>],
     level: Level,
     outer: Vec<Level>,
-    found: Vec<Location>,
 }
 
-impl<'a> Reader<'a> {
-    fn new(datastore: &'a Datastore, tokens: &'a [TokenWithSpan]) -> Self {
-        Self { datastore, tokens, level: Level::default(), outer: Vec::new(), found: Vec::new() }
-    }
-
-    /// Where the names begin, in order.
-    fn unqualified(mut self) -> Vec<Location> {
+impl Reader<'_> {
+    /// For each token, whether the schema belongs before it.
+    fn marks(mut self) -> Vec<bool> {
         let (tokens, mut expected) = (self.tokens, Expected::Other);
+        let mut marks = vec![false; tokens.len()];
         for (position, token) in tokens.iter().enumerate() {
-            expected = match &token.token {
-                Token::LParen | Token::LBracket | Token::LBrace => {
+            expected = match token.text {
+                "(" | "[" | "{" => {
                     let before = self.keyword(position, -1);
                     let is_definition = matches!(before.as_str(), "AS" | "MATERIALIZED");
                     let is_operand = matches!(before.as_str(), "EXTRACT" | "OVERLAY" | "SUBSTRING" | "TRIM");
@@ -94,28 +86,35 @@ impl<'a> Reader<'a> {
                     self.outer.push(std::mem::replace(&mut self.level, inner));
                     listing.unwrap_or(Expected::Other)
                 }
-                Token::RParen | Token::RBracket | Token::RBrace => {
+                ")" | "]" | "}" => {
                     if std::mem::replace(&mut self.level, self.outer.pop().unwrap_or_default()).is_definition {
                         self.level.with_queries.extend(self.level.defining.take());
                     }
                     Expected::Other
                 }
-                Token::Comma => self.level.listing.unwrap_or(Expected::Other),
-                Token::Word(_) if matches!(self.keyword(position, -1).as_str(), "." | "AS") => Expected::Other,
-                Token::Word(word) => self.clause(position, expected).unwrap_or_else(|| {
-                    self.name(position, word, expected);
+                "," => self.level.listing.unwrap_or(Expected::Other),
+                _ if !matches!(token.kind, Kind::Word | Kind::QuotedName) || self.is_label(position) => Expected::Other,
+                _ => self.clause(position, expected).unwrap_or_else(|| {
+                    marks[position] = self.read_name(position, expected);
                     Expected::Other
                 }),
-                _ => Expected::Other,
             };
         }
-        self.found
+        marks
+    }
+
+    /// Whether a word is an alias or the later part of a name, where even a keyword may stand. `1.` is a number.
+    fn is_label(&self, position: usize) -> bool {
+        match self.keyword(position, -1).as_str() {
+            "." => !self.keyword(position, -2).bytes().all(|byte| byte.is_ascii_digit()),
+            before => before == "AS",
+        }
     }
 
     /// A token near another, in upper case. Quoted words keep their quotes, and the text begins with a parenthesis.
     fn keyword(&self, position: usize, offset: isize) -> String {
         match position.checked_add_signed(offset) {
-            Some(near) => self.tokens.get(near).map(|near| near.token.to_string().to_uppercase()).unwrap_or_default(),
+            Some(near) => self.tokens.get(near).map(|near| near.text.to_uppercase()).unwrap_or_default(),
             None => "(".into(),
         }
     }
@@ -124,7 +123,7 @@ impl<'a> Reader<'a> {
     fn clause(&mut self, position: usize, expected: Expected) -> Option<Expected> {
         use DialectKind::{Duckdb, Oracle, Snowflake, Sqlite, Sqlserver};
         let [before, word, after] = [-1, 0, 1].map(|offset| self.keyword(position, offset));
-        let (dialect, level) = (self.datastore.dialect, &mut self.level);
+        let (dialect, level) = (self.dialect, &mut self.level);
         let in_from = level.listing == Some(Expected::Table);
         // DuckDB lets a query begin with FROM.
         let may_be_query = level.has_select || (dialect == Duckdb && !level.is_operand);
@@ -151,10 +150,13 @@ impl<'a> Reader<'a> {
         Some(level.listing.unwrap_or(Expected::Other))
     }
 
-    fn name(&mut self, position: usize, word: &Word, expected: Expected) {
-        let keeps_case = word.quote_style.is_some() && self.datastore.dialect == DialectKind::Postgres;
-        let name = if keeps_case { word.value.clone() } else { word.value.to_lowercase() };
-        let is_own = match (expected, self.keyword(position, 1).as_str()) {
+    /// Tells whether the name is one of the schema's.
+    fn read_name(&mut self, position: usize, expected: Expected) -> bool {
+        let Token { kind, text, .. } = self.tokens[position];
+        let is_quoted = *kind == Kind::QuotedName;
+        let name = if is_quoted { text[1..text.len() - 1].replace("\"\"", "\"") } else { text.to_string() };
+        let name = if is_quoted && self.dialect == DialectKind::Postgres { name } else { name.to_lowercase() };
+        match (expected, self.keyword(position, 1).as_str()) {
             (Expected::WithQuery, "AS" | "(") => {
                 match self.level.is_recursive {
                     true => self.level.with_queries.push(name),
@@ -162,15 +164,14 @@ impl<'a> Reader<'a> {
                 }
                 false
             }
-            (_, "(") => self.datastore.functions.contains(&name),
-            (Expected::Table, after) if after != "." && !after.starts_with('@') => {
+            (_, "(") => self.functions.contains(&name),
+            (Expected::Table, after) if !matches!(after, "." | "@") => {
                 let is_with_query = self.outer.iter().chain([&self.level]).any(|own| own.with_queries.contains(&name));
-                let is_known = self.datastore.tables.iter().any(|own| own.name.to_lowercase() == name.to_lowercase());
-                !is_with_query && (is_known || !is_in_no_schema(self.datastore.dialect, &name))
+                let is_known = self.tables.iter().any(|own| own.to_lowercase() == name.to_lowercase());
+                !is_with_query && (is_known || !is_in_no_schema(self.dialect, &name))
             }
             _ => false,
-        };
-        self.found.extend(is_own.then_some(self.tokens[position].span.start));
+        }
     }
 }
 
@@ -182,38 +183,22 @@ fn is_in_no_schema(dialect: DialectKind, name: &str) -> bool {
         DialectKind::Duckdb => begins_with(&["pg_", "duckdb_", "pragma_", "sqlite_"]) || name.contains('.'),
         DialectKind::Sqlite => begins_with(&["pragma_"]),
         DialectKind::Mysql | DialectKind::Mariadb | DialectKind::Snowflake => name == "dual",
-        DialectKind::Oracle => name == "dual" || name.contains('@') || begins_with(&["all_", "user_", "dba_", "v$"]),
-        DialectKind::Sqlserver => begins_with(&["#", "@"]),
-        DialectKind::Hana => name == "dummy" || begins_with(&["#", "m_"]),
-        DialectKind::Trino => false,
+        DialectKind::Oracle => name == "dual" || begins_with(&["all_", "user_", "dba_", "v$"]),
+        DialectKind::Hana => name == "dummy" || begins_with(&["m_"]),
+        DialectKind::Sqlserver | DialectKind::Trino => false,
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::catalog::DatabaseId;
 
     /// Each `§` marks where the schema belongs.
     #[track_caller]
     fn check(dialect: DialectKind, marked: &str) {
-        let (encoding, auto_transfer, links, tables, other_tables) = Default::default();
-        let (name, schema, functions) = ("erp".into(), Some("dev".into()), vec!["net".into()]);
-        let database = DatabaseId(0);
-        let datastore = Datastore {
-            name,
-            database,
-            dialect,
-            encoding,
-            catalog: None,
-            schema,
-            auto_transfer,
-            links,
-            tables,
-            other_tables,
-            functions,
-        };
-        assert_eq!(datastore.qualify(&marked.replace('§', "")).unwrap(), marked.replace('§', "dev."));
+        let qualified =
+            dialect.dialect().qualify(&marked.replace('§', ""), &["dev".into()], &["pg_own"], &["net".into()]);
+        assert_eq!(qualified.unwrap(), marked.replace('§', "dev."));
     }
 
     #[test]
@@ -224,7 +209,7 @@ mod tests {
             "SELECT * FROM ONLY §t, LATERAL (VALUES (a), (b)) v (c), unnest(a, b) WITH ORDINALITY u, §w GROUP BY a, b",
             "TABLE §t UNION TABLE §u EXCEPT SELECT a, b FROM §v TABLESAMPLE SYSTEM (5), §w FOR SHARE OF v, w",
             "SELECT * FROM ROWS FROM (f(a), §net(b)) AS net (a), §t JOIN §u USING (a, b) WINDOW v AS (), w AS ()",
-            "SELECT §NET(a), other.net(a), net FROM §t, pg_class",
+            "SELECT §NET(a), other.net(a), net, 1. FROM §t, pg_class, §pg_own",
         ];
         texts.into_iter().for_each(|text| check(DialectKind::Postgres, text));
         check(DialectKind::Mariadb, "SELECT STRAIGHT_JOIN a FROM §`t` USE INDEX FOR ORDER BY (i), §u STRAIGHT_JOIN §v");
