@@ -104,10 +104,7 @@ fn size(text: &str) -> Result<u64, &'static str> {
 
 /// A number alone is seconds.
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let units = [("ms", 0.001), ("", 1.0), ("s", 1.0), ("m", 60.0), ("min", 60.0), ("h", 3600.0)];
-    let scale = units.iter().find(|(name, _)| *name == unit).map(|(_, scale)| scale);
-    let seconds = number.trim().parse::<f64>().ok().zip(scale).map(|(number, scale)| number * scale);
-    let time = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let in_seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let time = in_seconds.or_else(|| humantime::parse_duration(text).ok());
     time.filter(|time| u32::try_from(time.as_secs()).is_ok()).ok_or("write a time such as 30s, 5m or 1h")
 }

@@ -2,7 +2,8 @@
 
 use crate::call::Call;
 use crate::operand::{Spelled, refuse};
-use crate::{Dialect, Type, Unsupported};
+use crate::values::date_pattern::{self, Form, Item, Pattern};
+use crate::{DatePart, Dialect, Type, Unsupported};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Field {
@@ -30,59 +31,45 @@ pub(crate) enum Part {
     Text(String),
 }
 
-/// A pattern comes before any other that it begins with. `None` is one that only PostgreSQL has.
-const PATTERNS: &[(&str, Option<Field>)] = &[
-    ("YYYY", Some(Field::Year)),
-    ("YYY", None),
-    ("YY", Some(Field::YearOfCentury)),
-    ("Q", Some(Field::Quarter)),
-    ("MM", Some(Field::Month)),
-    ("DDD", Some(Field::DayOfYear)),
-    ("DD", Some(Field::Day)),
-    ("HH24", Some(Field::Hour24)),
-    ("HH12", Some(Field::Hour12)),
-    ("HH", Some(Field::Hour12)),
-    ("MI", Some(Field::Minute)),
-    ("SSSS", None),
-    ("SS", Some(Field::Second)),
-    ("MS", Some(Field::Millisecond)),
-    ("US", Some(Field::Microsecond)),
-];
-
-/// Their case is that of the text that they give.
-const NAMES: &[(&str, Option<Field>)] = &[
-    ("Month", None),
-    ("Mon", Some(Field::MonthAbbreviation)),
-    ("AM", Some(Field::Meridiem)),
-    ("PM", Some(Field::Meridiem)),
-];
-
 pub(crate) fn refusal<T>(dialect: &Dialect, format: &str) -> Result<T, Unsupported> {
     refuse(format!("{} has no date format like '{format}'", dialect.title))
 }
 
+/// `None` if the format has a pattern or a modifier that only PostgreSQL has.
 pub(crate) fn parse(format: &str) -> Option<Vec<Part>> {
     let mut parts = Vec::new();
-    let mut rest = format;
-    while let Some(first) = rest.chars().next() {
-        let begins = |pattern: &str| rest.starts_with(pattern) || rest.starts_with(&pattern.to_ascii_lowercase());
-        let pattern = PATTERNS.iter().find(|(pattern, _)| begins(pattern));
-        let (part, length) =
-            if let Some((pattern, field)) = pattern.or(NAMES.iter().find(|(name, _)| rest.starts_with(name))) {
-                (Part::Field((*field)?), pattern.len())
-            } else if first == '"' {
-                let (quoted, _) = rest[1..].split_once('"').filter(|(quoted, _)| !quoted.contains('\\'))?;
-                (Part::Text(quoted.to_owned()), quoted.len() + 2)
-            } else if first.is_ascii_alphabetic() || first == '\\' {
-                return None;
-            } else {
-                (Part::Text(first.into()), first.len_utf8())
-            };
-        parts.push(part);
-        rest = &rest[length..];
+    for item in date_pattern::items(format) {
+        match (item, parts.last_mut()) {
+            (Item::Pattern(pattern), _) => parts.push(Part::Field(field(&pattern)?)),
+            (Item::Character('"' | '\\'), _) => return None,
+            (Item::Character(character), Some(Part::Text(text))) => text.push(character),
+            (Item::Character(character), _) => parts.push(Part::Text(character.into())),
+        }
     }
     // PostgreSQL gives NULL for an empty format.
     (!parts.is_empty()).then_some(parts)
+}
+
+fn field(pattern: &Pattern) -> Option<Field> {
+    use date_pattern::Field::{Fraction, Half, Hour12, Part};
+    Some(match (pattern.field, pattern.form) {
+        _ if pattern.unpadded || pattern.ordinal.is_some() => return None,
+        (Part(DatePart::Year), Form::Digits(4)) => Field::Year,
+        (Part(DatePart::Year), Form::Digits(2)) => Field::YearOfCentury,
+        (Part(DatePart::Quarter), _) => Field::Quarter,
+        (Part(DatePart::Month), Form::Digits(_)) => Field::Month,
+        (Part(DatePart::Month), _) if pattern.written == "Mon" => Field::MonthAbbreviation,
+        (Part(DatePart::DayOfYear), _) => Field::DayOfYear,
+        (Part(DatePart::Day), _) => Field::Day,
+        (Part(DatePart::Hour), _) => Field::Hour24,
+        (Hour12, _) => Field::Hour12,
+        (Half, _) if matches!(pattern.written, "AM" | "PM") => Field::Meridiem,
+        (Part(DatePart::Minute), _) => Field::Minute,
+        (Part(DatePart::Second), _) => Field::Second,
+        (Fraction, Form::Digits(3)) => Field::Millisecond,
+        (Fraction, Form::Digits(6)) => Field::Microsecond,
+        _ => return None,
+    })
 }
 
 /// The code for a field in a database's own notation, if it has one.

@@ -1,4 +1,4 @@
-//! Types, values, the SQL tree and its printer, and what each database can do. Knows no flows.
+//! Types, values, functions, the SQL tree and its printer, and what each database can do. Knows no flows.
 
 mod call;
 mod changes;
@@ -7,8 +7,7 @@ mod dialect;
 mod duckdb;
 mod encoding;
 mod flexible_typing;
-mod function;
-mod function_name;
+pub mod functions;
 mod hana;
 mod kind;
 mod mysql;
@@ -28,12 +27,12 @@ mod storage;
 mod syntax;
 mod trino;
 mod types;
-mod value;
+pub mod values;
 
 pub use dialect::{Dialect, ENGINE_ADVICE, FAILURE_PREFIX};
 pub use encoding::Encoding;
 pub use flexible_typing::{DeclaredColumn, FlexibleTyping, REPLAN_ADVICE};
-pub use function::{AggregateFunction, DatePart, Frame, FrameBound, FrameUnit, Function, TrimSide, WindowFunction};
+pub use functions::{AggregateFunction, Frame, FrameBound, FrameUnit, Function, WindowFunction};
 pub use kind::DialectKind;
 pub use operand::{Arg, Over, SortKey, Unsupported};
 pub use postgres::SNAPSHOT_LOST;
@@ -41,4 +40,6 @@ pub use storage::{Capacity, NativeColumn, Storage};
 pub use syntax::{AntiJoin, Capabilities, ForeignKeyChecks, FullJoin, ScriptFrame, SemiJoin};
 pub use trino::{Merge, MergeAction};
 pub use types::{MAX_PRECISION, Type};
-pub use value::{Decimal, Value};
+pub use values::calendar::DatePart;
+pub use values::text::TrimSide;
+pub use values::{Decimal, Value};

@@ -55,3 +55,9 @@ impl From<arrow::error::ArrowError> for Error {
         Self::Engine(error.to_string())
     }
 }
+
+impl From<downdraft_dialects::values::ValueError> for Error {
+    fn from(error: downdraft_dialects::values::ValueError) -> Self {
+        Self::Data(error.0)
+    }
+}

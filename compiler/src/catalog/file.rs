@@ -1,6 +1,8 @@
 use std::path::PathBuf;
 
 use downdraft_dialects::Type;
+pub use downdraft_dialects::values::moment::DateOrder;
+pub use downdraft_dialects::values::number::DecimalMark;
 
 use crate::name::Name;
 
@@ -94,18 +96,6 @@ pub struct FoundFile {
 pub struct Spelling {
     pub decimal: Option<DecimalMark>,
     pub order: Option<DateOrder>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DecimalMark {
-    Point,
-    Comma,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DateOrder {
-    DayFirst,
-    MonthFirst,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -44,7 +44,7 @@ impl Context<'_> {
         let links = self.catalog.datastores.values().flat_map(|datastore| datastore.links.values());
         let previews = self.options.goal != Goal::Run;
         let digest = Md5::digest(format!("{:?} {} {previews}", self.targets(), links.format(" ")));
-        format!("downdraft_{:02x}", digest[..4].iter().format(""))
+        format!("downdraft_{}", hex::encode(&digest[..4]))
     }
 }
 

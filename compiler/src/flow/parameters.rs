@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use chrono::{NaiveDateTime, NaiveTime};
+use downdraft_dialects::values::file_pattern;
 use downdraft_dialects::{Type, Value};
 use indexmap::IndexMap;
 
@@ -119,7 +120,7 @@ fn value(key: &Node, declared: &Declaration, ty: &Type, context: &Context) -> Re
     }
 }
 
-/// Not NULL where that can be helped, since conditions on NULL are optimized away.
+/// A value for a parameter that was given none. It avoids NULL, since conditions on NULL are optimized away.
 fn stand_in(ty: &Type) -> Value {
     let samples = ["1", "0", "2000-01-01", "00:00:00", "00000000-0000-0000-0000-000000000000"];
     samples.iter().find_map(|text| Value::parse(text, ty)).unwrap_or(Value::Null)
@@ -166,32 +167,7 @@ impl Paths<'_> {
     }
 }
 
-/// Spells a moment by a pattern such as `YYYYMMDD_HHMISS`. `MM` after the hour is the minute.
 fn spell(moment: NaiveDateTime, pattern: &str) -> Result<String, String> {
-    const FIELDS: [(&str, &str); 8] = [
-        ("YYYY", "%Y"),
-        ("YY", "%y"),
-        ("MM", "%m"),
-        ("DD", "%d"),
-        ("HH24", "%H"),
-        ("HH", "%H"),
-        ("MI", "%M"),
-        ("SS", "%S"),
-    ];
-    let starts_with =
-        |text: &str, field: &str| text.get(..field.len()).is_some_and(|head| head.eq_ignore_ascii_case(field));
-    let (mut spelled, mut rest, mut previous) = (String::new(), pattern, "");
-    while let Some(next) = rest.chars().next() {
-        if let Some((field, format)) = FIELDS.iter().find(|(field, _)| starts_with(rest, field)) {
-            previous = if (previous, *format) == ("%H", "%m") { "%M" } else { format };
-            spelled += &moment.format(previous).to_string();
-            rest = &rest[field.len()..];
-        } else if next == '%' || (next.is_alphabetic() && next != 'T') {
-            return Err(format!("`{pattern}` is not a date pattern; use YYYY, YY, MM, DD, HH, MI and SS"));
-        } else {
-            spelled.push(next);
-            rest = &rest[next.len_utf8()..];
-        }
-    }
-    Ok(spelled)
+    file_pattern::print(moment, pattern)
+        .ok_or_else(|| format!("`{pattern}` is not a date pattern; use YYYY, YY, MM, DD, HH, MI and SS"))
 }

@@ -1,3 +1,4 @@
+use downdraft_dialects::functions::Argument;
 use downdraft_dialects::{AggregateFunction, Frame, Function, Type, Value, WindowFunction};
 
 use super::{Column, Rel, SharedId, SortKey, Store};
@@ -162,6 +163,16 @@ impl Expr {
 
     pub fn as_literal(&self) -> Option<&Value> {
         if let ExprKind::Literal(value) = &self.kind { Some(value) } else { None }
+    }
+
+    pub fn as_argument(&self) -> Argument<'_> {
+        Argument { ty: &self.ty, literal: self.as_literal() }
+    }
+
+    /// The value of a call on literals. A call that would fail has none, and is left to fail when it is run.
+    pub fn evaluated(&self) -> Option<Value> {
+        let ExprKind::Call(function, args) = &self.kind else { return None };
+        function.evaluate(&args.iter().map(Self::as_argument).collect::<Vec<_>>(), &self.ty).ok()?
     }
 
     /// The conditions that this one is the conjunction of.

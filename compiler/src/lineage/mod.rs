@@ -7,7 +7,7 @@ mod native;
 mod trace;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use downdraft_dialects::Type;
@@ -117,7 +117,7 @@ pub struct Impact {
 
 impl Lineage {
     pub fn new(folder: &Path) -> Self {
-        Self { folder: normalized(folder), ..Self::default() }
+        Self { folder: path_clean::clean(folder), ..Self::default() }
     }
 
     /// Adds a flow as [`crate::bind::bind`] gives it.
@@ -211,7 +211,8 @@ impl Lineage {
     }
 
     fn file(&mut self, path: &Path) -> usize {
-        let path = normalized(path);
+        // Without `.` and `..`, flows in different folders agree on a file.
+        let path = path_clean::clean(path);
         let name = path.strip_prefix(&self.folder).unwrap_or(&path).display().to_string();
         let entry = self.datasets.entry(Identity::File(path.clone()));
         let position = entry.index();
@@ -258,16 +259,4 @@ fn closure(start: impl Iterator<Item = Place>, links: impl Iterator<Item = (Plac
         }
     }
     reached
-}
-
-/// Without `.` and `..`, so that flows in different folders agree on a file.
-fn normalized(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut clean, component| {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir if clean.file_name().is_some() => _ = clean.pop(),
-            other => clean.push(other),
-        }
-        clean
-    })
 }

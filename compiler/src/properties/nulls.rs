@@ -1,6 +1,7 @@
 //! How NULL passes through expressions.
 
 use downdraft_dialects::Function;
+use downdraft_dialects::functions::Nulls;
 
 use super::Facts;
 use crate::ir::{Column, Expr, ExprKind};
@@ -10,20 +11,20 @@ impl Facts {
         self.not_null.contains(column)
     }
 
-    /// Of an expression over these rows.
+    /// Whether an expression has a value for each of these rows.
     pub fn is_never_null(&self, expr: &Expr) -> bool {
-        use Function::*;
         match &expr.kind {
             ExprKind::Column(column) => self.is_not_null(column),
             ExprKind::Literal(value) => !value.is_null(),
-            ExprKind::Fail(_) | ExprKind::Call(IsNull | NotDistinct | Now, _) => true,
-            ExprKind::Scalar(_)
-            | ExprKind::Subquery(_)
-            | ExprKind::Call(NullIf | TryCast | RegexSubstr | ToChar, _) => false,
-            ExprKind::Call(Extract(part), args) if part.recurs() && args[0].as_literal().is_none() => false,
+            ExprKind::Fail(_) => true,
+            ExprKind::Scalar(_) | ExprKind::Subquery(_) => false,
             ExprKind::Store(store) => self.is_never_null(&store.value),
-            ExprKind::Call(Coalesce | Greatest | Least, args) => args.iter().any(|arg| self.is_never_null(arg)),
-            ExprKind::Call(_, args) => args.iter().all(|arg| self.is_never_null(arg)),
+            ExprKind::Call(function, args) => match function.description().nulls {
+                Nulls::Never => true,
+                Nulls::Added | Nulls::Unknown => false,
+                Nulls::Skipped => args.iter().any(|arg| self.is_never_null(arg)),
+                Nulls::Strict | Nulls::Logical => args.iter().all(|arg| self.is_never_null(arg)),
+            },
             ExprKind::Case { branches, otherwise } => {
                 self.is_never_null(otherwise) && branches.iter().all(|(_, result)| self.is_never_null(result))
             }
@@ -52,12 +53,10 @@ pub fn null_rejected(condition: &Expr) -> Vec<&Column> {
 
 /// The columns of which any one, if NULL, makes the expression NULL.
 fn nulling(expr: &Expr) -> Vec<&Column> {
-    use Function::*;
     match &expr.kind {
         ExprKind::Column(column) => vec![column],
-        ExprKind::Call(And | Or | IsNull | NotDistinct | Coalesce | Greatest | Least, _) => Vec::new(),
-        ExprKind::Call(InList | NullIf, args) => nulling(&args[0]),
-        ExprKind::Call(_, args) => args.iter().flat_map(nulling).collect(),
+        ExprKind::Call(Function::InList | Function::NullIf, args) => nulling(&args[0]),
+        ExprKind::Call(function, args) if function.description().is_strict() => args.iter().flat_map(nulling).collect(),
         _ => Vec::new(),
     }
 }

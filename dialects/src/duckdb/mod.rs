@@ -81,7 +81,7 @@ impl Rules for Duckdb {
     fn text(&self, text: &str) -> Expr {
         let pieces = standard::text_pieces(text, "", "chr");
         if pieces.len() > 50 {
-            sql!("decode(from_hex($1))", self.text(&standard::hex(text.as_bytes())))
+            sql!("decode(from_hex($1))", self.text(&hex::encode(text.as_bytes())))
         } else {
             standard::joined(pieces)
         }
@@ -91,7 +91,7 @@ impl Rules for Duckdb {
         Ok(match value {
             Value::Float(float) if !float.is_finite() => self.text(&float.to_string()).cast(&self.type_name(ty)),
             Value::Text(text) if *ty == Type::Uuid => self.text(text).cast("uuid"),
-            Value::Binary(bytes) => sql!("from_hex($1)", self.text(&standard::hex(bytes))),
+            Value::Binary(bytes) => sql!("from_hex($1)", self.text(&hex::encode(bytes))),
             // Their digits alone would make a 128-bit integer or a double.
             Value::Integer(i64::MIN) => self.text(&value.to_string()).cast("bigint"),
             Value::Decimal(decimal) if decimal.precision() > 36 => {

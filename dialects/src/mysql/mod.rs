@@ -184,7 +184,7 @@ impl Rules for Flavor {
                 );
             }
             Value::Text(text) => self.text(text),
-            Value::Binary(bytes) => Expr::word(format!("X'{}'", standard::hex(bytes))),
+            Value::Binary(bytes) => Expr::word(format!("X'{}'", hex::encode(bytes))),
             _ => standard::plain_literal(value),
         })
     }

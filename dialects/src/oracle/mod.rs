@@ -116,7 +116,7 @@ impl Rules for Oracle {
                 Expr::word(format!("{float:?}{}", if *ty == Type::Real { 'f' } else { 'd' }))
             }
             Value::Time(_) => Expr::word(format!("INTERVAL '0 {value}' DAY TO SECOND")),
-            Value::Binary(bytes) => sql!("hextoraw($1)", self.text(&standard::hex(bytes))),
+            Value::Binary(bytes) => sql!("hextoraw($1)", self.text(&hex::encode(bytes))),
             _ => return standard::literal(self, value, ty),
         })
     }

@@ -1,5 +1,6 @@
 use super::{CODE_POINTS, casts, computed_type};
 use crate::call::{Aggregation, Call};
+use crate::functions::Argument;
 use crate::operand::Spelled;
 use crate::sql::{Dress, Expr, sql};
 use crate::standard::integers::{self, narrowed, widened};
@@ -20,7 +21,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
     spell(&Call { args: &args, ..*c })
 }
 
-/// The planner evaluates constants, even in a branch that no row takes.
+/// The planner computes constants even in a branch that no row takes, and would fail there. A subquery stops it.
 fn planner_would_fail(c: &Call<'_>) -> bool {
     use Function::*;
     let can_fail = match c.function {
@@ -29,9 +30,13 @@ fn planner_would_fail(c: &Call<'_>) -> bool {
             c.args.iter().any(|arg| matches!(arg.ty, Type::BigInt | Type::Double))
         }
         Cast | TryCast => casts::can_fail(c.ty(), c.result),
-        Substr => c.args.get(2).is_some_and(|length| length.integer().is_none_or(|length| length < 0)),
-        Power | Sqrt | Exp | Ln | Log10 | Chr | MakeDate | SplitPart | ToDate | ToTimestamp => true,
-        _ => false,
+        ToDate | ToTimestamp => true,
+        function => {
+            let description = function.description();
+            let arguments: Vec<_> =
+                c.args.iter().map(|arg| Argument { ty: &arg.ty, literal: arg.literal.as_ref() }).collect();
+            description.signature.is_some() && !(description.is_safe)(&arguments, c.result)
+        }
     };
     can_fail && c.args.iter().all(|arg| arg.sql.is_constant())
 }
@@ -58,14 +63,9 @@ fn spell(c: &Call<'_>) -> Spelled {
         Round | Trunc => Ok(rounded(c)),
         Floor | Ceil if c.ty().is_integer() => Ok(integers::relabel(c)),
         NullIf if c.ty().is_integer() && c.ty() != c.result => Ok(widened(standard::call(c)?, c.result)),
-        Power | Sqrt | Exp | Ln | Log10 | Translate | Reverse | Md5 => c.named(name),
         Length | Ascii => Ok(widened(c.named(name)?, c.result)),
         Position => Ok(widened(c.named("strpos")?, c.result)),
         Trim(_) => c.named(if name == "trim" && c.args.len() > 1 { "btrim" } else { name }),
-        Substr | Left | Right | Lpad | Rpad | SplitPart | Repeat | Chr | MakeDate => Ok(Expr::call(
-            name,
-            c.args.iter().map(|arg| if arg.ty.is_integer() { narrowed(arg) } else { arg.sql.clone() }),
-        )),
         Like => c.spell("$1 LIKE $2"),
         Upper | Lower | Initcap => Ok(Expr::call(name, in_unicode(c)).collate(CODE_POINTS)),
         ILike => Ok(c.fill("$1 ILIKE $2", &in_unicode(c))),
@@ -92,11 +92,16 @@ fn spell(c: &Call<'_>) -> Spelled {
         Cast => Ok(casts::cast(c)),
         TryCast => casts::try_cast(c),
         Relabel => Ok(integers::relabel(c)),
+        function if function.description().signature.is_some() => Ok(Expr::call(
+            name,
+            c.args.iter().map(|arg| if arg.ty.is_integer() { narrowed(arg) } else { arg.sql.clone() }),
+        )),
         _ => standard::call(c),
     }
 }
 
-/// A quotient has at least the places of its dividend. With this many, rounding it again cannot move it across a tie.
+/// PostgreSQL gives a quotient at least as many places as its dividend. The dividend is given so many that rounding
+/// the quotient a second time cannot change the result.
 fn decimal_quotient(c: &Call<'_>) -> Expr {
     let (divisor_digits, _) = c.args[1].ty.digits().unwrap_or((crate::MAX_PRECISION, 0));
     let places = i64::from(c.result.scale());

@@ -117,7 +117,7 @@ impl Rules for Postgres {
             Value::Timestamp(_) if matches!(ty, Type::TimestampTz(_)) => {
                 Expr::word(format!("TIMESTAMPTZ '{value}+00'"))
             }
-            Value::Binary(bytes) => sql!("decode($1, 'hex')", self.text(&standard::hex(bytes))),
+            Value::Binary(bytes) => sql!("decode($1, 'hex')", self.text(&hex::encode(bytes))),
             _ => standard::plain_literal(value),
         })
     }

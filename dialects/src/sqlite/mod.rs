@@ -123,7 +123,7 @@ impl Rules for Sqlite {
             Value::Text(text) if *ty == Type::Numeric => return numbers::numeric_literal(text),
             Value::Text(text) => self.text(text),
             Value::Date(_) | Value::Time(_) | Value::Timestamp(_) => self.text(&value.to_string()),
-            Value::Binary(bytes) => Expr::word(format!("X'{}'", standard::hex(bytes))),
+            Value::Binary(bytes) => Expr::word(format!("X'{}'", hex::encode(bytes))),
             Value::Null | Value::Integer(_) => Expr::word(value),
         })
     }

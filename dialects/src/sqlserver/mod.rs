@@ -105,7 +105,7 @@ impl Rules for Sqlserver {
                 Expr::word(integer).cast(&self.type_name(ty))
             }
             Value::Text(text) if *ty == Type::Uuid => self.text(text).cast("uniqueidentifier"),
-            Value::Binary(bytes) => Expr::word(format!("0x{}", standard::hex(bytes))),
+            Value::Binary(bytes) => Expr::word(format!("0x{}", hex::encode(bytes))),
             _ => return standard::literal(self, value, ty),
         })
     }

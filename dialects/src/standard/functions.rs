@@ -35,9 +35,9 @@ pub(crate) fn call(c: &Call<'_>) -> Spelled {
             c.spell("$1")
         }
         Floor | Ceil if c.ty().is_integer() => c.spell("$1"),
-        Abs | Sign | Floor | Ceil | Replace => c.named(c.function.name()),
         Concat => Ok(Expr::chain("||", Precedence::Concat, c.operands()).expect("|| has operands")),
         Relabel => c.spell("$1"),
+        function if function.description().is_standard => c.named(function.name()),
         _ => c.unknown(),
     }
 }

@@ -20,14 +20,11 @@ pub(crate) use tables::{
 use crate::operand::{Spelled, refuse};
 use crate::rules::Rules;
 use crate::sql::{Expr, Node, Precedence, sql};
+use crate::values::calendar::COMMON_YEARS;
 use crate::{Decimal, FAILURE_PREFIX, Type, Value};
 
 pub(crate) fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// The standard's literal, for a value that is neither text, binary nor a floating-point number.
@@ -42,14 +39,9 @@ pub(crate) fn plain_literal(value: &Value) -> Expr {
     })
 }
 
-/// Whether it is no date or timestamp outside the years 1 to 9999.
+/// False for a date or timestamp outside the years 1 to 9999.
 pub(crate) fn has_common_year(value: &Value) -> bool {
-    use chrono::Datelike;
-    match value {
-        Value::Date(date) => (1..=9999).contains(&date.year()),
-        Value::Timestamp(timestamp) => (1..=9999).contains(&timestamp.year()),
-        _ => true,
-    }
+    value.instant().is_none_or(|instant| COMMON_YEARS.contains(&instant))
 }
 
 /// The parts of a message, with the prefix of failures joined to the first where that is a literal.
@@ -141,7 +133,7 @@ pub(crate) fn literal(rules: &dyn Rules, value: &Value, ty: &Type) -> Spelled {
             _ => return refuse(format!("{text} does not fit {NUMERIC}, which holds a numeric there")),
         },
         Value::Text(text) => rules.text(text),
-        Value::Binary(bytes) => Expr::word(format!("X'{}'", hex(bytes))),
+        Value::Binary(bytes) => Expr::word(format!("X'{}'", hex::encode(bytes))),
         _ => plain_literal(value),
     })
 }

@@ -104,7 +104,7 @@ impl Rules for Trino {
             Value::Float(value) => Expr::word(format!("{} '{}'", computed_type(ty).to_uppercase(), float(*value))),
             Value::Text(_) if *ty == Type::Time => return refuse("Trino's times end before 24:00:00"),
             Value::Text(text) => self.text(text),
-            Value::Binary(bytes) => Expr::word(format!("X'{}'", standard::hex(bytes))),
+            Value::Binary(bytes) => Expr::word(format!("X'{}'", hex::encode(bytes))),
             _ => standard::plain_literal(value),
         })
     }

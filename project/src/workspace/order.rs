@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap, HashMap};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use downdraft_compiler::catalog::{Catalog, DatabaseId};
 use downdraft_compiler::diagnostic::Diagnostic;
@@ -120,17 +120,9 @@ fn table(name: &TableName, datastores: &Catalog) -> Option<Object> {
     Some(Object::Table { database: datastore.database, schema, name: name.table.text.to_lowercase() })
 }
 
-/// One spelling for a file that need not exist yet.
+/// An absolute path without `.` and `..`, so that flows agree on a file. The file need not exist yet.
 pub fn resolve(folder: &Path, path: &str) -> PathBuf {
-    let mut resolved = crate::discover::identity(folder);
-    for part in Path::new(path).components() {
-        match part {
-            Component::ParentDir => _ = resolved.pop(),
-            Component::CurDir => {}
-            _ => resolved.push(part),
-        }
-    }
-    resolved
+    path_clean::clean(crate::discover::identity(folder).join(path))
 }
 
 /// Whether a source's path or glob takes in a file that [`resolve`] spelled.

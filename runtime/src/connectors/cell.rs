@@ -1,19 +1,16 @@
 //! One value between a database's wire format and Arrow, borrowed from either.
 
-use std::io::Write;
+use std::fmt::{self, Write};
 
-use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::array::{Array, AsArray, RecordBatch, StringArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int64Type, Time64MicrosecondType,
     TimestampMicrosecondType,
 };
-use chrono::{Datelike, NaiveDate};
 use downdraft_dialects::Decimal;
-
-pub const MICROS_PER_DAY: i64 = 86_400_000_000;
-const EPOCH_FROM_YEAR_ONE: i32 = 719_163;
-const YEARS_1_TO_9999: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
+use downdraft_dialects::values::calendar::{COMMON_YEARS, DAY};
+use downdraft_dialects::values::print::{self, Style};
 
 /// Dates count days and timestamps microseconds from 1970, with the extremes for infinity.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,7 +29,7 @@ pub enum Cell<'a> {
     Timestamp(i64),
 }
 
-/// Why a value cannot be held, beginning with the value.
+/// Why a column cannot hold a value. The text begins with the value.
 #[derive(Debug, PartialEq)]
 pub struct Unfit(pub Box<str>);
 
@@ -47,105 +44,69 @@ impl Cell<'_> {
     /// Appends the spelling that PostgreSQL reads, which is the ISO one for the years 1 to 9999.
     pub fn write_text(self, out: &mut Vec<u8>) {
         match self {
-            Self::Null => out.extend(b"NULL"),
-            Self::Boolean(value) => out.extend(if value { &b"true"[..] } else { b"false" }),
-            Self::Integer(value) => out.extend(itoa::Buffer::new().format(value).bytes()),
-            Self::Decimal(value) => write_display(value, out),
-            Self::Real(value) => write_display(format_args!("{value:?}"), out),
-            Self::Double(value) => write_display(format_args!("{value:?}"), out),
             Self::Text(bytes) => out.extend_from_slice(bytes),
-            Self::Binary(bytes) => {
-                out.extend(b"\\x");
-                bytes.iter().for_each(|byte| write_display(format_args!("{byte:02x}"), out));
-            }
-            Self::Date(i32::MAX) | Self::Timestamp(i64::MAX) => out.extend(b"infinity"),
-            Self::Date(i32::MIN) | Self::Timestamp(i64::MIN) => out.extend(b"-infinity"),
-            Self::Date(days) => write_date(days.into(), None, out),
-            Self::Time(micros) => write_time(micros, out),
-            Self::Timestamp(micros) => {
-                write_date(micros.div_euclid(MICROS_PER_DAY), Some(micros.rem_euclid(MICROS_PER_DAY)), out);
-            }
+            _ => _ = self.print(&mut Bytes(out)),
+        }
+    }
+
+    fn print(self, out: &mut impl Write) -> fmt::Result {
+        match self {
+            Self::Null => out.write_str("NULL"),
+            Self::Boolean(value) => write!(out, "{value}"),
+            Self::Integer(value) => out.write_str(itoa::Buffer::new().format(value)),
+            Self::Decimal(value) => write!(out, "{value}"),
+            Self::Real(value) => write!(out, "{value:?}"),
+            Self::Double(value) => write!(out, "{value:?}"),
+            // Only messages print text here, and they must be able to show text that is not UTF-8.
+            Self::Text(bytes) => out.write_str(&String::from_utf8_lossy(bytes)),
+            Self::Binary(bytes) => print::binary(out, bytes),
+            Self::Date(days) => print::date(out, days),
+            Self::Time(micros) => print::time(out, micros, Style::Iso),
+            Self::Timestamp(micros) => print::timestamp(out, micros, Style::Iso),
         }
     }
 
     /// For databases whose years have four digits.
     pub fn within_calendar(self, database: &str) -> Result<Self, Unfit> {
-        let days = match self {
-            Self::Date(days) => days.into(),
-            Self::Timestamp(micros) => micros.div_euclid(MICROS_PER_DAY),
+        let instant = match self {
+            Self::Date(days) => i64::from(days).saturating_mul(DAY),
+            Self::Timestamp(micros) => micros,
             _ => return Ok(self),
         };
-        match YEARS_1_TO_9999.contains(&days) {
+        match COMMON_YEARS.contains(&instant) {
             true => Ok(self),
             false => Err(Unfit::new(self, format_args!("is outside the years 1 to 9999, which {database} holds"))),
         }
     }
 }
 
-/// For messages.
-impl std::fmt::Display for Cell<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut text = Vec::new();
-        self.write_text(&mut text);
-        let quote = if matches!(self, Self::Text(_)) { "'" } else { "" };
-        write!(f, "{quote}{}{quote}", shortened(&String::from_utf8_lossy(&text)))
+/// Prints into a buffer of bytes.
+struct Bytes<'a>(&'a mut Vec<u8>);
+
+impl Write for Bytes<'_> {
+    #[inline]
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.extend_from_slice(text.as_bytes());
+        Ok(())
     }
 }
 
-/// The start of a value, fit for one line of a terminal.
+/// For messages.
+impl fmt::Display for Cell<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        self.print(&mut text)?;
+        let quote = if matches!(self, Self::Text(_)) { "'" } else { "" };
+        write!(f, "{quote}{}{quote}", shortened(&text))
+    }
+}
+
+/// Cuts a value short and escapes its control characters, so that it fits one line of a terminal.
 pub fn shortened(text: &str) -> String {
     const SHOWN: usize = 60;
     let shown = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
     let start: String = text.chars().take(SHOWN).map(shown).collect();
     if text.chars().nth(SHOWN).is_some() { start + "..." } else { start }
-}
-
-pub fn days_from_civil(year: i32, month: u32, day: u32) -> Option<i32> {
-    Some(NaiveDate::from_ymd_opt(year, month, day)?.num_days_from_ce() - EPOCH_FROM_YEAR_ONE)
-}
-
-fn write_display(value: impl std::fmt::Display, out: &mut Vec<u8>) {
-    write!(out, "{value}").expect("a vector takes any bytes");
-}
-
-fn write_date(days: i64, time: Option<i64>, out: &mut Vec<u8>) {
-    // The calendar repeats every 400 years, and PostgreSQL's reaches further than chrono's.
-    const CYCLE_DAYS: i64 = 146_097;
-    let date = NaiveDate::from_num_days_from_ce_opt(days.rem_euclid(CYCLE_DAYS) as i32 + EPOCH_FROM_YEAR_ONE)
-        .expect("the date is within 400 years of 1970");
-    let year = i64::from(date.year()) + days.div_euclid(CYCLE_DAYS) * 400;
-    write_padded(if year > 0 { year } else { 1 - year }, 4, out);
-    for part in [date.month(), date.day()] {
-        out.push(b'-');
-        write_padded(part.into(), 2, out);
-    }
-    if let Some(micros) = time {
-        out.push(b' ');
-        write_time(micros, out);
-    }
-    if year <= 0 {
-        out.extend(b" BC");
-    }
-}
-
-fn write_time(micros: i64, out: &mut Vec<u8>) {
-    let (seconds, fraction) = (micros / 1_000_000, micros % 1_000_000);
-    write_padded(seconds / 3600, 2, out);
-    for part in [seconds / 60 % 60, seconds % 60] {
-        out.push(b':');
-        write_padded(part, 2, out);
-    }
-    if fraction != 0 {
-        out.push(b'.');
-        write_padded(fraction, 6, out);
-    }
-}
-
-fn write_padded(number: i64, width: usize, out: &mut Vec<u8>) {
-    let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(number);
-    out.extend(std::iter::repeat_n(b'0', width.saturating_sub(digits.len())));
-    out.extend_from_slice(digits.as_bytes());
 }
 
 /// One column of a batch, read without a downcast for each value.
@@ -160,7 +121,7 @@ enum Values<'a> {
     Decimal(&'a [i128], u8),
     Real(&'a [f32]),
     Double(&'a [f64]),
-    Text(&'a [i32], &'a [u8]),
+    Text(&'a StringArray),
     Binary(&'a [i32], &'a [u8]),
     Date(&'a [i32]),
     Time(&'a [i64]),
@@ -188,10 +149,7 @@ impl<'a> Cells<'a> {
                 let array = array.as_binary::<i32>();
                 Values::Binary(array.value_offsets(), array.value_data())
             }
-            _ => {
-                let array = array.as_string::<i32>();
-                Values::Text(array.value_offsets(), array.value_data())
-            }
+            _ => Values::Text(array.as_string()),
         };
         Self { nulls: array.nulls().filter(|nulls| nulls.null_count() > 0), values }
     }
@@ -199,9 +157,22 @@ impl<'a> Cells<'a> {
     /// The values of a text column, end to end.
     pub fn all_text(&self) -> &'a [u8] {
         match self.values {
-            Values::Text([first, .., last], bytes) => &bytes[*first as usize..*last as usize],
+            Values::Text(texts) => {
+                let offsets = texts.value_offsets();
+                &texts.value_data()[offsets[0] as usize..offsets[offsets.len() - 1] as usize]
+            }
             _ => &[],
         }
+    }
+
+    /// A value in the spelling of [`Cell::write_text`]. `scratch` holds it unless it is text already.
+    pub fn text<'s>(&'s self, row: usize, scratch: &'s mut String) -> &'s str {
+        if let (Values::Text(texts), Cell::Text(_)) = (&self.values, self.get(row)) {
+            return texts.value(row);
+        }
+        scratch.clear();
+        let _ = self.get(row).print(scratch);
+        scratch
     }
 
     #[inline(always)]
@@ -214,7 +185,7 @@ impl<'a> Cells<'a> {
             Values::Decimal(values, scale) => Cell::Decimal(Decimal { units: values[row], scale }),
             Values::Real(values) => Cell::Real(values[row]),
             Values::Double(values) => Cell::Double(values[row]),
-            Values::Text(offsets, bytes) => Cell::Text(&bytes[span(offsets)]),
+            Values::Text(texts) => Cell::Text(texts.value(row).as_bytes()),
             Values::Binary(offsets, bytes) => Cell::Binary(&bytes[span(offsets)]),
             Values::Date(values) => Cell::Date(values[row]),
             Values::Time(values) => Cell::Time(values[row]),
@@ -226,18 +197,13 @@ impl<'a> Cells<'a> {
 /// Shipped keys as one JSON array with an array for each key, in the forms in which tables store them.
 pub fn keys_as_json(keys: &RecordBatch) -> String {
     let columns = Cells::of(keys);
-    let json = |cell: Cell| {
-        let mut bytes = Vec::new();
-        cell.write_text(&mut bytes);
-        let text = String::from_utf8_lossy(&bytes);
-        match cell {
-            Cell::Boolean(value) => u8::from(value).to_string(),
-            Cell::Integer(_) | Cell::Decimal(_) => text.into_owned(),
-            Cell::Real(value) => serde_json::Value::from(f64::from(value)).to_string(),
-            Cell::Double(value) => serde_json::Value::from(value).to_string(),
-            _ => serde_json::Value::from(text).to_string(),
-        }
+    let json = |column: &Cells, row| match column.get(row) {
+        Cell::Boolean(value) => u8::from(value).to_string(),
+        Cell::Integer(_) | Cell::Decimal(_) => column.text(row, &mut String::new()).to_owned(),
+        Cell::Real(value) => serde_json::Value::from(f64::from(value)).to_string(),
+        Cell::Double(value) => serde_json::Value::from(value).to_string(),
+        _ => serde_json::Value::from(column.text(row, &mut String::new())).to_string(),
     };
-    let key = |row| columns.iter().map(|column| json(column.get(row))).collect::<Vec<_>>().join(",");
+    let key = |row| columns.iter().map(|column| json(column, row)).collect::<Vec<_>>().join(",");
     format!("[{}]", (0..keys.num_rows()).map(|row| format!("[{}]", key(row))).collect::<Vec<_>>().join(","))
 }

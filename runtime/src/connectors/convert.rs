@@ -1,9 +1,11 @@
 //! Turns what a database sent into the wanted type, where the two differ. Nothing is cut, except that decimals round.
 
-use chrono::Timelike;
-use downdraft_dialects::{Decimal, MAX_PRECISION, Type, Value};
+use downdraft_dialects::values::calendar::DAY;
+use downdraft_dialects::values::moment::Notation;
+use downdraft_dialects::values::parse;
+use downdraft_dialects::{Decimal, MAX_PRECISION, Type};
 
-use super::cell::{Cell, MICROS_PER_DAY, days_from_civil};
+use super::cell::Cell;
 
 pub fn boolean(cell: Cell) -> Option<bool> {
     match integer(cell)? {
@@ -40,7 +42,7 @@ pub fn exact(cell: Cell) -> Option<Decimal> {
         Cell::Decimal(value) => Some(value),
         Cell::Real(value) => Decimal::parse(&value.to_string()),
         Cell::Double(value) => Decimal::parse(&value.to_string()),
-        Cell::Text(text) => short_decimal(text).or_else(|| {
+        Cell::Text(text) => Decimal::parse_short(text, Some(b'.')).or_else(|| {
             let text = str::from_utf8(text).ok()?;
             // A server may pad a fraction with more zeros than a decimal has digits.
             let padded = text.contains('.') && !text.contains(['e', 'E']);
@@ -50,30 +52,13 @@ pub fn exact(cell: Cell) -> Option<Decimal> {
     }
 }
 
-/// Plain digits that fit 64 bits, which is nearly every decimal that arrives as text.
-fn short_decimal(text: &[u8]) -> Option<Decimal> {
-    let digits = text.strip_prefix(b"-").unwrap_or(text);
-    if digits.len() > 18 || !digits.first()?.is_ascii_digit() {
-        return None;
-    }
-    let (mut units, mut scale) = (0i64, None);
-    for (position, byte) in digits.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => units = units * 10 + i64::from(byte - b'0'),
-            b'.' if scale.is_none() => scale = Some((digits.len() - position - 1) as u8),
-            _ => return None,
-        }
-    }
-    Some(Decimal { units: if digits.len() < text.len() { -units } else { units }.into(), scale: scale.unwrap_or(0) })
-}
-
 pub fn double(cell: Cell) -> Option<f64> {
     match cell {
         Cell::Integer(value) => Some(value as f64),
         Cell::Real(value) => Some(value.into()),
         Cell::Double(value) => Some(value),
         Cell::Decimal(value) => value.to_string().parse().ok(),
-        Cell::Text(text) => str::from_utf8(text).ok()?.parse().ok(),
+        Cell::Text(text) => parse::float(str::from_utf8(text).ok()?),
         _ => None,
     }
 }
@@ -85,63 +70,26 @@ pub fn real(cell: Cell) -> Option<f32> {
 
 pub fn date(cell: Cell, ty: &Type) -> Option<i32> {
     let micros = timestamp(cell, ty)?;
-    (micros % MICROS_PER_DAY == 0).then_some((micros / MICROS_PER_DAY) as i32)
+    (micros % DAY == 0).then_some((micros / DAY) as i32)
 }
 
 pub fn time(cell: Cell) -> Option<i64> {
     let Cell::Text(text) = cell else { return None };
-    plain_time(text).or_else(|| match Value::parse(str::from_utf8(text).ok()?, &Type::Time)? {
-        Value::Time(time) => {
-            Some(i64::from(time.num_seconds_from_midnight()) * 1_000_000 + i64::from(time.nanosecond() / 1000))
-        }
-        _ => None,
-    })
+    parse::instant(parse::bare(str::from_utf8(text).ok()?), &Type::Time, Notation::Iso)
 }
 
 pub fn timestamp(cell: Cell, ty: &Type) -> Option<i64> {
     match cell {
         Cell::Date(i32::MAX) => Some(i64::MAX),
         Cell::Date(i32::MIN) => Some(i64::MIN),
-        Cell::Date(days) => i64::from(days).checked_mul(MICROS_PER_DAY),
+        Cell::Date(days) => i64::from(days).checked_mul(DAY),
         Cell::Timestamp(micros) => Some(micros),
-        Cell::Text(text) => plain_timestamp(text).or_else(|| {
-            let ty = if ty.is_timestamp() { ty } else { &Type::Timestamp(6) };
-            match Value::parse(str::from_utf8(text).ok()?, ty)? {
-                Value::Timestamp(value) => Some(value.and_utc().timestamp_micros()),
-                _ => None,
-            }
-        }),
+        Cell::Text(text) => {
+            let unrounded = if matches!(ty, Type::TimestampTz(_)) { Type::TimestampTz(6) } else { Type::Timestamp(6) };
+            parse::instant(parse::bare(str::from_utf8(text).ok()?), &unrounded, Notation::Iso)
+        }
         _ => None,
     }
-}
-
-/// `YYYY-MM-DD`, perhaps with a space and a plain time.
-fn plain_timestamp(text: &[u8]) -> Option<i64> {
-    let ([y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1], rest) = text.split_first_chunk().map(|(a, b)| (*a, b))? else {
-        return None;
-    };
-    let days = days_from_civil(number(&[y0, y1, y2, y3])? as i32, number(&[m0, m1])?, number(&[d0, d1])?)?;
-    let micros = if rest.is_empty() { 0 } else { plain_time(rest.strip_prefix(b" ")?)? };
-    Some(i64::from(days) * MICROS_PER_DAY + micros)
-}
-
-/// `HH:MM:SS`, perhaps with up to six more digits.
-fn plain_time(text: &[u8]) -> Option<i64> {
-    let ([h0, h1, b':', m0, m1, b':', s0, s1], rest) = text.split_first_chunk().map(|(a, b)| (*a, b))? else {
-        return None;
-    };
-    let sixtieth = |digits: &[u8]| number(digits).filter(|part| *part < 60);
-    let seconds = (number(&[h0, h1])? * 60 + sixtieth(&[m0, m1])?) * 60 + sixtieth(&[s0, s1])?;
-    let fraction = match rest {
-        [] => 0,
-        [b'.', digits @ ..] if digits.len() <= 6 => number(digits)? * 10u32.pow(6 - digits.len() as u32),
-        _ => return None,
-    };
-    Some(i64::from(seconds) * 1_000_000 + i64::from(fraction)).filter(|micros| *micros <= MICROS_PER_DAY)
-}
-
-fn number(digits: &[u8]) -> Option<u32> {
-    digits.iter().try_fold(0, |number, digit| Some(number * 10 + char::from(*digit).to_digit(10)?))
 }
 
 /// Appends the text form of a type that Arrow holds as text.

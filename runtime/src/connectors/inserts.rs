@@ -51,12 +51,10 @@ fn statement(dialect: &Dialect, table: &str, shape: &Shape, batch: &RecordBatch)
     Ok(format!("INSERT INTO {table} ({})\n{select}", shape.column_list(dialect)))
 }
 
-/// A date with no literal goes as text, for the database to take or refuse.
+/// A date outside the years 1 to 9999 has no literal. It is sent as text, which the database may refuse.
 fn value(column: &dyn Array, cells: &Cells, row: usize) -> Value {
     if cells.get(row).within_calendar("SQL").is_ok() {
         return value_at(column, row);
     }
-    let mut text = Vec::new();
-    cells.get(row).write_text(&mut text);
-    Value::Text(String::from_utf8_lossy(&text).into())
+    Value::Text(cells.text(row, &mut String::new()).into())
 }

@@ -2,10 +2,10 @@
 
 use downdraft_compiler::catalog::FileSpec;
 use downdraft_dialects::Type;
+use downdraft_dialects::values::Misfit;
+use downdraft_dialects::values::number::Number;
 
 use super::block::excerpt;
-use super::values::Misfit;
-use super::values::number::Number;
 
 /// What programs and people write where there is no value.
 const USUAL_NULLS: [&str; 10] = ["null", "\\n", "na", "n/a", "#n/a", "nan", "none", "-", "?", "0000-00-00"];

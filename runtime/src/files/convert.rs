@@ -1,6 +1,7 @@
 //! Turns the cells of one column into an array of its type.
 
 use std::borrow::Cow;
+use std::str::FromStr;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryArray, BooleanArray, PrimitiveBuilder, StringBuilder};
@@ -8,18 +9,15 @@ use arrow::datatypes::{
     ArrowPrimitiveType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int64Type, Time64MicrosecondType,
     TimestampMicrosecondType,
 };
-use arrow::temporal_conversions::time_to_time64us;
-use chrono::{NaiveTime, SubsecRound};
 use downdraft_compiler::catalog::{DecimalMark, Spelling, TypeOrigin};
-use downdraft_dialects::{Decimal, Type, Value};
-use serde::de::IgnoredAny;
+use downdraft_dialects::values::file_pattern::DateFormat;
+use downdraft_dialects::values::moment::{Moment, Notation, iso_date, time_of_day};
+use downdraft_dialects::values::number::{Number, looks_like_code, simple};
+use downdraft_dialects::values::{Misfit, Numeric, calendar, parse};
+use downdraft_dialects::{Decimal, Type};
 
 use super::block::{Block, Cell, Kind};
 use super::infer::{Family, family_of_moment, is_boolean, is_time};
-use super::values::Misfit;
-use super::values::date_format::DateFormat;
-use super::values::moment::{Moment, iso_date, time_of_day};
-use super::values::number::{Number, looks_like_code, simple};
 use crate::batch::arrow_type;
 
 type Read<T> = Result<T, Misfit>;
@@ -52,15 +50,17 @@ impl Converter<'_> {
                 let limit = 10u128.pow((*precision).into());
                 cells.primitive::<Decimal128Type>(ty, |text, kind| self.decimal(text, kind, *scale, limit))
             }
-            Type::Real => cells.primitive::<Float32Type>(ty, |text, kind| self.real(text, kind)),
-            Type::Double => cells.primitive::<Float64Type>(ty, |text, kind| self.double(text, kind)),
+            Type::Real => cells.primitive::<Float32Type>(ty, |text, kind| self.float(text, kind)),
+            Type::Double => cells.primitive::<Float64Type>(ty, |text, kind| self.float(text, kind)),
             Type::Date => cells.primitive::<Date32Type>(ty, |text, _| self.date(text)),
             Type::Time => cells.primitive::<Time64MicrosecondType>(ty, |text, _| self.time(text)),
             Type::Timestamp(digits) | Type::TimestampTz(digits) => {
                 cells.primitive::<TimestampMicrosecondType>(ty, |text, _| self.timestamp(text, *digits))
             }
             Type::Boolean => Arc::new(cells.values(|text, kind| self.boolean(text, kind)).collect::<BooleanArray>()),
-            Type::Binary => Arc::new(cells.each(|cell| binary(&cell.text).map(Some)).collect::<BinaryArray>()),
+            Type::Binary => {
+                Arc::new(cells.each(|cell| readable(parse::binary(&cell.text)).map(Some)).collect::<BinaryArray>())
+            }
             Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Other(_) => {
                 cells.text(|cell| self.text(cell).map(Some))
             }
@@ -114,22 +114,17 @@ impl Converter<'_> {
         require(units.unsigned_abs() < limit).map(|()| units)
     }
 
-    fn double(&self, text: &str, kind: Kind) -> Read<f64> {
+    fn float<T: FromStr + Into<f64> + Copy>(&self, text: &str, kind: Kind) -> Read<T> {
         match self.number(text, kind) {
             Ok(number) => {
                 require(!self.is_strict() || number.survives_as_double())?;
-                readable(number.plain.parse().ok().filter(|double: &f64| double.is_finite()))
+                readable(parse::float(&number.plain))
             }
             Err(Misfit::Unreadable) if !self.is_strict() && !text.contains(|letter: char| letter.is_ascii_digit()) => {
-                readable(text.parse().ok())
+                readable(parse::float(text))
             }
             Err(misfit) => Err(misfit),
         }
-    }
-
-    fn real(&self, text: &str, kind: Kind) -> Read<f32> {
-        let double = self.double(text, kind)?;
-        require((double as f32).is_finite() == double.is_finite()).map(|()| double as f32)
     }
 
     fn moment(&self, text: &str, families: &[Family]) -> Read<Moment> {
@@ -137,7 +132,9 @@ impl Converter<'_> {
         if self.is_strict() {
             return read.and_then(|moment| require(families.contains(&family_of_moment(&moment))).map(|()| moment));
         }
-        read.or_else(|misfit| Moment::read_compact(text).filter(|_| self.date_format.is_none()).ok_or(misfit))
+        // `20240131` is a date only where one is declared.
+        let is_compact = || self.date_format.is_none() && matches!(text.parse::<u32>(), Ok(10_000_000..100_000_000));
+        read.or_else(|misfit| if is_compact() { Moment::parse(text, Notation::Sql) } else { Err(misfit) })
     }
 
     #[inline]
@@ -146,7 +143,7 @@ impl Converter<'_> {
             Some(date) => date,
             None => {
                 let moment = self.moment(text, &[Family::Date])?;
-                require(moment.time.is_none_or(|time| time == NaiveTime::MIN)).map(|()| moment.date)?
+                require(moment.time.is_none_or(|time| time == 0)).map(|()| moment.date)?
             }
         };
         Ok(date.to_epoch_days())
@@ -155,18 +152,17 @@ impl Converter<'_> {
     fn timestamp(&self, text: &str, digits: u8) -> Read<i64> {
         let is_zoned = matches!(self.ty, Type::TimestampTz(_));
         let families: &[_] = if is_zoned { &[Family::TimestampTz] } else { &[Family::Date, Family::Timestamp] };
-        let instant = readable(self.moment(text, families)?.utc())?;
-        Ok(instant.round_subsecs(digits.into()).and_utc().timestamp_micros())
+        readable(calendar::round(self.moment(text, families)?.utc(), digits))
     }
 
     fn time(&self, text: &str) -> Read<i64> {
         require(!self.is_strict() || is_time(text))?;
-        readable(time_of_day(text)).map(|time| time_to_time64us(time.round_subsecs(6)))
+        readable(time_of_day(text, Notation::File(None)))
     }
 
     fn boolean(&self, text: &str, kind: Kind) -> Read<bool> {
         require(!self.is_strict() || (kind != Kind::String && is_boolean(text)))?;
-        readable(Value::parse(text, self.ty)).map(|value| value == Value::Boolean(true))
+        readable(parse::boolean(text))
     }
 
     #[inline]
@@ -180,7 +176,7 @@ impl Converter<'_> {
         require(self.ty.max_length().is_none_or(fits)).map(|()| text)
     }
 
-    /// The types that batches hold in a text form.
+    /// Reads `json`, `numeric` and `uuid`, which batches hold as text.
     fn canonical_text<'a>(&self, cell: Cell<'a>) -> Read<Option<Cow<'a, str>>> {
         let text = cell.text.trim();
         let canonical = match (self.ty, cell.kind) {
@@ -188,13 +184,9 @@ impl Converter<'_> {
             (Type::Json, _) if self.is_strict() && !text.is_empty() => return Err(Misfit::Unreadable),
             (Type::Json, Kind::String) => serde_json::Value::from(&*cell.text).to_string(),
             _ if text.is_empty() => return Ok(None),
-            (Type::Json, _) => return readable(serde_json::from_str::<IgnoredAny>(text).ok()).map(|_| Some(cell.text)),
-            (Type::Numeric, kind) => {
-                let number = self.number(text, kind)?;
-                let long = || (!number.has_exponent()).then(|| number.plain.clone());
-                readable(number.exact().map(|exact| exact.to_string()).or_else(long))?
-            }
-            (ty, _) => readable(Value::parse(text, ty))?.to_string(),
+            (Type::Json, _) => return require(parse::is_json(text)).map(|()| Some(cell.text)),
+            (Type::Numeric, kind) => readable(Numeric::parse(&self.number(text, kind)?.plain))?.to_string(),
+            _ => readable(parse::uuid(text))?.to_string(),
         };
         Ok(Some(canonical.into()))
     }
@@ -234,13 +226,6 @@ impl<'a> Cells<'a> {
         let mut builder = StringBuilder::with_capacity(self.block.rows.len(), self.block.column_bytes(self.position));
         builder.extend(self.each(read));
         Arc::new(builder.finish())
-    }
-}
-
-fn binary(text: &str) -> Read<Arc<[u8]>> {
-    match Value::parse(text, &Type::Binary) {
-        Some(Value::Binary(bytes)) => Ok(bytes),
-        _ => Err(Misfit::Unreadable),
     }
 }
 

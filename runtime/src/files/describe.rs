@@ -6,6 +6,7 @@ use downdraft_compiler::catalog::{
     DateOrder, DecimalMark, FileFormat, FileInfo, FileSpec, FoundFile, Spelling, TypeOrigin,
 };
 use downdraft_dialects::Type;
+use downdraft_dialects::values::file_pattern::DateFormat;
 use itertools::Itertools;
 
 use super::block::Block;
@@ -13,8 +14,7 @@ use super::formats::{self, parquet::Parquet};
 use super::infer::{Digits, Evidence, Family, Profile, Stated};
 use super::locate::{Source, is_gzip, matching_paths};
 use super::names::{arrange, arrange_declared, missing_column};
-use super::values::date_format::DateFormat;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// How many rows a sample has, over all files. Each file gives at least one block.
 const SAMPLE_ROWS: u64 = 16_000;
@@ -24,7 +24,7 @@ const USUAL_COMPRESSION: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
-    /// The first rows of each file. Reading may then fail with [`Error::SampleContradicted`](crate::error::Error).
+    /// The first rows of each file. Reading may then fail with [`Error::SampleContradicted`].
     Sample,
     Whole,
 }
@@ -46,7 +46,7 @@ struct Survey {
 /// Blocks while it reads.
 pub fn describe(spec: &FileSpec, extent: Extent) -> Result<FileInfo> {
     let paths = matching_paths(spec)?;
-    let date_format = DateFormat::of(spec)?;
+    let date_format = date_format(spec)?;
     let stated = Stated { mark: stated_mark(spec)?, date_format: date_format.as_ref() };
     let most_rows = if extent == Extent::Sample { SAMPLE_ROWS / paths.len().max(1) as u64 } else { u64::MAX };
     let mut info = FileInfo::default();
@@ -85,6 +85,17 @@ pub fn describe(spec: &FileSpec, extent: Extent) -> Result<FileInfo> {
         info.origins.push(origin);
     }
     Ok(info)
+}
+
+pub fn date_format(spec: &FileSpec) -> Result<Option<DateFormat>> {
+    let invalid = |text| {
+        Error::File(format!(
+            "{}: `date_format: {text}` needs a year (YYYY or YY), a month (MM or MON) and a day (DD), and may have \
+             HH24, HH12, MI, SS and AM",
+            spec.path
+        ))
+    };
+    spec.date_format.as_ref().map(|text| DateFormat::parse(text).ok_or_else(|| invalid(text))).transpose()
 }
 
 fn stated_mark(spec: &FileSpec) -> Result<Option<DecimalMark>> {

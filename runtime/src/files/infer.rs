@@ -1,13 +1,13 @@
 //! What the values of a column show about its type and its spelling.
 
 use downdraft_compiler::catalog::{DateOrder, DecimalMark, Spelling};
+use downdraft_dialects::values::Misfit;
+use downdraft_dialects::values::file_pattern::DateFormat;
+use downdraft_dialects::values::moment::{Moment, Notation, iso_date, time_of_day};
+use downdraft_dialects::values::number::{DOUBLE_DIGITS, Number, looks_like_code, simple};
 use downdraft_dialects::{Decimal, MAX_PRECISION, Type};
 
 use super::block::{Cell, Kind};
-use super::values::Misfit;
-use super::values::date_format::DateFormat;
-use super::values::moment::{Moment, iso_date, time_of_day};
-use super::values::number::{DOUBLE_DIGITS, Number, looks_like_code, simple};
 
 /// More places than this are the mark of a printed double, not of an amount.
 const MOST_EXACT_PLACES: u8 = 10;
@@ -217,7 +217,7 @@ impl Profile {
 
 pub fn family_of_moment(moment: &Moment) -> Family {
     match (moment.time, moment.offset) {
-        _ if moment.is_finer_than_microseconds() => Family::Text,
+        _ if moment.is_rounded => Family::Text,
         (None, _) => Family::Date,
         (Some(_), None) => Family::Timestamp,
         (Some(_), Some(_)) => Family::TimestampTz,
@@ -230,5 +230,7 @@ pub fn is_boolean(text: &str) -> bool {
 
 /// Needs the seconds, since `10:30` may be a score or a ratio.
 pub fn is_time(text: &str) -> bool {
-    matches!(text.as_bytes(), [_, _, b':', _, _, b':', ..]) && text.len() <= 15 && time_of_day(text).is_some()
+    matches!(text.as_bytes(), [_, _, b':', _, _, b':', ..])
+        && text.len() <= 15
+        && time_of_day(text, Notation::File(None)).is_some()
 }

@@ -13,7 +13,6 @@ mod locate;
 mod names;
 mod order;
 mod read;
-mod values;
 mod write;
 
 pub use describe::{Extent, describe};

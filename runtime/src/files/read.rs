@@ -9,6 +9,8 @@ use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, StringArray,
 use arrow::compute::filter;
 use downdraft_compiler::catalog::{FileFormat, OnError, TypeOrigin};
 use downdraft_compiler::ir::{FileField, FilePart, FileScan};
+use downdraft_dialects::values::Misfit;
+use downdraft_dialects::values::file_pattern::DateFormat;
 use futures::{StreamExt, TryStreamExt, future, stream};
 use itertools::Itertools;
 use tokio::sync::mpsc;
@@ -21,8 +23,6 @@ use super::formats::{self, parquet::Parquet};
 use super::locate::Source;
 use super::names::{arrange, missing_column};
 use super::order::OrderCheck;
-use super::values::Misfit;
-use super::values::date_format::DateFormat;
 use crate::batch::{Batches, arrow_type, batch};
 use crate::error::{Error, Result};
 
@@ -74,7 +74,7 @@ impl Reader {
         };
         let wanted =
             passed.chain(keys.iter().copied()).chain((0..names.len()).filter(can_reject)).sorted().dedup().collect();
-        Ok(Self { date_format: DateFormat::of(spec)?, keys, wanted, scan })
+        Ok(Self { date_format: super::describe::date_format(spec)?, keys, wanted, scan })
     }
 
     fn start(self) -> Batches {

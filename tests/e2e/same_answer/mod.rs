@@ -3,6 +3,7 @@
 
 mod answers;
 mod comparisons;
+mod constants;
 mod data;
 mod expressions;
 mod grammar;

@@ -20,20 +20,16 @@ pub(super) fn binary(function: Function, left: Expr, right: Expr) -> Typed {
         return Ok(Expr::call(function, operands, Type::Double));
     }
     if left.ty.is_integer() && right.ty.is_integer() {
-        let folded = integer_literal(&left).zip(integer_literal(&right)).and_then(|(a, b)| fold(function, a, b));
-        return Ok(folded.map_or_else(|| Expr::call(function, vec![left, right], Type::BigInt), Expr::integer));
+        // Folded at once, so that `2 * 7` serves wherever a literal is asked for.
+        let call = Expr::call(function, vec![left, right], Type::BigInt);
+        return Ok(match (function, call.evaluated()) {
+            (Function::Add | Function::Subtract | Function::Multiply, Some(Value::Integer(value))) => {
+                Expr::integer(value)
+            }
+            _ => call,
+        });
     }
     on_decimals(function, decimal(left), decimal(right))
-}
-
-/// So that `2 * 7` serves wherever a literal is asked for.
-fn fold(function: Function, left: i64, right: i64) -> Option<i64> {
-    match function {
-        Function::Add => left.checked_add(right),
-        Function::Subtract => left.checked_sub(right),
-        Function::Multiply => left.checked_mul(right),
-        _ => None,
-    }
 }
 
 fn on_decimals(function: Function, left: Expr, right: Expr) -> Typed {

@@ -121,12 +121,11 @@ impl Translator<'_, '_> {
 
     pub(super) fn scalar_call(&mut self, place: &impl Spanned, name: &str, arguments: &[&ast::Expr]) -> Bound<Expr> {
         let bound = self.exprs(arguments.iter().copied())?;
-        let signature = self.at(place, functions::signature(name, bound.len()))?;
+        let callee = self.at(place, functions::callee(name, bound.len()))?;
         let checked = bound.into_iter().zip(arguments).enumerate();
-        let checked =
-            super::all(checked.map(|(position, (expr, node))| self.at(*node, signature.check(position, expr))))?;
+        let checked = super::all(checked.map(|(position, (expr, node))| self.at(*node, callee.check(position, expr))))?;
         // Some functions use an argument twice.
-        self.at(place, signature.apply(checked)).map(|expr| self.repeated(&expr))
+        self.at(place, callee.apply(checked)).map(|expr| self.repeated(&expr))
     }
 
     fn before(&mut self, function: &ast::Function, arguments: &[&ast::Expr]) -> Bound<Expr> {

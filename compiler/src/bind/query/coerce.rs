@@ -1,5 +1,6 @@
 //! Conversions between types.
 
+use downdraft_dialects::functions::Argument;
 use downdraft_dialects::{Function, Type, Value};
 
 use crate::ir::Expr;
@@ -53,7 +54,7 @@ pub fn common_type(a: &Type, b: &Type) -> Option<Type> {
     })
 }
 
-/// Whether every value of a type is, unchanged, a value of an alike one.
+/// Whether `to` holds every value of `from` unchanged. The two types are alike.
 fn fits(from: &Type, to: &Type) -> bool {
     match (from, to) {
         (Type::Timestamp(from), Type::Timestamp(to)) | (Type::TimestampTz(from), Type::TimestampTz(to)) => from <= to,
@@ -64,29 +65,9 @@ fn fits(from: &Type, to: &Type) -> bool {
     }
 }
 
-/// The value as another type, where it fits and the answer is plain.
+/// The value as CAST converts it. `None` if that fails or is left to the run.
 pub(super) fn convert(value: &Value, from: &Type, to: &Type) -> Option<Value> {
-    let is_exact = |ty: &Type| ty.digits().is_some();
-    match value {
-        Value::Null => Some(Value::Null),
-        Value::Text(text) if from.is_text() && to.is_text() => {
-            let cut: String = text.chars().take(to.max_length().map_or(usize::MAX, |length| length as usize)).collect();
-            Some(Value::Text(if matches!(to, Type::Char(_)) { cut.trim_end_matches(' ') } else { &cut }.into()))
-        }
-        Value::Text(text) if from.is_text() => Value::parse(text, to),
-        Value::Decimal(number) if to.is_integer() => Value::parse(&number.rescale(0)?.to_string(), to),
-        Value::Boolean(value) if to.is_integer() => Some(Value::Integer((*value).into())),
-        Value::Integer(value) if *to == Type::Boolean => Some(Value::Boolean(*value != 0)),
-        Value::Timestamp(instant) if *to == Type::Time => Some(Value::Time(instant.time())),
-        Value::Integer(_) | Value::Decimal(_) if is_exact(from) && to.is_number() => {
-            Value::parse(&value.to_string(), to)
-        }
-        Value::Date(_) | Value::Timestamp(_) if to.is_timestamp() || *to == Type::Date => {
-            Value::parse(&value.to_string(), to)
-        }
-        Value::Integer(_) | Value::Decimal(_) | Value::Date(_) | Value::Boolean(_) if to.is_text() => {
-            convert(&Value::Text(value.to_string().into()), &Type::Text, to)
-        }
-        _ => None,
-    }
+    // Arithmetic looks through `float::numeric`, so that cast has to stay.
+    let stays = !value.is_null() && (!can_cast(from, to) || (from.is_float() && *to == Type::Numeric));
+    if stays { None } else { Function::Cast.evaluate(&[Argument { ty: from, literal: Some(value) }], to).ok()? }
 }

@@ -3,7 +3,7 @@
 use downdraft_dialects::{Decimal, Function, Type, Value};
 use sqlparser::ast::{self, BinaryOperator, Spanned, UnaryOperator};
 
-use super::coerce::{can_cast, cast, convert};
+use super::coerce::{can_cast, cast};
 use super::operand::{self, decimal_literal, text_literal};
 use super::pattern::Syntax;
 use super::{Translator, Typed, all, arithmetic, functions, interval, misfit, predicate, unsupported};
@@ -248,10 +248,10 @@ fn require_castable(from: &Type, to: &Type) -> Typed<()> {
 fn explicit_cast(expr: Expr, ty: &Type) -> Typed {
     require_castable(&expr.ty, ty)?;
     if let Some(text) = text_literal(&expr) {
-        let number = Decimal::parse(text.trim_ascii()).filter(|_| *ty == Type::Numeric).map(decimal_literal);
-        let value =
-            || convert(&Value::Text(text.into()), &Type::Text, ty).map(|value| Expr::literal(value, ty.clone()));
-        return number.or_else(value).ok_or_else(|| operand::unreadable(text, ty));
+        if let Some(number) = Decimal::parse(text.trim_ascii()).filter(|_| *ty == Type::Numeric) {
+            return Ok(decimal_literal(number));
+        }
+        Function::Cast.evaluate(&[expr.as_argument()], ty).map_err(|_| operand::unreadable(text, ty))?;
     }
     Ok(if *ty == Type::Numeric && expr.ty.digits().is_some() { arithmetic::decimal(expr) } else { cast(expr, ty) })
 }

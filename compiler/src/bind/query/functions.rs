@@ -1,10 +1,12 @@
-//! The scalar functions: what each takes, and the operations that it comes down to.
+//! Calls of scalar functions. Most are bound by their signature in `dialects`. Those listed here are rewritten into
+//! other operations, or convert their arguments in a way that a signature cannot say.
 
-use downdraft_dialects::{DatePart, Function as F, TrimSide, Type, Value};
+use downdraft_dialects::functions::{Last, Parameter, Signature};
+use downdraft_dialects::{DatePart, Function as F, Type, Value};
 use itertools::Itertools;
 
 use super::coerce::cast;
-use super::operand::{self, constant_integer, constant_text, integer_literal, spelled, text_literal};
+use super::operand::{self, constant_integer, constant_text, spelled, text_literal};
 use super::pattern::regex_flags;
 use super::{Typed, arithmetic, interval, misfit, predicate, unsupported};
 use crate::ir::Expr;
@@ -20,7 +22,7 @@ const NUMBER: Check = operand::number;
 const OFFSET: Check = operand::text_offset;
 const TEXT: Check = operand::text;
 
-pub(super) struct Signature {
+pub(super) struct Rewrite {
     names: &'static [&'static str],
     parameters: &'static [Check],
     /// How many of the last parameters may be left out, or `None` if the last may be repeated.
@@ -28,11 +30,11 @@ pub(super) struct Signature {
     build: fn(Vec<Expr>) -> Typed,
 }
 
-const fn takes(names: &'static [&str], parameters: &'static [Check], build: fn(Vec<Expr>) -> Typed) -> Signature {
-    Signature { names, parameters, optional: Some(0), build }
+const fn takes(names: &'static [&str], parameters: &'static [Check], build: fn(Vec<Expr>) -> Typed) -> Rewrite {
+    Rewrite { names, parameters, optional: Some(0), build }
 }
 
-impl Signature {
+impl Rewrite {
     const fn last_optional(self) -> Self {
         Self { optional: Some(1), ..self }
     }
@@ -40,17 +42,38 @@ impl Signature {
     const fn last_repeats(self) -> Self {
         Self { optional: None, ..self }
     }
+}
 
+/// What a name in a call refers to.
+pub(super) enum Callee {
+    Described(F, Signature),
+    Rewritten(&'static Rewrite),
+}
+
+impl Callee {
     pub fn check(&self, position: usize, argument: Expr) -> Typed {
-        self.parameters[position.min(self.parameters.len() - 1)](argument)
+        match self {
+            Self::Rewritten(rewrite) => rewrite.parameters[position.min(rewrite.parameters.len() - 1)](argument),
+            Self::Described(_, signature) => match signature.parameters[position] {
+                Parameter::Boolean => CONDITION(argument),
+                Parameter::Integer => INTEGER(argument),
+                Parameter::Offset => OFFSET(argument),
+                Parameter::Double => DOUBLE(argument),
+                Parameter::Text => TEXT(argument),
+                Parameter::DateOrTimestamp => INSTANT(argument),
+            },
+        }
     }
 
     pub fn apply(&self, arguments: Vec<Expr>) -> Typed {
-        (self.build)(arguments)
+        match self {
+            Self::Rewritten(rewrite) => (rewrite.build)(arguments),
+            Self::Described(function, _) => described(*function, arguments),
+        }
     }
 }
 
-const SIGNATURES: &[Signature] = &[
+const REWRITES: &[Rewrite] = &[
     takes(&["coalesce"], &[ANY], |args| alike(F::Coalesce, args)).last_repeats(),
     takes(&["nvl", "ifnull"], &[ANY, ANY], |args| alike(F::Coalesce, args)),
     takes(&["nvl2"], &[ANY, ANY, ANY], |mut args| choose(vec![args.remove(0).is_null().negated()], args)),
@@ -71,11 +94,6 @@ const SIGNATURES: &[Signature] = &[
     takes(&["ceil", "ceiling"], &[NUMBER], |mut args| arithmetic::whole(F::Ceil, args.remove(0))),
     takes(&["mod"], &[NUMBER, NUMBER], |mut args| arithmetic::binary(F::Modulo, args.remove(0), args.remove(0))),
     takes(&["div"], &[NUMBER, NUMBER], div),
-    takes(&["power", "pow"], &[DOUBLE, DOUBLE], |args| double(F::Power, args)),
-    takes(&["sqrt"], &[DOUBLE], |args| double(F::Sqrt, args)),
-    takes(&["exp"], &[DOUBLE], |args| double(F::Exp, args)),
-    takes(&["ln"], &[DOUBLE], |args| double(F::Ln, args)),
-    takes(&["log10"], &[DOUBLE], |args| double(F::Log10, args)),
     takes(&["log"], &[DOUBLE, DOUBLE], log).last_optional(),
     takes(&["width_bucket"], &[NUMBER, NUMBER, NUMBER, INTEGER], width_bucket),
     takes(&["pi"], &[], |_| Ok(Expr::literal(Value::Float(std::f64::consts::PI), Type::Double))),
@@ -84,30 +102,9 @@ const SIGNATURES: &[Signature] = &[
         .last_repeats(),
     takes(&["concat_ws"], &[TEXT, ANY], concat_ws).last_repeats(),
     takes(&["format"], &[ANY], format).last_repeats(),
-    takes(&["length", "char_length", "character_length"], &[TEXT], |args| integer(F::Length, args)),
-    takes(&["upper"], &[TEXT], |args| no_longer(F::Upper, args)),
-    takes(&["lower"], &[TEXT], |args| no_longer(F::Lower, args)),
-    takes(&["initcap"], &[TEXT], |args| no_longer(F::Initcap, args)),
-    takes(&["btrim", "trim"], &[TEXT, TEXT], |args| no_longer(F::Trim(TrimSide::Both), args)).last_optional(),
-    takes(&["ltrim"], &[TEXT, TEXT], |args| no_longer(F::Trim(TrimSide::Leading), args)).last_optional(),
-    takes(&["rtrim"], &[TEXT, TEXT], |args| no_longer(F::Trim(TrimSide::Trailing), args)).last_optional(),
-    takes(&["substr"], &[TEXT, OFFSET, OFFSET], |args| no_longer(F::Substr, args)).last_optional(),
     takes(&["substring"], &[TEXT, ANY, OFFSET], substring).last_optional(),
-    takes(&["left"], &[TEXT, OFFSET], |args| no_longer(F::Left, args)),
-    takes(&["right"], &[TEXT, OFFSET], |args| no_longer(F::Right, args)),
-    takes(&["lpad"], &[TEXT, OFFSET, TEXT], |args| pad(F::Lpad, args)).last_optional(),
-    takes(&["rpad"], &[TEXT, OFFSET, TEXT], |args| pad(F::Rpad, args)).last_optional(),
-    takes(&["replace"], &[TEXT, TEXT, TEXT], |args| text(F::Replace, args)),
-    takes(&["translate"], &[TEXT, TEXT, TEXT], |args| no_longer(F::Translate, args)),
     takes(&["overlay"], &[TEXT, TEXT, OFFSET, OFFSET], overlay).last_optional(),
-    takes(&["strpos"], &[TEXT, TEXT], |args| integer(F::Position, args)),
     takes(&["starts_with"], &[TEXT, TEXT], starts_with),
-    takes(&["split_part"], &[TEXT, TEXT, OFFSET], |args| no_longer(F::SplitPart, args)),
-    takes(&["repeat"], &[TEXT, OFFSET], |args| text(F::Repeat, args)),
-    takes(&["reverse"], &[TEXT], |args| no_longer(F::Reverse, args)),
-    takes(&["ascii"], &[TEXT], |args| integer(F::Ascii, args)),
-    takes(&["chr"], &[INTEGER], |args| text(F::Chr, args)),
-    takes(&["md5"], &[TEXT], |args| Ok(Expr::call(F::Md5, args, Type::Varchar(32)))),
     takes(&["regexp_like"], &[TEXT, TEXT, TEXT], |args| regex(F::RegexMatch, args, 2, "i", Type::Boolean))
         .last_optional(),
     takes(&["regexp_replace"], &[TEXT, TEXT, TEXT, TEXT], |args| regex(F::RegexReplace, args, 3, "gi", Type::Text))
@@ -126,7 +123,6 @@ const SIGNATURES: &[Signature] = &[
         extract(constant_text(&args.remove(0), "the part")?, args.remove(0))
     }),
     takes(&["date_trunc"], &[TEXT, operand::timestamp], date_trunc),
-    takes(&["make_date"], &[INTEGER, INTEGER, INTEGER], |args| Ok(Expr::call(F::MakeDate, args, Type::Date))),
     takes(&["make_timestamp"], &[INTEGER, INTEGER, INTEGER, INTEGER, INTEGER, NUMBER], make_timestamp),
     takes(&["add_months"], &[INSTANT, INTEGER], add_months),
     takes(&["last_day"], &[operand::timestamp], last_day),
@@ -136,20 +132,30 @@ const SIGNATURES: &[Signature] = &[
     takes(&["timezone"], &[TEXT, operand::timestamp], timezone),
 ];
 
+fn signatures() -> impl Iterator<Item = (F, Signature)> {
+    F::all().into_iter().filter_map(|function| Some((function, function.description().signature?)))
+}
+
 pub(super) fn names<'n>() -> impl Iterator<Item = &'n str> {
-    SIGNATURES.iter().flat_map(|signature| signature.names).copied()
+    let rewritten = REWRITES.iter().flat_map(|rewrite| rewrite.names);
+    rewritten.chain(signatures().flat_map(|(_, signature)| signature.names)).map(|name| -> &'n str { name })
 }
 
 pub(super) fn exists(name: &str) -> bool {
     names().contains(&name)
 }
 
-pub(super) fn signature(name: &str, given: usize) -> Typed<&'static Signature> {
-    let signature = SIGNATURES.iter().find(|signature| signature.names.contains(&name));
-    let signature = signature.ok_or_else(|| unsupported(format!("`{name}`")))?;
-    let most = signature.parameters.len();
-    require_count(name, given, most - signature.optional.unwrap_or(0), signature.optional.map(|_| most))?;
-    Ok(signature)
+pub(super) fn callee(name: &str, given: usize) -> Typed<Callee> {
+    if let Some((function, signature)) = signatures().find(|(_, signature)| signature.names.contains(&name)) {
+        let most = signature.parameters.len();
+        require_count(name, given, most - usize::from(signature.last != Last::Required), Some(most))?;
+        return Ok(Callee::Described(function, signature));
+    }
+    let rewrite = REWRITES.iter().find(|rewrite| rewrite.names.contains(&name));
+    let rewrite = rewrite.ok_or_else(|| unsupported(format!("`{name}`")))?;
+    let most = rewrite.parameters.len();
+    require_count(name, given, most - rewrite.optional.unwrap_or(0), rewrite.optional.map(|_| most))?;
+    Ok(Callee::Rewritten(rewrite))
 }
 
 pub(super) fn require_count(name: &str, given: usize, least: usize, most: Option<usize>) -> Typed<()> {
@@ -167,26 +173,18 @@ fn text(function: F, args: Vec<Expr>) -> Typed {
     Ok(Expr::call(function, args, Type::Text))
 }
 
-fn integer(function: F, args: Vec<Expr>) -> Typed {
-    Ok(Expr::call(function, args, Type::Int))
-}
-
 fn double(function: F, args: Vec<Expr>) -> Typed {
     Ok(Expr::call(function, args, Type::Double))
 }
 
-/// Text that is no longer than the first argument. Knowing so saves the guard on a column that is wide enough.
-fn no_longer(function: F, args: Vec<Expr>) -> Typed {
-    let asked = match (function, &args[..]) {
-        (F::Left | F::Right, [_, length]) | (F::Substr, [_, _, length]) => literal_length(length),
-        _ => None,
-    };
-    let longest = args[0].ty.max_length().into_iter().chain(asked).min();
-    Ok(Expr::call(function, args, longest.map_or(Type::Text, Type::Varchar)))
-}
-
-fn literal_length(length: &Expr) -> Option<u32> {
-    integer_literal(length).and_then(|length| u32::try_from(length).ok()).filter(|length| (1..=4000).contains(length))
+/// Calls a function that has a signature, with arguments that are already checked.
+fn described(function: F, mut args: Vec<Expr>) -> Typed {
+    let signature = function.description().signature.expect("the function has a signature");
+    if let Last::DefaultsTo(default) = signature.last {
+        args.resize(signature.parameters.len(), Expr::text(default));
+    }
+    let ty = (signature.result)(&args.iter().map(Expr::as_argument).collect_vec());
+    Ok(Expr::call(function, args, ty))
 }
 
 fn alike(function: F, args: Vec<Expr>) -> Typed {
@@ -335,7 +333,7 @@ fn length(value: &Expr) -> Expr {
 fn substring(mut args: Vec<Expr>) -> Typed {
     if args.len() == 3 || !args[1].ty.is_text() {
         args[1] = operand::text_offset(args[1].clone())?;
-        return no_longer(F::Substr, args);
+        return described(F::Substr, args);
     }
     let pattern = args[1].clone();
     let written = constant_text(&pattern, "the pattern of `substring`")?;
@@ -344,7 +342,8 @@ fn substring(mut args: Vec<Expr>) -> Typed {
     if !marks.replace("(?", "").contains('(') {
         return Ok(matched);
     }
-    // The group is found by matching the match again, which would go wrong if it could be absent or looked around.
+    // The group is picked out by a second match on the matched text. That fails if the group is optional, or if the
+    // pattern looks at the text around the match.
     let is_alternative = marks.split(['(', ')']).step_by(2).any(|outside| outside.contains('|'))
         || (marks.contains('|') && marks.matches('(').count() > 1);
     if is_alternative || [")?", ")*", "){", "(?", "\\y", "\\m"].iter().any(|mark| marks.to_lowercase().contains(mark)) {
@@ -355,7 +354,7 @@ fn substring(mut args: Vec<Expr>) -> Typed {
     regex(F::RegexReplace, vec![matched, pattern, Expr::text("\\1")], 3, "", Type::Text)
 }
 
-/// Each match makes the text one character longer if it is replaced by one, than if it is removed.
+/// Replaces each match by one character and then by nothing. The lengths differ by the number of matches.
 fn regexp_count(args: Vec<Expr>) -> Typed {
     let replaced =
         |by| regex(F::RegexReplace, [args.clone(), vec![Expr::text(by), Expr::text("g")]].concat(), 3, "g", Type::Text);
@@ -381,12 +380,6 @@ fn format(args: Vec<Expr>) -> Typed {
     concatenate(pieces)
 }
 
-fn pad(function: F, mut args: Vec<Expr>) -> Typed {
-    let ty = literal_length(&args[1]).map_or(Type::Text, Type::Varchar);
-    args.resize(3, Expr::text(" "));
-    Ok(Expr::call(function, args, ty))
-}
-
 fn overlay(mut args: Vec<Expr>) -> Typed {
     let (whole, new, start) = (args.remove(0), args.remove(0), args.remove(0));
     let end = arithmetic::binary(F::Add, start.clone(), args.pop().unwrap_or_else(|| length(&new)))?;
@@ -409,34 +402,20 @@ fn regex(function: F, mut args: Vec<Expr>, flags_position: usize, allowed_flags:
     Ok(Expr::call(function, args, ty))
 }
 
-const DATE_PARTS: [(&str, DatePart); 13] = [
-    ("year", DatePart::Year),
-    ("quarter", DatePart::Quarter),
-    ("month", DatePart::Month),
-    ("week", DatePart::Week),
-    ("day", DatePart::Day),
-    ("hour", DatePart::Hour),
-    ("minute", DatePart::Minute),
-    ("second", DatePart::Second),
-    ("isoyear", DatePart::IsoYear),
-    ("dow", DatePart::DayOfWeek),
-    ("isodow", DatePart::IsoDayOfWeek),
-    ("doy", DatePart::DayOfYear),
-    ("epoch", DatePart::Epoch),
-];
+/// `date_trunc` takes this many of [`DatePart::ALL`].
 const TRUNCATED_PARTS: usize = 8;
 
-fn part_among(written: &str, parts: &[(&str, DatePart)]) -> Typed<DatePart> {
+fn part_among(written: &str, parts: &[DatePart]) -> Typed<DatePart> {
     let name = written.to_lowercase();
-    let found = parts.iter().find(|(known, _)| *known == name || Some(*known) == name.strip_suffix('s'));
-    found.map(|(_, part)| *part).ok_or_else(|| {
+    let found = parts.iter().find(|part| part.name() == name || Some(part.name()) == name.strip_suffix('s'));
+    found.copied().ok_or_else(|| {
         misfit(format!("`{name}` is not a part of a date here"))
-            .help(format!("choose from: {}", parts.iter().map(|(name, _)| name).join(", ")))
+            .help(format!("choose from: {}", parts.iter().map(|part| part.name()).join(", ")))
     })
 }
 
 pub(super) fn date_part(written: &str) -> Typed<DatePart> {
-    part_among(written, &DATE_PARTS)
+    part_among(written, &DatePart::ALL)
 }
 
 pub(super) fn extract(written: &str, instant: Expr) -> Typed {
@@ -465,7 +444,7 @@ fn date(mut args: Vec<Expr>) -> Typed {
 }
 
 fn date_trunc(mut args: Vec<Expr>) -> Typed {
-    let part = part_among(constant_text(&args.remove(0), "the part")?, &DATE_PARTS[..TRUNCATED_PARTS])?;
+    let part = part_among(constant_text(&args.remove(0), "the part")?, &DatePart::ALL[..TRUNCATED_PARTS])?;
     let ty = args[0].ty.clone();
     Ok(Expr::call(F::DateTrunc(part), args, ty))
 }
@@ -513,7 +492,7 @@ fn to_char(mut args: Vec<Expr>) -> Typed {
     formatted(F::ToChar, args, Type::Text)
 }
 
-/// The one format of a number that is known: `FM` and zeros.
+/// `to_char` of a number. The only formats are `FM` followed by zeros, such as 'FM000'.
 fn zero_padded(number: Expr, format: &str) -> Typed {
     let zeros = format
         .get(2..)
@@ -525,7 +504,7 @@ fn zero_padded(number: Expr, format: &str) -> Typed {
     let whole = cast(arithmetic::round(F::Round, number, None)?, &Type::BigInt);
     let size = keeping_kind(F::Abs, vec![whole.clone()])?;
     let too_wide = size.clone().compare(F::GtEq, Expr::integer(10i64.pow(width as u32)));
-    let digits = pad(F::Lpad, vec![spelled(size), Expr::integer(width as i64), Expr::text("0")])?;
+    let digits = described(F::Lpad, vec![spelled(size), Expr::integer(width as i64), Expr::text("0")])?;
     let sign = choose(vec![whole.compare(F::Lt, Expr::integer(0))], vec![Expr::text("-"), Expr::text("")])?;
     concatenate(vec![sign, choose(vec![too_wide], vec![Expr::text(&"#".repeat(width)), digits])?])
 }

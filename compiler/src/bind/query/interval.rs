@@ -1,6 +1,5 @@
 //! Arithmetic on dates and times. An interval is not a type: it is taken apart where it is used.
 
-use chrono::{Months, TimeDelta};
 use downdraft_dialects::{DatePart, Decimal, Function, Type, Value};
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 
@@ -137,27 +136,9 @@ fn add(instant: Expr, unit: Unit, amount: Expr) -> Expr {
         (Unit::Microseconds, Type::TimestampTz(_)) => (Function::AddMicroseconds, Type::TimestampTz(6)),
         (Unit::Microseconds, _) => (Function::AddMicroseconds, Type::Timestamp(6)),
     };
-    // A literal result can meet a date column as a date.
-    match instant.as_literal().zip(integer_literal(&amount)).and_then(|(value, amount)| fold(value, unit, amount)) {
-        Some(value) => Expr::literal(value, ty),
-        None => Expr::call(function, vec![instant, amount], ty),
-    }
-}
-
-fn fold(value: &Value, unit: Unit, amount: i64) -> Option<Value> {
-    let months = || u32::try_from(amount.unsigned_abs()).ok().map(Months::new);
-    let shifted = match (value, unit) {
-        (Value::Date(date), Unit::Days) => Value::Date(date.checked_add_signed(TimeDelta::try_days(amount)?)?),
-        (Value::Timestamp(at), Unit::Days) => Value::Timestamp(at.checked_add_signed(TimeDelta::try_days(amount)?)?),
-        (Value::Timestamp(at), Unit::Microseconds) => {
-            Value::Timestamp(at.checked_add_signed(TimeDelta::microseconds(amount))?)
-        }
-        (Value::Timestamp(at), Unit::Months) if amount < 0 => Value::Timestamp(at.checked_sub_months(months()?)?),
-        (Value::Timestamp(at), Unit::Months) => Value::Timestamp(at.checked_add_months(months()?)?),
-        _ => return None,
-    };
-    // Outside the years of four digits, it is left to fail when it is run.
-    Value::parse(&shifted.to_string(), &Type::Date).map(|_| shifted)
+    // Folded at once, so that a comparison with a date column can narrow the result to a date and use an index.
+    let call = Expr::call(function, vec![instant, amount], ty.clone());
+    call.evaluated().map_or(call, |value| Expr::literal(value, ty))
 }
 
 pub(super) fn add_days(instant: Expr, days: Expr) -> Expr {

@@ -1,13 +1,13 @@
-//! Expressions, with all that is known before the run worked out.
+//! Simplifies expressions: constants are computed, and what is known about NULL is used.
 
-use std::cmp::Ordering;
-
-use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Weekday};
-use downdraft_dialects::{DatePart, Decimal, Function, Type, Value};
+use downdraft_dialects::{Function, Type, Value};
 
 use crate::bind::query::coerce::cast;
 use crate::ir::{Expr, ExprKind};
 use crate::properties::{Facts, can_fail};
+
+/// Text of more bytes than this is left to the run, since it would swell the SQL.
+const LONGEST_FOLDED_TEXT: usize = 1000;
 
 /// Simplifies an expression over rows with these facts. It keeps its type.
 pub fn fold(expr: &mut Expr, facts: &Facts) {
@@ -92,92 +92,17 @@ fn call(function: Function, mut args: Vec<Expr>, ty: &Type, facts: &Facts) -> Ex
         Not | Eq | NotEq | Lt | LtEq | Gt | GtEq if args.iter().any(is_null) => return Expr::null(ty.clone()),
         _ => {}
     }
-    match evaluate(function, &args, ty) {
-        Some(value) => Expr::literal(value, ty.clone()),
-        None => Expr::call(function, args, ty.clone()),
+    // `replace` can multiply the length of its operands.
+    let may_swell = ty.is_text() && args.iter().filter_map(Expr::as_literal).any(is_long);
+    let call = Expr::call(function, args, ty.clone());
+    match if may_swell { None } else { call.evaluated() } {
+        // Some databases have no literal for NaN, an infinity or -0.
+        Some(Value::Float(number)) if !number.is_normal() && number.to_bits() != 0 => call,
+        Some(value) if !is_long(&value) => Expr::literal(value, ty.clone()),
+        _ => call,
     }
 }
 
-/// The value of a call on literals, where that is plain. A call that fails is left to fail when it is run.
-fn evaluate(function: Function, args: &[Expr], ty: &Type) -> Option<Value> {
-    use Function::*;
-    let value = match (function, args.iter().map(Expr::as_literal).collect::<Option<Vec<_>>>()?.as_slice()) {
-        (Eq | NotEq | Lt | LtEq | Gt | GtEq, [a, b]) => {
-            let order = compare(a, b, &args[0].ty)?;
-            let holds = match function {
-                Eq => order.is_eq(),
-                NotEq => order.is_ne(),
-                Lt => order.is_lt(),
-                LtEq => order.is_le(),
-                Gt => order.is_gt(),
-                _ => order.is_ge(),
-            };
-            Value::Boolean(holds)
-        }
-        (InList, [sought, listed @ ..]) => {
-            let orders: Option<Vec<_>> = listed.iter().map(|value| compare(sought, value, &args[0].ty)).collect();
-            Value::Boolean(orders?.contains(&Ordering::Equal))
-        }
-        (Length, [Value::Text(text)]) => Value::Integer(text.chars().count().try_into().ok()?),
-        (Add, [Value::Integer(a), Value::Integer(b)]) => Value::Integer(a.checked_add(*b)?),
-        (Subtract, [Value::Integer(a), Value::Integer(b)]) => Value::Integer(a.checked_sub(*b)?),
-        (Multiply, [Value::Integer(a), Value::Integer(b)]) => Value::Integer(a.checked_mul(*b)?),
-        (Add | Subtract, [Value::Decimal(a), Value::Decimal(b)]) if a.scale == b.scale => {
-            let units = if function == Add { a.units.checked_add(b.units) } else { a.units.checked_sub(b.units) };
-            Value::parse(&Decimal { units: units?, scale: a.scale }.to_string(), ty)?
-        }
-        (AddDays, [Value::Date(date), Value::Integer(days)]) => {
-            Value::Date(shifted(function, date.and_time(NaiveTime::MIN), *days)?.date())
-        }
-        (AddDays | AddMonths | AddMicroseconds, [Value::Timestamp(moment), Value::Integer(amount)]) => {
-            Value::Timestamp(shifted(function, *moment, *amount)?)
-        }
-        (Modulo, [Value::Integer(a), Value::Integer(b)]) => Value::Integer(a.checked_rem(*b)?),
-        (Extract(part), [Value::Timestamp(moment)]) => Value::Integer(match part {
-            DatePart::Month => moment.month().into(),
-            DatePart::Day => moment.day().into(),
-            DatePart::DayOfWeek => moment.weekday().num_days_from_sunday().into(),
-            _ => return None,
-        }),
-        (DateTrunc(part), [Value::Timestamp(moment)]) => {
-            Value::Timestamp(first_day(part, moment.date())?.and_time(NaiveTime::MIN))
-        }
-        _ => return None,
-    };
-    Some(value)
-}
-
-fn first_day(part: DatePart, date: NaiveDate) -> Option<NaiveDate> {
-    match part {
-        DatePart::Year => date.with_ordinal(1),
-        DatePart::Quarter => date.with_day(1)?.with_month0(date.month0() / 3 * 3),
-        DatePart::Month => date.with_day(1),
-        DatePart::Week => Some(date.week(Weekday::Mon).first_day()),
-        DatePart::Day => Some(date),
-        _ => None,
-    }
-}
-
-fn shifted(function: Function, moment: NaiveDateTime, amount: i64) -> Option<NaiveDateTime> {
-    let months = || amount.unsigned_abs().try_into().ok().map(Months::new);
-    let shifted = match function {
-        Function::AddDays => moment.checked_add_signed(TimeDelta::try_days(amount)?),
-        Function::AddMonths if amount < 0 => moment.checked_sub_months(months()?),
-        Function::AddMonths => moment.checked_add_months(months()?),
-        _ => moment.checked_add_signed(TimeDelta::microseconds(amount)),
-    };
-    shifted.filter(|moment| (1..=9999).contains(&moment.year()))
-}
-
-fn compare(a: &Value, b: &Value, ty: &Type) -> Option<Ordering> {
-    Some(match (a, b) {
-        (Value::Boolean(a), Value::Boolean(b)) => a.cmp(b),
-        (Value::Integer(a), Value::Integer(b)) => a.cmp(b),
-        (Value::Decimal(a), Value::Decimal(b)) if a.scale == b.scale => a.units.cmp(&b.units),
-        (Value::Text(a), Value::Text(b)) if ty.is_text() => a.cmp(b),
-        (Value::Date(a), Value::Date(b)) => a.cmp(b),
-        (Value::Time(a), Value::Time(b)) => a.cmp(b),
-        (Value::Timestamp(a), Value::Timestamp(b)) => a.cmp(b),
-        _ => return None,
-    })
+fn is_long(value: &Value) -> bool {
+    matches!(value, Value::Text(text) if text.len() > LONGEST_FOLDED_TEXT)
 }

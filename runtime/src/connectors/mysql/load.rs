@@ -54,7 +54,7 @@ fn check_lengths(batch: &RecordBatch, shape: &Shape, dialect: &Dialect) -> Attem
         let is_long = |row: &usize| match (cells.get(*row), capacity) {
             (Cell::Text(bytes) | Cell::Binary(bytes), Capacity::Bytes(most)) => bytes.len() > most as usize,
             (Cell::Text(text), Capacity::Characters(most)) => {
-                text.len() > most as usize && String::from_utf8_lossy(text).chars().count() > most as usize
+                text.len() > most as usize && cells.text(*row, &mut String::new()).chars().count() > most as usize
             }
             _ => false,
         };
@@ -106,7 +106,7 @@ fn rows_that_fit(batch: &RecordBatch, shape: &Shape, largest_packet: usize) -> A
 }
 
 fn arguments(batch: &RecordBatch, shape: &Shape) -> Attempt<MySqlArguments> {
-    let (mut arguments, columns, mut scratch) = (MySqlArguments::default(), Cells::of(batch), Vec::new());
+    let (mut arguments, columns, mut scratch) = (MySqlArguments::default(), Cells::of(batch), String::new());
     for row in 0..batch.num_rows() {
         bind(&mut arguments, &columns, &shape.types, row, &mut scratch)
             .map_err(|(column, unfit)| shape.unfit(batch, row, column, &unfit))?;
@@ -131,14 +131,20 @@ pub fn bind(
     columns: &[Cells],
     types: &[Type],
     row: usize,
-    scratch: &mut Vec<u8>,
+    scratch: &mut String,
 ) -> Result<(), (usize, Unfit)> {
     let mut columns = columns.iter().zip(types).enumerate();
-    columns
-        .try_for_each(|(column, (cells, ty))| add(arguments, cells.get(row), ty, scratch).map_err(|why| (column, why)))
+    columns.try_for_each(|(column, (cells, ty))| add(arguments, cells, row, ty, scratch).map_err(|why| (column, why)))
 }
 
-fn add(arguments: &mut MySqlArguments, cell: Cell, ty: &Type, scratch: &mut Vec<u8>) -> Result<(), Unfit> {
+fn add(
+    arguments: &mut MySqlArguments,
+    cells: &Cells,
+    row: usize,
+    ty: &Type,
+    scratch: &mut String,
+) -> Result<(), Unfit> {
+    let cell = cells.get(row);
     let not_a_number = || Unfit::new(cell, "is not a number that MySQL or MariaDB holds");
     let added = match cell {
         Cell::Null => arguments.add(None::<&str>),
@@ -150,12 +156,10 @@ fn add(arguments: &mut MySqlArguments, cell: Cell, ty: &Type, scratch: &mut Vec<
         Cell::Text(text) if *ty == Type::Numeric && !text.last().is_some_and(u8::is_ascii_digit) => {
             return Err(not_a_number());
         }
-        Cell::Text(text) => arguments.add(&*String::from_utf8_lossy(text)),
         Cell::Binary(bytes) => arguments.add(bytes),
-        Cell::Decimal(_) | Cell::Date(_) | Cell::Time(_) | Cell::Timestamp(_) => {
-            scratch.clear();
-            cell.within_calendar("MySQL or MariaDB")?.write_text(scratch);
-            arguments.add(&*String::from_utf8_lossy(scratch))
+        Cell::Text(_) | Cell::Decimal(_) | Cell::Date(_) | Cell::Time(_) | Cell::Timestamp(_) => {
+            cell.within_calendar("MySQL or MariaDB")?;
+            arguments.add(cells.text(row, scratch))
         }
     };
     added.map_err(|error| Unfit::new("the value:", error))

@@ -1,5 +1,7 @@
 //! Reading by prepared statements. Their rows are binary, which is cheaper and, unlike text, exact for `float`.
 
+use chrono::NaiveDate;
+use downdraft_dialects::values::calendar::DAY;
 use downdraft_dialects::{Decimal, Type};
 use futures::TryStreamExt;
 use sqlx::error::BoxDynError;
@@ -9,7 +11,7 @@ use sqlx::{Arguments, AssertSqlSafe, Column, Decode, MySql, Row, SqlSafeStr, Typ
 use super::load::bind;
 use super::{fault, session};
 use crate::connectors::builder::{BatchBuilder, Outlet};
-use crate::connectors::cell::{Cell, Cells, MICROS_PER_DAY, Unfit, days_from_civil, keys_as_json};
+use crate::connectors::cell::{Cell, Cells, Unfit, keys_as_json};
 use crate::connectors::{Attempt, Fault, Parameters, Query, RowSender};
 
 pub async fn read(connection: &mut MySqlConnection, query: &Query, out: RowSender) -> Attempt<()> {
@@ -44,7 +46,7 @@ fn executions(parameters: &Parameters) -> Attempt<Vec<MySqlArguments>> {
             arguments.add(keys_as_json(keys)).map_err(|error| Fault::Refused(error.to_string()))?;
         }
         Parameters::EachRow(types, keys) => {
-            let (columns, mut scratch) = (Cells::of(keys), Vec::new());
+            let (columns, mut scratch) = (Cells::of(keys), String::new());
             // A key that the database cannot hold is in none of its rows.
             let key = |row| {
                 let mut arguments = MySqlArguments::default();
@@ -142,7 +144,7 @@ impl Wire {
             Self::Date => Cell::Date(date(&padded(bytes))?),
             Self::Timestamp => {
                 let parts = padded(bytes);
-                Cell::Timestamp(i64::from(date(&parts)?) * MICROS_PER_DAY + micros(&parts[4..11]))
+                Cell::Timestamp(i64::from(date(&parts)?) * DAY + micros(&parts[4..11]))
             }
             Self::Time => time(&padded(bytes))?,
         })
@@ -161,7 +163,8 @@ fn padded(bytes: &[u8]) -> [u8; 12] {
 
 fn date(parts: &[u8; 12]) -> Result<i32, Unfit> {
     let (year, month, day) = (u16::from_le_bytes([parts[0], parts[1]]), parts[2], parts[3]);
-    days_from_civil(year.into(), month.into(), day.into()).filter(|_| year > 0).ok_or_else(|| {
+    let date = NaiveDate::from_ymd_opt(year.into(), month.into(), day.into()).filter(|_| year > 0);
+    date.map(|date| date.to_epoch_days()).ok_or_else(|| {
         let advice = "is not a date of the calendar; correct it, or turn it into NULL in a sql step";
         Unfit::new(format_args!("{year:04}-{month:02}-{day:02}"), advice)
     })
@@ -175,9 +178,9 @@ fn micros(parts: &[u8]) -> i64 {
 
 /// A sign, four bytes of days, and the rest.
 fn time(parts: &[u8; 12]) -> Result<Cell<'static>, Unfit> {
-    let length = little_endian(&parts[1..5]) as i64 * MICROS_PER_DAY + micros(&parts[5..]);
+    let length = little_endian(&parts[1..5]) as i64 * DAY + micros(&parts[5..]);
     let sign = if parts[0] != 0 && length > 0 { "-" } else { "" };
-    match sign.is_empty() && length <= MICROS_PER_DAY {
+    match sign.is_empty() && length <= DAY {
         true => Ok(Cell::Time(length)),
         false => Err(Unfit::new(format_args!("{sign}{}", Cell::Time(length)), "is not a time of day")),
     }

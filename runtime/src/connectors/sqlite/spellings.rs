@@ -1,11 +1,12 @@
 //! Text in a column of another type, as programs write it into SQLite. The dialect reads the same spellings in SQL.
 
+use chrono::NaiveDate;
 use downdraft_dialects::Type;
+use downdraft_dialects::values::calendar::{COMMON_YEARS, DAY, SECOND};
 
-use crate::connectors::cell::{Cell, MICROS_PER_DAY, days_from_civil};
+use crate::connectors::cell::Cell;
 
-const SECOND: i64 = 1_000_000;
-const YEAR_10000: i64 = 2_932_897 * MICROS_PER_DAY;
+const YEAR_10000: i64 = COMMON_YEARS.end;
 
 /// `scratch` holds the text of a cell that had to be spelled anew.
 pub fn read<'a>(text: &'a [u8], ty: &Type, scratch: &'a mut Vec<u8>) -> Option<Cell<'a>> {
@@ -48,7 +49,8 @@ fn digits(text: &[u8]) -> Option<u32> {
 /// The days since 1970, and the rest of the text.
 fn day(text: &[u8]) -> Option<(i32, &[u8])> {
     let (&[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1], rest) = text.split_first_chunk()? else { return None };
-    Some((days_from_civil(digits(&[y0, y1, y2, y3])? as i32, digits(&[m0, m1])?, digits(&[d0, d1])?)?, rest))
+    let date = NaiveDate::from_ymd_opt(digits(&[y0, y1, y2, y3])? as i32, digits(&[m0, m1])?, digits(&[d0, d1])?)?;
+    Some((date.to_epoch_days(), rest))
 }
 
 /// A day, or its midnight in any zone.
@@ -76,13 +78,13 @@ fn offset(zone: &[u8]) -> Option<i64> {
 
 fn time(text: &[u8], scratch: &mut Vec<u8>) -> Option<i64> {
     if text == b"24:00:00" {
-        return Some(MICROS_PER_DAY);
+        return Some(DAY);
     }
     text.first().filter(|first| first.is_ascii_digit())?;
     scratch.clear();
     scratch.extend_from_slice(b"2000-01-01 ");
     scratch.extend_from_slice(text);
-    Some(timestamp(scratch, 6)? % MICROS_PER_DAY)
+    Some(timestamp(scratch, 6)? % DAY)
 }
 
 /// A day, perhaps with minutes, seconds, a fraction and a zone, in UTC and rounded to some places.
@@ -95,7 +97,7 @@ fn timestamp(text: &[u8], places: u8) -> Option<i64> {
         [b' ' | b'T', clock @ ..] => seconds_of_day(clock)?,
         _ => return None,
     };
-    let whole = i64::from(days) * MICROS_PER_DAY + i64::from(seconds) * SECOND;
+    let whole = i64::from(days) * DAY + i64::from(seconds) * SECOND;
     if tail.is_empty() {
         return Some(whole).filter(|micros| *micros < YEAR_10000);
     }

@@ -126,8 +126,9 @@ impl Accumulator for Texts {
     fn evaluate(&mut self) -> Result<ScalarValue> {
         let mut entries: Vec<_> = self.entries().collect();
         entries.sort_by_key(|(key, _)| *key);
-        let texts: Vec<_> = entries.iter().map(|(_, text)| String::from_utf8_lossy(text)).collect();
-        Ok(ScalarValue::Utf8((!texts.is_empty()).then(|| texts.join(&self.separator))))
+        let texts: Vec<_> = entries.iter().map(|(_, text)| *text).collect();
+        let joined = || String::from_utf8(texts.join(self.separator.as_bytes())).expect("every entry came from text");
+        Ok(ScalarValue::Utf8((!texts.is_empty()).then(joined)))
     }
 
     fn size(&self) -> usize {

@@ -9,15 +9,16 @@ use arrow::compute::{concat, is_null, nullif, or_kleene};
 use arrow::row::{RowConverter, SortField};
 use datafusion_common::HashSet;
 use downdraft_dialects::Function;
+use downdraft_dialects::functions::Operands;
 
-use super::operands::{Operand, Operands};
+use super::operands::{Arrays, Operand};
 use super::{key, where_is};
 use crate::error::Result;
 
 /// A list of more constants than this is looked up in a set.
 const LONGEST_SCANNED_LIST: usize = 12;
 
-pub fn call(function: Function, operands: &Operands) -> Result<ArrayRef> {
+pub fn call(function: Function, operands: &Arrays) -> Result<ArrayRef> {
     let keyed = |value: &Operand| Operand { array: key::of(&value.array, operands.ty(0)), ..*value };
     let first = &operands.values[0];
     let compare = match function {

@@ -11,8 +11,8 @@ use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use arrow::row::{OwnedRow, RowConverter, Rows, SortField};
 use downdraft_compiler::ir::{Column, SortKey};
 use downdraft_dialects::Type;
+use downdraft_dialects::values::Numeric;
 
-use super::exact::Numeric;
 use crate::batch::arrow_type;
 use crate::engine::fusion::sort_options;
 use crate::engine::rows::position;

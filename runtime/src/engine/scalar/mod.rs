@@ -1,18 +1,10 @@
-//! Expressions over a batch, with PostgreSQL's meaning. An operand that its operator protects is computed only for
+//! Expressions over a batch, with PostgreSQL's meaning. An operand of CASE, `coalesce`, AND or OR is computed only for
 //! the rows that reach it, so it cannot fail on the others.
 
-mod cast;
 mod compare;
-mod date_format;
-mod dates;
-mod exact;
 pub mod key;
-mod numbers;
 mod operands;
 mod patterns;
-mod read;
-mod spell;
-mod text;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, new_empty_array};
 use arrow::buffer::BooleanBuffer;
@@ -20,7 +12,7 @@ use arrow::compute::{and_kleene, interleave, not, or_kleene, take};
 use downdraft_compiler::ir::{Column, Expr, ExprKind};
 use downdraft_dialects::{Function, Type};
 
-use self::operands::{Operand, Operands};
+use self::operands::{Arrays, Operand};
 use super::internal;
 use super::rows::position;
 use crate::batch::{array_of, arrow_type, value_at};
@@ -49,7 +41,7 @@ impl<'a> Scope<'a> {
         Ok(key::of(&self.evaluate(expr)?, &expr.ty))
     }
 
-    /// Where a condition is true. Since NULL is as good as false here, it protects later conjuncts too.
+    /// The rows for which a condition is true. A row that one conjunct makes false or NULL skips the later ones.
     pub fn passing(&self, condition: &Expr) -> Result<BooleanBuffer> {
         let ExprKind::Call(Function::And, conjuncts) = &condition.kind else {
             return Ok(where_is(true, self.evaluate(condition)?.as_boolean()));
@@ -97,7 +89,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// What a guard says of the first row.
+    /// The error whose text is `message`, computed for the first row.
     pub fn failure(&self, message: &Expr) -> Error {
         let first = self.narrowed(&BooleanBuffer::collect_bool(self.rows(), |row| row == 0));
         first.evaluate(message).map_or_else(|error| error, |text| Error::Data(value_at(&text, 0).to_string()))
@@ -113,7 +105,7 @@ impl<'a> Scope<'a> {
         for operand in operands {
             values.push(self.operand(operand)?);
         }
-        Operands::new(values, operands, ty, self.rows()).apply(|operands| kernel(function, operands))
+        Arrays::new(values, operands, ty, self.rows()).apply(|operands| kernel(function, operands))
     }
 
     /// AND or OR. One operand with the `deciding` value gives the result.
@@ -208,25 +200,16 @@ impl<'a> Choice<'a> {
     }
 }
 
-fn kernel(function: Function, operands: &Operands) -> Result<ArrayRef> {
+/// Comparisons and patterns use the kernels of Arrow and of the regex crates. All others are in `dialects`.
+fn kernel(function: Function, operands: &Arrays) -> Result<ArrayRef> {
     use Function::*;
     match function {
         Not => Ok(std::sync::Arc::new(not(operands.values[0].array.as_boolean())?)),
         Eq | NotEq | Lt | LtEq | Gt | GtEq | NotDistinct | IsNull | InList | NullIf | Greatest | Least => {
             compare::call(function, operands)
         }
-        Add | Subtract | Multiply | Divide | Modulo | Negate | Abs | Sign | Round | Trunc | Floor | Ceil | Power
-        | Sqrt | Exp | Ln | Log10 => numbers::call(function, operands),
-        Concat | Length | Upper | Lower | Initcap | Trim(_) | Substr | Left | Right | Lpad | Rpad | Replace
-        | Translate | Position | SplitPart | Repeat | Reverse | Ascii | Chr | Md5 => text::call(function, operands),
         Like | ILike | RegexMatch | RegexReplace | RegexSubstr => patterns::call(function, operands),
-        AddDays | AddMonths | AddMicroseconds | DaysBetween | MicrosecondsBetween | Extract(_) | DateTrunc(_)
-        | MakeDate => dates::call(function, operands),
-        ToChar | ToDate | ToTimestamp => date_format::call(function, operands),
-        Cast => cast::cast(operands),
-        TryCast => cast::cast(&operands.forgiving()),
-        Relabel => Ok(operands.values[0].array.clone()),
-        And | Or | Coalesce | Now => Err(internal(format!("{function:?} has no kernel"))),
+        _ => Ok(function.compute(operands).ok_or_else(|| internal(format!("{function:?} has no kernel")))??),
     }
 }
 
@@ -247,20 +230,11 @@ fn where_is(wanted: bool, values: &BooleanArray) -> BooleanBuffer {
     values.nulls().map_or(matching.clone(), |known| &matching & known.inner())
 }
 
-/// Puts each bit in the place of one that is set in `places`.
+/// Spreads `bits` over the positions that are set in `places`, in order. The other positions are false.
 fn scatter(bits: &BooleanBuffer, places: &BooleanBuffer) -> BooleanBuffer {
     if bits.len() == places.len() {
         return bits.clone();
     }
     let mut bits = bits.iter();
     BooleanBuffer::collect_bool(places.len(), |row| places.value(row) && bits.next() == Some(true))
-}
-
-/// A value that has no result.
-fn invalid<T>(message: impl Into<String>) -> Result<T> {
-    Err(Error::Data(message.into()))
-}
-
-fn out_of_range(ty: &Type) -> Error {
-    Error::Data(format!("a value is out of range for {ty}"))
 }

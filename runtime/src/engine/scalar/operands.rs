@@ -1,4 +1,4 @@
-//! The operands of one call, and the loops that make its result from a function of one row.
+//! The operands of one call in Arrow arrays, and the loops that run a kernel over their rows.
 
 use std::sync::Arc;
 
@@ -8,13 +8,16 @@ use arrow::array::{
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::take;
-use arrow::datatypes::Int64Type;
+use arrow::datatypes::{
+    Date32Type, Decimal128Type, Float32Type, Float64Type, Int64Type, Time64MicrosecondType, TimestampMicrosecondType,
+};
 use downdraft_compiler::ir::Expr;
 use downdraft_dialects::Type;
+use downdraft_dialects::functions::Operands;
+use downdraft_dialects::values::{Result, calendar, invalid};
 
-use super::invalid;
 use crate::batch::arrow_type;
-use crate::error::Result;
+use crate::error;
 
 /// The most text that one call makes from one batch. An Arrow array holds no more.
 pub const MOST_TEXT_BYTES: usize = i32::MAX as usize;
@@ -40,7 +43,7 @@ impl Operand {
         if self.is_constant { 0 } else { row }
     }
 
-    pub fn spread(&self, rows: usize) -> Result<ArrayRef> {
+    pub fn spread(&self, rows: usize) -> error::Result<ArrayRef> {
         if self.array.len() == rows {
             return Ok(self.array.clone());
         }
@@ -65,54 +68,36 @@ impl Datum for Operand {
 }
 
 #[derive(Clone)]
-pub struct Operands<'a> {
+pub struct Arrays<'a> {
     pub values: Vec<Operand>,
-    pub exprs: &'a [Expr],
-    pub result: &'a Type,
+    exprs: &'a [Expr],
+    result: &'a Type,
     /// One, if all operands are constant.
     pub rows: usize,
     failure_is_null: bool,
 }
 
-impl<'a> Operands<'a> {
+impl<'a> Arrays<'a> {
     pub fn new(values: Vec<Operand>, exprs: &'a [Expr], result: &'a Type, rows: usize) -> Self {
         let rows = if values.iter().all(|value| value.is_constant) { 1 } else { rows };
         Self { values, exprs, result, rows, failure_is_null: false }
     }
 
-    pub fn apply(&self, kernel: impl FnOnce(&Self) -> Result<ArrayRef>) -> Result<Operand> {
+    pub fn apply(&self, kernel: impl FnOnce(&Self) -> error::Result<ArrayRef>) -> error::Result<Operand> {
         Ok(Operand { array: kernel(self)?, is_constant: self.values.iter().all(|value| value.is_constant) })
     }
 
-    /// The same, giving NULL for a row that fails.
-    pub fn forgiving(&self) -> Self {
-        Self { failure_is_null: true, ..self.clone() }
-    }
-
-    pub fn ty(&self, position: usize) -> &Type {
-        &self.exprs[position].ty
-    }
-
-    pub fn natives<T: ArrowPrimitiveType>(&self, position: usize) -> impl Fn(usize) -> T::Native + Copy {
+    fn natives<T: ArrowPrimitiveType>(&self, position: usize) -> impl Fn(usize) -> T::Native + Copy {
         let values: &[T::Native] = self.values[position].array.as_primitive::<T>().values();
         let mask = self.values[position].place(usize::MAX);
         move |row| values[row & mask]
-    }
-
-    pub fn integers(&self, position: usize) -> impl Fn(usize) -> i64 + Copy {
-        self.natives::<Int64Type>(position)
-    }
-
-    pub fn texts<'s>(&'s self, position: usize) -> impl Fn(usize) -> &'s str + Copy {
-        let (operand, texts) = (&self.values[position], self.values[position].array.as_string::<i32>());
-        move |row| texts.value(operand.place(row))
     }
 
     fn nulls(&self) -> Option<NullBuffer> {
         self.values.iter().fold(None, |all, value| NullBuffer::union(all.as_ref(), value.nulls(self.rows).as_ref()))
     }
 
-    /// The value of a row that has no NULL operand, unless it fails and is forgiven.
+    /// A row's value. `None` if an operand is NULL, or if it fails and failures give NULL.
     fn attempt<T>(
         &self,
         nulls: Option<&NullBuffer>,
@@ -125,7 +110,7 @@ impl<'a> Operands<'a> {
         value().map(Some).or_else(|error| if self.failure_is_null { Ok(None) } else { Err(error) })
     }
 
-    pub fn make<T: ArrowPrimitiveType>(&self, value: impl Fn(usize) -> Result<T::Native>) -> Result<ArrayRef> {
+    fn make<T: ArrowPrimitiveType>(&self, value: impl Fn(usize) -> Result<T::Native>) -> Result<ArrayRef> {
         let mut values = vec![T::Native::default(); self.rows];
         let (given, mut known) = (self.nulls(), NullBufferBuilder::new(self.rows));
         if given.is_none() && !self.failure_is_null {
@@ -141,26 +126,102 @@ impl<'a> Operands<'a> {
         }
         Ok(Arc::new(PrimitiveArray::<T>::new(values.into(), known.finish()).with_data_type(arrow_type(self.result))))
     }
+}
 
-    pub fn make_booleans(&self, mut value: impl FnMut(usize) -> Result<bool>) -> Result<ArrayRef> {
+/// Each line makes the reader and the maker of one kind of number.
+macro_rules! primitives {
+    ($($reader:ident, $maker:ident: $native:ty as $arrow:ty;)*) => {$(
+        fn $reader(&self, position: usize) -> impl Fn(usize) -> $native {
+            self.natives::<$arrow>(position)
+        }
+
+        fn $maker(&self, value: impl Fn(usize) -> Result<$native>) -> Result<ArrayRef> {
+            self.make::<$arrow>(value)
+        }
+    )*};
+}
+
+impl Operands for Arrays<'_> {
+    type Column = ArrayRef;
+
+    /// The longest text that PostgreSQL makes.
+    const LONGEST_TEXT: usize = 1 << 30;
+
+    fn count(&self) -> usize {
+        self.values.len()
+    }
+
+    fn ty(&self, position: usize) -> &Type {
+        &self.exprs[position].ty
+    }
+
+    fn result(&self) -> &Type {
+        self.result
+    }
+
+    fn forgiving(&self) -> Self {
+        Self { failure_is_null: true, ..self.clone() }
+    }
+
+    fn unchanged(&self) -> ArrayRef {
+        self.values[0].array.clone()
+    }
+
+    primitives! {
+        integers, make_integers: i64 as Int64Type;
+        decimals, make_decimals: i128 as Decimal128Type;
+        reals, make_reals: f32 as Float32Type;
+        doubles, make_doubles: f64 as Float64Type;
+    }
+
+    fn booleans(&self, position: usize) -> impl Fn(usize) -> bool {
+        let (operand, booleans) = (&self.values[position], self.values[position].array.as_boolean());
+        move |row| booleans.value(operand.place(row))
+    }
+
+    fn instants(&self, position: usize) -> impl Fn(usize) -> i64 {
+        let instants: Box<dyn Fn(usize) -> i64 + '_> = match self.ty(position) {
+            Type::Date => {
+                let days = self.natives::<Date32Type>(position);
+                Box::new(move |row| i64::from(days(row)).saturating_mul(calendar::DAY))
+            }
+            Type::Time => Box::new(self.natives::<Time64MicrosecondType>(position)),
+            _ => Box::new(self.natives::<TimestampMicrosecondType>(position)),
+        };
+        instants
+    }
+
+    fn texts<'s>(&'s self, position: usize) -> impl Fn(usize) -> &'s str {
+        let (operand, texts) = (&self.values[position], self.values[position].array.as_string::<i32>());
+        move |row| texts.value(operand.place(row))
+    }
+
+    fn binaries<'s>(&'s self, position: usize) -> impl Fn(usize) -> &'s [u8] {
+        let (operand, binaries) = (&self.values[position], self.values[position].array.as_binary::<i32>());
+        move |row| binaries.value(operand.place(row))
+    }
+
+    fn make_instants(&self, value: impl Fn(usize) -> Result<i64>) -> Result<ArrayRef> {
+        match self.result {
+            Type::Date => self.make::<Date32Type>(|row| value(row).map(calendar::days)),
+            Type::Time => self.make::<Time64MicrosecondType>(value),
+            _ => self.make::<TimestampMicrosecondType>(value),
+        }
+    }
+
+    fn make_booleans(&self, mut value: impl FnMut(usize) -> Result<bool>) -> Result<ArrayRef> {
         let nulls = self.nulls();
         let values = (0..self.rows).map(|row| self.attempt(nulls.as_ref(), row, || value(row)));
         Ok(Arc::new(values.collect::<Result<BooleanArray>>()?))
     }
 
-    pub fn make_binaries(&self, value: impl Fn(usize) -> Result<Vec<u8>>) -> Result<ArrayRef> {
+    fn make_binaries(&self, value: impl Fn(usize) -> Result<Vec<u8>>) -> Result<ArrayRef> {
         let nulls = self.nulls();
         let values = (0..self.rows).map(|row| self.attempt(nulls.as_ref(), row, || value(row)));
         Ok(Arc::new(values.collect::<Result<BinaryArray>>()?))
     }
 
-    /// `write` adds a row's text to an empty string.
-    pub fn make_texts(&self, mut write: impl FnMut(usize, &mut String) -> Result<()>) -> Result<ArrayRef> {
-        self.make_texts_or_null(|row, text| write(row, text).map(|()| true))
-    }
-
-    /// `write` also says whether the row has a value.
-    pub fn make_texts_or_null(&self, mut write: impl FnMut(usize, &mut String) -> Result<bool>) -> Result<ArrayRef> {
+    fn make_texts_or_null(&self, mut write: impl FnMut(usize, &mut String) -> Result<bool>) -> Result<ArrayRef> {
         let (nulls, mut text) = (self.nulls(), String::new());
         let mut texts = StringBuilder::with_capacity(self.rows, self.rows * 8);
         for row in 0..self.rows {

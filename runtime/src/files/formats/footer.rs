@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
+use downdraft_dialects::values::Misfit;
+use downdraft_dialects::values::number::Number;
+
 use super::Visit;
 use crate::error::Result;
 use crate::files::block::{Block, Row, excerpt};
 use crate::files::locate::Source;
-use crate::files::values::Misfit;
-use crate::files::values::number::Number;
 
 const TOTAL_LABELS: [&str; 6] = ["total", "totals", "grand total", "sum", "summe", "gesamt"];
 

@@ -5,15 +5,15 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use downdraft_compiler::catalog::Header;
+use downdraft_dialects::values::Misfit;
+use downdraft_dialects::values::moment::Moment;
+use downdraft_dialects::values::number::Number;
 use itertools::Itertools;
 
 use crate::error::Result;
 use crate::files::block::{Block, Row, excerpt};
 use crate::files::locate::Source;
 use crate::files::names::{arrange_declared, has_declared};
-use crate::files::values::Misfit;
-use crate::files::values::moment::Moment;
-use crate::files::values::number::Number;
 
 /// How many rows are looked at to find the delimiter and the header.
 pub const PROBED_ROWS: usize = 100;

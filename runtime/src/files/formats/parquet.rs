@@ -175,7 +175,7 @@ fn as_json(array: &ArrayRef) -> std::result::Result<ArrayRef, ArrowError> {
         array.is_valid(row).then(|| {
             let mut json = Vec::new();
             encoder.encode(row, &mut json);
-            String::from_utf8_lossy(&json).into_owned()
+            String::from_utf8(json).expect("JSON is UTF-8")
         })
     });
     Ok(Arc::new(texts.collect::<StringArray>()))

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Float32Type, Float64Type, Int64Type};
+use downdraft_dialects::values::parse;
 use downdraft_dialects::{Type, Value};
 
 use crate::batch::value_at;
@@ -111,7 +112,7 @@ impl TextFormat for JsonLines {
             None => out.push_str("null"),
             Some(text) if *ty == Type::Boolean || (ty.is_number() && is_finite(text)) => out.push_str(text),
             // SQLite lets any text into a column that is declared as JSON.
-            Some(text) if *ty == Type::Json && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() => {
+            Some(text) if *ty == Type::Json && parse::is_json(text) => {
                 out.push_str(&text.replace(['\n', '\r'], " "));
             }
             Some(text) => out.push_str(&quoted(text)),

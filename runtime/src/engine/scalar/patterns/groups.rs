@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use itertools::{Either, Itertools};
 
-use super::super::text::lower;
+use downdraft_dialects::values::text::lower;
+
 use super::matcher::{Attempt, Choice, MOST_STEPS, Matcher, TOO_MANY_STEPS};
 use super::tree::{Atom, Piece, Preference, Style, Traits, branches_text, sequence_text};
 

@@ -12,19 +12,20 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::compute::like;
 use downdraft_dialects::Function;
+use downdraft_dialects::functions::Operands;
+use downdraft_dialects::values::text;
 
 use self::regex::Pattern;
-use super::operands::{Operand, Operands};
-use super::{invalid, text};
-use crate::error::Result;
+use super::operands::{Arrays, Operand};
+use crate::error::{Error, Result};
 
-pub fn call(function: Function, operands: &Operands) -> Result<ArrayRef> {
+pub fn call(function: Function, operands: &Arrays) -> Result<ArrayRef> {
     let (subject, source) = (operands.texts(0), operands.texts(1));
     if matches!(function, Function::Like | Function::ILike) {
         let [subjects, patterns] = [0, 1].map(|position| &operands.values[position]);
         let ends_in_escape = |pattern: &str| (pattern.len() - pattern.trim_end_matches('\\').len()) % 2 == 1;
         if patterns.array.as_string::<i32>().iter().flatten().any(ends_in_escape) {
-            return invalid("LIKE pattern must not end with escape character");
+            return Err(Error::Data("LIKE pattern must not end with escape character".into()));
         }
         let found = match function {
             Function::Like => like(subjects, patterns),
@@ -38,7 +39,7 @@ pub fn call(function: Function, operands: &Operands) -> Result<ArrayRef> {
         Some((known, pattern)) if *known == source(row) => Ok(pattern.clone()),
         _ => Pattern::kept(source(row), flags.contains('i')).map(|new| last.insert((source(row), new)).1.clone()),
     };
-    match function {
+    Ok(match function {
         Function::RegexMatch => {
             operands.make_booleans(|row| pattern(row)?.suiting(subject(row))?.is_match(subject(row)))
         }
@@ -49,7 +50,7 @@ pub fn call(function: Function, operands: &Operands) -> Result<ArrayRef> {
         _ => operands.make_texts(|row, out| {
             pattern(row)?.suiting(subject(row))?.replace(subject(row), operands.texts(2)(row), flags.contains('g'), out)
         }),
-    }
+    }?)
 }
 
 fn lowered(operand: &Operand) -> Operand {

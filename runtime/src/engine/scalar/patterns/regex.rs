@@ -1,5 +1,5 @@
-//! Which of the matches that begin at one place PostgreSQL takes: the longest or the shortest, where the crates take the
-//! first that they come upon.
+//! Picks the match that PostgreSQL would. Of those that begin at one place it takes the longest or the shortest, while
+//! the regex crates take the first that they find.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -7,11 +7,12 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
+use downdraft_dialects::values::{Result, ValueError};
+
 use super::groups::{Groups, Part};
 use super::matcher::{Attempt, Choice, Matcher, Start};
 use super::syntax::{Syntax, WORD, Words};
 use super::tree::{Preference, Style, Traits, branches_text};
-use crate::error::{Error, Result};
 
 const MOST_KEPT_PATTERNS: usize = 64;
 
@@ -27,7 +28,7 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    /// Compiling costs more than matching a batch does.
+    /// Patterns are cached, since compiling one costs more than matching a whole batch.
     pub fn kept(source: &str, ignores_case: bool) -> Result<Rc<Self>> {
         thread_local!(static KEPT: RefCell<HashMap<(String, bool), Rc<Pattern>>> = RefCell::default());
         KEPT.with_borrow_mut(|kept| {
@@ -43,7 +44,7 @@ impl Pattern {
     }
 
     fn new(source: &str, ignores_case: bool, words: Words) -> Result<Self> {
-        let invalid = |cause| Error::Data(format!("invalid regular expression '{source}': {cause}"));
+        let invalid = |cause| ValueError(format!("invalid regular expression '{source}': {cause}"));
         let syntax = Syntax::read(source, ignores_case, words).map_err(invalid)?;
         let Traits { preference, refers_back, looks_around, .. } = Traits::of_branches(&syntax.branches);
         let build = |style, choice| {
@@ -68,7 +69,7 @@ impl Pattern {
             return Ok(self);
         }
         let exact = || Self::new(&self.source, self.syntax.ignores_case, Words::Exactly).map(Box::new);
-        self.with_exact_words.get_or_init(exact).as_deref().map_err(Error::clone)
+        self.with_exact_words.get_or_init(exact).as_deref().map_err(ValueError::clone)
     }
 
     pub fn is_match(&self, subject: &str) -> Result<bool> {
@@ -126,8 +127,8 @@ impl Pattern {
         Ok(())
     }
 
-    fn failure(&self, cause: &str) -> Error {
-        Error::Data(format!(
+    fn failure(&self, cause: &str) -> ValueError {
+        ValueError(format!(
             "the engine cannot match the regular expression '{}': {cause}; simplify it, or run it in PostgreSQL",
             self.source
         ))

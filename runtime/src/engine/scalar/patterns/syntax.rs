@@ -2,7 +2,8 @@
 
 use std::str::Chars;
 
-use super::super::text::{lower, upper};
+use downdraft_dialects::values::text::{lower, upper};
+
 use super::matcher::Attempt;
 use super::tree::{Atom, Branches, Piece, Preference};
 

@@ -1,51 +1,12 @@
-//! Exact numbers: scaled 128-bit integers, and the text of a `numeric`, which may have any number of digits.
+//! The type `numeric`, which may have any number of digits and is held as text.
 
 use std::fmt;
 
-use arrow::datatypes::i256;
-use downdraft_dialects::MAX_PRECISION;
+use super::decimal::fitting;
 
 /// PostgreSQL's limits on the digits before and after the point.
 const MOST_WHOLE_DIGITS: i32 = 131_072;
 const MOST_PLACES: i32 = 16_383;
-
-pub const fn ten_to(power: u8) -> i128 {
-    10i128.pow(power as u32)
-}
-
-/// The units, if a decimal has room for them.
-pub fn fitting(units: i128) -> Option<i128> {
-    (units.unsigned_abs() < const { ten_to(MAX_PRECISION).unsigned_abs() }).then_some(units)
-}
-
-pub fn multiply(a: i128, b: i128) -> Option<i128> {
-    match (i64::try_from(a), i64::try_from(b)) {
-        (Ok(a), Ok(b)) => Some(i128::from(a) * i128::from(b)),
-        _ => a.checked_mul(b).and_then(fitting),
-    }
-}
-
-/// Rounds half away from zero.
-pub fn divide_rounding(dividend: i128, divisor: i128) -> i128 {
-    let (quotient, rest) = (dividend / divisor, (dividend % divisor).unsigned_abs());
-    quotient + if rest >= divisor.unsigned_abs() - rest { dividend.signum() * divisor.signum() } else { 0 }
-}
-
-/// The rounded quotient of `dividend`, with `shift` zeros after it, and a divisor that is not zero.
-pub fn divide_shifted(dividend: i128, shift: u8, divisor: i128) -> Option<i128> {
-    if let Some(shifted) = 10i128.checked_pow(shift.into()).and_then(|factor| dividend.checked_mul(factor)) {
-        return fitting(divide_rounding(shifted, divisor));
-    }
-    let shifted = i256::from_i128(dividend.abs()).checked_mul(i256::from_i128(10).checked_pow(shift.into())?)?;
-    let size = shifted.checked_add(i256::from_i128(divisor.abs() / 2))?.checked_div(i256::from_i128(divisor.abs()))?;
-    fitting(size.to_i128()? * dividend.signum() * divisor.signum())
-}
-
-/// From one scale to another, rounding.
-pub fn rescaler(from: u8, to: u8) -> impl Fn(i128) -> Option<i128> + Copy {
-    let factor = ten_to(from.abs_diff(to));
-    move |units| if to >= from { multiply(units, factor) } else { Some(divide_rounding(units, factor)) }
-}
 
 #[derive(Debug, PartialEq)]
 pub enum Numeric {
@@ -92,7 +53,7 @@ impl Numeric {
         })
     }
 
-    /// As PostgreSQL turns a float into an exact number: rounded to so many digits, with no needless zero.
+    /// Rounds a float to `significant` digits and drops the zeros at its end, as PostgreSQL does.
     pub fn of_float(value: f64, significant: usize) -> Self {
         let mut number = Self::parse(&format!("{value:.*e}", significant - 1)).unwrap_or(Self::NotANumber);
         if let Self::Finite { digits, point, places, .. } = &mut number {
@@ -162,11 +123,5 @@ mod tests {
         let spelled =
             ["+01.50", ".05", "-1.5e3", "-0.00", "12e-4"].map(|text| Numeric::parse(text).unwrap().to_string());
         assert_eq!(spelled, ["1.50", "0.05", "-1500", "0.00", "0.0012"]);
-    }
-
-    #[test]
-    fn a_quotient_is_exact_beyond_128_bits() {
-        assert_eq!(divide_shifted(-2 * ten_to(37), 10, 3 * ten_to(37)), Some(-6_666_666_667));
-        assert_eq!(divide_shifted(ten_to(37), 10, 3), None);
     }
 }

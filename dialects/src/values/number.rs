@@ -1,9 +1,14 @@
-use downdraft_compiler::catalog::DecimalMark;
-use downdraft_dialects::{Decimal, MAX_PRECISION};
+//! Numbers as people write them in files, such as `1.234,50-`.
 
-use super::Misfit;
+use super::{Decimal, Misfit, Numeric};
 
-/// The most digits that survive the way through a double.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DecimalMark {
+    Point,
+    Comma,
+}
+
+/// A number with up to this many digits is unchanged by a conversion to a double and back.
 pub const DOUBLE_DIGITS: u8 = 15;
 
 const GROUP_SEPARATORS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{2019}'];
@@ -11,29 +16,17 @@ const GROUP_SEPARATORS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\''
 /// A number in the standard spelling, such as `-1234.50` or `1.5e-7`.
 pub struct Number {
     pub plain: String,
-    /// The mark that it was read by, unless it reads the same by both.
+    /// The decimal mark that it shows. `None` if it means the same with either.
     pub mark: Option<DecimalMark>,
 }
 
-/// The common case, read without allocating: a minus sign, up to 18 digits with no needless zero in front, and the mark.
+/// The common case. A number with a zero in front is left out, since it may be a code.
 #[inline]
 pub fn simple(text: &str, mark: Option<DecimalMark>) -> Option<Decimal> {
-    let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
-    if digits.len() > 18 || !digits.last()?.is_ascii_digit() || matches!(digits, [b'0', b'0'..=b'9', ..]) {
-        return None;
+    match text.as_bytes() {
+        [b'0', b'0'..=b'9', ..] | [b'-', b'0', b'0'..=b'9', ..] => None,
+        bytes => Decimal::parse_short(bytes, mark.map(|mark| symbol(mark) as u8)),
     }
-    let mut mark = mark.map(|mark| symbol(mark) as u8);
-    let (mut units, mut scale) = (0i64, 0);
-    for (position, byte) in digits.iter().enumerate() {
-        if byte.is_ascii_digit() {
-            units = units * 10 + i64::from(byte - b'0');
-        } else if mark.take() == Some(*byte) {
-            scale = (digits.len() - position - 1) as u8;
-        } else {
-            return None;
-        }
-    }
-    Some(Decimal { units: if digits.len() < text.len() { -units } else { units }.into(), scale })
 }
 
 impl Number {
@@ -57,13 +50,8 @@ impl Number {
         Decimal::parse(&self.plain)
     }
 
-    /// Digits past the last that a decimal can have are dropped, which changes no rounding to fewer places.
     pub fn rounded(&self, scale: u8) -> Option<Decimal> {
-        let shortened = || {
-            let end = self.plain.find('.').filter(|_| !self.has_exponent())? + usize::from(scale) + 2;
-            Decimal::parse(self.plain.get(..end)?)
-        };
-        self.exact().or_else(shortened)?.rescale(scale.min(MAX_PRECISION))
+        Some(Decimal { units: Numeric::parse(&self.plain)?.units(scale)?, scale })
     }
 
     /// Whether the nearest double is this very number again when it is printed.

@@ -1,21 +1,17 @@
-//! `to_char`, `to_date` and `to_timestamp`, with PostgreSQL's patterns.
+//! PostgreSQL's patterns for `to_char`, `to_date` and `to_timestamp`.
 
 use std::collections::HashMap;
 
-use arrow::array::ArrayRef;
 use chrono::{Datelike, NaiveDate, NaiveDateTime, Timelike, Weekday};
-use downdraft_dialects::{DatePart, Function, Type};
 
-use super::dates::{self, DAY, FIRST_DAY, HOUR, MINUTE, SECOND, extract};
-use super::operands::Operands;
-use super::spell::put;
-use crate::error::{Error, Result};
+use super::calendar::{self, DAY, DatePart, FIRST_DAY, HOUR, MINUTE, MONTHS, SECOND, extract};
+use super::print::put;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Field {
+pub enum Field {
     Part(DatePart),
     Hour12,
-    /// So many digits after the second.
+    /// The digits after the second.
     Fraction,
     SecondOfDay,
     /// Sunday is 1.
@@ -35,32 +31,18 @@ enum Field {
 }
 
 #[derive(Clone, Copy)]
-enum Form {
+pub enum Form {
     Digits(usize),
     /// The names of the values from 1, padded to a width.
     Names(&'static [&'static str], usize),
 }
 
-const MONTHS: &[&str] = &[
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
 const SHORT_MONTHS: &[&str] = &["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 const ROMAN_MONTHS: &[&str] = &["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII"];
 const DAYS: &[&str] = &["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 const SHORT_DAYS: &[&str] = &["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 
-/// The longest that fits is taken.
+/// Where several match, the longest is taken.
 const PATTERNS: &[(&[&str], Field, Form)] = {
     use DatePart::*;
     use Field::Part;
@@ -112,40 +94,19 @@ const PATTERNS: &[(&[&str], Field, Form)] = {
     ]
 };
 
-enum Item<'a> {
+pub enum Item<'a> {
     Pattern(Pattern<'a>),
     Character(char),
 }
 
-struct Pattern<'a> {
-    field: Field,
-    form: Form,
-    /// Its case is that of the name that it gives.
-    written: &'a str,
-    unpadded: bool,
+pub struct Pattern<'a> {
+    pub field: Field,
+    pub form: Form,
+    /// As the format has it. Its case decides that of a name: `MON` gives `JAN`, and `Mon` gives `Jan`.
+    pub written: &'a str,
+    pub unpadded: bool,
     /// `TH` or `th`.
-    ordinal: Option<&'a str>,
-}
-
-pub fn call(function: Function, operands: &Operands) -> Result<ArrayRef> {
-    let format = operands.texts(1)(0);
-    let items = items(format);
-    if function == Function::ToChar {
-        let (instant, is_zoned) = (dates::instants(operands, 0), !matches!(operands.ty(0), Type::Timestamp(_)));
-        return operands.make_texts_or_null(|row, out| {
-            let has_text = !items.is_empty() && !dates::is_infinite(instant(row));
-            if has_text {
-                write(&items, dates::civil(instant(row))?, is_zoned, out);
-            }
-            Ok(has_text)
-        });
-    }
-    let text = operands.texts(0);
-    dates::make_instants(operands, |row| {
-        let instant = read(&items, text(row)).and_then(|fields| assemble(&fields, function == Function::ToTimestamp));
-        let refusal = || Error::Data(format!("\"{}\" is not a valid date in the format '{format}'", text(row)));
-        instant.map(Some).ok_or_else(refusal)
-    })
+    pub ordinal: Option<&'a str>,
 }
 
 /// Takes a keyword, as it is listed or in lower case, off the start of a format.
@@ -154,7 +115,7 @@ fn take<'a>(rest: &mut &'a str, keyword: &str) -> Option<&'a str> {
     (written == keyword || written == keyword.to_ascii_lowercase()).then(|| *rest = after).map(|()| written)
 }
 
-fn items(format: &str) -> Vec<Item<'_>> {
+pub fn items(format: &str) -> Vec<Item<'_>> {
     let (mut items, mut rest, mut is_quoted) = (Vec::new(), format, false);
     while !rest.is_empty() {
         if !is_quoted {
@@ -197,7 +158,7 @@ fn value(pattern: &Pattern, instant: NaiveDateTime) -> i64 {
         Field::WeekOfMonth => (part(DatePart::Day) + 6) / 7,
         Field::WeekOfYear => (part(DatePart::DayOfYear) + 6) / 7,
         Field::Century => (part(DatePart::Year).abs() + 99) / 100 * part(DatePart::Year).signum(),
-        Field::JulianDay => dates::midnight(instant.date()) / DAY - FIRST_DAY,
+        Field::JulianDay => calendar::midnight(instant.date()) / DAY - FIRST_DAY,
         Field::ZoneHour | Field::ZoneMinute => 0,
         Field::Half => part(DatePart::Hour) / 12 + 1,
         Field::Era => 1 + i64::from(instant.year() < 1),
@@ -205,7 +166,7 @@ fn value(pattern: &Pattern, instant: NaiveDateTime) -> i64 {
     }
 }
 
-fn write(items: &[Item], instant: NaiveDateTime, is_zoned: bool, out: &mut String) {
+pub fn write(items: &[Item], instant: NaiveDateTime, is_zoned: bool, out: &mut String) {
     for item in items {
         let pattern = match item {
             Item::Character(character) => {
@@ -248,10 +209,10 @@ fn ordinal_suffix(number: i64) -> &'static str {
 }
 
 /// The fields that the text gives. As in PostgreSQL, any separator stands for another, and the text may end early.
-fn read(items: &[Item], text: &str) -> Option<HashMap<Field, i64>> {
+pub fn read(items: &[Item], text: &str) -> Option<HashMap<Field, i64>> {
     let is_separator = |character: char| character.is_ascii() && !character.is_ascii_alphanumeric();
     let (mut fields, mut rest) = (HashMap::new(), text.trim_start());
-    // Spaces that were skipped, and that the format's next characters stand for.
+    // How many spaces were skipped after the last field. Each of them uses up one of the format's next characters.
     let mut skipped = 0;
     for (position, item) in items.iter().enumerate() {
         if rest.is_empty() {
@@ -307,7 +268,7 @@ fn read_field<'a>(pattern: &Pattern, text: &'a str, digits_follow: bool) -> Opti
             70..100 => number + 1900,
             _ => number + 1000,
         },
-        // Zero has no sign, so the hours west of Greenwich are counted from -1.
+        // `-00:30` must keep its sign, so -00 is held as -1, -01 as -2, and so on.
         Field::ZoneHour if is_negative => !number,
         _ if is_negative => -number,
         _ => number,
@@ -315,7 +276,7 @@ fn read_field<'a>(pattern: &Pattern, text: &'a str, digits_follow: bool) -> Opti
     Some((value, if pattern.ordinal.is_some() { rest.get(2..).unwrap_or_default() } else { rest }))
 }
 
-fn assemble(fields: &HashMap<Field, i64>, with_time: bool) -> Option<i64> {
+pub fn assemble(fields: &HashMap<Field, i64>, with_time: bool) -> Option<i64> {
     let field = |field| fields.get(&field).copied();
     let part = |part| field(Field::Part(part));
     let counted = |value: Option<i64>| u32::try_from(value.unwrap_or(1)).ok().map(|value| value.max(1));
@@ -328,12 +289,13 @@ fn assemble(fields: &HashMap<Field, i64>, with_time: bool) -> Option<i64> {
     } else if part(DatePart::Week).or(field(Field::IsoDayOfYear)).is_some() {
         let monday = NaiveDate::from_isoywd_opt(year, 1, Weekday::Mon)?;
         let in_weeks = part(DatePart::Week).unwrap_or(1) * 7 - 7 + part(DatePart::IsoDayOfWeek).unwrap_or(1);
-        dates::midnight(monday).checked_add((field(Field::IsoDayOfYear).unwrap_or(in_weeks) - 1).checked_mul(DAY)?)?
+        calendar::midnight(monday)
+            .checked_add((field(Field::IsoDayOfYear).unwrap_or(in_weeks) - 1).checked_mul(DAY)?)?
     } else if day_of_year.is_some() && part(DatePart::Day).is_none() {
-        dates::midnight(NaiveDate::from_yo_opt(year, counted(day_of_year)?)?)
+        calendar::midnight(NaiveDate::from_yo_opt(year, counted(day_of_year)?)?)
     } else {
         let day = part(DatePart::Day).or(field(Field::WeekOfMonth).map(|week| week * 7 - 6));
-        dates::midnight(NaiveDate::from_ymd_opt(year, counted(part(DatePart::Month))?, counted(day)?)?)
+        calendar::midnight(NaiveDate::from_ymd_opt(year, counted(part(DatePart::Month))?, counted(day)?)?)
     };
 
     let below = |value: Option<i64>, limit: i64| Some(value.unwrap_or(0)).filter(|value| (0..limit).contains(value));
