@@ -104,6 +104,10 @@ impl Tracer<'_> {
                 let columns = columns.collect();
                 self.read(step, dataset, rows, columns);
             }
+            // A target only asks which rows have children, and no value comes from there.
+            Op::Native(sql) if self.tracks_changes(step) => {
+                sql.columns.iter().for_each(|(column, _)| self.make(column, Need::Value, Vec::<Node>::new()));
+            }
             Op::Native(sql) => {
                 let traced = native::trace(sql, self.catalog, self.lineage, &mut self.graph);
                 sql.columns
