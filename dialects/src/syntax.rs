@@ -37,7 +37,7 @@ pub struct Capabilities {
     pub frames_a_lone_row: bool,
     /// If so, a `boolean` column takes other numbers than 0 and 1, and people keep codes in it.
     pub booleans_are_integers: bool,
-    /// If not, a `timestamptz` column that is NOT NULL takes NULL for the present time.
+    /// If not, a `timestamptz` column that is NOT NULL may take NULL for the present time.
     pub refuses_null_timestamps: bool,
     /// If so, `IS NULL` in a WHERE also holds of the date 0000-00-00 in a column that is NOT NULL.
     pub takes_zero_dates_for_null: bool,

@@ -94,7 +94,11 @@ impl Planner<'_> {
         write: impl FnOnce(&mut Writer) -> Written<Vec<Statement>>,
     ) -> Planned<(Vec<Statement>, Uses)> {
         let mut writer = Writer::new(self.context, &mut self.work, database, step);
-        let statements = write(&mut writer).map_err(|reason| self.context.refusal(writer.step, database, &reason))?;
+        let written = write(&mut writer).and_then(|mut statements| {
+            statements.iter_mut().try_for_each(|statement| writer.fill_slots(statement))?;
+            Ok(statements)
+        });
+        let statements = written.map_err(|reason| self.context.refusal(writer.step, database, &reason))?;
         let uses = writer.uses;
         for (shared, copy) in std::mem::take(&mut self.work.wanted_copies) {
             self.copy(shared, copy, step);

@@ -26,7 +26,7 @@ use crate::{
 pub(crate) static MARIADB: Dialect = Dialect {
     kind: DialectKind::Mariadb,
     title: "MariaDB",
-    capabilities: Capabilities { refuses_null_timestamps: false, ..CAPABILITIES },
+    capabilities: CAPABILITIES,
     syntax: SYNTAX,
     rules: &Flavor::Mariadb,
 };
@@ -57,6 +57,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     numbered_parameters: false,
     case_protects_beside_aggregates: false,
     booleans_are_integers: true,
+    refuses_null_timestamps: false,
     takes_zero_dates_for_null: true,
     ..Capabilities::USUAL
 };

@@ -79,6 +79,20 @@ on_both!(on_update_refreshes_only_the_columns_that_the_flow_does_not_load, |serv
     }
 });
 
+on_both!(a_script_may_use_its_clock_several_times_in_a_statement, |server| {
+    let project = Project::new(Layout::One(server));
+    let dwh = project.database("dwh");
+    project.create("dwh.given", "id int primary key, town varchar(9)", "1 | Ely");
+    project.create("dwh.taken", "id int, town varchar(9), since timestamp, until timestamp", "");
+    let target = "from: dwh.given, table: dwh.taken, mode: history, keys: [id], valid_from: since, valid_to: until";
+    project.write("load.yaml", format!("steps: {{ load: {{ target: {{ {target} }} }} }}"));
+    let script = project.output(&["sql", "load.yaml"]);
+    dwh.run_script(&script).success();
+    project.set_rows("dwh.given", "1 | Rye");
+    dwh.run_script(&script).success();
+    assert_eq!(dwh.lines("SELECT a.town, b.town FROM taken a JOIN taken b ON b.since = a.until"), ["Ely | Rye"]);
+});
+
 on_both!(null_for_a_required_timestamp_fails_the_run, |server| {
     let project = Project::new(Layout::One(server));
     let dwh = project.database("dwh");
@@ -88,7 +102,7 @@ on_both!(null_for_a_required_timestamp_fails_the_run, |server| {
     );
     project.write("load.yaml", SYNC);
     for pushdown in ["auto", "off"] {
-        project.call(&["run", "load.yaml", "--pushdown", pushdown]).failure(1, &["seen"]);
+        project.call(&["run", "load.yaml", "--pushdown", pushdown]).failure(1, &["NULL for dwh.taken.seen"]);
         assert_eq!(dwh.lines("SELECT count(*) FROM taken"), ["0"]);
     }
 });

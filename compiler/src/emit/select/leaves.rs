@@ -1,6 +1,6 @@
 //! Where a SELECT begins: tables, `sql` steps, values and shared relations.
 
-use downdraft_dialects::sql::{self, Body, ColumnDef, Item, Query};
+use downdraft_dialects::sql::{self, Body, ColumnDef, Item, Piece, Query, Statement};
 use downdraft_dialects::{Type, Value};
 
 use super::block::{Block, NewIndex, Term, Traits};
@@ -150,9 +150,33 @@ impl Writer<'_> {
     }
 
     pub(super) fn scalar(&mut self, shared: SharedId, ty: &Type) -> Written<sql::Expr> {
-        if !self.is_local(shared) {
+        if !self.is_local(shared) || self.is_named_once(shared) {
             return Ok(sql::Expr::slot(shared.0, ty.clone()));
         }
+        self.scalar_query(shared)
+    }
+
+    /// Whether it is in a temporary table that one statement may name only once.
+    fn is_named_once(&self, shared: SharedId) -> bool {
+        !self.dialect.capabilities.rereads_work_tables
+            && self.is_local(shared)
+            && matches!(self.context.kept[&shared], Kept::Table(_))
+            && self.work.get(shared).delivery.is_none()
+    }
+
+    /// Writes the scalars that each need a copy of their table. Only the printed statement shows how often one is used.
+    pub fn fill_slots(&mut self, statement: &mut Statement) -> Written<()> {
+        for piece in &mut statement.0 {
+            if let Piece::Slot(id, _) = *piece
+                && self.is_named_once(SharedId(id))
+            {
+                *piece = Piece::Text(self.dialect.expr_text(&self.scalar_query(SharedId(id))?));
+            }
+        }
+        Ok(())
+    }
+
+    fn scalar_query(&mut self, shared: SharedId) -> Written<sql::Expr> {
         let column = self.context.program.shared[&shared].rel.columns().remove(0);
         let block = self.get(shared, &[(column.clone(), column.clone())])?;
         let item = Item::from(block.terms[&column].arg.sql.clone());
