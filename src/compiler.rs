@@ -63,10 +63,8 @@ impl Compiler {
     ///
     /// All mistakes in the texts.
     pub fn compile_each(&self, name: &str, flow: &str) -> Result<Vec<Plan>, Error> {
-        let file = |path: String, text: &str| SourceFile {
-            path: path.into(),
-            text: text.trim_start_matches('\u{feff}').to_owned(),
-        };
+        let file =
+            |path: String, text: &str| SourceFile::new(path.into(), text.trim_start_matches('\u{feff}').to_owned());
         attempt(|secrets| {
             let as_of = self.as_of.as_deref().map(str::parse).transpose();
             let as_of = as_of.map_err(|help| Failure::usage(format!("as_of: {help}")))?;

@@ -40,6 +40,8 @@ pub enum ErrorKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Mistake {
+    /// Its kind, such as `unknown_column`. Unlike the message, it is the same in every release.
+    pub code: String,
     /// The file that it is in, if any.
     pub file: Option<String>,
     /// Counted from 1.
@@ -87,8 +89,9 @@ impl Error {
 }
 
 impl Mistake {
-    fn new(failure::Mistake { place, message, help, .. }: &failure::Mistake) -> Self {
+    fn new(failure::Mistake { code, place, message, help }: &failure::Mistake) -> Self {
         Self {
+            code: code.name(),
             file: place.as_ref().map(|place| place.file.clone()),
             line: place.as_ref().and_then(|place| place.line.as_ref()).map(|line| line.number),
             message: message.clone(),

@@ -17,6 +17,7 @@ pub mod project;
 pub mod properties;
 mod references;
 mod route;
+mod syntax;
 pub mod yaml;
 
 /// Gives a flow's plan, or all of its mistakes.
@@ -36,6 +37,9 @@ pub fn compile_program(
     options: &options::Options,
     watch: passes::Watch,
 ) -> Result<plan::Plan, Vec<diagnostic::Diagnostic>> {
-    let explanation = passes::optimize(&mut program, catalog, options, watch);
+    let findings = passes::optimize(&mut program, catalog, options, watch);
+    let routes = route::Routes::new(&program, catalog, options);
+    let explanation = explain::Explanation::new(&program, catalog, &routes, findings);
+    passes::lower(&mut program, catalog, &routes, watch);
     Ok(plan::Plan { explanation, ..emit::emit(name, &program, catalog, options)? })
 }

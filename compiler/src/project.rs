@@ -1,14 +1,12 @@
 //! `downdraft.yaml`. The comments on keys are also their descriptions in the JSON Schema.
 
-use std::borrow::Cow;
-
 use downdraft_dialects::DialectKind;
 use indexmap::IndexMap;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use crate::catalog::{DatabaseId, Datastore};
-use crate::diagnostic::Diagnostic;
+use crate::catalog::{DatabaseId, Datastore, DialectName};
+use crate::diagnostic::{Code, Diagnostic, FileText};
 use crate::name::Name;
 use crate::placeholder;
 use crate::yaml::{self, Spanned, or_first_key};
@@ -62,25 +60,6 @@ pub struct DatastoreSettings {
     pub links: IndexMap<String, String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct DialectName(pub DialectKind);
-
-impl<'de> Deserialize<'de> for DialectName {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        yaml::from_text(deserializer).map(Self)
-    }
-}
-
-impl JsonSchema for DialectName {
-    fn schema_name() -> Cow<'static, str> {
-        "Dialect".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "enum": DialectKind::ALL.iter().map(|kind| kind.name()).collect::<Vec<_>>() })
-    }
-}
-
 impl Datastore {
     pub fn without_tables(settings: DatastoreSettings, database: DatabaseId, dialect: DialectKind) -> Self {
         let DatastoreSettings { name, schema, auto_transfer, links, .. } = settings;
@@ -102,8 +81,8 @@ impl Datastore {
 }
 
 impl ProjectFile {
-    pub fn parse(text: &str) -> Result<Self, Vec<Diagnostic>> {
-        let project: Self = yaml::from_str(text)?;
+    pub fn parse<'a>(text: impl Into<FileText<'a>>) -> Result<Self, Vec<Diagnostic>> {
+        let project: Self = yaml::read(text.into())?;
         let mistakes: Vec<_> = project.datastores.iter().flat_map(|(name, entry)| project.check(name, entry)).collect();
         if mistakes.is_empty() { Ok(project) } else { Err(mistakes) }
     }
@@ -119,7 +98,7 @@ impl ProjectFile {
 
     fn check(&self, name: &Spanned<String>, entry: &DatastoreEntry) -> Vec<Diagnostic> {
         let mut mistakes = Vec::new();
-        let mistake = |message: String| Diagnostic::new(name.span, message);
+        let mistake = |message: String| Diagnostic::new(Code::InvalidDatastore, name.span, message);
         if name.is_empty() || name.contains(['/', '\\', '.']) || name.contains(char::is_control) {
             mistakes.push(mistake("a datastore's name needs text, and has no dot or slash".into()));
         } else if entry.url.is_none() && entry.dialect.is_none() {
@@ -128,9 +107,14 @@ impl ProjectFile {
         for other in entry.links.keys() {
             match self.datastore_named(other) {
                 Some(found) if found != name.value => {}
-                Some(_) => mistakes.push(Diagnostic::new(other.span, "a datastore needs no link to itself")),
+                Some(_) => mistakes.push(Diagnostic::new(
+                    Code::InvalidDatastore,
+                    other.span,
+                    "a datastore needs no link to itself",
+                )),
                 None => {
-                    let unknown = Diagnostic::new(other.span, format!("there is no datastore `{other}`"));
+                    let unknown =
+                        Diagnostic::new(Code::UnknownDatastore, other.span, format!("there is no datastore `{other}`"));
                     mistakes.push(unknown.suggest(other, self.names()));
                 }
             }
@@ -143,11 +127,11 @@ impl ProjectFile {
 pub fn fill_variables(text: &Spanned<String>, value: impl Fn(&str) -> Option<String>) -> Result<String, Diagnostic> {
     placeholder::fill(text, |inside| match inside.split_once(":-") {
         Some((name, default)) => Ok(value(name).filter(|value| !value.is_empty()).unwrap_or_else(|| default.into())),
-        None if inside.is_empty() || !inside.chars().all(|part| part.is_alphanumeric() || part == '_') => {
-            Err(Diagnostic::new(text.span, "a variable is written `${NAME}` or `${NAME:-default}`"))
-        }
+        None if inside.is_empty() || !inside.chars().all(|part| part.is_alphanumeric() || part == '_') => Err(
+            Diagnostic::new(Code::InvalidDatastore, text.span, "a variable is written `${NAME}` or `${NAME:-default}`"),
+        ),
         None => value(inside).ok_or_else(|| {
-            Diagnostic::new(text.span, format!("the variable `{inside}` is not set"))
+            Diagnostic::new(Code::MissingValue, text.span, format!("the variable `{inside}` is not set"))
                 .help("set it in the environment, in .env, or in .env.NAME with `--env NAME`")
         }),
     })

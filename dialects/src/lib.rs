@@ -37,7 +37,7 @@ pub use kind::DialectKind;
 pub use operand::{Arg, Over, SortKey, Unsupported};
 pub use postgres::SNAPSHOT_LOST;
 pub use storage::{Capacity, NativeColumn, Storage};
-pub use syntax::{AntiJoin, Capabilities, ForeignKeyChecks, FullJoin, ScriptFrame, SemiJoin};
+pub use syntax::{AntiJoin, Capabilities, Federation, ForeignKeyChecks, FullJoin, ScriptFrame, SemiJoin};
 pub use trino::{Merge, MergeAction};
 pub use types::{MAX_PRECISION, Type};
 pub use values::calendar::DatePart;

@@ -41,6 +41,17 @@ pub struct Capabilities {
     pub refuses_null_timestamps: bool,
     /// If so, `IS NULL` in a WHERE also holds of the date 0000-00-00 in a column that is NOT NULL.
     pub takes_zero_dates_for_null: bool,
+    /// If not, a DELETE finds its rows by IN, which matches no NULL.
+    pub delete_has_joins: bool,
+    /// If not, an UPDATE or DELETE may not read its own table, or may meet rows that it has changed.
+    pub writes_read_a_snapshot: bool,
+    /// An INSERT that leaves out a required column is refused even if it has no rows.
+    pub checks_columns_of_empty_inserts: bool,
+    /// Columns have affinities, and an index on a computed column serves only values that have none.
+    pub has_affinities: bool,
+    /// A NOT EXISTS under an OR is a lookup for each row, where it would otherwise hash its whole table.
+    pub or_forces_lookups: bool,
+    pub federation: Federation,
 }
 
 impl Capabilities {
@@ -64,7 +75,25 @@ impl Capabilities {
         booleans_are_integers: false,
         refuses_null_timestamps: true,
         takes_zero_dates_for_null: false,
+        delete_has_joins: true,
+        writes_read_a_snapshot: false,
+        checks_columns_of_empty_inserts: false,
+        has_affinities: false,
+        or_forces_lookups: false,
+        federation: Federation::None,
     };
+}
+
+/// Its part in carrying rows between databases without the engine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Federation {
+    None,
+    /// It reads and writes the databases that it is linked to, and can stand in for the engine.
+    Cluster,
+    /// A cluster's connector for it is known to keep every value.
+    Member {
+        default_schema: &'static str,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

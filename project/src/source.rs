@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use downdraft_compiler::diagnostic::{Diagnostic, Span};
+use downdraft_compiler::diagnostic::{Code, Diagnostic, FileId, FileText};
 use itertools::Itertools;
 
 use crate::failure::{Failure, Line, Mistake, Place, Result};
@@ -14,11 +15,22 @@ use crate::secrets::cover_guesses;
 const MOST_BYTES: u64 = 64 << 20;
 
 pub struct SourceFile {
+    id: FileId,
     pub path: PathBuf,
     pub text: String,
 }
 
 impl SourceFile {
+    pub fn new(path: PathBuf, text: String) -> Self {
+        static NEXT: AtomicUsize = AtomicUsize::new(1);
+        Self { id: FileId(NEXT.fetch_add(1, Ordering::Relaxed)), path, text }
+    }
+
+    /// For the compiler, whose spans then name this file.
+    pub fn contents(&self) -> FileText<'_> {
+        FileText { file: self.id, text: &self.text }
+    }
+
     pub fn read(path: &Path) -> Result<Self> {
         Self::read_if_present(path)?.ok_or_else(|| Failure::usage(format!("there is no file {}", path.display())))
     }
@@ -39,26 +51,26 @@ impl SourceFile {
             let line = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default().matches('\n').count() + 1;
             return Err(refuse(&format_args!("line {line} is not {} text; save the file as UTF-8", encoding.name())));
         }
-        Ok(Some(Self { path: path.to_owned(), text: text.into_owned() }))
+        Ok(Some(Self::new(path.to_owned(), text.into_owned())))
     }
 
-    /// In the order of the file.
+    /// In the order of the file. A mistake whose span is not in this file is shown without a line.
     pub fn mistakes(&self, found: impl IntoIterator<Item = Diagnostic>) -> Failure {
         let (mut counted, mut number) = (0, 1);
-        let locate = |Diagnostic { span, message, mut help }| {
+        let locate = |Diagnostic { code, span, message, mut help }| {
             let start = self.text.floor_char_boundary(span.start);
             number += self.text[counted..start].matches('\n').count();
             counted = start;
-            let line = (span != Span::default()).then(|| self.line(number, start, span.end));
+            let line = (span.file == self.id && span.end > 0).then(|| self.line(number, start, span.end));
             help.extend(line.as_ref().and_then(invisible_character));
-            Mistake { place: Some(Place { file: self.path.display().to_string(), line }), message, help }
+            Mistake { code, place: Some(Place { file: self.path.display().to_string(), line }), message, help }
         };
         Failure::Mistakes(found.into_iter().sorted_by_key(|found| found.span.start).map(locate).unique().collect())
     }
 
     /// For a file that may hold passwords. A message about the characters of one could repeat them, and is replaced.
     pub fn mistakes_without_secrets(&self, found: impl IntoIterator<Item = Diagnostic>) -> Failure {
-        let hidden = Self { path: self.path.clone(), text: cover_guesses(&self.text) };
+        let hidden = Self { id: self.id, path: self.path.clone(), text: cover_guesses(&self.text) };
         let discreet = |found: Diagnostic| {
             let (plain, masked) = (self.text.as_bytes(), hidden.text.as_bytes());
             let mut marked = found.span.start..found.span.end.min(plain.len());
@@ -67,8 +79,12 @@ impl SourceFile {
                 quoted.into_iter().any(|part| self.text.contains(part) && !hidden.text.contains(part))
             };
             if marked.any(|at| plain[at] != masked[at]) && quotes_a_secret(&found.message) {
-                return Diagnostic::new(found.span, "this cannot be read as a datastore's settings")
-                    .help("write `url: \"...\"`, with the whole URL in double quotes");
+                return Diagnostic::new(
+                    Code::InvalidDatastore,
+                    found.span,
+                    "this cannot be read as a datastore's settings",
+                )
+                .help("write `url: \"...\"`, with the whole URL in double quotes");
             }
             let help = found.help.iter().map(|help| cover_guesses(help)).collect();
             Diagnostic { help, ..found }

@@ -2,6 +2,7 @@
 
 mod support;
 
+mod architecture;
 mod commands;
 mod datastores;
 mod emitted_sql;

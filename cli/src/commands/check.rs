@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use downdraft_compiler::plan::Plan;
 use downdraft_project::failure::{Failure, Result};
 use downdraft_project::workspace::{Purpose, SecretValues, Workspace};
@@ -44,5 +44,7 @@ fn obstacle(plan: &Plan) -> Option<Diagnostic> {
     let (step, reason) = plan.explanation.first_obstacle()?;
     let (step, pushdown) = (&plan.steps[step.0], plan.explanation.pushdown.name());
     let message = format!("the push-down is {pushdown}, and its first obstacle is `{}`: {reason}", step.name);
-    Some(Diagnostic::new(step.span, message).help("`downdraft explain` shows where each step runs"))
+    Some(
+        Diagnostic::new(Code::NotPushedDown, step.span, message).help("`downdraft explain` shows where each step runs"),
+    )
 }

@@ -10,7 +10,7 @@ use super::query::coerce::{can_cast, cast};
 use super::stream::Additions;
 use super::{Binder, Bound, all};
 use crate::catalog::Table;
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::ir::{Column, Expr, Rel};
 
 /// A column that values go into.
@@ -43,7 +43,9 @@ impl Binder<'_> {
         let value = if is_opaque && !can_cast(&value.ty, &slot.ty) { cast(value, &Type::Text) } else { value };
         if !can_cast(&value.ty, &slot.ty) && !value.as_literal().is_some_and(Value::is_null) {
             let message = format!("{} is {}, and cannot take a value of the type {}", slot.label, slot.ty, value.ty);
-            return Err(self.report(Diagnostic::new(span, message).help("convert the value in a query first")));
+            return Err(self.report(
+                Diagnostic::new(Code::TypeMismatch, span, message).help("convert the value in a query first"),
+            ));
         }
         Ok(slot.convert(value))
     }

@@ -23,7 +23,7 @@ use self::steps::LateColumn;
 use self::stream::{KeptStream, Operation, Stream};
 use self::time::Zone;
 use crate::catalog::{Catalog, Table};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::flow::{Flow, Reference, RelationName, Spanned};
 use crate::ir::{Expr, Field, Program, Rel, Sink, SortKey, Step, StepId};
 use crate::name::Name;
@@ -180,7 +180,7 @@ impl<'a> Binder<'a> {
         let step = self.current_step();
         let message = format!("step `{}` takes only {wording}, but its input has {refused} rows", step.name);
         let help = format!("put a `map_operation` step before it, with `{refused}: normal` or `{refused}: discard`");
-        Err(self.report(Diagnostic::new(step.span, message).help(help)))
+        Err(self.report(Diagnostic::new(Code::InvalidStep, step.span, message).help(help)))
     }
 
     fn require_target(&mut self) -> Bound<()> {
@@ -188,7 +188,7 @@ impl<'a> Binder<'a> {
             return Ok(());
         }
         let span = self.flow.steps.last().map(|step| step.span).unwrap_or_default();
-        let mistake = Diagnostic::new(span, "the flow has no target, so it would do nothing");
+        let mistake = Diagnostic::new(Code::InvalidStep, span, "the flow has no target, so it would do nothing");
         Err(self.report(mistake.help("add a `target` step, or look at a step's rows with `downdraft preview`")))
     }
 

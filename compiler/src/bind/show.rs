@@ -6,7 +6,7 @@ use super::merge::Merged;
 use super::stream::Additions;
 use super::stream::{Cell, Layout, Operation, Part, break_ties};
 use super::{Binder, Bound, Relation};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Column, Export, Expr, JoinKind, KeyMatch, Load, Rel, Show, Shown, Sink, StepId, Write};
 
 pub fn preview(binder: &mut Binder, output: &str, limit: Option<u64>) -> Bound<()> {
@@ -18,7 +18,8 @@ pub fn preview(binder: &mut Binder, output: &str, limit: Option<u64>) -> Bound<(
     known.sort();
     let names = || known.iter().map(|(name, _)| name.as_str());
     let Ok(position) = crate::name::Name::bare(output).find(names()) else {
-        let mistake = Diagnostic::new(Span::default(), format!("the flow has no step or output `{output}` to preview"));
+        let mistake =
+            Diagnostic::unlocated(Code::UnknownStep, format!("the flow has no step or output `{output}` to preview"));
         return Err(binder.report(mistake.suggest(output, names())));
     };
     let (label, key) = &known[position];

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use downdraft_dialects::{Dialect, DialectKind};
+use downdraft_dialects::Dialect;
 
 use super::{Binder, Bound, Relation, all};
 use crate::catalog::{Datastore, Table, TableColumn};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::flow::{ColumnName, StepKind};
 use crate::ir::{Field, Op, Rel, Scan};
 use crate::name::{Miss, Name, TableName};
@@ -16,7 +16,8 @@ impl<'a> Binder<'a> {
     /// Also notes that the current step names the datastore.
     pub(super) fn datastore(&mut self, name: &Name, span: Span) -> Bound<&'a Datastore> {
         let Ok(datastore) = self.catalog.datastore(name) else {
-            let mistake = Diagnostic::new(span, format!("downdraft.yaml has no datastore `{name}`"));
+            let mistake =
+                Diagnostic::new(Code::UnknownDatastore, span, format!("downdraft.yaml has no datastore `{name}`"));
             return Err(self.report(mistake.suggest(&name.text, self.catalog.datastores.keys().map(String::as_str))));
         };
         let named = &mut self.program.steps[self.step.0].datastores;
@@ -40,7 +41,11 @@ impl<'a> Binder<'a> {
                 Ok(self.created.iter().find(same).cloned())
             }
             Err(Miss::Ambiguous) => {
-                let mistake = Diagnostic::new(span, format!("several tables differ from `{name}` only in letter case"));
+                let mistake = Diagnostic::new(
+                    Code::AmbiguousName,
+                    span,
+                    format!("several tables differ from `{name}` only in letter case"),
+                );
                 Err(self.report(mistake.help("spell it as the database does")))
             }
         }
@@ -55,7 +60,7 @@ impl<'a> Binder<'a> {
         let mut known: Vec<_> = described.chain(datastore.other_tables.iter().map(String::as_str)).collect();
         known.sort_unstable();
         known.dedup();
-        let mistake = Diagnostic::new(span, format!("there is no table `{name}`"));
+        let mistake = Diagnostic::new(Code::UnknownTable, span, format!("there is no table `{name}`"));
         Err(self.report(match self.current_step().kind {
             _ if self.flow_creates(name) => {
                 mistake.help("the flow creates it from these very rows; create it beforehand")
@@ -98,8 +103,7 @@ impl<'a> Binder<'a> {
     pub(super) fn read_scan(&self, scan: Scan) -> Relation {
         let fields = scan_fields(&scan);
         // Only a run creates tables, and a cluster cannot see one before the commit.
-        let has_cluster =
-            self.catalog.datastores.values().any(|own| own.dialect == DialectKind::Trino && !own.links.is_empty());
+        let has_cluster = self.catalog.datastores.values().any(|own| own.is_cluster() && !own.links.is_empty());
         let rel = if (self.options.goal != Goal::Run || has_cluster) && self.creates(&scan.table) {
             Rel::empty(fields.iter().map(|field| field.column.clone()).collect(), self.step)
         } else {
@@ -118,10 +122,15 @@ impl<'a> Binder<'a> {
         name.find(names.clone()).map_err(|miss| {
             self.report(match miss {
                 Miss::Unknown => {
-                    Diagnostic::new(name.span, format!("{owner} has no column `{name}`")).suggest(&name.text, names)
+                    Diagnostic::new(Code::UnknownColumn, name.span, format!("{owner} has no column `{name}`"))
+                        .suggest(&name.text, names)
                 }
-                Miss::Ambiguous => Diagnostic::new(name.span, format!("{owner} has several columns named `{name}`"))
-                    .help("spell it exactly, or rename one of them"),
+                Miss::Ambiguous => Diagnostic::new(
+                    Code::AmbiguousName,
+                    name.span,
+                    format!("{owner} has several columns named `{name}`"),
+                )
+                .help("spell it exactly, or rename one of them"),
             })
         })
     }
@@ -151,7 +160,9 @@ impl<'a> Binder<'a> {
         all(fields.iter().map(|field| match Name::bare(&field.name).find(names()) {
             Ok(position) if std::mem::replace(&mut taken[position], true) => {
                 let message = format!("the input has two columns for `{}` of {table}", table.columns[position].name);
-                Err(self.report(Diagnostic::new(span, message).help("drop or rename one of them in a query")))
+                Err(self.report(
+                    Diagnostic::new(Code::DuplicateName, span, message).help("drop or rename one of them in a query"),
+                ))
             }
             Ok(position) => Ok(Some(position)),
             Err(_) if spare(field) => Ok(None),
@@ -162,13 +173,16 @@ impl<'a> Binder<'a> {
                     qualifier.into_iter().chain([&table.name]).map(|part| dialect.quote(part)).collect();
                 let (column, ty) = (dialect.quote(&field.name), dialect.type_name(&field.column.ty));
                 let unfilled = names().filter(|name| !fields.iter().any(|field| field.name.eq_ignore_ascii_case(name)));
-                let mistake =
-                    Diagnostic::new(span, format!("the input has a column `{}`, which {table} lacks", field.name))
-                        .suggest(&field.name, unfilled)
-                        .help(format!(
-                            "leave it out in a query, or add it: ALTER TABLE {} ADD {column} {ty};",
-                            parts.join(".")
-                        ));
+                let mistake = Diagnostic::new(
+                    Code::UnknownColumn,
+                    span,
+                    format!("the input has a column `{}`, which {table} lacks", field.name),
+                )
+                .suggest(&field.name, unfilled)
+                .help(format!(
+                    "leave it out in a query, or add it: ALTER TABLE {} ADD {column} {ty};",
+                    parts.join(".")
+                ));
                 Err(self.report(mistake))
             }
         }))

@@ -1,5 +1,6 @@
 //! What the compiler knows about the world: datastores, and the tables and files that a flow names.
 
+mod dialect_name;
 mod features;
 mod file;
 mod foreign_key;
@@ -9,7 +10,8 @@ mod table;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use downdraft_dialects::{Dialect, DialectKind, Encoding, Type};
+pub use dialect_name::DialectName;
+use downdraft_dialects::{Dialect, DialectKind, Encoding, Federation, Type};
 pub use features::Features;
 pub use file::{
     DateOrder, DecimalMark, FileFormat, FileInfo, FileSpec, FileTarget, FoundFile, Header, OnError, Spelling,
@@ -102,6 +104,11 @@ impl Datastore {
         let dialect = self.dialect.dialect();
         let schema = dialect.table_name(self.catalog.as_deref(), Some(schema.as_str()), "").prefix;
         dialect.qualify(text, &schema, &tables, &self.functions).map_err(|error| error.message)
+    }
+
+    /// Whether its links are routes, on which it carries rows between other databases.
+    pub fn is_cluster(&self) -> bool {
+        self.dialect.dialect().capabilities.federation == Federation::Cluster
     }
 
     pub fn table(&self, name: &TableName) -> Result<&Arc<Table>, Miss> {

@@ -10,7 +10,7 @@ use super::tasks::Planner;
 use crate::catalog::DatabaseId;
 use crate::ir::Rel;
 use crate::options::Goal;
-use crate::plan::{Action, Phase, Purpose, Task};
+use crate::plan::{Action, Phase, Purpose, StatementKind, Task};
 use crate::route::Route;
 
 /// Where the rows that a cluster computes for another database land, as each of the two names that place.
@@ -69,7 +69,7 @@ impl Planner<'_> {
                 let comment = if number == 0 { comment.into() } else { String::new() };
                 Task { phase, subflow: 1, steps: Vec::new(), comment, action }
             };
-            let drop = Action::Execute { database, sql: sql.clone().into(), tally: None };
+            let drop = Action::Execute { database, kind: StatementKind::Ddl, sql: sql.clone().into(), tally: None };
             let (table, undo) = (dialect.table_text(&name), Some(sql.clone()));
             let claim = Action::Create { database, sql, table, purpose: Purpose::Work, undo };
             (

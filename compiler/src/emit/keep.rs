@@ -6,9 +6,9 @@ use std::sync::Arc;
 use downdraft_dialects::Function;
 
 use super::reads;
-use super::stage::{reads_any, unsafe_for};
 use crate::catalog::{Catalog, DatabaseId, Table};
 use crate::ir::{ExprKind, Op, Program, Read, Rel, Shared, SharedId, Sink, Write};
+use crate::passes::stage::{reads_any, unsafe_for};
 
 /// Some databases copy a WITH query to each place that names it. Past this many copies it is a table.
 const MOST_COPIES: usize = 8;
@@ -53,9 +53,9 @@ struct Census<'a> {
 }
 
 /// Covers the shared relations that something reads.
-pub(super) fn decide(program: &Program, catalog: &Catalog, forced: &HashSet<SharedId>) -> HashMap<SharedId, Kept> {
+pub(super) fn decide(program: &Program, catalog: &Catalog) -> HashMap<SharedId, Kept> {
     let mut census = Census { program, readers: HashMap::new(), unsafe_tables: Vec::new() };
-    let mut forced = forced.clone();
+    let mut forced = HashSet::new();
     census.visit_results(catalog, &mut forced);
 
     let writable = writable(program, catalog);
@@ -65,7 +65,7 @@ pub(super) fn decide(program: &Program, catalog: &Catalog, forced: &HashSet<Shar
         let (shared, Some(readers)) = (&program.shared[&id], census.readers.remove(&id)) else { continue };
         let choice = match shared.site.database() {
             None => Kept::Held,
-            Some(database) if forced.contains(&id) || is_moved(shared) => Kept::Table(database),
+            Some(database) if shared.needs_table || forced.contains(&id) || is_moved(shared) => Kept::Table(database),
             Some(database) => census.choose(shared, &readers, database, writable.contains(&database), catalog),
         };
         match choice {
@@ -84,7 +84,7 @@ fn is_moved(shared: &Shared) -> bool {
 
 /// The databases in which work tables may be created.
 fn writable(program: &Program, catalog: &Catalog) -> HashSet<DatabaseId> {
-    let loaded = super::loads(program).map(|load| load.table.database);
+    let loaded = program.loads().map(|load| load.table.database);
     let allowed = catalog.datastores.values().filter(|own| own.auto_transfer == Some(true)).map(|own| own.database);
     let receiving = program.shared.values().filter(|shared| is_moved(shared));
     loaded.chain(allowed).chain(receiving.filter_map(|shared| shared.site.database())).collect()
@@ -112,8 +112,7 @@ impl Census<'_> {
         let inline = Kept::Inline { database, once: readers.count == 1 };
         let several = readers.statements.len() > 1;
         let too_late = readers.statements.keys().any(|number| reads_any(&shared.rel, &self.unsafe_tables[*number]));
-        let most_copies =
-            if super::dialect(catalog, database).capabilities.rereads_work_tables { MOST_COPIES } else { 1 };
+        let most_copies = if catalog.dialect(database).capabilities.rereads_work_tables { MOST_COPIES } else { 1 };
         let copies = readers.statements.values().copied().max().unwrap_or(0);
         if !readers.in_sql && (several || too_late) {
             Kept::Held

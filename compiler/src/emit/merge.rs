@@ -9,7 +9,7 @@ use super::select::{Writer, Written};
 use super::tasks::{Planned, Planner};
 use crate::catalog::Table;
 use crate::ir::{KeyMatch, Load, Write};
-use crate::plan::{Action, Change, Tally, Task};
+use crate::plan::{Action, Change, StatementKind, Tally, Task};
 
 const CHANGES: &str = "changes";
 const ACTION: &str = "change";
@@ -27,7 +27,12 @@ impl Planner<'_> {
                 Write::Update { .. } => Change::Updated,
                 Write::Insert { .. } => Change::Inserted,
             };
-            let action = Action::Execute { database, sql: statement.into(), tally: Some(Tally { target, change }) };
+            let action = Action::Execute {
+                database,
+                kind: StatementKind::Count,
+                sql: statement.into(),
+                tally: Some(Tally { target, change }),
+            };
             self.task(action, Vec::new(), load.step, if number == 0 { "count the changes" } else { "" })
         };
         let mut tasks = statements.into_iter().zip(&load.writes).enumerate().map(count).collect_vec();

@@ -4,9 +4,8 @@
 
 use super::Context;
 use super::keep::Kept;
-use super::select::equality;
 use crate::ir::{Column, Expr, Join, JoinKind, Op, Rel, SharedId, Side};
-use crate::properties::stored_order;
+use crate::properties::{equality, stored_order};
 
 impl<'a> Context<'a> {
     /// A setting holds for the whole statement, so this is false if any of its joins is better hashed.

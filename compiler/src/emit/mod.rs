@@ -1,22 +1,19 @@
 //! Turns a placed program into a plan.
 //!
-//! [`stage`] gives each move into a database a shared relation, [`keep`] decides where shared relations are kept,
-//! [`tasks`] orders the work, [`select`] writes its queries, and [`transactions`] puts locks and commits around it.
+//! [`keep`] decides where shared relations are kept, [`tasks`] orders the work, [`select`] writes its queries, and
+//! [`transactions`] puts locks and commits around it. None of them changes the program.
 
 mod cluster;
 mod fetch;
-mod full_joins;
 mod irregular;
 mod keep;
 mod merge;
 mod merge_joins;
 mod names;
-mod operands;
 mod reads;
 mod referenced;
 mod select;
 mod sequences;
-mod stage;
 mod tasks;
 mod transactions;
 mod work;
@@ -25,25 +22,21 @@ mod writes;
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-use downdraft_dialects::sql::{self, TableName};
+use downdraft_dialects::sql::TableName;
 use downdraft_dialects::{Dialect, Unsupported};
 
 use crate::catalog::{Catalog, DatabaseId, Datastore, Table};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Load, Program, SharedId, Sink, StepId};
 use crate::options::Options;
-use crate::plan::{Piece, Plan, Sql};
+use crate::plan::Plan;
 use crate::route::Routes;
 
 pub fn emit(flow: &str, program: &Program, catalog: &Catalog, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
-    let mut program = program.clone();
-    let routes = Routes::new(&program, catalog, options);
-    let forced = stage::stage(&mut program, catalog, &routes);
-    full_joins::expand(&mut program, catalog);
-    operands::name_repeated(&mut program, catalog);
-    let kept = keep::decide(&program, catalog, &forced);
+    let routes = Routes::new(program, catalog, options);
+    let kept = keep::decide(program, catalog);
     let (columns_like_aliases, usage) = Default::default();
-    let context = Context { program: &program, catalog, options, routes, kept, columns_like_aliases, usage };
+    let context = Context { program, catalog, options, routes, kept, columns_like_aliases, usage };
     let work = tasks::order(&context).map_err(|mistake| vec![mistake])?;
     let (databases, tasks) = transactions::surround(&context, work);
     Ok(Plan {
@@ -68,11 +61,11 @@ struct Context<'a> {
 
 impl Context<'_> {
     fn dialect(&self, database: DatabaseId) -> &'static Dialect {
-        dialect(self.catalog, database)
+        self.catalog.dialect(database)
     }
 
     fn loads(&self) -> impl Iterator<Item = &Load> {
-        loads(self.program)
+        self.program.loads()
     }
 
     fn columns_like_aliases(&self) -> &HashSet<String> {
@@ -122,29 +115,15 @@ impl Context<'_> {
 
     fn refusal(&self, step: StepId, database: DatabaseId, reason: &Unsupported) -> Diagnostic {
         let (step, kind) = (&self.program.steps[step.0], self.dialect(database).kind);
-        Diagnostic::new(step.span, format!("`{}` cannot be written in SQL for {kind}: {reason}", step.name))
-            .help("`--pushdown off` runs it in the engine")
+        Diagnostic::new(
+            Code::NotPushedDown,
+            step.span,
+            format!("`{}` cannot be written in SQL for {kind}: {reason}", step.name),
+        )
+        .help("`--pushdown off` runs it in the engine")
     }
 }
 
 fn datastores(catalog: &Catalog, database: DatabaseId) -> impl Iterator<Item = &Datastore> {
     catalog.datastores.values().filter(move |datastore| datastore.database == database)
-}
-
-fn dialect(catalog: &Catalog, database: DatabaseId) -> &'static Dialect {
-    catalog.dialect(database)
-}
-
-fn loads(program: &Program) -> impl Iterator<Item = &Load> {
-    program.sinks.iter().filter_map(|sink| if let Sink::Load(load) = sink { Some(load) } else { None })
-}
-
-impl From<sql::Statement> for Sql {
-    fn from(statement: sql::Statement) -> Self {
-        let piece = |piece| match piece {
-            sql::Piece::Text(text) => Piece::Text(text),
-            sql::Piece::Slot(shared, ty) => Piece::Scalar(SharedId(shared), ty),
-        };
-        Self(statement.0.into_iter().map(piece).collect())
-    }
 }

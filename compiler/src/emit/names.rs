@@ -64,7 +64,7 @@ pub(super) fn columns_like_aliases(program: &Program) -> HashSet<String> {
             names.insert(name.to_owned());
         }
     };
-    super::loads(program).flat_map(|load| &load.table.columns).for_each(|column| add(&column.name));
+    program.loads().flat_map(|load| &load.table.columns).for_each(|column| add(&column.name));
     let mut visit = |rel: &Rel| match &*rel.op {
         Op::Scan(scan) => scan.table.columns.iter().for_each(|column| add(&column.name)),
         _ => rel.columns().iter().for_each(|column| add(&column.name)),

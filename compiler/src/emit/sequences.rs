@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::tasks::Planner;
 use crate::catalog::Table;
 use crate::ir::{Load, Write};
-use crate::plan::{Action, Task};
+use crate::plan::{Action, StatementKind, Task};
 
 impl Planner<'_> {
     /// What goes before a load's write at this position, or after the last if there is none.
@@ -37,7 +37,12 @@ impl Planner<'_> {
             let name = &table.columns[column].name;
             let sql = self.context.dialect(database).catch_up_sequence(&self.context.own_name(table), name)?.into();
             let what = format!("move the sequence of {name} past the values in {table}");
-            Some(self.task(Action::Execute { database, sql, tally: None }, Vec::new(), load.step, &what))
+            Some(self.task(
+                Action::Execute { database, kind: StatementKind::Control, sql, tally: None },
+                Vec::new(),
+                load.step,
+                &what,
+            ))
         };
         numbered.filter(is_due).filter_map(catch_up).collect()
     }

@@ -12,7 +12,7 @@ use super::{Context, reads};
 use crate::catalog::{DatabaseId, TableColumn};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Guard, Op, Rel, SharedId, Sink, StepId};
-use crate::plan::{Action, Change, Destination, Phase, Piece, Sql, Tally, Task};
+use crate::plan::{Action, Change, Destination, Phase, Piece, Sql, StatementKind, Tally, Task};
 
 pub(super) type Planned<T> = Result<T, Diagnostic>;
 
@@ -75,13 +75,14 @@ impl Planner<'_> {
     fn execute(
         &mut self,
         database: DatabaseId,
+        kind: StatementKind,
         statements: Vec<Statement>,
         steps: &[StepId],
         step: StepId,
         what: &str,
     ) {
         for (number, statement) in statements.into_iter().enumerate() {
-            let action = Action::Execute { database, sql: statement.into(), tally: None };
+            let action = Action::Execute { database, kind, sql: statement.into(), tally: None };
             self.tasks.push(self.task(action, steps.to_vec(), step, if number == 0 { what } else { "" }));
         }
     }
@@ -123,7 +124,7 @@ impl Planner<'_> {
             let message = Item::from(block.terms[&columns[0]].arg.sql.clone());
             Ok(vec![writer.dialect.guard(writer.finish_select(block, vec![message])?)])
         })?;
-        self.execute(database, statements, &uses.steps, guard.step, &what);
+        self.execute(database, StatementKind::Guard, statements, &uses.steps, guard.step, &what);
         Ok(())
     }
 
@@ -186,22 +187,30 @@ impl Planner<'_> {
         if let Some(delivery) = work.delivery.clone() {
             let there = WorkTable { name: delivery.name(&table.name), ..table.clone() };
             let (statements, uses) = self.write(delivery.cluster, rel.step, |writer| writer.deliver(rel, &there))?;
-            self.execute(delivery.cluster, statements, &uses.steps, rel.step, &format!("deliver {}", table.name.name));
+            self.execute(
+                delivery.cluster,
+                StatementKind::Ddl,
+                statements,
+                &uses.steps,
+                rel.step,
+                &format!("deliver {}", table.name.name),
+            );
         } else if self.context.can_compute(rel, database) {
             let (statements, uses) = self.write(database, rel.step, |writer| writer.fill(rel, &table, is_named))?;
             let (what, mut after) = (format!("compute {}", table.name.name), Vec::new());
             if let Some([begin, end]) = dialect.merging_joins().filter(|_| self.context.is_better_merged(rel)) {
                 let why = "both tables are stored in key order, so merge them rather than hash one";
-                self.execute(database, vec![begin], &[], rel.step, why);
+                self.execute(database, StatementKind::Control, vec![begin], &[], rel.step, why);
                 after.push(end);
             }
-            self.execute(database, [statements, after].concat(), &uses.steps, rel.step, &what);
+            self.execute(database, StatementKind::Ddl, statements, &uses.steps, rel.step, &what);
+            self.execute(database, StatementKind::Control, after, &uses.steps, rel.step, "");
             self.work.get_mut(id).not_null = uses.not_null;
         } else {
             self.load_work_table(rel, database, &table, is_named)?;
         }
         if self.work.read_as_rows.contains(&id) {
-            self.execute(database, dialect.finish_work_table(&table), &[], rel.step, "");
+            self.execute(database, StatementKind::Ddl, dialect.finish_work_table(&table), &[], rel.step, "");
         }
         Ok(())
     }
@@ -213,7 +222,14 @@ impl Planner<'_> {
         let into = Destination::Table { database, name, columns, key, tally: None };
         let load = self.stream_task(rows, into, rows.step, &format!("load {} in bulk", table.name.name))?;
         if !exists {
-            self.execute(database, dialect.create_work_table(table), &[], rows.step, "make a table for its rows");
+            self.execute(
+                database,
+                StatementKind::Ddl,
+                dialect.create_work_table(table),
+                &[],
+                rows.step,
+                "make a table for its rows",
+            );
         }
         self.tasks.push(load);
         Ok(())
@@ -227,6 +243,6 @@ impl Planner<'_> {
         let select = Select { items: items.collect(), from, ..Select::default() };
         let what = format!("copy {}, which a statement may name only once", work.table.name.name);
         let statements = dialect.create_work_table_as(&WorkTable { name, ..work.table.clone() }, select.into());
-        self.execute(database, statements, &[], step, &what);
+        self.execute(database, StatementKind::Ddl, statements, &[], step, &what);
     }
 }

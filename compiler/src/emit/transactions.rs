@@ -12,9 +12,9 @@ use super::work::{Work, WorkTables};
 use super::{Context, cluster};
 use crate::catalog::{DatabaseId, Table};
 use crate::ir::{Load, Op, Rel, Write};
-use crate::lineage::tables_in_native_sql;
 use crate::name::{Name, TableName};
-use crate::plan::{Action, Database, Phase, Purpose, RowChanges, Task};
+use crate::plan::{Action, Database, Phase, Purpose, RowChanges, StatementKind, Task};
+use crate::syntax::native::tables_in_native_sql;
 
 /// What a run does in one database.
 struct Session<'a> {
@@ -98,9 +98,15 @@ impl<'a> Session<'a> {
     }
 
     /// Statements that belong together. Only the first has the comment.
-    fn execute(&self, phase: Phase, statements: impl IntoIterator<Item = Statement>, comment: &str) -> Vec<Task> {
+    fn execute(
+        &self,
+        phase: Phase,
+        kind: StatementKind,
+        statements: impl IntoIterator<Item = Statement>,
+        comment: &str,
+    ) -> Vec<Task> {
         let execute = |(number, statement): (usize, Statement)| {
-            let action = Action::Execute { database: self.id, sql: statement.into(), tally: None };
+            let action = Action::Execute { database: self.id, kind, sql: statement.into(), tally: None };
             task(phase, action, if number == 0 { comment } else { "" })
         };
         statements.into_iter().enumerate().map(execute).collect()
@@ -140,6 +146,7 @@ impl<'a> Session<'a> {
                     let statement = statements.pop().expect("a statement creates the table");
                     tasks.extend(self.execute(
                         Phase::Lock,
+                        StatementKind::Ddl,
                         statements,
                         &format!("Drop {table} if a killed run left it"),
                     ));
@@ -151,13 +158,17 @@ impl<'a> Session<'a> {
                     let steps = missing.get(position).map(|load| load.step).into_iter().collect();
                     tasks.push(Task { steps, ..task(Phase::Lock, create, &comment) });
                 }
-                _ => tasks.extend(self.execute(Phase::Lock, [statement], "")),
+                Opening::Create(_) => tasks.extend(self.execute(Phase::Lock, StatementKind::Ddl, [statement], "")),
+                _ => tasks.extend(self.execute(Phase::Lock, StatementKind::Control, [statement], "")),
             }
         }
         if self.work.iter().any(|work| work.delivery.is_some()) {
             let begun = tasks.iter().position(|task| matches!(task.action, Action::Execute { .. })).unwrap_or(0);
             let comment = "See the rows that the cluster delivers";
-            tasks.splice(begun + 1..begun + 1, self.execute(Phase::Lock, [self.dialect.see_later_commits()], comment));
+            tasks.splice(
+                begun + 1..begun + 1,
+                self.execute(Phase::Lock, StatementKind::Control, [self.dialect.see_later_commits()], comment),
+            );
         }
         if let Some(first) = tasks.first_mut().filter(|first| first.comment.is_empty() && !locked.is_empty()) {
             first.comment = format!("All or nothing, and one run at a time on {}", locked.join(", "));
@@ -181,7 +192,7 @@ impl<'a> Session<'a> {
 
     fn begin_apply(&self) -> Vec<Task> {
         let begin = self.dialect.begin_apply().filter(|_| !self.loads.is_empty());
-        self.execute(Phase::Apply, begin, "All changes or none")
+        self.execute(Phase::Apply, StatementKind::Control, begin, "All changes or none")
     }
 
     fn new_target(&self, table: &Table) -> NewTable {
@@ -200,7 +211,7 @@ impl<'a> Session<'a> {
 
     fn snapshot(&self) -> Vec<Task> {
         let begin = if self.is_read_only() { self.dialect.begin_read() } else { Vec::new() };
-        let mut tasks = self.execute(Phase::Snapshot, begin, "Read from one snapshot");
+        let mut tasks = self.execute(Phase::Snapshot, StatementKind::Control, begin, "Read from one snapshot");
         let changes = self.loads.iter().map(|load| self.changes(&load.table)).collect();
         tasks.push(task(Phase::Snapshot, Action::Snapshot { database: self.id, verify: self.tables(), changes }, ""));
         tasks
@@ -234,7 +245,12 @@ impl<'a> Session<'a> {
         };
         self.context.program.trees().for_each(|tree| tree.walk(&mut visit));
         let check = self.dialect.check_snapshot().filter(|_| reads_others && !self.is_read_only());
-        self.execute(Phase::Apply, check, "Check that no table that was read looked empty for having been truncated")
+        self.execute(
+            Phase::Apply,
+            StatementKind::Control,
+            check,
+            "Check that no table that was read looked empty for having been truncated",
+        )
     }
 
     /// The existing tables that the run reads or writes here.
@@ -258,7 +274,7 @@ impl<'a> Session<'a> {
 
     fn drop_transfers(&self, phase: Phase) -> Vec<Task> {
         let drops = self.transfers().map(|(work, _)| self.dialect.drop_table(&work.table.name));
-        self.execute(phase, drops, "Drop the transfer tables")
+        self.execute(phase, StatementKind::Ddl, drops, "Drop the transfer tables")
     }
 
     fn drop_transfers_before_commit(&self) -> Vec<Task> {
@@ -282,9 +298,10 @@ impl<'a> Session<'a> {
         let temporary = self.work.iter().filter(|work| work.label.is_none() && !self.dialect.commits_each_statement());
         let temporary = temporary.flat_map(|work| [&work.table.name].into_iter().chain(&work.copies));
         let drops = temporary.filter_map(|name| self.dialect.drop_work_table(name));
-        let releases = self.dialect.unlock().filter(|_| !self.is_read_only()).into_iter();
-        let releases = releases.chain(self.lock_tables().map(|lock| self.dialect.drop_table(&lock.name)));
-        tasks.extend(self.execute(Phase::Cleanup, drops.chain(releases), ""));
+        let drops = drops.chain(self.lock_tables().map(|lock| self.dialect.drop_table(&lock.name)));
+        tasks.extend(self.execute(Phase::Cleanup, StatementKind::Ddl, drops, ""));
+        let unlock = self.dialect.unlock().filter(|_| !self.is_read_only());
+        tasks.extend(self.execute(Phase::Cleanup, StatementKind::Control, unlock, ""));
         tasks
     }
 }

@@ -7,11 +7,10 @@ use downdraft_dialects::sql::{ColumnDef, TableName, WorkTable};
 use super::Context;
 use super::cluster::Delivery;
 use super::names::Names;
-use super::select::equality;
 use crate::catalog::{Catalog, DatabaseId};
 use crate::ir::{Column, JoinKind, Op, Program, Rel, SharedId, Transfer, Write};
 use crate::options::Goal;
-use crate::properties::passed_on;
+use crate::properties::{equality, passed_on};
 
 pub(super) struct Work {
     pub database: DatabaseId,
@@ -178,12 +177,12 @@ fn lookups(program: &Program, catalog: &Catalog) -> HashMap<SharedId, Vec<Vec<Co
         found.extend(right.or(left.filter(|_| join.kind == JoinKind::Inner && !is_indexed(&join.right))));
     };
     program.trees().for_each(|tree| tree.walk(&mut visit));
-    for load in super::loads(program) {
+    for load in program.loads() {
         for write in &load.writes {
             let (Write::Update { rows, keys, .. } | Write::Delete { rows, keys }) = write else { continue };
             let indexes = load.table.indexes.iter().map(|index| &index.columns).chain([&load.table.primary_key]);
             let is_key = |first: &usize| keys.iter().any(|key| key.position == *first);
-            if super::stage::needs_index(write, &load.table, catalog)
+            if crate::passes::stage::needs_index(write, &load.table, catalog)
                 || !indexes.filter_map(|index| index.first()).any(is_key)
             {
                 found.extend(origin(rows, keys.iter().map(|key| &key.value).collect()));

@@ -1,7 +1,7 @@
 //! The statements that change tables.
 
 use downdraft_dialects::sql::{self, Delete, Insert, Item, Source, Statement, TableName, Update, WorkTable};
-use downdraft_dialects::{Arg, DialectKind, NativeColumn, Value};
+use downdraft_dialects::{Arg, NativeColumn, Value};
 use itertools::Itertools;
 
 use super::names::Names;
@@ -10,7 +10,7 @@ use super::select::{Block, Term, Writer, Written};
 use super::tasks::{Planned, Planner};
 use crate::catalog::{Filled, Table};
 use crate::ir::{Column, Expr, KeyMatch, Load, Rel, Scan, Write};
-use crate::plan::{Action, Change, Destination, Tally, Task};
+use crate::plan::{Action, Change, Destination, StatementKind, Tally, Task};
 
 impl Planner<'_> {
     /// The tasks of a load's writes, which wait until all else is computed.
@@ -53,11 +53,11 @@ impl Planner<'_> {
             }
             let checks = statements.split_off(if table.features.row_security { 1 } else { statements.len() });
             for (statement, what) in statements.into_iter().zip([what.as_str(), REINSERTED]) {
-                let action = Action::Execute { database, sql: statement.into(), tally };
+                let action = Action::Execute { database, kind: StatementKind::Write, sql: statement.into(), tally };
                 tasks.push(self.task(action, uses.steps.clone(), load.step, what));
             }
             for check in checks {
-                let action = Action::Execute { database, sql: check.into(), tally: None };
+                let action = Action::Execute { database, kind: StatementKind::Guard, sql: check.into(), tally: None };
                 tasks.push(self.task(
                     action,
                     Vec::new(),
@@ -180,8 +180,7 @@ impl Writer<'_> {
     fn insert(&mut self, table: &Table, name: TableName, rows: &Rel, values: &[(usize, Column)]) -> Written<Statement> {
         let block = self.open(rows, &values.iter().map(|(_, column)| column.clone()).collect_vec())?;
         let mut items = values.iter().map(|value| Item::from(self.stored(table, &block, value))).collect_vec();
-        // These refuse a statement that leaves out a required column, even if it has no rows.
-        let is_strict = matches!(self.dialect.kind, DialectKind::Mysql | DialectKind::Mariadb);
+        let is_strict = self.dialect.capabilities.checks_columns_of_empty_inserts;
         let given = || values.iter().map(|(position, _)| *position);
         let required = table.columns.iter().positions(|own| is_strict && !own.nullable && own.filled == Filled::Null);
         let lacking = required.filter(|position| !given().contains(position)).collect_vec();

@@ -1,11 +1,12 @@
 //! Where each step runs, what moves, and why: the optimizer's account of a plan.
 
-mod notice;
+mod reason;
 mod survey;
 
-pub use self::notice::Notice;
 use crate::catalog::{Catalog, DatabaseId};
 use crate::ir::{Method, Program, Sink, Step, StepId};
+use crate::passes::Findings;
+pub use crate::passes::Notice;
 use crate::passes::place::{Decision, Subject};
 
 /// Row counts and sizes in it are estimates.
@@ -88,12 +89,6 @@ pub struct Choice {
     pub work: &'static str,
     pub chosen: (Location, u64),
     pub runner_up: (Location, u64),
-}
-
-/// What the passes noted on their way.
-pub(crate) struct Findings {
-    pub decisions: Vec<Decision>,
-    pub notices: Vec<(StepId, Notice)>,
 }
 
 impl Pushdown {

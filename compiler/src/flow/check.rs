@@ -9,7 +9,7 @@ use super::{
     LoadMode, Lookup, OnMissing, Spanned, Step, StepKind, TableComparison, TableSource, TableTarget, TransferObject,
 };
 use crate::catalog::{FileFormat, FileSpec, FileTarget, OnError};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::name::{Name, TableName};
 use crate::yaml::{self, Node};
 
@@ -38,14 +38,15 @@ pub(super) fn step(name: &Node, node: &Node, paths: &Paths, mistakes: &mut Vec<D
     let kind = node.entries().iter().find_map(|(key, body)| known((key, body)));
     match (kind, node.entries()) {
         (_, []) => {
-            let mistake = Diagnostic::new(name.span, format!("the step `{text}` needs a kind, with its keys"));
+            let mistake =
+                Diagnostic::new(Code::MissingKey, name.span, format!("the step `{text}` needs a kind, with its keys"));
             mistakes.push(mistake.help(format!("indent one of these under it: {}", STEP_KEYS.join(", "))));
         }
         (Some((kind, own, _)), entries @ [_, _, ..]) => {
             let (other, _) = &entries[usize::from(std::ptr::eq(&entries[0].0, own))];
             let message = format!("`{}` stands beside `{kind}`, but a step has one kind", other.text().unwrap_or(""));
             let help = format!("indent it under `{kind}`, or make it a step of its own");
-            mistakes.push(Diagnostic::new(other.span, message).help(help));
+            mistakes.push(Diagnostic::new(Code::InvalidStep, other.span, message).help(help));
         }
         _ => match (yaml::decode(node), kind) {
             (Ok(definition), Some((kind, key, body))) => {
@@ -92,7 +93,7 @@ impl Checker<'_> {
 
     fn require(&mut self, holds: bool, span: Span, message: &str) {
         if !holds {
-            self.mistakes.push(Diagnostic::new(span, message));
+            self.mistakes.push(Diagnostic::new(Code::InvalidStep, span, message));
         }
     }
 
@@ -196,7 +197,11 @@ impl Checker<'_> {
         }
         let added = || step.columns.keys().map(|name| name.text.as_str());
         for name in step.default.keys().filter(|name| name.find(added()).is_err()) {
-            let mistake = Diagnostic::new(name.span, format!("`{name}` is not one of the lookup's `columns`"));
+            let mistake = Diagnostic::new(
+                Code::UnknownColumn,
+                name.span,
+                format!("`{name}` is not one of the lookup's `columns`"),
+            );
             self.mistakes.push(mistake.suggest(&name.text, added()));
         }
         step

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::parameters::CLOCK;
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::placeholder::placeholders;
 use crate::yaml::{Content, Node, Origin, Scalar};
 
@@ -21,23 +21,41 @@ pub(super) struct Copy {
 pub(super) fn expand(root: &Node, list: &Node) -> Result<Vec<Copy>, Diagnostic> {
     let entries = match &list.content {
         Content::List(entries) if !entries.is_empty() => entries,
-        _ => return Err(Diagnostic::new(list.span, "`for_each` is a list of entries such as { name: orders }")),
+        _ => {
+            return Err(Diagnostic::new(
+                Code::InvalidValue,
+                list.span,
+                "`for_each` is a list of entries such as { name: orders }",
+            ));
+        }
     };
     if entries.len() > MOST_ENTRIES {
-        return Err(Diagnostic::new(list.span, format!("`for_each` may have at most {MOST_ENTRIES} entries")));
+        return Err(Diagnostic::new(
+            Code::LimitExceeded,
+            list.span,
+            format!("`for_each` may have at most {MOST_ENTRIES} entries"),
+        ));
     }
     let templates: Vec<_> = root.entries().iter().filter(|(key, _)| key.text() != Some("for_each")).cloned().collect();
     let template = Node { span: root.span, content: Content::Map(templates) };
     let (mut copies, mut names, mut room) = (Vec::new(), HashSet::new(), MOST_EXPANDED);
     for entry in entries {
         let Some((name, span)) = entry.get("name").and_then(|name| Some((name.text()?, name.span))) else {
-            return Err(Diagnostic::new(entry.span, "each entry of `for_each` needs a `name`"));
+            return Err(Diagnostic::new(Code::MissingKey, entry.span, "each entry of `for_each` needs a `name`"));
         };
         if name.is_empty() || name.contains(['/', '\\']) || name.contains(char::is_control) {
-            return Err(Diagnostic::new(span, "an entry's name is part of file names: it needs text, and no slash"));
+            return Err(Diagnostic::new(
+                Code::InvalidValue,
+                span,
+                "an entry's name is part of file names: it needs text, and no slash",
+            ));
         }
         if !names.insert(name.to_lowercase()) {
-            return Err(Diagnostic::new(span, format!("two entries of `for_each` are named `{name}`")));
+            return Err(Diagnostic::new(
+                Code::DuplicateName,
+                span,
+                format!("two entries of `for_each` are named `{name}`"),
+            ));
         }
         let mut filler =
             Filler { entry, params: root.get("params"), room: &mut room, is_in_default: false, mistakes: Vec::new() };
@@ -60,7 +78,13 @@ struct Filler<'a> {
 
 impl<'a> Filler<'a> {
     fn spend(&mut self, node: &Node, span: Span) -> Result<(), Diagnostic> {
-        let too_much = || Diagnostic::new(span, format!("`for_each` may expand to at most {} MB", MOST_EXPANDED >> 20));
+        let too_much = || {
+            Diagnostic::new(
+                Code::LimitExceeded,
+                span,
+                format!("`for_each` may expand to at most {} MB", MOST_EXPANDED >> 20),
+            )
+        };
         *self.room = self.room.checked_sub(node.weight()).ok_or_else(too_much)?;
         Ok(())
     }
@@ -94,7 +118,11 @@ impl<'a> Filler<'a> {
                     if let Content::Scalar(scalar) = &mut key.content {
                         self.fill_text(scalar, key.span)?;
                         if !seen.insert(scalar.text.clone()) {
-                            return Err(Diagnostic::new(key.span, format!("`{}` is given twice", scalar.text)));
+                            return Err(Diagnostic::new(
+                                Code::DuplicateName,
+                                key.span,
+                                format!("`{}` is given twice", scalar.text),
+                            ));
                         }
                     }
                     let mut declarations = self.params.into_iter().flat_map(Node::entries);
@@ -135,11 +163,15 @@ impl<'a> Filler<'a> {
             Some((node, Some(text))) => return Some((node, text)),
             Some(_) => {
                 let message = format!("in the entry `{entry}`, `{key}` is not text, so it must stand alone in a field");
-                self.mistakes.push(Diagnostic::new(span, message));
+                self.mistakes.push(Diagnostic::new(Code::InvalidValue, span, message));
             }
             None if is_parameter || self.is_in_default || key.contains(':') => {}
             None => {
-                let mistake = Diagnostic::new(span, format!("the entry `{entry}` of `for_each` has no `{key}`"));
+                let mistake = Diagnostic::new(
+                    Code::MissingValue,
+                    span,
+                    format!("the entry `{entry}` of `for_each` has no `{key}`"),
+                );
                 self.mistakes.push(mistake.suggest(key, self.entry.entries().iter().filter_map(|(key, _)| key.text())));
             }
         }

@@ -9,14 +9,14 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::{Flow, Reference, StepKind};
-use crate::bind::query::relation_names;
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::name::{Miss, Name, TableName};
+use crate::syntax::names::relation_names;
 
 impl Flow {
     /// What a `from`, a lookup's `table` or a name in SQL means. A table need not exist.
     pub fn resolve(&self, name: &[Name], span: Span) -> Result<Reference, Diagnostic> {
-        let mistake = |message: String| Diagnostic::new(span, message);
+        let mistake = |message: String| Diagnostic::new(Code::UnknownStep, span, message);
         let (first, rest) = name.split_first().ok_or_else(|| mistake("a name is missing".into()))?;
         let steps = || self.steps.iter().map(|step| step.name.as_str());
         let is_datastore = self.datastores.iter().any(|datastore| first.matches(datastore));
@@ -28,7 +28,8 @@ impl Flow {
                 self.output(position, Some(output), span)
             }
             (Err(Miss::Ambiguous), []) => {
-                Err(mistake(format!("several steps are named `{first}`")).help("spell it in the step's own case"))
+                Err(Diagnostic::new(Code::AmbiguousName, span, format!("several steps are named `{first}`"))
+                    .help("spell it in the step's own case"))
             }
             (Err(Miss::Unknown), []) => Err(mistake(format!("there is no step `{first}`"))
                 .suggest(&first.text, steps())
@@ -47,7 +48,7 @@ impl Flow {
     fn output(&self, position: usize, output: Option<&Name>, span: Span) -> Result<Reference, Diagnostic> {
         let step = &self.steps[position];
         let (name, outputs) = (&step.name, step.kind.outputs());
-        let mistake = |message: String| Diagnostic::new(span, message);
+        let mistake = |message: String| Diagnostic::new(Code::UnknownStep, span, message);
         let output = match (&step.kind, output) {
             (StepKind::Broken, _) => None,
             (StepKind::TableTarget(_) | StepKind::FileTarget(_), _) => {
@@ -132,7 +133,7 @@ impl Flow {
             }
         }
         let path = path.iter().map(|node| format!("`{}`", self.steps[node.index()].name)).join(" reads ");
-        self.mistakes.push(Diagnostic::new(graph[edge], format!("the steps form a cycle: {path}")));
+        self.mistakes.push(Diagnostic::new(Code::Cycle, graph[edge], format!("the steps form a cycle: {path}")));
         graph.retain_edges(|graph, edge| graph.edge_endpoints(edge).is_some_and(|(_, reader)| !is_member(&reader)));
         for member in &members {
             self.steps[member.index()].kind = StepKind::Broken;

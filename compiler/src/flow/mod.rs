@@ -5,7 +5,6 @@ mod for_each;
 mod graph;
 mod needs;
 mod parameters;
-mod sql_text;
 mod step;
 mod values;
 mod written;
@@ -16,12 +15,12 @@ use std::path::PathBuf;
 use chrono::NaiveDateTime;
 use indexmap::IndexMap;
 pub use parameters::{Parameter, is_secret_name};
-pub use sql_text::SqlText;
 pub use step::*;
 pub use values::{ColumnName, ColumnType, Moment, OpenEnd, RelationName};
 
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic, FileText, Span};
 use crate::name::TableName;
+pub use crate::syntax::SqlText;
 pub use crate::yaml::Spanned;
 use crate::yaml::{self, Node};
 
@@ -81,12 +80,13 @@ pub struct Context {
 
 /// The flows of a file: one, or one for each entry of `for_each`. It fails only if no step can be read; other
 /// mistakes are in [`Flow::mistakes`].
-pub fn parse(text: &str, context: &Context) -> Result<Vec<Flow>, Vec<Diagnostic>> {
-    if text.len() > MOST_BYTES {
+pub fn parse<'a>(source: impl Into<FileText<'a>>, context: &Context) -> Result<Vec<Flow>, Vec<Diagnostic>> {
+    let source = source.into();
+    if source.text.len() > MOST_BYTES {
         let message = format!("a flow file may have at most {} MB", MOST_BYTES >> 20);
-        return Err(vec![Diagnostic::new(Span::default(), message)]);
+        return Err(vec![Diagnostic::unlocated(Code::LimitExceeded, message)]);
     }
-    let root = yaml::parse(text).map_err(|mistake| vec![mistake])?;
+    let root = yaml::parse(source).map_err(|mistake| vec![mistake])?;
     let mistakes = yaml::decode::<written::FlowFile>(&root).err().unwrap_or_default();
     let (span, steps) = root.get("steps").map_or((root.span, &[][..]), |steps| (steps.span, steps.entries()));
     if steps.is_empty() && !mistakes.is_empty() {
@@ -94,7 +94,7 @@ pub fn parse(text: &str, context: &Context) -> Result<Vec<Flow>, Vec<Diagnostic>
     }
     if !(1..=MOST_STEPS).contains(&steps.len()) {
         let message = format!("a flow has from 1 to {MOST_STEPS} steps, and this one has {}", steps.len());
-        return Err(vec![Diagnostic::new(Span { end: span.start, ..span }, message)]);
+        return Err(vec![Diagnostic::new(Code::LimitExceeded, Span { end: span.start, ..span }, message)]);
     }
     let Some(entries) = root.get("for_each") else {
         return Ok(vec![read(context.name.clone(), &root, mistakes, context)]);
@@ -138,7 +138,7 @@ fn read(name: String, root: &Node, mut mistakes: Vec<Diagnostic>, context: &Cont
 
 /// Whether a YAML file is a flow. One that is not valid YAML counts if a line starts with `steps:`.
 pub fn is_flow(text: &str) -> bool {
-    match (text.len() <= MOST_BYTES).then(|| yaml::parse(text)) {
+    match (text.len() <= MOST_BYTES).then(|| yaml::parse(text.into())) {
         Some(Ok(root)) => root.get("steps").is_some(),
         _ => text.trim_start_matches('\u{feff}').lines().any(|line| line.starts_with("steps:")),
     }

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::{Flow, NativeSql, StepKind, TransferObject};
 use crate::catalog::{FileSpec, FileTarget, NativeQuery, Needs};
-use crate::lineage::tables_in_native_sql;
 use crate::name::TableName;
+use crate::syntax::native::tables_in_native_sql;
 
 impl Flow {
     /// What must be described before the flow can be compiled.

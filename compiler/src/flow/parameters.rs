@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::written::Declaration;
 use super::{Context, Spanned};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::placeholder;
 use crate::project::{fill_variables, variables_in};
 use crate::yaml::{self, Node};
@@ -93,11 +93,15 @@ fn fill_default(text: &Spanned<String>, context: &Context) -> Result<String, Dia
 fn value(key: &Node, declared: &Declaration, ty: &Type, context: &Context) -> Result<Option<Value>, Diagnostic> {
     let name = key.text().unwrap_or_default();
     if name.is_empty() || !name.chars().all(|character| character.is_alphanumeric() || character == '_') {
-        return Err(Diagnostic::new(key.span, "a parameter's name has only letters, digits and `_`"));
+        return Err(Diagnostic::new(
+            Code::InvalidValue,
+            key.span,
+            "a parameter's name has only letters, digits and `_`",
+        ));
     }
     let parse = |text: &str, span| {
         let message = || format!("the parameter `{name}` is of type {ty}, and `{text}` is not");
-        Value::parse(text, ty).ok_or_else(|| Diagnostic::new(span, message()))
+        Value::parse(text, ty).ok_or_else(|| Diagnostic::new(Code::InvalidValue, span, message()))
     };
     let default = match &declared.default {
         Some(Some(text)) => match fill_default(text, context) {
@@ -106,7 +110,8 @@ fn value(key: &Node, declared: &Declaration, ty: &Type, context: &Context) -> Re
         },
         Some(None) => Ok(Value::Null),
         None => {
-            let mut mistake = Diagnostic::new(key.span, format!("the parameter `{name}` has no value"));
+            let mut mistake =
+                Diagnostic::new(Code::MissingValue, key.span, format!("the parameter `{name}` has no value"));
             mistake.help.extend(declared.description.clone());
             Err(mistake.help(format!("pass `--param {name}=VALUE`, or give it a `default`")))
         }
@@ -136,7 +141,7 @@ pub(super) struct Paths<'a> {
 impl Paths<'_> {
     /// A parameter that has only a stand-in keeps its placeholder.
     pub fn fill(&self, path: &Spanned<String>) -> Result<String, Diagnostic> {
-        let mistake = |message: String| Diagnostic::new(path.span, message);
+        let mistake = |message: String| Diagnostic::new(Code::InvalidValue, path.span, message);
         if path.is_empty() {
             return Err(mistake("a path cannot be empty".into()));
         }

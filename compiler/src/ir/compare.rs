@@ -1,5 +1,4 @@
-use super::{Column, Expr, Rel};
-use crate::plan::Fetch;
+use super::{Column, Expr, Fetch, Rel};
 
 /// Pairs input rows with table rows. Its columns are those of both sides, and the two markers.
 ///
@@ -63,4 +62,17 @@ pub enum Method {
     Cached,
     /// Both sides have a sort by the keys on top: ascending, NULL last.
     Sorted,
+}
+
+impl Method {
+    /// As a flow names it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Sql => "sql",
+            Self::RowByRow => "row_by_row",
+            Self::Cached => "cached",
+            Self::Sorted => "sorted",
+        }
+    }
 }

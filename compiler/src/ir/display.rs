@@ -6,7 +6,10 @@ use downdraft_dialects::{Function, Value};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{Column, Expr, ExprKind, JoinKind, Op, Program, Rel, SharedId, Sink, Site, SortKey, Subquery, Write};
+use super::{
+    Column, Compare, Expr, ExprKind, JoinKind, Op, Program, Rel, SharedId, Sink, Site, SortKey, Subquery, Transfer,
+    Write,
+};
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -28,7 +31,13 @@ impl Printer<'_> {
     fn program(&mut self) {
         let program = self.program;
         for (id, shared) in &program.shared {
-            let kind = if shared.transfer.is_some() { "transfer" } else { "shared" };
+            let kind = match shared.transfer {
+                Some(Transfer::Table { .. }) => "transfer table",
+                Some(Transfer::File { .. }) => "transfer file",
+                Some(Transfer::Automatic) => "transfer",
+                None if shared.needs_table => "work table",
+                None => "shared",
+            };
             self.tree(&format!("{kind} {}{}", self.shared(*id), site(&shared.site)), &shared.rel);
         }
         for guard in &program.guards {
@@ -126,11 +135,12 @@ impl Printer<'_> {
             }
             Op::Compare(compare) => {
                 let mut keys = compare.keys.iter().map(|(a, b)| format!("{} = {}", self.column(a), self.column(b)));
+                let Compare { method, unmatched, guards, .. } = compare;
+                let repeats = if guards.repeated_key.is_some() { ", checks the input's keys" } else { "" };
+                let ambiguous = if guards.ambiguous.is_some() { ", checks the table's keys" } else { "" };
                 format!(
-                    "compare on {}, method {:?}, unmatched {:?}",
-                    keys.join(", "),
-                    compare.method,
-                    compare.unmatched
+                    "compare on {}, method {method:?}, unmatched {unmatched:?}{repeats}{ambiguous}",
+                    keys.join(", ")
                 )
             }
             Op::Narrow(narrow) => {

@@ -5,6 +5,7 @@ mod compare;
 mod correlation;
 mod display;
 mod expr;
+mod fetch;
 mod program;
 mod reads;
 mod rel;
@@ -16,6 +17,7 @@ mod validate;
 pub use column::{Column, Field, Ids, SortKey};
 pub use compare::{Compare, CompareGuards, Limit, Method, Unmatched};
 pub use expr::{AggregateCall, Expr, ExprKind, Subquery, WindowCall};
+pub use fetch::{Fetch, NarrowedFetch, Piece, Sql};
 pub use program::{
     Export, Guard, KeyMatch, Load, Program, Shared, SharedId, Show, Shown, Sink, Step, StepId, Transfer, Write,
 };
@@ -24,3 +26,4 @@ pub use rel::{Join, JoinKind, Narrow, Op, Rel, Side};
 pub use site::{Reason, Site};
 pub use source::{FileField, FilePart, FileScan, Native, Scan};
 pub use store::Store;
+pub use validate::Stage;

@@ -49,6 +49,8 @@ pub struct Shared {
     pub site: Site,
     /// A transfer is never inlined, and ends a sub-flow.
     pub transfer: Option<Transfer>,
+    /// Its rows must be in a table before the first write, even if only one statement reads them.
+    pub needs_table: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -195,7 +197,8 @@ impl Sink {
 impl Program {
     pub fn share(&mut self, name: impl Into<String>, rel: Rel) -> SharedId {
         let id = SharedId(self.shared.last_key_value().map_or(0, |(last, _)| last.0 + 1));
-        self.shared.insert(id, Shared { name: name.into(), rel, site: Site::Unplaced, transfer: None });
+        self.shared
+            .insert(id, Shared { name: name.into(), rel, site: Site::Unplaced, transfer: None, needs_table: false });
         id
     }
 
@@ -209,6 +212,10 @@ impl Program {
     pub fn scalar(&mut self, name: impl Into<String>, rel: Rel) -> Expr {
         let ty = rel.columns()[0].ty.clone();
         Expr { kind: ExprKind::Scalar(self.share(name, rel)), ty }
+    }
+
+    pub fn loads(&self) -> impl Iterator<Item = &Load> {
+        self.sinks.iter().filter_map(|sink| if let Sink::Load(load) = sink { Some(load) } else { None })
     }
 
     /// The trees of the guards and sinks.

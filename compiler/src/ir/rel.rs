@@ -1,9 +1,8 @@
 use downdraft_dialects::Value;
 
 use super::{
-    AggregateCall, Column, Compare, Expr, FileScan, Native, Scan, SharedId, Site, SortKey, StepId, WindowCall,
+    AggregateCall, Column, Compare, Expr, Fetch, FileScan, Native, Scan, SharedId, Site, SortKey, StepId, WindowCall,
 };
-use crate::plan::Fetch;
 
 /// A node of a tree. Each column is made by one node of the program, and may be passed on by those above it.
 #[derive(Clone, Debug, PartialEq)]

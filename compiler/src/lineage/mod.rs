@@ -13,7 +13,6 @@ use std::sync::Arc;
 use downdraft_dialects::Type;
 use indexmap::IndexMap;
 use itertools::Itertools;
-pub(crate) use native::tables_in_native_sql;
 
 use crate::catalog::{Catalog, DatabaseId, Table};
 use crate::ir::Program;

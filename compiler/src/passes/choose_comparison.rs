@@ -10,12 +10,12 @@
 
 use downdraft_dialects::Function;
 
+use super::Notice;
 use super::place::shipping::Shipping;
 use super::place::sites::Sites;
 use super::place::{Decision, Subject, cost, place};
 use super::trees::rewrite_nodes;
 use crate::catalog::DatabaseId;
-use crate::explain::Notice;
 use crate::ir::{Column, Compare, ExprKind, Method, Op, Program, Reason, Rel, Scan, Site, StepId, Unmatched};
 use crate::properties::{Facts, row_bytes, stored_order};
 

@@ -3,11 +3,14 @@
 mod choose_comparison;
 pub mod decorrelate;
 pub mod expand_comparisons;
+mod expand_full_joins;
 mod infer_filters;
 mod inline;
 mod lift_obstacles;
 mod merge_unions;
+mod name_operands;
 mod narrow_groups;
+mod notice;
 mod order_joins;
 mod order_writes;
 pub(crate) mod place;
@@ -15,27 +18,37 @@ mod prune_columns;
 mod push_filters;
 mod ship_keys;
 mod simplify;
+pub(crate) mod stage;
 mod trees;
 
+pub use self::notice::Notice;
 use self::place::sites::Sites;
 use crate::catalog::Catalog;
-use crate::explain::{Explanation, Findings};
-use crate::ir::{Op, Program, Site, Transfer};
+use crate::ir::{Op, Program, Reason, Site, Stage, StepId, Transfer};
 use crate::options::Options;
+use crate::route::Routes;
+
+/// Tidying stops after this many rounds, even if the last one changed something.
+const MOST_ROUNDS: usize = 5;
 
 /// Is shown the program after each pass, with the pass's name.
 pub type Watch<'a> = &'a mut dyn FnMut(&str, &Program);
 
-/// Rewrites a program, gives each node a site, and says why it runs there.
-pub fn optimize(program: &mut Program, catalog: &Catalog, options: &Options, watch: Watch) -> Explanation {
-    let mut passes = Passes { program, watch };
+/// What the passes noted for the explanation.
+pub(crate) struct Findings {
+    pub decisions: Vec<place::Decision>,
+    pub notices: Vec<(StepId, Notice)>,
+}
+
+/// Rewrites a program, and gives each node a site.
+pub(crate) fn optimize(program: &mut Program, catalog: &Catalog, options: &Options, watch: Watch) -> Findings {
+    let mut passes = Passes { program, watch, stage: Stage::Logical };
     passes.run("decorrelate", decorrelate::decorrelate);
     passes.run("order_writes", |program| order_writes::order_writes(program, catalog));
     let sites = Sites::new(passes.program, catalog, options);
     passes.tidy();
     passes.run("narrow_groups", |program| narrow_groups::narrow_groups(program, &sites));
     passes.run("infer_filters", |program| infer_filters::infer_filters(program, &sites));
-    // Dropped guards and columns leave more relations with one reader.
     passes.tidy();
     passes.run("order_joins", |program| order_joins::order_joins(program, &sites));
     let methods = passes.run("choose_comparison", |program| choose_comparison::choose_comparison(program, &sites));
@@ -43,32 +56,42 @@ pub fn optimize(program: &mut Program, catalog: &Catalog, options: &Options, wat
     passes.run("expand_comparisons", expand_comparisons::expand_comparisons);
     if passes.program.shared.len() > shared {
         passes.tidy();
-        passes.tidy();
     }
     passes.run("merge_unions", merge_unions::merge_unions);
     passes.run("lift_obstacles", |program| lift_obstacles::lift_obstacles(program, &sites));
     let mut findings = Findings { decisions: methods.decisions, notices: methods.notices };
+    passes.stage = Stage::Placed;
     passes.run("place", |program| {
         let decisions = place::place(program, &sites, false);
         findings.decisions.extend(decisions.into_iter().filter(|decision| decision.subject == place::Subject::Join));
         keep_reasons(program, &methods.reasons);
         prune_columns::trim_moves(program);
     });
-    passes.run("stage_transfers", |program| resolve_transfers(program, catalog));
+    passes.run("resolve_transfers", |program| resolve_transfers(program, catalog));
     findings.notices.extend(passes.run("ship_keys", |program| ship_keys::ship_keys(program, &sites)));
-    Explanation::new(passes.program, catalog, &sites.routes, findings)
+    findings
+}
+
+/// Brings a placed program into forms that its databases can run. No node changes its site.
+pub(crate) fn lower(program: &mut Program, catalog: &Catalog, routes: &Routes, watch: Watch) {
+    let mut passes = Passes { program, watch, stage: Stage::Staged };
+    passes.run("stage", |program| stage::stage(program, catalog, routes));
+    passes.run("expand_full_joins", |program| expand_full_joins::expand_full_joins(program, catalog));
+    passes.run("name_operands", |program| name_operands::name_operands(program, catalog));
 }
 
 struct Passes<'a> {
     program: &'a mut Program,
     watch: Watch<'a>,
+    /// What must hold after each pass.
+    stage: Stage,
 }
 
 impl Passes<'_> {
     fn run<T>(&mut self, name: &str, pass: impl FnOnce(&mut Program) -> T) -> T {
         let result = pass(self.program);
         if cfg!(debug_assertions)
-            && let Err(fault) = self.program.validate()
+            && let Err(fault) = self.program.validate(self.stage)
         {
             panic!("after {name}: {fault}\n{}", self.program);
         }
@@ -76,16 +99,23 @@ impl Passes<'_> {
         result
     }
 
+    /// Each of these passes makes work for the others: a dropped guard may leave a relation with one reader.
     fn tidy(&mut self) {
-        self.run("inline", inline::inline);
-        self.run("simplify", simplify::simplify);
-        self.run("push_filters", push_filters::push_filters);
-        self.run("prune_columns", prune_columns::prune_columns);
+        for _ in 0..MOST_ROUNDS {
+            let before: Vec<_> = self.program.trees().cloned().collect();
+            self.run("inline", inline::inline);
+            self.run("simplify", simplify::simplify);
+            self.run("push_filters", push_filters::push_filters);
+            self.run("prune_columns", prune_columns::prune_columns);
+            if self.program.trees().eq(&before) {
+                break;
+            }
+        }
     }
 }
 
 /// A comparison is in the engine for the reason that it had when SQL was still an option.
-fn keep_reasons(program: &mut Program, reasons: &[(crate::ir::StepId, crate::ir::Reason)]) {
+fn keep_reasons(program: &mut Program, reasons: &[(StepId, Reason)]) {
     for tree in program.trees_mut().filter(|_| !reasons.is_empty()) {
         tree.rewrite(&mut |rel| {
             if matches!(*rel.op, Op::Compare(_))

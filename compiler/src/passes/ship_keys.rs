@@ -7,11 +7,11 @@
 //! It must not narrow a side whose unmatched rows the join keeps. It also picks the side that drives each join in the
 //! engine: the higher rank, else the larger one.
 
+use super::Notice;
 use super::choose_comparison::unindexed;
 use super::place::shipping::Shipping;
 use super::place::sites::Sites;
 use super::trees::rewrite_nodes;
-use crate::explain::Notice;
 use crate::ir::{Column, JoinKind, Method, Narrow, Op, Program, Reason, Rel, SharedId, Side, Site, StepId};
 use crate::properties::{Facts, Known, row_bytes};
 

@@ -1,8 +1,11 @@
 //! Ways of visiting a program that several passes share.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Column, Program, Rel, SharedId};
+use crate::catalog::DatabaseId;
+use crate::ir::{Column, Op, Program, Rel, Shared, SharedId, Site};
 use crate::properties::{Facts, Known};
 
 pub type Columns = FxHashSet<Column>;
@@ -54,4 +57,37 @@ pub fn restore_columns(tree: &mut Rel, columns: &[Column]) {
 
 pub fn columns_of(rel: &Rel) -> Columns {
     rel.columns().into_iter().collect()
+}
+
+/// Adds shared relations to a program while its trees are borrowed.
+pub struct Sharer {
+    next: usize,
+    step_names: Vec<String>,
+    added: BTreeMap<SharedId, Shared>,
+}
+
+impl Sharer {
+    pub fn new(program: &Program) -> Self {
+        Self {
+            next: program.shared.last_key_value().map_or(0, |(last, _)| last.0 + 1),
+            step_names: program.steps.iter().map(|step| step.name.clone()).collect(),
+            added: BTreeMap::new(),
+        }
+    }
+
+    /// Puts a read of a new shared relation, with the same columns, in a tree's place.
+    pub fn share(&mut self, tree: &mut Rel, database: DatabaseId, suffix: &str) -> SharedId {
+        let (shared, site) = (SharedId(self.next), Site::Database(database));
+        self.next += 1;
+        let columns = tree.columns().into_iter().map(|column| (column.clone(), column)).collect();
+        let get = Rel { site: site.clone(), ..Rel::new(Op::Get { shared, columns }, tree.step) };
+        let rel = std::mem::replace(tree, get);
+        let name = format!("{}{suffix}", self.step_names[rel.step.0]);
+        self.added.insert(shared, Shared { name, rel, site, transfer: None, needs_table: false });
+        shared
+    }
+
+    pub fn finish(self, program: &mut Program) {
+        program.shared.extend(self.added);
+    }
 }

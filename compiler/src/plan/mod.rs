@@ -8,10 +8,11 @@ mod script;
 
 use std::sync::Arc;
 
-use downdraft_dialects::{DialectKind, Type};
+use downdraft_dialects::DialectKind;
 
 use crate::catalog::{DatabaseId, FileTarget, Table, TableColumn};
-use crate::ir::{Column, Op, Rel, SharedId, Shown, Step, StepId, Transfer};
+pub use crate::ir::{Fetch, NarrowedFetch, Piece, Sql};
+use crate::ir::{Op, Rel, SharedId, Shown, Step, StepId, Transfer};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -104,9 +105,8 @@ pub enum Phase {
 
 #[derive(Clone, Debug)]
 pub enum Action {
-    /// A statement on the database's own connection, which has the transaction and the work tables. It has no
-    /// parameters, and any rows that it gives mean nothing. This also begins transactions and checks guards.
-    Execute { database: DatabaseId, sql: Sql, tally: Option<Tally> },
+    /// A statement on the database's own connection, which has the transaction and the work tables.
+    Execute { database: DatabaseId, kind: StatementKind, sql: Sql, tally: Option<Tally> },
     /// A statement that waits until no other run writes the tables, which are named as the flow names them.
     Lock { database: DatabaseId, sql: String, tables: Vec<String> },
     /// Makes a table, or its name, the run's own. The name must be free.
@@ -131,6 +131,21 @@ pub enum Action {
     },
     /// Rows that pass through the engine. The leaves of `rows` are fetches, files, values and held relations.
     Stream { rows: Rel, into: Destination },
+}
+
+/// What a statement does, so that nobody has to read its text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StatementKind {
+    /// Begins or ends a transaction, takes or frees a lock, or changes a setting or a sequence.
+    Control,
+    /// Creates, fills, indexes or drops a table.
+    Ddl,
+    /// Fails if something does not hold. It may be a query, all of whose rows must then be read.
+    Guard,
+    /// Changes rows of a target, and the database says how many.
+    Write,
+    /// A query whose one value is a number of rows.
+    Count,
 }
 
 /// What [`Action::Create`] is for.
@@ -211,57 +226,6 @@ pub enum Change {
     Inserted,
     Updated,
     Deleted,
-}
-
-/// A query whose rows come into the engine. The connector converts what arrives to the columns' types.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Fetch {
-    pub database: DatabaseId,
-    pub sql: Sql,
-    pub columns: Vec<Column>,
-    /// It reads what only the database's own connection sees: a work table, or a table that this run created.
-    pub needs_own_connection: bool,
-    pub fetch_size: Option<u64>,
-    pub narrowed: Option<NarrowedFetch>,
-}
-
-/// The same query for only some keys; see [`crate::ir::Narrow`].
-#[derive(Clone, Debug, PartialEq)]
-pub struct NarrowedFetch {
-    /// On PostgreSQL it takes one array for each key column. Elsewhere it takes one JSON array, of an array per key.
-    pub sql: Sql,
-    pub keys: SharedId,
-    pub key_columns: Vec<Column>,
-    pub nulls_match: bool,
-    pub most_keys: u64,
-}
-
-/// One statement, with no semicolon at its end.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Sql(pub Vec<Piece>);
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Piece {
-    Text(String),
-    /// The one value of a held relation, which the dialect spells as a literal once it is known.
-    Scalar(SharedId, Type),
-}
-
-impl From<String> for Sql {
-    fn from(text: String) -> Self {
-        Self(vec![Piece::Text(text)])
-    }
-}
-
-impl Sql {
-    /// The statement, with each scalar as `spell` gives it.
-    pub fn text(&self, mut spell: impl FnMut(SharedId, &Type) -> String) -> String {
-        let piece = |piece: &Piece| match piece {
-            Piece::Text(text) => text.clone(),
-            Piece::Scalar(shared, ty) => spell(*shared, ty),
-        };
-        self.0.iter().map(piece).collect()
-    }
 }
 
 /// What a run does to the stored rows of a table. The plan must have known each foreign key that would pass that on.

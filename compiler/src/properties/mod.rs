@@ -1,11 +1,13 @@
 //! What is known of expressions and relations: failures, NULLs, keys, order and sizes. It is all derived here.
 
+mod equality;
 mod estimate;
 mod facts;
 mod failure;
 mod nulls;
 mod order;
 
+pub use equality::{Equality, equality};
 pub use estimate::{join_rows, matching_share, row_bytes};
 pub use facts::{Domain, Facts, Known, Origin, equated_columns};
 pub use failure::can_fail;

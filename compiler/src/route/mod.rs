@@ -2,7 +2,7 @@
 
 mod hindrance;
 
-use downdraft_dialects::DialectKind;
+use downdraft_dialects::Federation;
 pub use hindrance::Hindrance;
 
 use crate::catalog::{Catalog, DatabaseId};
@@ -55,7 +55,7 @@ pub struct Link<'a> {
 pub struct Routes<'a> {
     /// The cluster that stands in for the engine.
     pub engine: Option<DatabaseId>,
-    /// From Trino to PostgreSQL, whose connector is the one that is known to keep every value.
+    /// From a cluster to another database.
     links: Vec<(DatabaseId, DatabaseId, Link<'a>)>,
     /// Only the lock on a target makes the names of real work tables one run's own.
     loaded: Vec<DatabaseId>,
@@ -69,11 +69,14 @@ impl<'a> Routes<'a> {
         });
         let loaded: Vec<_> = loaded.collect();
         let pushes_down = options.pushdown == PushdownMode::Auto;
-        let clusters = catalog.datastores.values().filter(|own| own.dialect == DialectKind::Trino && pushes_down);
+        let clusters = catalog.datastores.values().filter(|own| own.is_cluster() && pushes_down);
         let links = clusters.flat_map(|cluster| {
             cluster.links.iter().filter_map(|(name, prefix)| {
-                let linked = catalog.datastores.get(name).filter(|own| own.dialect == DialectKind::Postgres)?;
-                let (catalog, schema) = prefix.split_once('.').unwrap_or((prefix, "public"));
+                let linked = catalog.datastores.get(name)?;
+                let Federation::Member { default_schema } = linked.dialect.dialect().capabilities.federation else {
+                    return None;
+                };
+                let (catalog, schema) = prefix.split_once('.').unwrap_or((prefix, default_schema));
                 Some((cluster.database, linked.database, Link { catalog, schema }))
             })
         });

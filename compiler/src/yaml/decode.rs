@@ -8,7 +8,7 @@ use serde::de::{self, Deserialize, DeserializeOwned, DeserializeSeed, IntoDeseri
 
 use super::spanned::{LOCATED, Location};
 use super::{Content, Node};
-use crate::diagnostic::{Diagnostic, Span, closest};
+use crate::diagnostic::{Code, Diagnostic, Span, closest};
 
 /// A struct that serde knows by this name may also be written as the value of its first key alone.
 const SHORT_FORM: &str = "ShortForm";
@@ -25,7 +25,7 @@ pub(crate) fn decode<T: DeserializeOwned>(node: &Node) -> Result<T, Vec<Diagnost
         };
         match error.cause {
             Cause::Located(mistake) => mistakes.push(mistake),
-            Cause::Unlocated(message) => mistakes.push(Diagnostic::new(node.span, message)),
+            Cause::Unlocated(message) => mistakes.push(Diagnostic::new(Code::InvalidValue, node.span, message)),
             Cause::Missing(_) | Cause::Reported => {}
         }
         match error.key {
@@ -60,7 +60,7 @@ enum Cause {
 impl Error {
     fn at(mut self, span: Span) -> Self {
         if let Cause::Unlocated(message) = self.cause {
-            self.cause = Cause::Located(Diagnostic::new(span, message));
+            self.cause = Cause::Located(Diagnostic::new(Code::InvalidValue, span, message));
         }
         self
     }
@@ -113,7 +113,7 @@ impl<'a> Decoder<'a> {
             Content::List(_) => "a list".to_owned(),
             Content::Map(_) => "keys and values".to_owned(),
         };
-        Diagnostic::new(self.node.span, format!("expected {wanted}, found {found}")).into()
+        Diagnostic::new(Code::InvalidValue, self.node.span, format!("expected {wanted}, found {found}")).into()
     }
 
     fn text(self, wanted: &str) -> Result<&'a str, Error> {
@@ -142,7 +142,7 @@ impl<'a> Decoder<'a> {
         for (key, _) in self.node.entries().iter().filter(|(key, _)| !self.is_skipped(key)) {
             let text = key.text().unwrap_or_default();
             if !known.contains(&text) {
-                let mut mistake = Diagnostic::new(key.span, format!("unknown {what} `{text}`"));
+                let mut mistake = Diagnostic::new(Code::UnknownKey, key.span, format!("unknown {what} `{text}`"));
                 mistake = match text.split_once(':') {
                     Some((head, tail)) if known.contains(&head) => mistake.help(format!("write `{head}: {tail}`")),
                     _ if closest(text, known.iter().copied()).is_some() => mistake.suggest(text, known.iter().copied()),
@@ -162,7 +162,11 @@ impl<'a> Decoder<'a> {
             error.cause = if names.any(|name| closest(name, [field]).is_some()) {
                 Cause::Reported
             } else {
-                Cause::Located(Diagnostic::new(self.node.span, format!("the key `{field}` is missing")))
+                Cause::Located(Diagnostic::new(
+                    Code::MissingKey,
+                    self.node.span,
+                    format!("the key `{field}` is missing"),
+                ))
             };
         }
         error
@@ -219,7 +223,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
         if name != LOCATED {
             return self.deserialize_seq(visitor);
         }
-        let mut location = vec![self.node.span.start, self.node.span.end];
+        let mut location = vec![self.node.span.file.0, self.node.span.start, self.node.span.end];
         if let Content::Scalar(scalar) = &self.node.content {
             location.extend(scalar.origin.0.iter().flat_map(|(text, file)| [*text, *file]));
         }
@@ -264,7 +268,8 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
         match variants.iter().find(|variant| variant.eq_ignore_ascii_case(text)) {
             Some(variant) => visitor.visit_enum(variant.into_deserializer()),
             None => {
-                let mistake = Diagnostic::new(self.node.span, format!("`{text}` is not a choice here"));
+                let mistake =
+                    Diagnostic::new(Code::InvalidValue, self.node.span, format!("`{text}` is not a choice here"));
                 Err(mistake.suggest(text, variants.iter().copied()).into())
             }
         }

@@ -14,10 +14,10 @@ pub use spanned::Spanned;
 pub(crate) use spanned::located_text;
 pub(crate) use tree::{Content, Node, Scalar, parse};
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, FileText};
 
 /// Reads a whole file as one value.
-pub fn from_str<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, Vec<Diagnostic>> {
+pub fn read<T: serde::de::DeserializeOwned>(text: FileText) -> Result<T, Vec<Diagnostic>> {
     decode(&parse(text).map_err(|mistake| vec![mistake])?)
 }
 

@@ -35,7 +35,7 @@ impl Origin {
         };
         let start = at(bytes.start, self.0.partition_point(|(text, _)| *text <= bytes.start));
         let end = at(bytes.end, self.0.partition_point(|(text, _)| *text < bytes.end));
-        Span { start, end: end.max(start) }
+        Span { start, end: end.max(start), ..whole }
     }
 
     /// Notes that `bytes` of the text that `from` describes are copied to offset `to` of this one's.

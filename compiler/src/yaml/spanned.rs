@@ -8,12 +8,12 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
 use super::Origin;
-use crate::diagnostic::Span;
+use crate::diagnostic::{FileId, Span};
 
 /// A tuple struct of this name is given a [`Location`], and then the node itself.
 pub(super) const LOCATED: &str = "$located";
 
-/// The span's two ends, and then the offsets of a scalar's [`Origin`].
+/// The span's file and two ends, and then the offsets of a scalar's [`Origin`].
 pub(super) type Location = Vec<usize>;
 
 /// A value and where it was written. Only the value counts for equality.
@@ -78,11 +78,11 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Located<T> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<Self::Value, A::Error> {
         let location: Location = parts.next_element()?.unwrap_or_default();
-        let (&[start, end, ref offsets @ ..], Some(value)) = (&location[..], parts.next_element()?) else {
+        let (&[file, start, end, ref offsets @ ..], Some(value)) = (&location[..], parts.next_element()?) else {
             return Err(A::Error::invalid_length(0, &self));
         };
         let origin = Origin(offsets.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect());
-        Ok((Spanned { value, span: Span { start, end } }, origin))
+        Ok((Spanned { value, span: Span { file: FileId(file), start, end } }, origin))
     }
 }
 

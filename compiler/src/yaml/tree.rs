@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, ScanError, StructureStyle, Tag};
 
 use super::Origin;
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic, FileId, FileText, Span};
 
 const MOST_NESTING: usize = 64;
 /// What anchors and aliases may copy in all, by [`Node::weight`].
@@ -78,25 +78,25 @@ impl Node {
 }
 
 /// Reads the file's one document. An empty file is null.
-pub(crate) fn parse(source: &str) -> Result<Node, Diagnostic> {
+pub(crate) fn parse(FileText { file, text: source }: FileText) -> Result<Node, Diagnostic> {
     let mut builder = Builder { source, open: Vec::new(), anchors: HashMap::new(), copied: 0, root: None };
     let mut options = granit_parser::Options::default();
     options.set_emit_comments(false);
     for event in Parser::new_from_str_with_options(source, options) {
-        let (event, span) = event.map_err(|error| syntax_mistake(source, &error))?;
+        let (event, span) = event.map_err(|error| syntax_mistake(file, source, &error))?;
         let bytes = span.byte_range().unwrap_or_default();
-        builder.take(event, Span { start: bytes.start, end: bytes.end })?;
+        builder.take(event, Span { file, start: bytes.start, end: bytes.end })?;
     }
     Ok(builder.root.unwrap_or(Node { span: Span::default(), content: Content::Scalar(Scalar::default()) }))
 }
 
-fn syntax_mistake(source: &str, error: &ScanError) -> Diagnostic {
+fn syntax_mistake(file: FileId, source: &str, error: &ScanError) -> Diagnostic {
     let start = error.marker().byte_offset().unwrap_or_default();
-    let span = Span { start, end: source.ceil_char_boundary(start + 1).max(start) };
+    let span = Span { file, start, end: source.ceil_char_boundary(start + 1).max(start) };
     if error.info().contains("recursion limit") {
         return too_deep(span);
     }
-    let mistake = Diagnostic::new(span, format!("this is not valid YAML: {}", error.info()));
+    let mistake = Diagnostic::new(Code::InvalidYaml, span, format!("this is not valid YAML: {}", error.info()));
     let line = source.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
     if line.trim_start_matches(' ').starts_with('\t') {
         mistake.help("indent with spaces, not tabs")
@@ -110,7 +110,7 @@ fn syntax_mistake(source: &str, error: &ScanError) -> Diagnostic {
 }
 
 fn too_deep(span: Span) -> Diagnostic {
-    Diagnostic::new(span, format!("YAML may nest at most {MOST_NESTING} levels deep"))
+    Diagnostic::new(Code::LimitExceeded, span, format!("YAML may nest at most {MOST_NESTING} levels deep"))
 }
 
 struct Builder<'a> {
@@ -158,7 +158,9 @@ impl Builder<'_> {
             Event::MappingEnd { .. } => self.close(span, pair_up),
             Event::Alias { anchor_id, .. } => {
                 let node = self.anchors.get(&anchor_id).cloned();
-                let node = node.ok_or_else(|| Diagnostic::new(span, "an alias cannot stand inside its own anchor"))?;
+                let node = node.ok_or_else(|| {
+                    Diagnostic::new(Code::InvalidYaml, span, "an alias cannot stand inside its own anchor")
+                })?;
                 self.check_nesting(node.nesting(), span)?;
                 self.count_copy(&node, span)?;
                 self.add(node, 0)
@@ -170,7 +172,7 @@ impl Builder<'_> {
     fn close(&mut self, end: Span, content: fn(Vec<Node>) -> Result<Content, Diagnostic>) -> Result<(), Diagnostic> {
         let Some(collection) = self.open.pop() else { return Ok(()) };
         let last = collection.children.last().filter(|_| !collection.bracketed).map_or(end.end, |last| last.span.end);
-        let span = Span { start: collection.start, end: last.max(collection.start) };
+        let span = Span { start: collection.start, end: last.max(collection.start), ..end };
         self.add(Node { span, content: content(collection.children)? }, collection.anchor)
     }
 
@@ -184,7 +186,7 @@ impl Builder<'_> {
             None if node.is_null() => {}
             None if self.root.is_none() => self.root = Some(node),
             None => {
-                let mistake = Diagnostic::new(node.span, "a second YAML document begins here");
+                let mistake = Diagnostic::new(Code::InvalidYaml, node.span, "a second YAML document begins here");
                 return Err(mistake.help("remove the `---`, or move the rest to a file of its own"));
             }
         }
@@ -201,7 +203,11 @@ impl Builder<'_> {
     fn count_copy(&mut self, node: &Node, span: Span) -> Result<(), Diagnostic> {
         self.copied += node.weight();
         if self.copied > MOST_COPIED {
-            return Err(Diagnostic::new(span, format!("aliases may expand to at most {} MB", MOST_COPIED >> 20)));
+            return Err(Diagnostic::new(
+                Code::LimitExceeded,
+                span,
+                format!("aliases may expand to at most {} MB", MOST_COPIED >> 20),
+            ));
         }
         Ok(())
     }
@@ -212,7 +218,11 @@ impl Builder<'_> {
         let before_comma = self.source.get(span.end..).is_some_and(|rest| rest.starts_with(','));
         let count = |mark| text.split('\'').step_by(2).map(|code| code.matches(mark).count()).sum::<usize>();
         if !quoted && in_brackets && before_comma && count('(') > count(')') {
-            let mistake = Diagnostic::new(span, format!("inside {{ }} or [ ], the comma ends the value at `{text}`"));
+            let mistake = Diagnostic::new(
+                Code::InvalidYaml,
+                span,
+                format!("inside {{ }} or [ ], the comma ends the value at `{text}`"),
+            );
             return Err(mistake.help("put the whole value in double quotes"));
         }
         Ok(())
@@ -222,7 +232,8 @@ impl Builder<'_> {
 fn refuse_tag(tag: Option<&Tag>, span: Span) -> Result<(), Diagnostic> {
     match tag {
         Some(tag) if !tag.is_yaml_core_schema() => {
-            Err(Diagnostic::new(span, format!("YAML reads `{tag}` as a tag")).help("put the value in quotes"))
+            Err(Diagnostic::new(Code::InvalidYaml, span, format!("YAML reads `{tag}` as a tag"))
+                .help("put the value in quotes"))
         }
         _ => Ok(()),
     }
@@ -233,11 +244,14 @@ fn pair_up(children: Vec<Node>) -> Result<Content, Diagnostic> {
     let mut children = children.into_iter();
     while let (Some(key), Some(value)) = (children.next(), children.next()) {
         match (key.text(), value.content) {
-            (None, _) => return Err(Diagnostic::new(key.span, "a key must be text").help("put it in quotes")),
+            (None, _) => {
+                return Err(Diagnostic::new(Code::InvalidYaml, key.span, "a key must be text").help("put it in quotes"));
+            }
             (Some("<<"), Content::Map(inherited)) => merged.extend(inherited),
             (Some("<<"), Content::List(maps)) => merged.extend(maps.iter().flat_map(Node::entries).cloned()),
             (Some(text), _) if !seen.insert(text.to_owned()) => {
-                return Err(Diagnostic::new(key.span, format!("`{text}` is given twice")).help("remove or rename one"));
+                return Err(Diagnostic::new(Code::DuplicateName, key.span, format!("`{text}` is given twice"))
+                    .help("remove or rename one"));
             }
             // A value that was left out has no characters of its own to point at.
             (Some(_), content) => {

@@ -45,6 +45,7 @@ pub(crate) static MYSQL: Dialect = Dialect {
 };
 
 const CAPABILITIES: Capabilities = Capabilities {
+    checks_columns_of_empty_inserts: true,
     full_join: FullJoin::Missing,
     hash_joins: false,
     indexes_joined_tables: false,

@@ -19,12 +19,20 @@ use crate::rules::{Existing, NativeType, Rules, Targets};
 use crate::sql::{Dress, Expr, Item, NewTable, Node, Opening, Query, Select, Source, Statement, WorkTable, sql};
 use crate::standard::integers::{self, narrowed, widened};
 use crate::syntax::{BareNames, DeleteForm, Fence, NameLimit, Syntax, UpdateForm, Words};
-use crate::{Arg, Capabilities, Dialect, DialectKind, ScriptFrame, Storage, Type, Value, WindowFunction, standard};
+use crate::{
+    Arg, Capabilities, Dialect, DialectKind, Federation, ScriptFrame, Storage, Type, Value, WindowFunction, standard,
+};
 
 pub(crate) static POSTGRES: Dialect = Dialect {
     kind: DialectKind::Postgres,
     title: "PostgreSQL",
-    capabilities: Capabilities { most_columns: 1600, ..Capabilities::USUAL },
+    capabilities: Capabilities {
+        most_columns: 1600,
+        writes_read_a_snapshot: true,
+        or_forces_lookups: true,
+        federation: Federation::Member { default_schema: "public" },
+        ..Capabilities::USUAL
+    },
     syntax: Syntax {
         bare_names: BareNames::LowerCase,
         reserved: &RESERVED,

@@ -27,6 +27,8 @@ pub(crate) static SQLITE: Dialect = Dialect {
     kind: DialectKind::Sqlite,
     title: "SQLite",
     capabilities: Capabilities {
+        delete_has_joins: false,
+        has_affinities: true,
         full_join: FullJoin::Missing,
         hash_joins: false,
         semi_join: SemiJoin::In,

@@ -20,12 +20,13 @@ use crate::print::Clause;
 use crate::rules::{Existing, NativeType, Rules, Targets};
 use crate::sql::{Expr, NewTable, Opening, Query, Statement, TableName, WorkTable, sql};
 use crate::syntax::{DeleteForm, NameLimit, NullOrder, Paging, Syntax, Words};
-use crate::{AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin, Storage, Type, Value, standard};
+use crate::{AntiJoin, Arg, Capabilities, Dialect, DialectKind, Federation, FullJoin, Storage, Type, Value, standard};
 
 pub(crate) static TRINO: Dialect = Dialect {
     kind: DialectKind::Trino,
     title: "Trino",
     capabilities: Capabilities {
+        federation: Federation::Cluster,
         full_join: FullJoin::Any,
 
         // A correlated subquery with an inequality is planned as a join and a grouping by all columns.

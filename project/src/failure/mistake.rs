@@ -1,6 +1,7 @@
 //! Something wrong in what a user wrote, shown at its very characters.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use downdraft_compiler::diagnostic::Code;
 use itertools::Itertools;
 use serde_json::json;
 
@@ -9,6 +10,7 @@ use crate::text::{BOLD, printable_lines};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Mistake {
+    pub code: Code,
     pub place: Option<Place>,
     pub message: String,
     pub help: Vec<String>,
@@ -31,7 +33,7 @@ pub struct Line {
 impl Mistake {
     /// One that is in no file.
     pub fn new(message: impl Into<String>, help: Vec<String>) -> Self {
-        Self { place: None, message: message.into(), help }
+        Self { code: Code::Usage, place: None, message: message.into(), help }
     }
 
     pub fn without(mut self, secrets: &Secrets) -> Self {
@@ -68,6 +70,7 @@ impl Mistake {
         let line = self.place.as_ref().and_then(|place| place.line.as_ref());
         let column = |offset: usize, line: &Line| line.text[..offset].chars().count() + 1;
         json!({
+            "code": self.code,
             "file": self.place.as_ref().map(|place| &place.file),
             "line": line.map(|line| line.number),
             "column": line.map(|line| column(line.marked.start, line)),

@@ -5,7 +5,7 @@ mod mistake;
 use std::path::Path;
 use std::{fmt, io};
 
-use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use itertools::Itertools;
 pub use mistake::{Line, Mistake, Place};
 
@@ -50,8 +50,7 @@ impl Failure {
 
     /// A name on the command line that is none of the candidates.
     pub fn unknown<'a>(message: String, written: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
-        let Diagnostic { message, help, .. } =
-            Diagnostic::new(Default::default(), message).suggest(written, candidates);
+        let Diagnostic { message, help, .. } = Diagnostic::unlocated(Code::Usage, message).suggest(written, candidates);
         Self::Mistakes(vec![Mistake::new(message, help)])
     }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use chrono_tz::Tz;
 use downdraft_compiler::catalog::Catalog;
-use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use downdraft_compiler::project::{DatastoreEntry, DatastoreSettings, ProjectFile, fill_variables};
 use downdraft_compiler::yaml::Spanned;
 use downdraft_dialects::DialectKind;
@@ -93,7 +93,7 @@ impl Project {
             Some(source) => source.mistakes_without_secrets(found),
             None => Failure::Mistakes(Vec::new()),
         };
-        let file = source.as_ref().map(|source| ProjectFile::parse(&source.text)).transpose().map_err(refuse)?;
+        let file = source.as_ref().map(|source| ProjectFile::parse(source.contents())).transpose().map_err(refuse)?;
         let file = file.unwrap_or_default();
         let mut reader = Reader {
             file: &file,
@@ -121,7 +121,7 @@ impl Project {
             let Failure::Failed { cause: Cause::Database(datastore), .. } = &error else { return error };
             let meant = file.datastores.iter().find(|(name, _)| name.value == *datastore);
             let span = meant.map(|(name, entry)| entry.url.as_ref().unwrap_or(name).span);
-            refuse(vec![Diagnostic::new(span.unwrap_or_default(), error.to_string())])
+            refuse(vec![Diagnostic::new(Code::InvalidDatastore, span.unwrap_or_default(), error.to_string())])
         })?;
         Ok(Self { folder, zone, session, saved, variables, secrets, source, file, engine, urls, unset_urls })
     }
@@ -133,7 +133,7 @@ impl Project {
             return Ok(None);
         }
         let datastores = self.datastores_offline()?.datastores;
-        let clusters = datastores.values().filter(|own| own.dialect == DialectKind::Trino).map(|own| own.name.as_str());
+        let clusters = datastores.values().filter(|own| own.is_cluster()).map(|own| own.name.as_str());
         if let Some(found) = self.file.datastore_named(name).filter(|found| clusters.clone().any(|own| own == *found)) {
             return Ok(Some(found.to_owned()));
         }
@@ -141,7 +141,9 @@ impl Project {
         let choices = clusters.chain([LOCAL_ENGINE]);
         Err(match (&self.engine, &self.source) {
             (Some(written), Some(source)) if chosen.is_none() => {
-                source.mistakes_without_secrets([Diagnostic::new(written.span, message).suggest(name, choices)])
+                source.mistakes_without_secrets([
+                    Diagnostic::new(Code::InvalidDatastore, written.span, message).suggest(name, choices)
+                ])
             }
             _ => Failure::usage_with_help(message, format!("choose from: {}", choices.collect::<Vec<_>>().join(", "))),
         })
@@ -226,7 +228,7 @@ impl Reader<'_> {
         let Some(name) = self.fill(written) else { return Tz::UTC };
         let zones = || chrono_tz::TZ_VARIANTS.into_iter();
         zones().find(|zone| zone.name().eq_ignore_ascii_case(&name)).unwrap_or_else(|| {
-            let mistake = Diagnostic::new(written.span, format!("`{name}` is not a time zone"));
+            let mistake = Diagnostic::new(Code::InvalidValue, written.span, format!("`{name}` is not a time zone"));
             let mistake = mistake.suggest(&name, zones().map(Tz::name));
             self.mistakes.push(mistake.help("write its IANA name, such as Europe/Berlin or America/New_York"));
             Tz::UTC

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use downdraft_compiler::catalog::{Datastore, SavedDatastore, SavedFiles, Table};
-use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::diagnostic::{Diagnostic, FileText};
 
 use crate::failure::{Failure, Result};
 use crate::source::SourceFile;
@@ -31,7 +31,7 @@ impl SavedCatalogs {
 
     pub fn in_memory(catalogs: &[(String, SourceFile)]) -> Result<Self> {
         let parse = |(name, file): &(String, SourceFile)| {
-            let saved = SavedDatastore::parse(&file.text).map_err(|found| file.mistakes(found))?;
+            let saved = SavedDatastore::parse(file.contents()).map_err(|found| file.mistakes(found))?;
             Ok((name.clone(), OnceLock::from(Ok(Some(saved)))))
         };
         let datastores = Failure::gather(catalogs.iter().rev().map(parse))?;
@@ -55,22 +55,22 @@ impl SavedCatalogs {
 
     pub fn datastore(&self, name: &str) -> Result<Option<&SavedDatastore>> {
         match self.datastores.iter().find(|(own, _)| own == name) {
-            Some((_, saved)) => read_once(saved, self.path_of(name), SavedDatastore::parse),
+            Some((_, saved)) => read_once(saved, self.path_of(name), |text| SavedDatastore::parse(text)),
             None => Ok(None),
         }
     }
 
     pub fn files(&self) -> Result<Option<&SavedFiles>> {
-        read_once(&self.files, self.path_of_files(), SavedFiles::parse)
+        read_once(&self.files, self.path_of_files(), |text| SavedFiles::parse(text))
     }
 }
 
 fn read_once<T>(
     saved: &Lazy<T>,
     path: PathBuf,
-    parse: fn(&str) -> std::result::Result<T, Vec<Diagnostic>>,
+    parse: fn(FileText) -> std::result::Result<T, Vec<Diagnostic>>,
 ) -> Result<Option<&T>> {
-    let parse = |file: SourceFile| parse(&file.text).map_err(|found| file.mistakes(found));
+    let parse = |file: SourceFile| parse(file.contents()).map_err(|found| file.mistakes(found));
     let read = || SourceFile::read_if_present(&path)?.map(parse).transpose();
     saved.get_or_init(read).as_ref().map(Option::as_ref).map_err(Clone::clone)
 }

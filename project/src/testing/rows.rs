@@ -2,7 +2,7 @@
 
 use chrono::{NaiveDate, NaiveTime};
 use downdraft_compiler::catalog::{Table, TableColumn};
-use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use downdraft_compiler::name::Name;
 use downdraft_compiler::yaml::Spanned;
 use downdraft_dialects::{Type, Value};
@@ -28,7 +28,7 @@ pub fn given(written: &[WrittenRow], columns: &[TableColumn]) -> Result<Vec<Row>
             let position = position(name, columns)?;
             row[position] = value(text.as_ref(), &columns[position])?;
             if row[position].is_null() && !columns[position].nullable {
-                return Err(Diagnostic::new(name.span, format!("the column `{name}` is NOT NULL")));
+                return Err(Diagnostic::new(Code::InvalidTest, name.span, format!("the column `{name}` is NOT NULL")));
             }
         }
         Ok(row)
@@ -86,7 +86,9 @@ pub fn comparable(value: &Value, ty: &Type) -> Option<String> {
 
 fn position(name: &Spanned<String>, columns: &[TableColumn]) -> Result<usize, Diagnostic> {
     let names = || columns.iter().map(|column| column.name.as_str());
-    let unknown = |_| Diagnostic::new(name.span, format!("there is no column `{name}`")).suggest(name, names());
+    let unknown = |_| {
+        Diagnostic::new(Code::UnknownColumn, name.span, format!("there is no column `{name}`")).suggest(name, names())
+    };
     Name::bare(name.as_str()).find(names()).map_err(unknown)
 }
 
@@ -94,7 +96,7 @@ fn value(text: Option<&Spanned<String>>, column: &TableColumn) -> Result<Value, 
     let Some(text) = text else { return Ok(Value::Null) };
     let unpadded = if matches!(column.ty, Type::Char(_)) { text.trim_end_matches(' ') } else { text };
     let message = || format!("the column `{}` is of type {}, and `{text}` is not", column.name, column.ty);
-    Value::parse(unpadded, &column.ty).ok_or_else(|| Diagnostic::new(text.span, message()))
+    Value::parse(unpadded, &column.ty).ok_or_else(|| Diagnostic::new(Code::InvalidTest, text.span, message()))
 }
 
 fn filler(column: &TableColumn, number: usize) -> Value {

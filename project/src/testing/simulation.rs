@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use downdraft_compiler::bind::query::coerce::cast;
 use downdraft_compiler::catalog::{Catalog, Filled, Table};
-use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use downdraft_compiler::ir::{Column, Expr, ExprKind, FileField, FilePart, FileScan, Method, Op, Program, Rel};
 use downdraft_compiler::options::{Goal, Options, PushdownMode};
 use downdraft_compiler::{bind, compile_program};
@@ -97,7 +97,9 @@ impl Simulation<'_> {
                 }),
                 (Op::Native(_), None) => {
                     let message = format!("a test has no database, so it must give the rows of `{}`", step.name);
-                    return unserved = Some(Diagnostic::new(step.span, message).help("add the step under `given`"));
+                    return unserved = Some(
+                        Diagnostic::new(Code::InvalidTest, step.span, message).help("add the step under `given`"),
+                    );
                 }
                 (Op::Compare(compare), _) if compare.method == Method::RowByRow => {
                     return compare.method = Method::Cached;

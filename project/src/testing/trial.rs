@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use downdraft_compiler::bind::bind;
 use downdraft_compiler::catalog::{Catalog, FileInfo, Needs, Table, TableColumn, TypeOrigin};
-use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use downdraft_compiler::flow::{Flow, Reference, StepKind};
 use downdraft_compiler::name::Name;
 use downdraft_compiler::options::Goal;
@@ -32,12 +32,12 @@ use crate::workspace::{Described, Forthcoming, LoadedFlow, Purpose, Workspace};
 const OPERATION: &str = "_op";
 
 pub fn run_file(folder: &Path, source: &SourceFile, settings: &Settings) -> Result<Vec<Check>> {
-    let file: TestFile = yaml::from_str(&source.text).map_err(|found| source.mistakes(found))?;
+    let file: TestFile = yaml::read(source.contents()).map_err(|found| source.mistakes(found))?;
     let default = Spanned { value: file::flow_stem(&source.path).unwrap_or_default(), span: Default::default() };
     let flow = file.flow.as_ref().unwrap_or(&default);
     let flow_path = flow_file(folder, flow).map_err(|mistake| source.mistakes([mistake]))?;
     let run = |(name, test): (&Spanned<String>, &Test)| {
-        let mistake = |span, message: &str| source.mistakes([Diagnostic::new(span, message)]);
+        let mistake = |span, message: &str| source.mistakes([Diagnostic::new(Code::InvalidTest, span, message)]);
         if test.expect.is_empty() == test.fails.is_none() {
             return Err(mistake(name.span, "a test needs either `expect` or `fails`"));
         }
@@ -68,7 +68,8 @@ fn flow_file(folder: &Path, flow: &Spanned<String>) -> std::result::Result<std::
     let named = paths.iter().filter(|path| discover::may_make(path, flow) && is_flow(path));
     named.max_by_key(|path| discover::stem(path).len()).cloned().ok_or_else(|| {
         let stems = paths.iter().filter(|path| is_flow(path)).map(|path| discover::stem(path)).collect_vec();
-        Diagnostic::new(flow.span, format!("there is no flow `{flow}`")).suggest(flow, stems.iter().map(String::as_str))
+        Diagnostic::new(Code::UnknownFlow, flow.span, format!("there is no flow `{flow}`"))
+            .suggest(flow, stems.iter().map(String::as_str))
     })
 }
 
@@ -105,7 +106,7 @@ impl<'a> Trial<'a> {
     }
 
     fn resolve(&self, name: &Spanned<String>) -> Result<Reference> {
-        let parts = Name::split(name).map_err(|message| Diagnostic::new(name.span, message));
+        let parts = Name::split(name).map_err(|message| Diagnostic::new(Code::InvalidTest, name.span, message));
         parts.and_then(|parts| self.flow().resolve(&parts, name.span)).map_err(|mistake| self.refuse(mistake))
     }
 
@@ -128,7 +129,7 @@ impl<'a> Trial<'a> {
         catalog.files.extend(self.workspace.describe_live(&self.flow().name, &real, Described::FromWholeFiles)?.files);
 
         let program = bind(self.flow(), &catalog, &self.workspace.options(Goal::Run)).map_err(|mut found| {
-            let is_about_a_table = |mistake: &&mut Diagnostic| mistake.message.contains("no table");
+            let is_about_a_table = |mistake: &&mut Diagnostic| mistake.code == Code::UnknownTable;
             let help =
                 format!("a test takes tables from catalog/, and from `tables` in {}", self.source.path.display());
             found.iter_mut().filter(is_about_a_table).for_each(|mistake| mistake.help.push(help.clone()));
@@ -148,7 +149,11 @@ impl<'a> Trial<'a> {
         match self.resolve(name)? {
             Reference::Table(written) => {
                 let unknown = |_| {
-                    self.refuse(Diagnostic::new(name.span, format!("there is no datastore `{}`", written.datastore)))
+                    self.refuse(Diagnostic::new(
+                        Code::UnknownDatastore,
+                        name.span,
+                        format!("there is no datastore `{}`", written.datastore),
+                    ))
                 };
                 let own = catalog.datastore(&written.datastore).map_err(unknown)?.name.clone();
                 let table = describe(written.schema.as_ref(), &written.table.text)?;
@@ -185,7 +190,7 @@ impl<'a> Trial<'a> {
             Some(table) => Ok(Some(table.clone())),
             None => {
                 let names = named.iter().map(ToString::to_string).collect_vec();
-                let mistake = Diagnostic::new(name.span, format!("the flow has no table `{name}`"));
+                let mistake = Diagnostic::new(Code::UnknownTable, name.span, format!("the flow has no table `{name}`"));
                 Err(self.refuse(mistake.suggest(name, names.iter().map(String::as_str))))
             }
         }
@@ -198,9 +203,11 @@ impl<'a> Trial<'a> {
             if let Some(table) = self.table(name, &catalog)? {
                 let rows = read(&table.columns)?;
                 if let Some(key) = rows::repeated_key(&table, &rows) {
-                    return Err(
-                        self.refuse(Diagnostic::new(name.span, format!("two of these rows have the key {key}")))
-                    );
+                    return Err(self.refuse(Diagnostic::new(
+                        Code::InvalidTest,
+                        name.span,
+                        format!("two of these rows have the key {key}"),
+                    )));
                 }
                 tables.push((table, rows));
             } else {
@@ -226,8 +233,13 @@ impl<'a> Trial<'a> {
             },
             _ => None,
         });
-        let refusal =
-            || self.refuse(Diagnostic::new(name.span, "rows can be given for a table, a source or a `sql` step"));
+        let refusal = || {
+            self.refuse(Diagnostic::new(
+                Code::InvalidTest,
+                name.span,
+                "rows can be given for a table, a source or a `sql` step",
+            ))
+        };
         let (step, columns) = step.zip(columns).ok_or_else(refusal)?;
         Ok((step.name.clone(), columns.into_iter().map(|(name, ty)| TableColumn::new(name, ty)).collect()))
     }

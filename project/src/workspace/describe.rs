@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use downdraft_compiler::catalog::{Catalog, Datastore, FileInfo, FileSpec, Needs, Table, TypeOrigin};
-use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use downdraft_compiler::flow::StepKind;
 use downdraft_compiler::ir::{Program, Sink};
 use downdraft_compiler::name::Name;
@@ -162,9 +162,12 @@ impl Workspace {
     fn refused_sql(&self, flow: &str, step: &str, datastore: &str, message: &str) -> Option<Failure> {
         let LoadedFlow { flow, source, .. } = self.flows.iter().find(|loaded| loaded.flow.name == flow)?;
         let StepKind::Sql(sql) = &flow.steps.iter().find(|own| own.name == step)?.kind else { return None };
-        let mistake =
-            Diagnostic::new(sql.text.span, format!("the datastore {datastore} refuses the SQL of `{step}`: {message}"))
-                .help("if an earlier flow creates a table that it reads, declare the step's `columns`");
+        let mistake = Diagnostic::new(
+            Code::RefusedSql,
+            sql.text.span,
+            format!("the datastore {datastore} refuses the SQL of `{step}`: {message}"),
+        )
+        .help("if an earlier flow creates a table that it reads, declare the step's `columns`");
         Some(source.mistakes(flow.mistakes.iter().cloned().chain([mistake])))
     }
 

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use chrono::DateTime;
 use chrono_tz::Tz;
 pub use describe::{Described, Forthcoming};
-use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use downdraft_compiler::flow::{self, Flow};
 use downdraft_compiler::options::{Clock, Goal, Options};
 #[cfg(feature = "runtime")]
@@ -154,7 +154,7 @@ impl Workspace {
             variables: self.project.variables.0.clone(),
             as_of: self.clock.naive_local(),
         };
-        let flows = flow::parse(&file.text, &context).map_err(|found| file.mistakes(found))?;
+        let flows = flow::parse(file.contents(), &context).map_err(|found| file.mistakes(found))?;
         let source = Arc::new(file);
         let loaded = |flow| LoadedFlow { source: source.clone(), flow, needs: Vec::new(), waits_for: Vec::new() };
         Ok(flows.into_iter().map(loaded).collect())
@@ -187,7 +187,7 @@ impl Workspace {
         for (position, name) in elsewhere {
             if !others.iter().any(|path| discover::may_make(path, &name)) || name.ends_with(".yaml") {
                 let known = flows.iter().map(|loaded| &loaded.flow.name).chain(&stems).map(String::as_str).unique();
-                let mistake = Diagnostic::new(name.span, format!("there is no flow `{name}`"));
+                let mistake = Diagnostic::new(Code::UnknownFlow, name.span, format!("there is no flow `{name}`"));
                 let mistake = mistake.suggest(name.trim_end_matches(".yaml"), known);
                 flows[position].flow.mistakes.push(mistake);
             }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, BinaryHeap, HashMap};
 use std::path::{Path, PathBuf};
 
 use downdraft_compiler::catalog::{Catalog, DatabaseId};
-use downdraft_compiler::diagnostic::Diagnostic;
+use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use downdraft_compiler::name::TableName;
 use itertools::Itertools;
 use petgraph::Direction::{Incoming, Outgoing};
@@ -163,7 +163,7 @@ fn cycle(graph: &DiGraph<(), Reason>, members: &[NodeIndex], flows: &[LoadedFlow
         _ => format!("`{}` is after `{}`", name(*later), name(*earlier)),
     };
     let message = format!("the flows form a cycle: {}", path.iter().tuple_windows().map(link).join("; "));
-    let mistake = Diagnostic::new(Default::default(), message);
+    let mistake = Diagnostic::unlocated(Code::Cycle, message);
     flows[first.index()]
         .source
         .mistakes([mistake.help("say with `after` which flow runs later; that wins over the tables")])

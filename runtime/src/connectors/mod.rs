@@ -23,6 +23,7 @@ use std::time::Duration;
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use downdraft_compiler::catalog::Table;
+use downdraft_compiler::plan::StatementKind;
 use downdraft_dialects::{DialectKind, Encoding, Type};
 use futures::stream::BoxStream;
 use itertools::Itertools;
@@ -119,12 +120,12 @@ pub trait Connection: Any + Send {
 
     async fn set_lock_timeout(&mut self, timeout: Duration) -> Attempt<()>;
 
-    /// Gives the rows that the statement found to change.
-    async fn execute(&mut self, sql: &str) -> Attempt<u64>;
+    /// Gives the number of rows for a write or a count.
+    async fn execute(&mut self, kind: StatementKind, sql: &str) -> Attempt<u64>;
 
     async fn execute_all(&mut self, statements: &[String]) -> Attempt<()> {
         if !statements.is_empty() {
-            self.execute(&statements.join(";\n")).await?;
+            self.execute(StatementKind::Control, &statements.join(";\n")).await?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use downdraft_compiler::catalog::{DatabaseId, Table};
 use downdraft_compiler::ir::{Op, SharedId};
-use downdraft_compiler::plan::{Action, Change, Destination, Phase, Plan, Purpose, Sql, Tally, Task};
+use downdraft_compiler::plan::{Action, Change, Destination, Phase, Plan, Purpose, Sql, StatementKind, Tally, Task};
 use futures::future::{join_all, try_join_all};
 use itertools::Itertools;
 
@@ -143,10 +143,10 @@ impl<'a> Run<'a> {
                 line.close().await;
                 Ok(0)
             }
-            Action::Execute { sql, .. } if task.phase >= Phase::Commit => {
-                line.execute_to_end(&self.shared.spell(id, sql)?).await.map(|()| 0)
+            Action::Execute { kind, sql, .. } if task.phase >= Phase::Commit => {
+                line.execute_to_end(*kind, &self.shared.spell(id, sql)?).await.map(|()| 0)
             }
-            Action::Execute { sql, .. } => line.execute(&self.shared.spell(id, sql)?).await,
+            Action::Execute { kind, sql, .. } => line.execute(*kind, &self.shared.spell(id, sql)?).await,
             Action::Lock { sql, tables, .. } => line.lock(sql, &tables.join(", ")).await.map(|()| 0),
             Action::Create { sql, table, purpose, undo, .. } => {
                 if let Purpose::Target(target) = purpose {
@@ -167,7 +167,7 @@ impl<'a> Run<'a> {
 
     async fn commit(&mut self, id: DatabaseId, sql: &str, targets: &[usize]) -> Result<()> {
         let line = &self.shared.databases[&id].line;
-        let result = line.execute_to_end(sql).await;
+        let result = line.execute_to_end(StatementKind::Control, sql).await;
         let in_doubt = matches!(result, Err(Fault::Lost(_))) && !targets.is_empty();
         if result.is_ok() || in_doubt {
             self.created
@@ -237,7 +237,7 @@ impl<'a> Run<'a> {
             let mut left = Vec::new();
             for (_, table, undo, _) in self.created.iter().rev().filter(|(own, ..)| own == id) {
                 // With the connection went the lock, so another run may be using the table by now.
-                if !is_connected || database.line.execute_to_end(undo).await.is_err() {
+                if !is_connected || database.line.execute_to_end(StatementKind::Ddl, undo).await.is_err() {
                     left.push(*table);
                 }
             }
@@ -258,7 +258,7 @@ impl<'a> Run<'a> {
 }
 
 async fn create(line: &Line, sql: &str, table: &str, purpose: &Purpose) -> Result<()> {
-    line.execute(sql).await.map(drop).map_err(|fault| match fault {
+    line.execute(StatementKind::Ddl, sql).await.map(drop).map_err(|fault| match fault {
         Fault::NameTaken(cause) if matches!(purpose, Purpose::Target(_)) => {
             Error::TablesChanged(format!("{table} cannot be created, though it was missing a moment ago: {cause}"))
         }

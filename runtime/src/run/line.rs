@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use downdraft_compiler::plan::StatementKind;
 use downdraft_dialects::{DialectKind, REPLAN_ADVICE};
 use tokio::sync::{Mutex, MutexGuard, watch};
 use tokio::time::{sleep, timeout};
@@ -176,8 +177,8 @@ impl Line {
         self.waiting.subscribe().wait_for(|count| *count > 0).await.ok();
     }
 
-    pub async fn execute(&self, sql: &str) -> Attempt<u64> {
-        call!(self, |connection| connection.execute(sql)).await
+    pub async fn execute(&self, kind: StatementKind, sql: &str) -> Attempt<u64> {
+        call!(self, |connection| connection.execute(kind, sql)).await
     }
 
     /// Runs a statement that waits until no other run writes `tables`.
@@ -203,7 +204,7 @@ impl Line {
             tokio::select! { fault = announce => fault, () = expire => Fault::LockTimeout }
         };
         let mut lease = self.lease().await?;
-        let result = self.watch_by(lease.connection.execute(sql), supervisor).await;
+        let result = self.watch_by(lease.connection.execute(StatementKind::Control, sql), supervisor).await;
         lease.end(result).map(drop).map_err(|fault| match fault {
             Fault::LockTimeout => Fault::Upstream(Error::Database {
                 datastore: datastore.clone(),
@@ -275,7 +276,7 @@ impl Line {
     }
 
     /// Runs a statement that no Ctrl-C may stop, since then nobody would know whether it took effect.
-    pub async fn execute_to_end(&self, sql: &str) -> Attempt<()> {
+    pub async fn execute_to_end(&self, kind: StatementKind, sql: &str) -> Attempt<()> {
         let mut slot = self.slot.lock().await;
         let mut lease = match (slot.failure.clone(), slot.connection.take()) {
             (None, Some(connection)) => Lease { slot, connection },
@@ -286,7 +287,7 @@ impl Line {
             }
         };
         let result = tokio::select! {
-            result = lease.connection.execute(sql) => result.map(drop),
+            result = lease.connection.execute(kind, sql) => result.map(drop),
             fault = self.supervise(FIRST_PROBE, false) => Err(fault),
         };
         lease.end(result)
@@ -297,7 +298,7 @@ impl Line {
         self.stop.cancel();
         self.slot.lock().await.failure = None;
         // SQLite refuses to roll back outside a transaction, which is as good.
-        let rolled_back = timeout(GRACE, self.execute_to_end("ROLLBACK")).await;
+        let rolled_back = timeout(GRACE, self.execute_to_end(StatementKind::Control, "ROLLBACK")).await;
         let mut slot = self.slot.lock().await;
         slot.failure = None;
         rolled_back.is_ok() && slot.connection.is_some()

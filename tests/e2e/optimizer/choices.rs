@@ -142,3 +142,17 @@ fn each_of_two_targets_on_one_table_runs_in_its_database() {
     let explanation = explained(&offline(json!({})), &json!({ "first": target, "second": target }), &[]);
     assert!(["first", "second"].iter().all(|step| explanation["steps"][step]["runs_in"] == "dwh"), "{explanation}");
 }
+
+#[test]
+fn a_long_chain_that_uses_each_column_twice_stays_small() {
+    const STEPS: usize = 300;
+    let mut steps = loading(&format!("SELECT * FROM s{STEPS} WHERE n > 0"));
+    steps["s0"] = json!({ "query": "SELECT amount AS n FROM dwh.facts" });
+    for step in 1..=STEPS {
+        steps[format!("s{step}")] =
+            json!({ "query": format!("SELECT greatest(n, -n) AS n FROM s{} WHERE n <> {step}", step - 1) });
+    }
+    let project = offline(json!({}));
+    write_flow(&project, &steps);
+    assert!(project.output(&["sql", "flow.yaml"]).len() < STEPS * 1_000);
+}

@@ -1,9 +1,8 @@
-//! The optimizer: each pass on catalogs without a server, and its choices on real databases.
+//! The optimizer: its choices, on catalogs without a server and on real databases.
 
 mod choices;
 mod joins;
 mod live;
-mod passes;
 mod stored_order;
 mod tpch;
 

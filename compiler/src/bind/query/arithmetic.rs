@@ -5,6 +5,7 @@ use downdraft_dialects::{Decimal, Function, MAX_PRECISION, Type, Value};
 use super::coerce::cast;
 use super::operand::{self, adopt, align, decimal_literal, integer_literal};
 use super::{Typed, misfit};
+use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Expr, ExprKind};
 
 /// The places of a quotient, and of a `numeric` in arithmetic.
@@ -41,8 +42,10 @@ fn on_decimals(function: Function, left: Expr, right: Expr) -> Typed {
         _ => (left_whole.max(right_whole) + 1, left_scale.max(right_scale)),
     };
     if scale > MAX_PRECISION {
-        let mistake =
-            misfit(format!("this product has {scale} decimal places, and a decimal has {MAX_PRECISION} digits"));
+        let mistake = Diagnostic::unlocated(
+            Code::LimitExceeded,
+            format!("this product has {scale} decimal places, and a decimal has {MAX_PRECISION} digits"),
+        );
         return Err(mistake.help("round an operand first"));
     }
     let operands = match function {

@@ -6,13 +6,14 @@ use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr, Functio
 
 use super::coerce::cast;
 use super::expression::unparenthesized;
-use super::names::name;
 use super::scope::{field_names, find_field};
 use super::{
     OWN_DIALECT, Translator, Typed, aggregate, functions, interval, misfit, operand, statistics, unsupported, window,
 };
 use crate::bind::Bound;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::Expr;
+use crate::syntax::names::name;
 
 const CLOCK: [&str; 8] =
     ["current_date", "current_timestamp", "current_time", "localtimestamp", "localtime", "now", "sysdate", "systime"];
@@ -74,7 +75,9 @@ impl Translator<'_, '_> {
                 .chain(statistics::NAMES)
                 .chain(CLOCK);
             let mistake =
-                misfit(format!("portable SQL has no function `{name}`")).suggest(&name, known).help(OWN_DIALECT);
+                Diagnostic::unlocated(Code::UnknownFunction, format!("portable SQL has no function `{name}`"))
+                    .suggest(&name, known)
+                    .help(OWN_DIALECT);
             return self.at(&function.name, Err(mistake));
         }
         let clauses = if let FunctionArguments::List(list) = &function.args { &list.clauses[..] } else { &[] };
@@ -133,8 +136,11 @@ impl Translator<'_, '_> {
             (None, _) => Err(misfit("`before` reads an update's before-image, and there is none here")),
             (Some(fields), [ast::Expr::Identifier(ident)]) => {
                 find_field(fields, &name(ident)).map(|field| field.column.expr()).map_err(|_| {
-                    misfit(format!("the before-image has no column `{}`", ident.value))
-                        .suggest(&ident.value, field_names(fields))
+                    Diagnostic::unlocated(
+                        Code::UnknownColumn,
+                        format!("the before-image has no column `{}`", ident.value),
+                    )
+                    .suggest(&ident.value, field_names(fields))
                 })
             }
             _ => Err(misfit("`before` takes the name of one column")),

@@ -8,6 +8,7 @@ use super::operand::{self, decimal_literal, text_literal};
 use super::pattern::Syntax;
 use super::{Translator, Typed, all, arithmetic, functions, interval, misfit, predicate, unsupported};
 use crate::bind::Bound;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Expr, ExprKind, Subquery};
 use crate::name::Name;
 
@@ -75,7 +76,7 @@ impl Translator<'_, '_> {
             | V::NationalStringLiteral(text)
             | V::DollarQuotedString(ast::DollarQuotedString { value: text, .. }) => {
                 if text.contains('\0') {
-                    Err(misfit("text cannot hold the character NUL"))
+                    Err(Diagnostic::unlocated(Code::InvalidValue, "text cannot hold the character NUL"))
                 } else {
                     Ok(Expr::text(text))
                 }
@@ -85,7 +86,7 @@ impl Translator<'_, '_> {
                 let names = || parameters.keys().map(String::as_str);
                 let name = written.strip_prefix(':').ok_or_else(|| misfit("a parameter is written `:name`"))?;
                 Name::bare(name).find(names()).map(|position| parameters[position].clone()).map_err(|_| {
-                    misfit(format!("there is no parameter `{name}`"))
+                    Diagnostic::unlocated(Code::UnknownParameter, format!("there is no parameter `{name}`"))
                         .suggest(name, names())
                         .help("declare it under `params`")
                 })
@@ -232,9 +233,9 @@ pub(super) fn unparenthesized(mut node: &ast::Expr) -> &ast::Expr {
 fn number(digits: &str) -> Typed {
     let exact = digits.parse().ok().map(Expr::integer).or_else(|| Decimal::parse(digits).map(decimal_literal));
     let float = || digits.parse().ok().filter(|number: &f64| number.is_finite() && digits.contains(['e', 'E']));
-    exact
-        .or_else(|| float().map(|number| Expr::literal(Value::Float(number), Type::Double)))
-        .ok_or_else(|| misfit(format!("the number {digits} has more than 38 digits")))
+    exact.or_else(|| float().map(|number| Expr::literal(Value::Float(number), Type::Double))).ok_or_else(|| {
+        Diagnostic::unlocated(Code::LimitExceeded, format!("the number {digits} has more than 38 digits"))
+    })
 }
 
 fn data_type(written: &ast::DataType) -> Typed<Type> {
@@ -242,7 +243,11 @@ fn data_type(written: &ast::DataType) -> Typed<Type> {
 }
 
 fn require_castable(from: &Type, to: &Type) -> Typed<()> {
-    if can_cast(from, to) { Ok(()) } else { Err(misfit(format!("{from} cannot be cast to {to}"))) }
+    if can_cast(from, to) {
+        Ok(())
+    } else {
+        Err(Diagnostic::unlocated(Code::TypeMismatch, format!("{from} cannot be cast to {to}")))
+    }
 }
 
 fn explicit_cast(expr: Expr, ty: &Type) -> Typed {

@@ -5,12 +5,12 @@ use sqlparser::ast::{self, JoinConstraint, JoinOperator, Spanned, TableFactor};
 use sqlparser::tokenizer::Span as SqlSpan;
 
 use super::coerce::common_type;
-use super::names::parts;
 use super::scope::{Clause, Level, Range, Scope, field_names, find_field};
 use super::{Translator, all, misfit, operand, unsupported};
 use crate::bind::{Bound, Relation, Reported};
 use crate::ir::{Column, Expr, ExprKind, Field, JoinKind, Op, Rel, SortKey};
 use crate::name::{Miss, Name};
+use crate::syntax::names::parts;
 
 /// The names are there even if the rows are not, so that the rest of the query can be checked.
 pub(super) struct Input {

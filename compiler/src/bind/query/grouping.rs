@@ -5,13 +5,14 @@ use itertools::Itertools;
 use sqlparser::ast;
 
 use super::expression::unparenthesized;
-use super::names::name;
 use super::scope::{Clause, Level, find_field};
 use super::select::{Output, Precomputed};
 use super::{Translator, all, misfit, operand, unsupported};
 use crate::bind::Bound;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{AggregateCall, Column, Expr, ExprKind, JoinKind, Op, Rel};
 use crate::name::Miss;
+use crate::syntax::names::name;
 
 /// PostgreSQL's own limit.
 const MOST_SETS: usize = 4096;
@@ -49,7 +50,13 @@ impl Translator<'_, '_> {
             .in_clause(Clause::GroupBy, |this| all(items.iter().map(|item| this.sets(item, outputs, &mut grouping))))?;
         for (choice, item) in choices.iter().zip(items) {
             if grouping.sets.len() * choice.len() > MOST_SETS {
-                return self.at(item, Err(misfit(format!("a query has at most {MOST_SETS} grouping sets"))));
+                return self.at(
+                    item,
+                    Err(Diagnostic::unlocated(
+                        Code::LimitExceeded,
+                        format!("a query has at most {MOST_SETS} grouping sets"),
+                    )),
+                );
             }
             grouping.sets = grouping.sets.iter().cartesian_product(choice).map(|(a, b)| [&a[..], b].concat()).collect();
         }

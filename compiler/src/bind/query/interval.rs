@@ -8,6 +8,7 @@ use super::expression::unparenthesized;
 use super::operand::{self, adopt, decimal_literal, integer_literal, is_untyped, text_literal};
 use super::{Translator, Typed, arithmetic, call, misfit};
 use crate::bind::Bound;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::Expr;
 
 pub(super) const MICROS_PER_SECOND: i64 = 1_000_000;
@@ -64,7 +65,10 @@ fn times(amount: Expr, factor: Expr) -> Typed {
 
 /// Reads `1 year 2 days`, `90min`, `1 day 02:30:00` or `3 days ago`. A bare number is of `default_unit`.
 fn parse(text: &str, default_unit: &str) -> Typed<Interval> {
-    let unreadable = || misfit(format!("'{text}' is not an interval")).help("write it like '1 month 2 days 3 hours'");
+    let unreadable = || {
+        Diagnostic::unlocated(Code::InvalidValue, format!("'{text}' is not an interval"))
+            .help("write it like '1 month 2 days 3 hours'")
+    };
     let number = |digits: &str| {
         digits
             .parse()
@@ -180,7 +184,7 @@ fn on_dates(function: Function, left: Expr, right: Expr) -> Typed {
             Err(misfit("this difference is an interval, which is not a value")
                 .help("`extract(epoch FROM a - b)` gives it in seconds; the difference of two dates is in days"))
         }
-        (_, a, b) => Err(misfit(format!("this operator does not take {a} and {b}"))
+        (_, a, b) => Err(Diagnostic::unlocated(Code::TypeMismatch, format!("this operator does not take {a} and {b}"))
             .help("add an interval, such as `n * INTERVAL '1 day'`")),
     }
 }

@@ -12,17 +12,13 @@ mod from;
 mod functions;
 mod grouping;
 mod interval;
-mod lexer;
-pub(crate) mod names;
 mod operand;
 mod pattern;
-mod precedence;
 mod predicate;
 mod scope;
 mod select;
 mod series;
 mod set;
-mod source;
 mod statement;
 mod statistics;
 mod window;
@@ -34,15 +30,13 @@ use downdraft_dialects::Type;
 use sqlparser::ast::Spanned;
 use sqlparser::parser::{Parser, ParserError};
 
-pub use self::names::relation_names;
 use self::scope::{Clause, Level, Scope};
-use self::source::Source;
-pub(crate) use self::source::with_stack_for;
 use self::statement::CommonTable;
 use super::{Binder, Bound, Relation, Reported};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::flow::SqlText;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Column, Expr, Field};
+use crate::syntax::SqlText;
+use crate::syntax::source::{self, Source};
 
 /// The row that an expression in a step's option reads.
 #[derive(Clone, Copy, Debug)]
@@ -115,13 +109,13 @@ struct Translator<'t, 'a> {
 type Typed<T = Expr> = Result<T, Diagnostic>;
 
 fn misfit(message: impl Into<String>) -> Diagnostic {
-    Diagnostic::new(Span::default(), message)
+    Diagnostic::unlocated(Code::InvalidQuery, message)
 }
 
 const OWN_DIALECT: &str = "a `sql` step can use all of one database's own dialect";
 
 fn unsupported(what: impl Display) -> Diagnostic {
-    misfit(format!("{what} is not part of portable SQL")).help(OWN_DIALECT)
+    Diagnostic::unlocated(Code::NotPortable, format!("{what} is not part of portable SQL")).help(OWN_DIALECT)
 }
 
 /// Binds every item, so that the mistakes in all of them are reported.

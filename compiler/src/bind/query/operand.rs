@@ -4,7 +4,7 @@ use downdraft_dialects::{Decimal, Function, Type, Value};
 
 use super::coerce::{cast, common_type, convert};
 use super::{Typed, misfit};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Expr, ExprKind};
 
 /// NULL and quoted literals are text only until they meet another type.
@@ -46,7 +46,7 @@ pub(super) fn adopt(expr: Expr, like: &Type) -> Typed {
 }
 
 pub(super) fn unreadable(text: &str, ty: &Type) -> Diagnostic {
-    let mistake = misfit(format!("'{text}' is not a value of the type {ty}"));
+    let mistake = Diagnostic::unlocated(Code::InvalidValue, format!("'{text}' is not a value of the type {ty}"));
     if ty.is_timestamp() || *ty == Type::Date {
         mistake.help("write it as YYYY-MM-DD or YYYY-MM-DD HH:MM:SS")
     } else {
@@ -64,7 +64,8 @@ pub(super) fn shared_type<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> Type
     exprs.into_iter().try_fold(None, |shared, expr| match shared {
         None => Ok(Some(expr.ty.clone())),
         Some(ty) => common_type(&ty, &expr.ty).map(Some).ok_or_else(|| {
-            misfit(format!("the types {ty} and {} do not match", expr.ty)).help("convert one of them with CAST")
+            Diagnostic::unlocated(Code::TypeMismatch, format!("the types {ty} and {} do not match", expr.ty))
+                .help("convert one of them with CAST")
         }),
     })
 }
@@ -103,16 +104,17 @@ fn narrow_literal(expr: &mut Expr, ty: &Type) {
 /// For what is compared, sorted or grouped.
 pub(super) fn require_order(ty: &Type) -> Typed<()> {
     match ty {
-        Type::Json | Type::Other(_) => {
-            Err(misfit(format!("values of the type {ty} can be copied, but not compared"))
-                .help("CAST it to text first"))
-        }
+        Type::Json | Type::Other(_) => Err(Diagnostic::unlocated(
+            Code::TypeMismatch,
+            format!("values of the type {ty} can be copied, but not compared"),
+        )
+        .help("CAST it to text first")),
         _ => Ok(()),
     }
 }
 
 pub(super) fn expected(kind: &str, found: &Type) -> Diagnostic {
-    misfit(format!("expected {kind}, but this is of the type {found}"))
+    Diagnostic::unlocated(Code::TypeMismatch, format!("expected {kind}, but this is of the type {found}"))
 }
 
 fn require(expr: Expr, like: &Type, kind: &str, accepts: fn(&Type) -> bool) -> Typed {

@@ -5,13 +5,13 @@ use sqlparser::ast;
 use sqlparser::tokenizer::Span as SqlSpan;
 
 use super::aggregate::Aggregate;
-use super::names::name;
 use super::window::Window;
 use super::{Translator, Typed, misfit};
 use crate::bind::{Bound, Reported};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Column, Expr, Field, SortKey};
 use crate::name::{Miss, Name};
+use crate::syntax::names::name;
 
 /// The names that a FROM clause brings in.
 #[derive(Clone, Default)]
@@ -140,7 +140,7 @@ impl Scope {
     fn ambiguous(&self, name: &Name) -> Diagnostic {
         let owners = self.ranges.iter().filter(|range| field_names(&range.fields).any(|field| name.matches(field)));
         let choices: Vec<_> = owners.map(|range| format!("`{}.{name}`", range.name())).collect();
-        let mistake = misfit(format!("more than one column is named `{name}`"));
+        let mistake = Diagnostic::unlocated(Code::AmbiguousName, format!("more than one column is named `{name}`"));
         if choices.len() > 1 { mistake.help(format!("write {}", choices.join(" or "))) } else { mistake }
     }
 }
@@ -174,8 +174,11 @@ impl Translator<'_, '_> {
             let range = &self.levels[depth].scope.ranges[position];
             let found = find_field(&range.fields, &name(last)).map(|field| field.column.clone()).map_err(|miss| {
                 let amount = if miss == Miss::Unknown { "no" } else { "more than one" };
-                misfit(format!("`{}` has {amount} column `{}`", range.name(), last.value))
-                    .suggest(&last.value, field_names(&range.fields))
+                Diagnostic::unlocated(
+                    Code::UnknownColumn,
+                    format!("`{}` has {amount} column `{}`", range.name(), last.value),
+                )
+                .suggest(&last.value, field_names(&range.fields))
             });
             (depth, found.map_err(|mistake| self.report(last.span, mistake))?)
         };
@@ -194,7 +197,8 @@ impl Translator<'_, '_> {
             }
         }
         let known = self.levels.iter().rev().flat_map(|level| field_names(&level.scope.fields)).unique();
-        let mut mistake = misfit(format!("there is no column `{name}`")).suggest(&name.text, known);
+        let mut mistake = Diagnostic::unlocated(Code::UnknownColumn, format!("there is no column `{name}`"))
+            .suggest(&name.text, known);
         if self.binder.parameters.keys().any(|parameter| name.matches(parameter)) {
             mistake = mistake.help(format!("the parameter is written `:{name}`"));
         } else if name.quoted || self.levels.last().is_some_and(|level| level.clause == Clause::Option) {
@@ -219,14 +223,16 @@ impl Translator<'_, '_> {
                 ([], Some(reported)) => return Err(reported),
                 ([], None) => {}
                 _ => {
-                    let mistake = misfit(format!("more than one table is named `{text}`")).help("give each an alias");
+                    let mistake =
+                        Diagnostic::unlocated(Code::AmbiguousName, format!("more than one table is named `{text}`"))
+                            .help("give each an alias");
                     return Err(self.report(span, mistake));
                 }
             }
         }
         let known = self.levels.iter().rev().flat_map(|level| &level.scope.ranges).map(Range::name);
-        let mistake =
-            misfit(format!("no table is named `{text}` here")).suggest(&text, known.filter(|name| !name.is_empty()));
+        let mistake = Diagnostic::unlocated(Code::UnknownTable, format!("no table is named `{text}` here"))
+            .suggest(&text, known.filter(|name| !name.is_empty()));
         Err(self.report(span, mistake))
     }
 }

@@ -9,13 +9,14 @@ use sqlparser::tokenizer::Span as SqlSpan;
 
 use super::expression::unparenthesized;
 use super::grouping::Grouping;
-use super::names::name;
 use super::scope::{Clause, Level};
 use super::statement::Ordering;
 use super::window::Window;
 use super::{Translator, all, call, misfit, operand, unsupported};
 use crate::bind::{Bound, Relation};
+use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Column, Expr, Field, Ids, Rel, SortKey};
+use crate::syntax::names::name;
 
 /// An item of the select list.
 pub(super) struct Output {
@@ -166,7 +167,13 @@ impl Translator<'_, '_> {
             let outputs = self.item(item);
             count += outputs.as_ref().map_or(0, Vec::len);
             if count > MOST_COLUMNS {
-                return self.at(item, Err(misfit(format!("a SELECT has at most {MOST_COLUMNS} columns"))));
+                return self.at(
+                    item,
+                    Err(Diagnostic::unlocated(
+                        Code::LimitExceeded,
+                        format!("a SELECT has at most {MOST_COLUMNS} columns"),
+                    )),
+                );
             }
             bound.push(outputs);
         }
@@ -241,7 +248,9 @@ impl Translator<'_, '_> {
         let found = match unparenthesized(node) {
             ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) => {
                 let output = digits.parse::<usize>().ok().and_then(|place| outputs.get(place.checked_sub(1)?));
-                output.map(Some).ok_or_else(|| misfit(format!("the select list has no column {digits}")))
+                output.map(Some).ok_or_else(|| {
+                    Diagnostic::unlocated(Code::UnknownColumn, format!("the select list has no column {digits}"))
+                })
             }
             ast::Expr::Identifier(ident) => {
                 let written = name(ident);
@@ -250,9 +259,9 @@ impl Translator<'_, '_> {
                     matching.retain(|output| output.name == written.text);
                 }
                 let is_one = matching.iter().map(|output| &output.expr).all_equal();
-                is_one
-                    .then_some(matching.first().copied())
-                    .ok_or_else(|| misfit(format!("more than one output is named `{written}`")))
+                is_one.then_some(matching.first().copied()).ok_or_else(|| {
+                    Diagnostic::unlocated(Code::AmbiguousName, format!("more than one output is named `{written}`"))
+                })
             }
             _ => Ok(None),
         };

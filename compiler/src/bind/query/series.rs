@@ -7,6 +7,7 @@ use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
 use super::scope::{Clause, Level, Scope};
 use super::{Translator, Typed, arithmetic, functions, interval, misfit, operand, unsupported};
 use crate::bind::{Bound, Relation};
+use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Expr, ExprKind, Field, JoinKind, Op, Rel};
 
 const MOST_ROWS: i64 = 10_000_000;
@@ -92,7 +93,7 @@ impl Series {
         let length = if distance != 0 && (distance < 0) != (step < 0) { 0 } else { steps + 1 };
         match i64::try_from(length) {
             Ok(length @ ..=MOST_ROWS) => Ok(Self { first, step, unit, length }),
-            _ => Err(misfit(format!("a series has at most {MOST_ROWS} rows"))),
+            _ => Err(Diagnostic::unlocated(Code::LimitExceeded, format!("a series has at most {MOST_ROWS} rows"))),
         }
     }
 

@@ -6,13 +6,14 @@ use downdraft_dialects::{Frame, Function, Type, Value, WindowFunction};
 use itertools::Itertools;
 use sqlparser::ast::{self, SetExpr, Spanned};
 
-use super::names::named_in;
 use super::scope::{Clause, Level, Scope};
 use super::select::Output;
 use super::{Translator, Typed, all, misfit, operand, unsupported};
 use crate::bind::{Bound, Relation};
+use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Column, Expr, Field, Op, Rel, SharedId, SortKey, WindowCall};
 use crate::name::Name;
+use crate::syntax::names::named_in;
 
 /// A sort key that is not yet a column.
 #[derive(Clone, PartialEq)]
@@ -64,7 +65,10 @@ impl Translator<'_, '_> {
         let Some(repeated) = relation.fields.iter().map(|field| &field.name).duplicates().next() else {
             return Ok(relation);
         };
-        let mistake = misfit(format!("the query has more than one column named `{repeated}`"));
+        let mistake = Diagnostic::unlocated(
+            Code::DuplicateName,
+            format!("the query has more than one column named `{repeated}`"),
+        );
         let span = first_select(query).map_or_else(
             || query.span(),
             |select| {
@@ -113,7 +117,10 @@ impl Translator<'_, '_> {
         let defined = all(with.cte_tables.iter().map(|table| {
             let name = table.alias.name.value.clone();
             let definition = if self.common_tables[first..].iter().any(|earlier| earlier.name == name) {
-                Err(self.report(table.alias.name.span, misfit(format!("WITH defines `{name}` twice"))))
+                Err(self.report(
+                    table.alias.name.span,
+                    Diagnostic::unlocated(Code::DuplicateName, format!("WITH defines `{name}` twice")),
+                ))
             } else {
                 portable.and_then(|()| self.define(table))
             };

@@ -3,13 +3,13 @@
 use downdraft_dialects::{Frame, FrameBound, FrameUnit, Function, Type, WindowFunction as W};
 use sqlparser::ast::{self, WindowFrameBound};
 
-use super::names::name;
 use super::scope::Clause;
 use super::select::Precomputed;
 use super::statement::Ordering;
 use super::{Translator, Typed, aggregate, all, call, functions, interval, misfit, operand, unsupported};
 use crate::bind::Bound;
 use crate::ir::{Column, Expr, Rel, WindowCall};
+use crate::syntax::names::name;
 
 /// Each with the least and the most arguments that it takes.
 const FUNCTIONS: [(&str, W, usize, usize); 11] = [

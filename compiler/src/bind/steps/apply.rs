@@ -9,7 +9,7 @@ use crate::bind::merge::Merged;
 use crate::bind::stream::{Basis, Comparison, Heading, Layout, Operation, Part, Stream};
 use crate::bind::{Binder, Bound, all};
 use crate::catalog::{Filled, Table};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::flow::{ColumnName, Spanned};
 use crate::ir::{Column, KeyMatch, Rel, Write};
 
@@ -115,7 +115,7 @@ impl Apply<'_> {
             (None, None, None) => {
                 let message = format!("updates and deletes need a key to find their rows in {}", self.table);
                 let help = "set `keys` on the target, or give the input the table's primary key";
-                Err(binder.report(Diagnostic::new(self.span, message).help(help)))
+                Err(binder.report(Diagnostic::new(Code::InvalidStep, self.span, message).help(help)))
             }
         }
     }

@@ -16,7 +16,7 @@ use crate::bind::stream::{
 };
 use crate::bind::{Binder, Bound, Relation, all};
 use crate::catalog::{Filled, Table};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::flow::{ComparisonMethod, Deletes, Duplicates, HistoryPreserving, LoadMode, StepKind, TableComparison};
 use crate::ir::{Column, Compare, CompareGuards, Expr, Method, Op, Rel, SortKey, Unmatched};
 
@@ -117,7 +117,11 @@ fn require_supplied(
     if supplied.contains(&position) {
         return Ok(());
     }
-    let mistake = Diagnostic::new(name.span, format!("the table has a column `{name}`, but the input does not"));
+    let mistake = Diagnostic::new(
+        Code::UnknownColumn,
+        name.span,
+        format!("the table has a column `{name}`, but the input does not"),
+    );
     Err(binder.report(mistake.help(format!("add it to the input, or rename a column with `AS {name}`"))))
 }
 

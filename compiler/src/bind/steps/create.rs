@@ -9,7 +9,7 @@ use crate::bind::query::coerce::common_type;
 use crate::bind::tables::blank_table;
 use crate::bind::{Binder, Bound};
 use crate::catalog::{Index, Table, TableColumn};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::flow::{ColumnName, Duplicates, HistoryPreserving, Spanned, TableComparison};
 use crate::ir::Field;
 use crate::name::{Name, TableName};
@@ -109,8 +109,11 @@ fn position(table: &Table, name: &ColumnName) -> Option<usize> {
 fn from_fields(binder: &mut Binder, name: &Spanned<TableName>, fields: &[Field]) -> Bound<Table> {
     let mut table = blank_table(binder.datastore(&name.datastore, name.span)?, name);
     if let Some(field) = fields.iter().duplicates_by(|field| field.name.to_lowercase()).next() {
-        let mistake =
-            Diagnostic::new(name.span, format!("{table} cannot be created with two columns named `{}`", field.name));
+        let mistake = Diagnostic::new(
+            Code::DuplicateName,
+            name.span,
+            format!("{table} cannot be created with two columns named `{}`", field.name),
+        );
         return Err(binder.report(mistake.help("drop or rename one of them in a query")));
     }
     table.columns = fields.iter().map(|field| TableColumn::new(&field.name, field.column.ty.clone())).collect();
@@ -128,8 +131,11 @@ fn register(binder: &mut Binder, mut table: Table, name: &Spanned<TableName>) ->
     let dialect = binder.dialect_of(&table);
     for own in table.columns.iter().map(|column| &column.name).chain([&table.name]) {
         if let Err(reason) = dialect.check_name(own) {
-            let mistake =
-                Diagnostic::new(name.span, format!("{table} cannot be created with the name {own:?}: {reason}"));
+            let mistake = Diagnostic::new(
+                Code::InvalidStep,
+                name.span,
+                format!("{table} cannot be created with the name {own:?}: {reason}"),
+            );
             return Err(binder.report(mistake.help("choose another name; a query can rename a column")));
         }
     }

@@ -13,7 +13,7 @@ use crate::bind::query::bind_condition;
 use crate::bind::query::coerce::cast;
 use crate::bind::stream::{Additions, Basis, Cell, Comparison, Kept, Layout, Link, Operation, Part, Stream};
 use crate::bind::{Binder, Bound};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::flow::{HistoryDeletes, HistoryPreserving};
 use crate::ir::{AggregateCall, Column, Expr, JoinKind, Rel};
 
@@ -30,7 +30,11 @@ pub struct History<'a> {
 pub fn preserve(binder: &mut Binder, spec: &HistoryPreserving, changes: Stream) -> Bound<Stream> {
     let Stream { heading, parts } = changes;
     let Some(comparison) = heading.comparison.clone() else {
-        let mistake = Diagnostic::new(spec.from.span, format!("`{}` has no changes to make versions of", spec.from));
+        let mistake = Diagnostic::new(
+            Code::InvalidStep,
+            spec.from.span,
+            format!("`{}` has no changes to make versions of", spec.from),
+        );
         return Err(binder.report(mistake.help("put a `table_comparison` step before this one")));
     };
     let versioning = Versioning::new(binder, spec, &comparison.table);

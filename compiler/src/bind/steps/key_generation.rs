@@ -10,7 +10,7 @@ use crate::bind::query::coerce::cast;
 use crate::bind::stream::{Additions, Cell, Part, Stream, break_ties};
 use crate::bind::{Binder, Bound};
 use crate::catalog::{Table, TableColumn};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::flow::KeyGeneration;
 use crate::ir::{AggregateCall, Column, Expr, Rel};
 use crate::name::Name;
@@ -81,7 +81,7 @@ fn largest_key(binder: &mut Binder, spec: &KeyGeneration) -> Bound<(Arc<Table>, 
     let ty = &table.columns[position].ty;
     if !matches!(ty, Type::Numeric | Type::Decimal { scale: 0, .. }) && !ty.is_integer() {
         let message = format!("`{}` of {table} is {ty}, but generated keys are whole numbers", spec.column);
-        return Err(binder.report(Diagnostic::new(spec.column.span, message)));
+        return Err(binder.report(Diagnostic::new(Code::TypeMismatch, spec.column.span, message)));
     }
     let same =
         |other: &Table, column: usize| other.is(&table) && other.columns[column].name == table.columns[position].name;

@@ -10,7 +10,7 @@ use crate::bind::query::coerce::{cast, common_type};
 use crate::bind::query::{RowScope, bind_expression};
 use crate::bind::stream::{Additions, Kept, Part, Stream};
 use crate::bind::{Binder, Bound, Relation, all};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::flow::{Close, ColumnName, Lookup, OnMissing, SqlText};
 use crate::ir::{Column, Expr, JoinKind, Op, Rel};
 
@@ -138,7 +138,8 @@ fn comparable(binder: &mut Binder, a: Expr, b: Expr, span: Span) -> Bound<(Expr,
         _ if a.ty.is_like(&b.ty) => Ok((a, b)),
         Some(ty) => Ok((cast(a, &ty), cast(b, &ty))),
         None => {
-            let mistake = Diagnostic::new(span, format!("{} cannot be compared with {}", a.ty, b.ty));
+            let mistake =
+                Diagnostic::new(Code::TypeMismatch, span, format!("{} cannot be compared with {}", a.ty, b.ty));
             Err(binder.report(mistake.help("convert one of them with CAST in a query first")))
         }
     }

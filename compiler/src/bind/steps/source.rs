@@ -6,7 +6,7 @@ use downdraft_dialects::Type;
 
 use crate::bind::{Binder, Bound, Relation, all};
 use crate::catalog::{FileInfo, OnError};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::flow::{ColumnName, FileSource, NativeSql, TableSource};
 use crate::ir::{Expr, Field, FileField, FilePart, FileScan, Native, Op, Rel, SortKey};
 
@@ -22,7 +22,11 @@ fn promised_order(binder: &mut Binder, names: &[ColumnName], fields: &[Field], o
 
 pub fn file(binder: &mut Binder, source: &FileSource) -> Bound<Relation> {
     let Some(info) = binder.catalog.files.get(&binder.current_step().name) else {
-        let mistake = Diagnostic::new(source.file.span, format!("the columns of {} are not known", source.file.path));
+        let mistake = Diagnostic::new(
+            Code::NotDescribed,
+            source.file.span,
+            format!("the columns of {} are not known", source.file.path),
+        );
         return Err(binder.report(mistake.help("declare them with `columns`")));
     };
     let data = info
@@ -36,7 +40,11 @@ pub fn file(binder: &mut Binder, source: &FileSource) -> Bound<Relation> {
     for (name, ty, field) in added {
         let Some(name) = name else { continue };
         if wanted.iter().any(|(taken, ..)| name.matches(taken)) {
-            let mistake = Diagnostic::new(name.span, format!("{} has a column `{name}` already", source.file.path));
+            let mistake = Diagnostic::new(
+                Code::DuplicateName,
+                name.span,
+                format!("{} has a column `{name}` already", source.file.path),
+            );
             return Err(binder.report(mistake.help("choose another name")));
         }
         wanted.push((&name.text, ty, field));
@@ -92,18 +100,28 @@ fn read(
 pub fn native(binder: &mut Binder, sql: &NativeSql) -> Bound<Relation> {
     let datastore = binder.datastore(&sql.datastore, sql.datastore.span)?;
     let text = datastore.dialect.dialect().native_select(&sql.text.text);
-    let text = text.map_err(|error| binder.report(Diagnostic::new(sql.text.locate(error.bytes), error.message)))?;
+    let text = text.map_err(|error| {
+        binder.report(Diagnostic::new(Code::SqlSyntax, sql.text.locate(error.bytes), error.message))
+    })?;
     let declared = sql
         .columns
         .as_ref()
         .map(|columns| columns.iter().map(|(name, ty)| (name.text.clone(), ty.0.clone())).collect());
     let Some(result) = declared.or_else(|| binder.catalog.queries.get(&binder.current_step().name).cloned()) else {
-        let mistake = Diagnostic::new(sql.text.span, "without a connection, the columns of this SELECT are not known");
+        let mistake = Diagnostic::new(
+            Code::NotDescribed,
+            sql.text.span,
+            "without a connection, the columns of this SELECT are not known",
+        );
         return Err(binder.report(mistake.help("declare them with `columns: { name: type }`")));
     };
     let result: Vec<(String, Type)> = result;
     if let Some(name) = itertools::Itertools::duplicates(result.iter().map(|(name, _)| name)).next() {
-        let mistake = Diagnostic::new(sql.text.span, format!("this SELECT has several columns named `{name}`"));
+        let mistake = Diagnostic::new(
+            Code::DuplicateName,
+            sql.text.span,
+            format!("this SELECT has several columns named `{name}`"),
+        );
         return Err(binder.report(mistake.help("give each a name of its own with AS")));
     }
     let columns: Vec<_> =
@@ -112,7 +130,8 @@ pub fn native(binder: &mut Binder, sql: &NativeSql) -> Bound<Relation> {
     let text = datastore.qualify(&text).map(Arc::from).map_err(|cause| {
         let message = format!("the tables of this SELECT cannot be looked for in the datastore's `schema`: {cause}");
         binder.report(
-            Diagnostic::new(sql.text.span, message).help("use a datastore without a `schema`, and name it here"),
+            Diagnostic::new(Code::SqlSyntax, sql.text.span, message)
+                .help("use a datastore without a `schema`, and name it here"),
         )
     })?;
     let result = columns.iter().filter(|_| sql.columns.is_none()).map(|(_, name)| name.clone()).collect();

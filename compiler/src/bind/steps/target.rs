@@ -10,7 +10,7 @@ use crate::bind::stream::{Operation, Stream};
 use crate::bind::tables::scan_fields;
 use crate::bind::{Binder, Bound, Relation};
 use crate::catalog::{Filled, Table};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::flow::{FileExport, KeyGeneration, LoadMode, SqlText, TableComparison, TableTarget};
 use crate::ir::{Export, Expr, Field, Load, Sink, Write};
 
@@ -31,7 +31,11 @@ pub fn file(binder: &mut Binder, spec: &FileExport) -> Bound<()> {
     binder.require_operations(&stream, NEW_ROWS, "normal and insert rows")?;
     let taken = |sink: &Sink| matches!(sink, Sink::Export(other) if other.file.path == spec.file.path);
     if binder.program.sinks.iter().any(taken) {
-        let mistake = Diagnostic::new(spec.file.span, format!("another target writes {} too", spec.file.path));
+        let mistake = Diagnostic::new(
+            Code::DuplicateName,
+            spec.file.span,
+            format!("another target writes {} too", spec.file.path),
+        );
         return Err(binder.report(mistake.help("join the two inputs with UNION ALL in a query")));
     }
     let Relation { rel, fields, order } = publish_and_read(binder, stream).into_relation(&binder.program.ids);
@@ -64,6 +68,7 @@ pub fn table(binder: &mut Binder, spec: &TableTarget) -> Bound<()> {
     };
     if !table.transactional {
         let mistake = Diagnostic::new(
+            Code::InvalidStep,
             spec.table.span,
             format!("{table} has no transactions, so a failed run could leave it half loaded"),
         );

@@ -8,7 +8,7 @@ use crate::bind::stream::{Additions, Cell};
 use crate::bind::time::Zone;
 use crate::bind::{Binder, Bound};
 use crate::catalog::Table;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::flow::{Close, ColumnName, CurrentFlag, HistoryPreserving, OpenEnd, Spanned};
 use crate::ir::{Column, Expr};
 
@@ -95,7 +95,7 @@ impl Period {
             }
             let message =
                 format!("`{name}` of {table} is {ty}, but a version begins and ends at a date or a timestamp");
-            Err(binder.report(Diagnostic::new(name.span, message)))
+            Err(binder.report(Diagnostic::new(Code::InvalidStep, name.span, message)))
         };
         let (from, to) = (moment_column(from), moment_column(to));
         let (from, to) = (from?, to?);
@@ -154,17 +154,22 @@ impl Flag {
             let (text, span) = given.as_ref().map_or((default, spec.column.span), |given| (given.as_str(), given.span));
             let parsed = Value::parse(text, ty).map(|value| Expr::literal(value, ty.clone()));
             parsed.ok_or_else(|| {
-                let mistake =
-                    Diagnostic::new(span, format!("`{}` of {table} is {ty}, and cannot hold `{text}`", spec.column));
+                let mistake = Diagnostic::new(
+                    Code::InvalidValue,
+                    span,
+                    format!("`{}` of {table} is {ty}, and cannot hold `{text}`", spec.column),
+                );
                 binder.report(mistake.help("give `set` and `reset` values of that type"))
             })
         };
         let (set, reset) = (value(&spec.set, set), value(&spec.reset, reset));
         let (set, reset) = (set?, reset?);
         if set == reset {
-            return Err(
-                binder.report(Diagnostic::new(spec.column.span, "the flag's `set` and `reset` values are the same"))
-            );
+            return Err(binder.report(Diagnostic::new(
+                Code::InvalidStep,
+                spec.column.span,
+                "the flag's `set` and `reset` values are the same",
+            )));
         }
         Ok(Self { position, set, reset })
     }

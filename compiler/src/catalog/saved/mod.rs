@@ -91,7 +91,7 @@ queries:
 
     #[test]
     fn refuses_a_later_version_and_an_unknown_key_column() {
-        let message = |text| SavedDatastore::parse(text).unwrap_err().remove(0).message;
+        let message = |text: &str| SavedDatastore::parse(text).unwrap_err().remove(0).message;
         assert!(message("version: 2\nnew_key: 1").contains("newer"));
         assert!(message("tables: { t: { columns: { a: int }, primary_key: [b] } }").contains("`b`"));
     }

@@ -8,11 +8,11 @@ use serde::{Deserialize, Deserializer};
 
 use super::{FILLED_WORDS, OTHER_TYPE, SavedDatastore, SavedFiles, VERSION};
 use crate::catalog::{
-    DatabaseId, Features, FileInfo, Filled, ForeignKey, Index, ReferentialAction, Table, TableColumn, TypeOrigin,
+    DatabaseId, DialectName, Features, FileInfo, Filled, ForeignKey, Index, ReferentialAction, Table, TableColumn,
+    TypeOrigin,
 };
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Code, Diagnostic, FileText, Span};
 use crate::name::Name;
-use crate::project::DialectName;
 use crate::yaml::{self, Spanned};
 
 #[derive(Deserialize)]
@@ -134,8 +134,8 @@ struct Declared {
 }
 
 impl SavedDatastore {
-    pub fn parse(text: &str) -> Result<Self, Vec<Diagnostic>> {
-        let file: DatastoreFile = read_versioned(text)?;
+    pub fn parse<'a>(text: impl Into<FileText<'a>>) -> Result<Self, Vec<Diagnostic>> {
+        let file: DatastoreFile = read_versioned(text.into())?;
         let (tables, mistakes): (_, Vec<_>) =
             file.tables.into_iter().map(|(name, entry)| named_table(&name, &entry)).partition_result();
         if !mistakes.is_empty() {
@@ -153,8 +153,8 @@ impl SavedDatastore {
 }
 
 impl SavedFiles {
-    pub fn parse(text: &str) -> Result<Self, Vec<Diagnostic>> {
-        let file: FilesFile = read_versioned(text)?;
+    pub fn parse<'a>(text: impl Into<FileText<'a>>) -> Result<Self, Vec<Diagnostic>> {
+        let file: FilesFile = read_versioned(text.into())?;
         let info = |(step, FileEntry { columns, rows, bytes })| {
             let origins = vec![TypeOrigin::Declared; columns.len()];
             (step, FileInfo { columns: types(columns), rows, bytes, origins, ..FileInfo::default() })
@@ -164,12 +164,13 @@ impl SavedFiles {
 }
 
 /// The version is read first, since a later one may have keys that this one would call mistakes.
-fn read_versioned<T: DeserializeOwned>(text: &str) -> Result<T, Vec<Diagnostic>> {
+fn read_versioned<T: DeserializeOwned>(text: FileText) -> Result<T, Vec<Diagnostic>> {
     let root = yaml::parse(text).map_err(|mistake| vec![mistake])?;
     if let Some(version) = root.get("version")
         && yaml::decode::<u64>(version)? > VERSION
     {
-        let mistake = Diagnostic::new(version.span, "this catalog was written by a newer Downdraft");
+        let mistake =
+            Diagnostic::new(Code::NewerVersion, version.span, "this catalog was written by a newer Downdraft");
         return Err(vec![mistake.help("upgrade, or delete the file and run `downdraft catalog`")]);
     }
     yaml::decode(&root)
@@ -180,7 +181,7 @@ fn types(columns: IndexMap<String, Declared>) -> Vec<(String, Type)> {
 }
 
 fn named_table(name: &Spanned<String>, description: &TableDescription) -> Result<Table, Diagnostic> {
-    let mistake = |message: String| Diagnostic::new(name.span, message);
+    let mistake = |message: String| Diagnostic::new(Code::InvalidValue, name.span, message);
     match &Name::split(name).map_err(mistake)?[..] {
         [table] => description.table(None, &table.text, name.span),
         [schema, table] => description.table(Some(schema.text.clone()), &table.text, name.span),
@@ -192,11 +193,19 @@ impl TableDescription {
     /// Its `datastore` and `database` are left for the caller to set.
     pub fn table(&self, schema: Option<String>, name: &str, span: Span) -> Result<Table, Diagnostic> {
         if self.columns.is_empty() {
-            return Err(Diagnostic::new(span, format!("the table `{name}` needs at least one column")));
+            return Err(Diagnostic::new(
+                Code::InvalidValue,
+                span,
+                format!("the table `{name}` needs at least one column"),
+            ));
         }
         let names = || self.columns.keys().map(String::as_str);
         let position = |column: &Spanned<String>| {
-            let unknown = Diagnostic::new(column.span, format!("the table `{name}` has no column `{column}`"));
+            let unknown = Diagnostic::new(
+                Code::UnknownColumn,
+                column.span,
+                format!("the table `{name}` has no column `{column}`"),
+            );
             Name::bare(column.as_str()).find(names()).map_err(|_| unknown.suggest(column, names()))
         };
         let index = |IndexEntry { columns, unique, partial }: &IndexEntry| {
@@ -205,7 +214,7 @@ impl TableDescription {
         let foreign_key = |entry: &ForeignKeyEntry| -> Result<ForeignKey, Diagnostic> {
             if entry.columns.len() != entry.key.len() {
                 let message = format!("the foreign key of `{}` needs as many `columns` as its `key` has", entry.table);
-                return Err(Diagnostic::new(span, message));
+                return Err(Diagnostic::new(Code::InvalidValue, span, message));
             }
             Ok(ForeignKey {
                 schema: entry.schema.clone(),

@@ -16,7 +16,7 @@ use super::Context;
 use super::tasks::{Planned, Planner};
 use crate::catalog::{DatabaseId, Table};
 use crate::ir::{Column, StepId};
-use crate::plan::Action;
+use crate::plan::{Action, StatementKind};
 
 /// From this size on, to read a table once more costs more than the shorter SQL is worth.
 const LARGE: u64 = 10_000;
@@ -157,7 +157,7 @@ impl Planner<'_> {
     /// Fails the run if there are any such rows.
     fn check(&mut self, database: DatabaseId, step: StepId, rows: Select, message: sql::Expr, ensures: &str) {
         let guard = self.context.dialect(database).guard(Select { items: vec![message.into()], ..rows }.into());
-        let action = Action::Execute { database, sql: guard.into(), tally: None };
+        let action = Action::Execute { database, kind: StatementKind::Guard, sql: guard.into(), tally: None };
         let task = self.task(action, Vec::new(), step, &format!("check that {ensures}"));
         self.tasks.push(task);
     }

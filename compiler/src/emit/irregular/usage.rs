@@ -6,7 +6,6 @@ use std::sync::Arc;
 use downdraft_dialects::{AggregateFunction, Function, WindowFunction};
 
 use crate::catalog::{DatabaseId, Table};
-use crate::emit::loads;
 use crate::ir::{Column, Expr, ExprKind, Method, Op, Program, Rel, Scan, StepId, Write};
 
 #[derive(Default)]
@@ -33,7 +32,8 @@ impl Usage {
     pub fn of(program: &Program) -> Self {
         let mut usage = Self::default();
         let kept = program.shared.values().map(|shared| (&shared.rel, shared.site.database()));
-        let written = loads(program)
+        let written = program
+            .loads()
             .flat_map(|load| load.writes.iter().filter_map(Write::rows).map(|rows| (rows, Some(load.table.database))));
         for (tree, place) in kept.chain(written) {
             if place.is_some() && tree.site.database() == place {
@@ -41,7 +41,7 @@ impl Usage {
             }
         }
         program.trees().for_each(|tree| tree.walk(&mut |rel| usage.visit(rel)));
-        for load in loads(program) {
+        for load in program.loads() {
             for write in &load.writes {
                 let database = load.table.database;
                 match write {

@@ -117,10 +117,6 @@ impl Writer<'_> {
         Ok(Block { order, step, ..self.read(&named) })
     }
 
-    pub(super) fn wrap_if(&mut self, block: Block, condition: bool) -> Written<Block> {
-        if condition { self.wrap(block, Merging::Allowed) } else { Ok(block) }
-    }
-
     /// Makes a WITH query of a SELECT.
     pub(super) fn name(&mut self, block: Block, hint: &str, merging: Merging) -> Written<Named> {
         let growth = |term: &Term| term.traits.growth.max(1).saturating_mul(term.size());

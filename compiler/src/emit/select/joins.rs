@@ -5,31 +5,10 @@ use downdraft_dialects::{AntiJoin, Arg, DatePart, Function, SemiJoin, Type, Valu
 
 use super::block::{Block, Needed, NewIndex, Term, Terms, Traits};
 use super::close::Merging;
+use super::nesting::Next;
 use super::{Writer, Written, also, columns_of};
-use crate::ir::{Column, Expr, ExprKind, Join, JoinKind, Side};
-
-/// A condition that holds an expression of each side equal.
-pub(in crate::emit) struct Equality<'e> {
-    pub left: &'e Expr,
-    pub right: &'e Expr,
-    pub nulls_match: bool,
-}
-
-pub(in crate::emit) fn equality(condition: &Expr, is_left: impl Fn(&Column) -> bool) -> Option<Equality<'_>> {
-    let ExprKind::Call(function @ (Function::Eq | Function::NotDistinct), operands) = &condition.kind else {
-        return None;
-    };
-    let side = |expr: &Expr| {
-        let mut sides = expr.columns().into_iter().map(&is_left);
-        sides.next().filter(|first| sides.all(|side| side == *first))
-    };
-    let (left, right) = match (side(&operands[0])?, side(&operands[1])?) {
-        (true, false) => (&operands[0], &operands[1]),
-        (false, true) => (&operands[1], &operands[0]),
-        _ => return None,
-    };
-    Some(Equality { left, right, nulls_match: *function == Function::NotDistinct })
-}
+use crate::ir::{Column, Expr, Join, JoinKind, Side};
+use crate::properties::{Equality, equality};
 
 impl Writer<'_> {
     pub(super) fn join(&mut self, join: &Join, needed: &Needed) -> Written<Block> {
@@ -45,14 +24,12 @@ impl Writer<'_> {
         let right = self.joinable(right, &join.on)?;
         let (mut left, right) = self.within_limits(left, right, &join.on)?;
         let (mut right, mut on) = self.indexable(&mut left, right, join)?;
-        if !self.dialect.capabilities.subqueries_meet_outer_joins && join.kind != JoinKind::Inner {
-            if !matches!(join.kind, JoinKind::Semi | JoinKind::Anti) {
+        if join.kind != JoinKind::Inner {
+            let is_outer = !matches!(join.kind, JoinKind::Semi | JoinKind::Anti);
+            if is_outer && !self.dialect.capabilities.subqueries_meet_outer_joins {
                 left = self.naming_subqueries(left, &mut on)?;
             }
-            let has_subquery =
-                right.traits(columns_of(&on)).has_subquery || right.filter.iter().any(sql::Expr::has_subquery);
-            let wrap = has_subquery || right.is_join();
-            right = self.wrap_if(right, wrap)?;
+            right = self.ready_for(right, Next::NonInnerRight(&on))?;
         }
         match &join.kind {
             JoinKind::Inner => self.inner_join(left, right, &on),
@@ -67,8 +44,7 @@ impl Writer<'_> {
 
     /// A semi or anti join with no condition.
     fn while_any(&mut self, left: Block, join: &Join) -> Written<Block> {
-        let wrap = !left.is_plain();
-        let mut block = self.wrap_if(left.unordered(), wrap)?.unordered();
+        let mut block = self.ready_for(left.unordered(), Next::WhereExists)?.unordered();
         let right = self.block(&join.right, &Needed::new())?;
         let any = self.has_rows(right)?;
         block.filter.push(if join.kind == JoinKind::Semi { any } else { any.negated() });
@@ -81,16 +57,13 @@ impl Writer<'_> {
         if block.from.is_none() && block.is_plain() {
             return Ok(sql::Expr::all(block.filter));
         }
-        // MySQL ignores the LIMIT and OFFSET of an EXISTS.
-        let wrap = block.is_limited();
-        let block = self.wrap_if(block, wrap)?.unordered();
+        let block = self.ready_for(block, Next::InsideExists)?.unordered();
         Ok(sql::Expr::exists(self.close(block, Vec::new())?))
     }
 
     /// A plain SELECT with a FROM clause.
     fn joinable(&mut self, block: Block, on: &[Expr]) -> Written<Block> {
-        let wrap = !block.is_plain() || block.from.is_none() || block.is_better_named(on);
-        Ok(self.wrap_if(block.unordered(), wrap)?.unordered())
+        Ok(self.ready_for(block.unordered(), Next::Join(on))?.unordered())
     }
 
     /// Fences a side whose dropped rows the conditions could fail on, or that would make the join too wide.
@@ -98,18 +71,8 @@ impl Writer<'_> {
         let terms = both(&left, &right);
         let at_risk = on.iter().filter(|condition| self.traits(condition, &terms).needs_protection);
         let at_risk = columns_of(at_risk);
-        let most = self.dialect.capabilities.most_joined_tables;
-        let too_wide = left.tables + right.tables > most;
-        let mut fence = |block: Block| {
-            let traits = block.traits(at_risk.iter().copied());
-            let drops_rows = traits.filtered || traits.joined_in.is_some() || traits.needs_protection;
-            if drops_rows || (too_wide && block.tables >= most / 2) {
-                self.wrap(block, Merging::Fenced)
-            } else {
-                Ok(block)
-            }
-        };
-        Ok((fence(left)?, fence(right)?))
+        let next = Next::JoinLimits { at_risk: &at_risk, tables: left.tables + right.tables };
+        Ok((self.ready_for(left, next)?, self.ready_for(right, next)?))
     }
 
     fn conditions(&mut self, left: &Block, right: &Block, on: &[Expr]) -> Written<Vec<sql::Expr>> {
@@ -125,8 +88,7 @@ impl Writer<'_> {
     }
 
     fn inner_join(&mut self, left: Block, right: Block, on: &[Expr]) -> Written<Block> {
-        let nested = right.is_join();
-        let right = self.wrap_if(right, nested)?;
+        let right = self.ready_for(right, Next::InnerRight)?;
         let on = self.conditions(&left, &right, on)?;
         let mut block = combine(sql::JoinKind::Inner, left, right, on);
         for term in block.terms.values_mut() {
@@ -139,29 +101,27 @@ impl Writer<'_> {
         let keys = on.iter().filter_map(|on| equality(on, |column| left.terms.contains_key(column)));
         let matched = keys.filter(|key| !key.nulls_match).find_map(|key| key.right.as_column());
         let witness = matched.filter(|column| right.terms[*column].traits.varies).cloned();
-        let (witness, wrap) = (witness.or_else(|| never_null(&right, on)), right.is_join() || right.correlated);
-        let mut right = self.outer_side(right, witness, wrap)?;
+        let witness = witness.or_else(|| never_null(&right, on));
+        let mut right = self.outer_side(right, witness, Next::LeftJoinRight)?;
         let mut on = self.conditions(&left, &right, on)?;
         on.append(&mut right.filter);
         Ok(combine(sql::JoinKind::Left, left, optional(right), on))
     }
 
     fn full_join(&mut self, left: Block, right: Block, on: &[Expr]) -> Written<Block> {
-        let (witness, wrap) = (never_null(&left, on), !left.filter.is_empty());
-        let left = self.outer_side(left, witness, wrap)?;
-        let (witness, wrap) = (never_null(&right, on), !right.filter.is_empty() || right.is_join());
-        let right = self.outer_side(right, witness, wrap)?;
+        let (left_witness, right_witness) = (never_null(&left, on), never_null(&right, on));
+        let left = self.outer_side(left, left_witness, Next::FullJoinLeft)?;
+        let right = self.outer_side(right, right_witness, Next::FullJoinRight)?;
         let on = self.conditions(&left, &right, on)?;
         Ok(combine(sql::JoinKind::Full, optional(left), optional(right), on))
     }
 
     /// A side whose values are all NULL where an outer join finds no row. Constants are that only from a subquery, or
     /// by looking at a `witness`: a column that is never NULL in a row that is found.
-    fn outer_side(&mut self, mut block: Block, witness: Option<Column>, wrap: bool) -> Written<Block> {
+    fn outer_side(&mut self, mut block: Block, witness: Option<Column>, side: Next) -> Written<Block> {
         let constants: Vec<_> =
             block.terms.extract_if(.., |_, term| witness.is_some() && term.arg.literal.is_some()).collect();
-        let wrap = wrap || !block.terms.values().all(Term::is_column);
-        let mut block = self.wrap_if(block, wrap)?;
+        let mut block = self.ready_for(block, side)?;
         let Some(mut witness) = witness.map(|column| block.terms[&column].clone()) else { return Ok(block) };
         let ty = witness.arg.ty.clone();
         // A row that is found must not look missing. The database does this only to a bare column.
@@ -264,9 +224,7 @@ impl Writer<'_> {
         }
         let columns: Vec<_> = terms.keys().cloned().collect();
         right.terms = terms;
-        let traits = right.traits(&columns);
-        let wrap = traits.has_subquery || right.terms.values().any(|term| !term.traits.varies);
-        let right = self.wrap_if(right, wrap)?;
+        let right = self.ready_for(right, Next::Distinct)?;
         let grouped = self.group(right, &columns)?;
         Ok((self.wrap(grouped, Merging::Allowed)?, on))
     }

@@ -1,14 +1,14 @@
 //! Joins whose rows must be looked up in an index, where the plain way of writing them would scan or hash.
 
+use downdraft_dialects::Arg;
 use downdraft_dialects::sql;
-use downdraft_dialects::{Arg, DialectKind};
 
 use super::block::{Block, NewIndex, Term};
 use super::close::Merging;
-use super::joins::{Equality, equality, keys_only};
+use super::joins::keys_only;
 use super::{Writer, Written};
 use crate::ir::{Expr, ExprKind, Join, JoinKind};
-use crate::properties::passed_on;
+use crate::properties::{Equality, equality, passed_on};
 
 impl Writer<'_> {
     /// Without hash joins a database finds rows only by columns, and compares every pair on a computed key. So such
@@ -38,9 +38,7 @@ impl Writer<'_> {
             if !is_served {
                 found = self.add_key(&mut right, key.right, |value| dialect.index_key(value))?;
             }
-            // A computed column has no affinity, and SQLite indexes it only for values that have none either.
-            if self.dialect.kind == DialectKind::Sqlite && (!is_served || !(is_stored || join.kind == JoinKind::Inner))
-            {
+            if dialect.capabilities.has_affinities && (!is_served || !(is_stored || join.kind == JoinKind::Inner)) {
                 sought = self.add_key(left, key.left, |value| value.sql.clone().without_affinity())?;
             }
             on.push(sought.compare(*function, found));
@@ -69,8 +67,8 @@ impl Writer<'_> {
         Ok(column.expr())
     }
 
-    /// For a left side that has far fewer rows than PostgreSQL can know, such as the changed ones. Under an OR, NOT
-    /// EXISTS stays a lookup for each row, where it would otherwise hash the whole table.
+    /// Looks each left row up in an index. It is for a left side that has far fewer rows than the database can know,
+    /// such as the changed ones.
     pub(super) fn probing_anti_join(&mut self, mut left: Block, right: Block, on: &[Expr]) -> Written<Block> {
         let keys = on.iter().filter_map(|on| equality(on, |column| left.terms.contains_key(column)));
         let plain = |key: Equality| {
@@ -81,7 +79,7 @@ impl Writer<'_> {
         let serves = |index: &Vec<_>| {
             index.get(..stored.len()).is_some_and(|first| stored.iter().all(|key| first.contains(key)))
         };
-        if self.dialect.kind != DialectKind::Postgres || stored.is_empty() || !right.indexes.iter().any(serves) {
+        if !self.dialect.capabilities.or_forces_lookups || stored.is_empty() || !right.indexes.iter().any(serves) {
             return self.anti_join(left, right, on);
         }
         let unmatched = self.exists(&mut left, right, on)?.negated();

@@ -1,13 +1,14 @@
 //! Writes trees as SELECTs.
 //!
 //! Each node goes into the SELECT of its input if SQL's order of clauses allows that. If not, that SELECT becomes a WITH
-//! query, named after its step, and a new one reads it.
+//! query, named after its step, and a new one reads it. [`nesting`] decides which.
 
 mod block;
 mod close;
 mod joins;
 mod leaves;
 mod lookups;
+mod nesting;
 mod operators;
 mod passed;
 mod subqueries;
@@ -16,10 +17,10 @@ mod terms;
 use std::collections::{HashMap, HashSet};
 
 pub(super) use block::{Block, Needed, Term};
-use close::{Merging, Named};
+use close::Named;
 use downdraft_dialects::sql::Cte;
 use downdraft_dialects::{Dialect, Unsupported};
-pub(super) use joins::equality;
+use nesting::Next;
 
 use super::Context;
 use super::names::Names;
@@ -93,11 +94,7 @@ impl<'a> Writer<'a> {
     /// The same, such that a condition on `tested` can be added to its WHERE.
     pub fn open_for_condition(&mut self, rel: &Rel, columns: &[Column], tested: &[Column]) -> Written<Block> {
         let block = self.open(rel, columns)?;
-        if block.traits(tested).needs_protection {
-            return self.wrap(block, Merging::Fenced);
-        }
-        let wrap = !block.is_plain() || block.from.is_none();
-        self.wrap_if(block, wrap)
+        self.ready_for(block, Next::WhereKeys(tested))
     }
 
     fn block(&mut self, rel: &Rel, needed: &Needed) -> Written<Block> {

@@ -4,7 +4,8 @@ use downdraft_dialects::sql::{self, Body, Item};
 use downdraft_dialects::{AggregateFunction, Arg, Over, Type, Value, WindowFunction};
 
 use super::block::{Block, Grouping, Needed, Term, Terms, Traits};
-use super::close::{Form, Merging, NamedColumn};
+use super::close::{Form, NamedColumn};
+use super::nesting::Next;
 use super::{Writer, Written, also, columns_of};
 use crate::emit::names::Names;
 use crate::ir::{AggregateCall, Column, Expr, Rel, SortKey, WindowCall};
@@ -12,13 +13,9 @@ use crate::ir::{AggregateCall, Column, Expr, Rel, SortKey, WindowCall};
 impl Writer<'_> {
     pub(super) fn project(&mut self, input: &Rel, columns: &[(Column, Expr)], needed: &Needed) -> Written<Block> {
         let columns: Vec<_> = columns.iter().filter(|(column, _)| needed.contains(column)).collect();
-        let exprs = || columns.iter().map(|(_, expr)| expr);
-        let block = self.block(input, &also(&Needed::new(), columns_of(exprs())))?;
-        // A select list may be computed for rows that LIMIT then drops.
-        let fails_early =
-            (block.is_limited() || self.computes_parts_early(&block)) && exprs().any(crate::properties::can_fail);
-        let wrap = fails_early || block.is_better_named(exprs());
-        let mut block = self.wrap_if(block, wrap)?;
+        let exprs: Vec<_> = columns.iter().map(|(_, expr)| expr).collect();
+        let block = self.block(input, &also(&Needed::new(), columns_of(exprs.iter().copied())))?;
+        let mut block = self.ready_for(block, Next::Select(&exprs))?;
         let mut terms = Terms::new();
         for (column, expr) in columns {
             terms.insert(column.clone(), self.term(expr, &block.terms)?);
@@ -30,29 +27,15 @@ impl Writer<'_> {
         Ok(block)
     }
 
-    fn computes_parts_early(&self, block: &Block) -> bool {
-        (block.grouping.is_some() || block.windowed) && !self.dialect.capabilities.case_protects_beside_aggregates
-    }
-
     pub(super) fn filter(&mut self, input: &Rel, condition: &Expr, needed: &Needed) -> Written<Block> {
         let block = self.block(input, &also(needed, condition.columns()))?.unordered();
-        let at_risk = |writer: &Self, block: &Block| writer.traits(condition, &block.terms).needs_protection;
-        let wrap = block.windowed
-            || block.is_limited()
-            || block.is_total()
-            || (self.computes_parts_early(&block) && crate::properties::can_fail(condition))
-            || block.from.is_none()
-            || block.traits(condition.columns()).select_only
-            || block.is_better_named([condition]);
-        let fence = at_risk(self, &block) && (wrap || !block.direct || !block.is_plain());
-        let block = if fence { self.wrap(block, Merging::Fenced)? } else { self.wrap_if(block, wrap)? };
-        let mut block = block.unordered();
+        let mut block = self.ready_for(block, Next::Where(condition))?.unordered();
 
         let mut written = Vec::new();
         for conjunct in condition.clone().conjuncts() {
             written.push(self.arg(&conjunct, &block.terms)?.sql);
         }
-        if at_risk(self, &block) && !block.filter.is_empty() {
+        if self.traits(condition, &block.terms).needs_protection && !block.filter.is_empty() {
             // Databases test the parts of a WHERE in any order, but those of a CASE in turn.
             let checked = Arg::new(sql::Expr::all(written), Type::Boolean);
             let otherwise = self.dialect.literal_arg(&Value::Boolean(false), &Type::Boolean)?;
@@ -82,12 +65,8 @@ impl Writer<'_> {
         let ordered_by = calls.iter().flat_map(|(_, call)| &call.order).map(|key| &key.column);
         let read = also(&Needed::new(), groups.iter().chain(columns_of(args())).chain(ordered_by));
         let block = self.block(input, &read)?.unordered();
-        let is_unfit_key = |column: &Column| {
-            let term = &block.terms[column];
-            !term.traits.varies || term.traits.has_subquery || term.size() > 12
-        };
-        let wrap = !block.is_plain() || groups.iter().any(is_unfit_key) || block.is_better_named(args());
-        let block = self.wrap_if(block, wrap)?.unordered();
+        let block =
+            self.ready_for(block, Next::GroupBy { keys: groups, args: &args().collect::<Vec<_>>() })?.unordered();
         // SQL Server aggregates no subquery, and MariaDB not everywhere.
         let mut calls: Vec<_> = calls.into_iter().cloned().collect();
         let block = self.naming_subqueries(block, calls.iter_mut().flat_map(|(_, call)| &mut call.args))?;
@@ -126,20 +105,12 @@ impl Writer<'_> {
             .iter()
             .flat_map(|(_, call)| call.partition.iter().chain(call.order.iter().map(|key| &key.column)))
             .collect();
-        let read: Vec<_> = keys.iter().copied().chain(columns_of(args())).collect();
-        let block = self.block(input, &also(needed, read.iter().copied()))?.unordered();
+        let block = self.block(input, &also(needed, keys.iter().copied().chain(columns_of(args()))))?.unordered();
         if calls.is_empty() {
             return Ok(block);
         }
-        // A frame of RANGE needs its key even where that is constant.
-        let is_unfit_key = |column: &&Column| !block.terms[*column].traits.varies || block.terms[*column].size() > 12;
-        let wrap = block.is_limited()
-            || block.grouping.is_some()
-            || block.from.is_none()
-            || block.traits(read).windowed
-            || keys.iter().any(is_unfit_key)
-            || block.is_better_named(args());
-        let mut block = self.wrap_if(block, wrap)?.unordered();
+        let mut block =
+            self.ready_for(block, Next::Window { keys: &keys, args: &args().collect::<Vec<_>>() })?.unordered();
         for (column, call) in calls {
             let args = self.args(&call.args, &block.terms)?;
             let partition = call.partition.iter().map(|column| block.terms[column].arg.clone()).collect();
@@ -164,13 +135,10 @@ impl Writer<'_> {
             let rows = self.block(input, needed)?;
             return Ok(Block { filter: vec![self.has_rows(rows)?], ..Block::unit(self.step) });
         }
-        let columns = || keys.iter().map(|key| &key.column);
-        let block = self.block(input, &also(needed, columns()))?;
+        let block = self.block(input, &also(needed, keys.iter().map(|key| &key.column)))?;
         // A plain LIMIT takes the first rows of the order below it.
         let block = if keys.is_empty() { block } else { block.unordered() };
-        let traits = block.traits(columns());
-        let wrap = block.is_limited() || block.is_total() || traits.select_only || traits.windowed;
-        let mut block = self.wrap_if(block, wrap)?;
+        let mut block = self.ready_for(block, Next::OrderBy(keys))?;
         if !keys.is_empty() {
             block.order = keys.to_vec();
         }
@@ -195,8 +163,7 @@ impl Writer<'_> {
         for (input, own) in inputs {
             let own: Vec<_> = positions.iter().map(|position| own[*position].clone()).collect();
             let block = self.open(input, &own)?.unordered();
-            let wrap = block.is_limited() || block.is_total();
-            let block = self.wrap_if(block, wrap)?.unordered();
+            let block = self.ready_for(block, Next::UnionBranch)?.unordered();
             let mut items = Vec::new();
             for (column, named) in own.iter().zip(&mut named) {
                 let term = &block.terms[column];

@@ -2,15 +2,10 @@
 
 use downdraft_dialects::{Arg, Function, Unsupported};
 
-use super::block::{Block, Term, Terms, Traits};
+use super::block::{Term, Terms, Traits};
 use super::{Writer, Written};
-use crate::ir::{Column, Expr, ExprKind};
+use crate::ir::{Expr, ExprKind};
 use crate::properties::can_fail;
-
-/// A larger value gets a name before an expression uses it.
-const LARGEST_OPERAND: usize = 60;
-/// How much text may be repeated rather than named.
-const MOST_REPEATED: usize = 16;
 
 impl Writer<'_> {
     pub fn term(&mut self, expr: &Expr, terms: &Terms) -> Written<Term> {
@@ -99,23 +94,5 @@ fn gives_null(function: Function, args: &[Arg]) -> bool {
         And | Or | Not | Eq | NotEq | Lt | LtEq | Gt | GtEq | Add | Subtract | Multiply | Negate | Concat | Length
         | Upper | Lower | Trim(_) | Cast | Relabel => args.iter().any(|arg| arg.nullable),
         _ => true,
-    }
-}
-
-impl Block {
-    /// Whether a value that these expressions use is better written once, under a name.
-    pub(super) fn is_better_named<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>) -> bool {
-        let mut uses = std::collections::HashMap::<&Column, usize>::new();
-        for expr in exprs {
-            for column in expr.columns() {
-                let Some(term) = self.terms.get(column) else { continue };
-                let is_operand = expr.as_column().is_none();
-                if is_operand && (term.traits.select_only || term.size() > LARGEST_OPERAND) {
-                    return true;
-                }
-                *uses.entry(column).or_default() += 1;
-            }
-        }
-        uses.into_iter().any(|(column, count)| (self.terms[column].size() - 1) * (count - 1) > MOST_REPEATED)
     }
 }

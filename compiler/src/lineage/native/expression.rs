@@ -7,9 +7,9 @@ use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments, Visi
 
 use super::Analysed;
 use super::query::{Analyser, Range, find};
-use crate::bind::query::names::{name, parts};
 use crate::lineage::graph::{Need, Node};
 use crate::name::Name;
+use crate::syntax::names::{name, parts};
 
 impl Analyser<'_, '_> {
     /// Makes `node` depend on the columns and subqueries in a piece of syntax.

@@ -6,9 +6,9 @@ use sqlparser::ast::{
 };
 
 use super::{Analysed, Tables};
-use crate::bind::query::names::{name, parts};
 use crate::lineage::graph::{Need, Node};
 use crate::name::Name;
+use crate::syntax::names::{name, named_in, parts};
 
 #[derive(Clone)]
 pub(super) struct Output {
@@ -110,11 +110,8 @@ impl<'a, 't> Analyser<'a, 't> {
         while let SetExpr::SetOperation { left, .. } = first {
             first = left;
         }
-        let names_itself = || {
-            super::named_in(&*table.query)
-                .iter()
-                .any(|(name, _)| matches!(&name[..], [name] if own.matches(&name.text)))
-        };
+        let names_itself =
+            || named_in(&*table.query).iter().any(|(name, _)| matches!(&name[..], [name] if own.matches(&name.text)));
         let is_recursive = !std::ptr::eq(first, &*table.query.body)
             && self.tables.find(std::slice::from_ref(&own)).is_none()
             && names_itself();

@@ -1,6 +1,6 @@
 //! The databases that a flow can use, and what each allows.
 
-use downdraft_dialects::{Dialect, DialectKind};
+use downdraft_dialects::Dialect;
 use itertools::Itertools;
 
 use crate::catalog::{Catalog, DatabaseId, Table};
@@ -84,12 +84,11 @@ impl<'a> Sites<'a> {
         self.routes.engine.is_some_and(|cluster| self.place(Some(cluster)) == place)
     }
 
-    /// Whether SQL in a database can name a table: its own, or one that it has a link to. Trino's links are routes.
+    /// Whether SQL in a database can name a table: its own, or one that it has a link to. A cluster's links are routes instead.
     pub fn can_read(&self, database: DatabaseId, table: &Table) -> bool {
         let datastores = self.catalog.datastores.values().filter(|datastore| datastore.database == database);
-        let mut linked = datastores
-            .filter(|datastore| datastore.dialect != DialectKind::Trino)
-            .flat_map(|datastore| datastore.links.keys());
+        let mut linked =
+            datastores.filter(|datastore| !datastore.is_cluster()).flat_map(|datastore| datastore.links.keys());
         table.database == database
             || (self.pushes_down()
                 && table.in_default_schema

@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use arrow::array::{AsArray, RecordBatch};
 use async_trait::async_trait;
+use downdraft_compiler::plan::StatementKind;
 use downdraft_dialects::sql::Expr;
 use downdraft_dialects::{DialectKind, Type};
 use futures::TryStreamExt;
@@ -85,11 +86,11 @@ impl DuckdbFile {
 /// DuckDB 1.4 and 1.5 lose entries of an index when a program replays rows from the write-ahead log and then only closes
 /// the file. So a log that is there goes into the file at once, and so does each commit, in one atomic checkpoint.
 fn keep_log_empty(link: &mut Link) -> Attempt<()> {
-    link.execute("CHECKPOINT")?;
-    link.execute("SET checkpoint_threshold = '0B'")?;
+    link.execute(StatementKind::Control, "CHECKPOINT")?;
+    link.execute(StatementKind::Control, "SET checkpoint_threshold = '0B'")?;
     // Before 1.5 there is no such setting, and a commit that makes a checkpoint never writes the log.
     if link.texts("SELECT 1 FROM duckdb_settings() WHERE name = 'auto_checkpoint_skip_wal_threshold'")?.len() == 1 {
-        link.execute("SET auto_checkpoint_skip_wal_threshold = 0")?;
+        link.execute(StatementKind::Control, "SET auto_checkpoint_skip_wal_threshold = 0")?;
     }
     Ok(())
 }
@@ -153,8 +154,8 @@ pub(super) async fn load(adbc: &mut Adbc, table: &str, shape: &Shape, mut rows: 
         }
         if !part.is_empty() {
             adbc.call(move |link| link.ingest(STAGE, part)).await?;
-            count += adbc.execute(&insert).await?;
-            adbc.execute(&format!("DROP TABLE temp.main.{STAGE}")).await?;
+            count += adbc.execute(StatementKind::Write, &insert).await?;
+            adbc.execute(StatementKind::Ddl, &format!("DROP TABLE temp.main.{STAGE}")).await?;
         }
     }
     Ok(count)

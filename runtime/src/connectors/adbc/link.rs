@@ -8,11 +8,9 @@ use adbc_core::{CancelHandle, Connection as _, Database as _, Optionable, Statem
 use adbc_driver_manager::{ManagedConnection, ManagedDatabase, ManagedStatement};
 use arrow::array::{RecordBatch, RecordBatchIterator};
 use arrow::datatypes::SchemaRef;
+use downdraft_compiler::plan::StatementKind;
 use downdraft_dialects::{DialectKind, Type};
 use itertools::Itertools;
-use sqlparser::dialect::PostgreSqlDialect;
-use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::columns;
 use super::duckdb::Turn;
@@ -102,22 +100,36 @@ impl Link {
         Ok(rows)
     }
 
-    pub fn execute(&mut self, sql: &str) -> Attempt<u64> {
-        let verb = main_verb(sql);
-        // A driver may compute only the rows that are asked for, and so never meet the one that fails a guard.
-        if verb == Some(Keyword::SELECT) {
-            return self.schema(sql).map(|_| 0);
+    pub fn execute(&mut self, kind: StatementKind, sql: &str) -> Attempt<u64> {
+        match kind {
+            // A driver may compute only the rows that are asked for, and so never meet the one that fails a guard.
+            StatementKind::Guard => self.schema(sql).map(|_| 0),
+            StatementKind::Count => {
+                let count = self.texts(sql)?.concat().concat();
+                count.parse().map_err(|_| Fault::Refused(format!("it gave `{count}` as a number of rows")))
+            }
+            StatementKind::Write => match self.update(sql)? {
+                Some(count) => Ok(count.unsigned_abs()),
+                // DuckDB gives no count for no rows.
+                None if self.dialect == DialectKind::Duckdb => Ok(0),
+                None => {
+                    Err(Fault::Refused("its driver does not count the rows that change; install a newer one".into()))
+                }
+            },
+            StatementKind::Ddl => self.update(sql).map(|_| 0).map_err(|fault| match fault {
+                Fault::Refused(message) if message.contains("already exists") => Fault::NameTaken(message),
+                fault => fault,
+            }),
+            StatementKind::Control => self.update(sql).map(|_| 0),
         }
+    }
+
+    fn update(&mut self, sql: &str) -> Attempt<Option<i64>> {
         let executed = self.statement().and_then(|mut statement| {
             statement.set_sql_query(sql)?;
             statement.execute_update()
         });
-        match executed.map_err(|error| self.fault(&error, sql))? {
-            Some(count) => Ok(count.unsigned_abs()),
-            // DuckDB gives no count for no rows.
-            None if verb.is_none() || self.dialect == DialectKind::Duckdb => Ok(0),
-            None => Err(Fault::Refused("its driver does not count the rows that change; install a newer one".into())),
-        }
+        executed.map_err(|error| self.fault(&error, sql))
     }
 
     pub fn read(&mut self, query: &Query, out: &RowSender) -> Attempt<()> {
@@ -164,7 +176,6 @@ impl Link {
             _ if self.dialect.dialect().failure_message(&message).is_some() => Fault::Refused(message),
             _ if state.starts_with("08") || state.starts_with("57P") => Fault::Lost(message),
             _ if state == "55P03" => Fault::LockTimeout,
-            _ if sql.starts_with("CREATE") && message.contains("already exists") => Fault::NameTaken(message),
             Status::AlreadyExists => Fault::NameTaken(message),
             Status::IO | Status::Timeout => Fault::Lost(message),
             _ => Fault::Refused(message),
@@ -178,23 +189,6 @@ fn database_words(message: &str, sql: &str) -> String {
     let words = message.split_once("ERROR:  ").map_or(message.as_str(), |(_, words)| words);
     let end = ["\nQuery was:", "\n\nLINE ", "\nLINE "].iter().filter_map(|mark| words.find(mark)).min();
     words[..end.unwrap_or(words.len())].trim_start_matches("C Data interface error: ").trim().to_owned()
-}
-
-/// SELECT, INSERT, UPDATE, DELETE or MERGE, where the statement is one of those.
-fn main_verb(sql: &str) -> Option<Keyword> {
-    use Keyword::{DELETE, INSERT, MERGE, SELECT, UPDATE, WITH};
-    let outer_words = |text: &str| {
-        let (tokens, mut depth) = (Tokenizer::new(&PostgreSqlDialect {}, text).tokenize().unwrap_or_default(), 0);
-        tokens.into_iter().filter_map(move |token| {
-            depth += i32::from(token == Token::LParen) - i32::from(token == Token::RParen);
-            if let (Token::Word(word), 0) = (token, depth) { Some(word.keyword) } else { None }
-        })
-    };
-    let is_verb = |word: &Keyword| matches!(word, SELECT | INSERT | UPDATE | DELETE | MERGE);
-    match outer_words(sql.split_whitespace().next()?).next()? {
-        WITH => Some(outer_words(sql).find(is_verb).unwrap_or(SELECT)),
-        first => Some(first).filter(is_verb),
-    }
 }
 
 /// A driver sends a database's own types in forms of its choosing.

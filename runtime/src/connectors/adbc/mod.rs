@@ -14,6 +14,7 @@ use std::time::Duration;
 use adbc_core::CancelHandle;
 use async_trait::async_trait;
 use downdraft_compiler::catalog::Table;
+use downdraft_compiler::plan::StatementKind;
 use downdraft_dialects::{DialectKind, Type};
 pub use driver::Server;
 pub use duckdb::DuckdbFile;
@@ -79,14 +80,14 @@ impl Connection for Adbc {
         Ok(())
     }
 
-    async fn execute(&mut self, sql: &str) -> Attempt<u64> {
+    async fn execute(&mut self, kind: StatementKind, sql: &str) -> Attempt<u64> {
         let sql = sql.to_owned();
-        self.call(move |link| link.execute(&sql)).await
+        self.call(move |link| link.execute(kind, &sql)).await
     }
 
     async fn execute_all(&mut self, statements: &[String]) -> Attempt<()> {
         for statement in statements {
-            self.execute(statement).await?;
+            self.execute(StatementKind::Control, statement).await?;
         }
         Ok(())
     }

@@ -16,6 +16,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 pub use columns::read_type;
 use downdraft_compiler::catalog::Table;
+use downdraft_compiler::plan::StatementKind;
 use downdraft_dialects::sql::TableName;
 use downdraft_dialects::{DialectKind, Type};
 use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlRow};
@@ -121,15 +122,18 @@ impl Connection for Mysql {
 
     async fn set_lock_timeout(&mut self, timeout: Duration) -> Attempt<()> {
         let seconds = timeout.as_millis().div_ceil(1000).clamp(1, 31_536_000);
-        self.execute(&format!("SET lock_wait_timeout = {seconds}, innodb_lock_wait_timeout = {seconds}"))
-            .await
-            .map(drop)
+        self.execute(
+            StatementKind::Control,
+            &format!("SET lock_wait_timeout = {seconds}, innodb_lock_wait_timeout = {seconds}"),
+        )
+        .await
+        .map(drop)
     }
 
-    async fn execute(&mut self, sql: &str) -> Attempt<u64> {
+    async fn execute(&mut self, kind: StatementKind, sql: &str) -> Attempt<u64> {
         let done = self.connection.execute(AssertSqlSafe(sql)).await.map_err(fault)?;
-        // After a statement that reads no table, the warnings may be those of an earlier one.
-        if ["SELECT", "DELETE"].iter().any(|word| sql.contains(word)) {
+        // After a statement that uses no table, the warnings are those of an earlier one.
+        if kind != StatementKind::Control {
             session::check_warnings(&mut self.connection).await?;
         }
         Ok(done.rows_affected())

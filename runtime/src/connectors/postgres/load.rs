@@ -1,6 +1,7 @@
 //! Loading by COPY: in binary, or as text where only the server knows a column's binary form.
 
 use arrow::array::RecordBatch;
+use downdraft_compiler::plan::StatementKind;
 use downdraft_dialects::DialectKind;
 use futures::TryStreamExt;
 use sqlx::postgres::{PgConnection, PgCopyIn};
@@ -20,7 +21,9 @@ pub type Copying<'a> = PgCopyIn<&'a mut PgConnection>;
 pub async fn load(postgres: &mut Postgres, table: &str, shape: &Shape, mut rows: Rows<'_>) -> Attempt<u64> {
     if shape.names.is_empty() {
         let count = rows.try_fold(0, |count, batch| async move { Ok(count + batch.num_rows()) }).await?;
-        return postgres.execute(&format!("INSERT INTO {table} SELECT FROM generate_series(1, {count})")).await;
+        return postgres
+            .execute(StatementKind::Write, &format!("INSERT INTO {table} SELECT FROM generate_series(1, {count})"))
+            .await;
     }
     let oids = column_oids(postgres, table, shape).await?;
     let format = Format::choose(postgres, &oids, shape).await?;

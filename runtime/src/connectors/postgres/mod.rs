@@ -20,6 +20,7 @@ use address::Address;
 pub use address::unseen_by_libpq;
 use async_trait::async_trait;
 use downdraft_compiler::catalog::Table;
+use downdraft_compiler::plan::StatementKind;
 use downdraft_dialects::{DialectKind, Encoding, SNAPSHOT_LOST, Type};
 pub use pipe::{Side, pipe};
 use sqlx::postgres::{PgColumn, PgConnection, PgDatabaseError, PgSeverity, PgTypeInfo};
@@ -149,10 +150,10 @@ impl Connection for Postgres {
 
     async fn set_lock_timeout(&mut self, timeout: Duration) -> Attempt<()> {
         let millis = timeout.as_millis().clamp(1, i32::MAX as u128);
-        self.execute(&format!("SET lock_timeout = {millis}")).await.map(drop)
+        self.execute(StatementKind::Control, &format!("SET lock_timeout = {millis}")).await.map(drop)
     }
 
-    async fn execute(&mut self, sql: &str) -> Attempt<u64> {
+    async fn execute(&mut self, _: StatementKind, sql: &str) -> Attempt<u64> {
         Ok(self.connection.execute(AssertSqlSafe(sql)).await.map_err(fault)?.rows_affected())
     }
 

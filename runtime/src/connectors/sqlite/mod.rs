@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 pub use catalog::declared_type;
 use downdraft_compiler::catalog::Table;
+use downdraft_compiler::plan::StatementKind;
 use downdraft_dialects::{DialectKind, Encoding, Type};
 use futures::TryStreamExt;
 use rusqlite::fallible_iterator::FallibleIterator;
@@ -168,7 +169,7 @@ impl Connection for Sqlite {
         Ok(self.watch.handle_busy(&mut connection, Some(timeout))?)
     }
 
-    async fn execute(&mut self, sql: &str) -> Attempt<u64> {
+    async fn execute(&mut self, _: StatementKind, sql: &str) -> Attempt<u64> {
         let (sql, watch) = (sql.to_owned(), self.watch.clone());
         self.call(move |connection| {
             watch.can_do_without_lock.fetch_and(sql != "COMMIT", Ordering::Relaxed);

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use downdraft_compiler::catalog::Table;
+use downdraft_compiler::plan::StatementKind;
 use downdraft_dialects::{DialectKind, Type, Value};
 
 use self::address::Address;
@@ -82,9 +83,10 @@ impl Connection for Trino {
     }
 
     /// A MERGE tells only its total, so each of its counts is a query for one number.
-    async fn execute(&mut self, sql: &str) -> Attempt<u64> {
+    async fn execute(&mut self, kind: StatementKind, sql: &str) -> Attempt<u64> {
         let page = self.0.run(sql).await?;
-        Ok(page.update_count.or_else(|| page.data.first()?.first()?.as_u64()).unwrap_or(0))
+        let first_value = || page.data.first()?.first()?.as_u64();
+        Ok(if kind == StatementKind::Count { first_value() } else { page.update_count }.unwrap_or(0))
     }
 
     async fn execute_all(&mut self, statements: &[String]) -> Attempt<()> {

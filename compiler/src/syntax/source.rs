@@ -7,33 +7,32 @@ use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span as SqlSpan, Token, TokenWithSpan};
 
-use super::{lexer, misfit, precedence};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::flow::SqlText;
+use super::{SqlText, lexer, precedence};
+use crate::diagnostic::{Code, Diagnostic, Span};
 
 /// How deep expressions and subqueries may nest. Every later stage recurses over them, and so do databases.
 const MAX_DEPTH: usize = 200;
 
-pub(super) fn query(parser: &mut Parser) -> Result<ast::Query, ParserError> {
+pub fn query(parser: &mut Parser) -> Result<ast::Query, ParserError> {
     parser.parse_query().map(|query| *query)
 }
 
-pub(super) fn expression(parser: &mut Parser) -> Result<ast::Expr, ParserError> {
+pub fn expression(parser: &mut Parser) -> Result<ast::Expr, ParserError> {
     parser.parse_expr()
 }
 
-pub(super) fn sort_key(parser: &mut Parser) -> Result<ast::OrderByExpr, ParserError> {
+pub fn sort_key(parser: &mut Parser) -> Result<ast::OrderByExpr, ParserError> {
     parser.parse_order_by_expr()
 }
 
 /// A chain of operators parses to a tree as deep as it is long, and even dropping that recurses.
-pub(crate) fn with_stack_for<T>(sql: &str, work: impl FnOnce() -> T) -> T {
+pub fn with_stack_for<T>(sql: &str, work: impl FnOnce() -> T) -> T {
     let length = sql.len();
     let size = (512 << 10) + length.min(4096) * (8 << 10) + length * 256;
     stacker::maybe_grow(size, size, work)
 }
 
-pub(super) struct Source<'s> {
+pub struct Source<'s> {
     sql: &'s SqlText,
     line_starts: Vec<usize>,
     /// Without white space and comments.
@@ -48,8 +47,8 @@ impl<'s> Source<'s> {
         let dialect = PostgreSqlDialect {};
         let line_starts = std::iter::once(0).chain(sql.text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         let mut source = Self { sql, line_starts, tokens: Vec::new() };
-        let tokens =
-            lexer::tokenize(&sql.text).map_err(|error| Diagnostic::new(sql.locate(error.bytes), error.message))?;
+        let tokens = lexer::tokenize(&sql.text)
+            .map_err(|error| Diagnostic::new(Code::SqlSyntax, sql.locate(error.bytes), error.message))?;
         source.tokens = tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_))).cloned().collect();
 
         let mut parser = Parser::new(&dialect)
@@ -59,7 +58,8 @@ impl<'s> Source<'s> {
         while parser.consume_token(&Token::SemiColon) {}
         let rest = parser.peek_token();
         if rest.token != Token::EOF {
-            let mistake = Diagnostic::new(source.exactly(rest.span), format!("`{rest}` is not expected here"));
+            let mistake =
+                Diagnostic::new(Code::SqlSyntax, source.exactly(rest.span), format!("`{rest}` is not expected here"));
             return Err(mistake.help("look for a missing comma, operator or parenthesis before it"));
         }
         match node.visit(&mut Balancer { depth: 0 }) {
@@ -92,7 +92,7 @@ impl<'s> Source<'s> {
             Some((expected, found)) => format!("expected {expected}, but found `{found}`"),
             None => lower_first(message),
         };
-        Diagnostic::new(token.map_or(self.sql.span, |token| self.exactly(token.span)), message)
+        Diagnostic::new(Code::SqlSyntax, token.map_or(self.sql.span, |token| self.exactly(token.span)), message)
     }
 
     /// The parser's spans leave out parentheses and what stands before them, so these are added.
@@ -169,7 +169,7 @@ fn spell_out_isnull(token: TokenWithSpan) -> Vec<TokenWithSpan> {
 }
 
 fn too_deep() -> Diagnostic {
-    misfit(format!("expressions and subqueries nest at most {MAX_DEPTH} deep"))
+    Diagnostic::unlocated(Code::LimitExceeded, format!("expressions and subqueries nest at most {MAX_DEPTH} deep"))
         .help("compute a part in an earlier step, or group a long sum with parentheses")
 }
 

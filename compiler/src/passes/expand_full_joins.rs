@@ -2,13 +2,12 @@
 
 use downdraft_dialects::{FullJoin, Function, Value};
 
-use super::select::equality;
-use super::stage::Sharer;
+use super::trees::Sharer;
 use crate::catalog::{Catalog, DatabaseId};
 use crate::ir::{Column, Expr, ExprKind, Join, JoinKind, Op, Program, Rel, Site};
-use crate::properties::can_fail;
+use crate::properties::{can_fail, equality};
 
-pub(super) fn expand(program: &mut Program, catalog: &Catalog) {
+pub fn expand_full_joins(program: &mut Program, catalog: &Catalog) {
     let mut sharer = Sharer::new(program);
     for tree in program.trees_mut() {
         tree.rewrite(&mut |rel| {
@@ -52,7 +51,7 @@ fn always_holds(condition: &Expr, branch: &Rel) -> bool {
 }
 
 fn is_offered(join: &Join, catalog: &Catalog, database: DatabaseId) -> bool {
-    match super::dialect(catalog, database).capabilities.full_join {
+    match catalog.dialect(database).capabilities.full_join {
         FullJoin::Any => true,
         FullJoin::OnEquality => {
             let left = join.left.columns();

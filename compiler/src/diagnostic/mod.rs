@@ -1,16 +1,16 @@
 //! Mistakes in what users write, with the characters that they point at.
 
-const MOST_TYPOS: usize = 8;
+mod code;
+mod span;
 
-/// A range of bytes in the file that is being compiled.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Span {
-    pub start: usize,
-    pub end: usize,
-}
+pub use code::Code;
+pub use span::{FileId, FileText, Span};
+
+const MOST_TYPOS: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
+    pub code: Code,
     pub span: Span,
     pub message: String,
     /// What to do about it.
@@ -18,8 +18,13 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    pub fn new(span: Span, message: impl Into<String>) -> Self {
-        Self { span, message: message.into(), help: Vec::new() }
+    pub fn new(code: Code, span: Span, message: impl Into<String>) -> Self {
+        Self { code, span, message: message.into(), help: Vec::new() }
+    }
+
+    /// One that points at no characters, or whose caller knows at which.
+    pub fn unlocated(code: Code, message: impl Into<String>) -> Self {
+        Self::new(code, Span::default(), message)
     }
 
     pub fn help(mut self, help: impl Into<String>) -> Self {

@@ -6,9 +6,9 @@ use sqlparser::ast::{self, Spanned, Visit, VisitMut, Visitor};
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Span as SqlSpan;
 
+use super::SqlText;
 use super::source::{self, Source};
 use crate::diagnostic::Span;
-use crate::flow::SqlText;
 use crate::name::Name;
 
 /// Each name after FROM or JOIN in a query, an expression or a sort key, less those that WITH defines. Empty if the
@@ -18,11 +18,11 @@ pub fn relation_names(sql: &SqlText) -> Vec<(Vec<Name>, Span)> {
         .unwrap_or_default()
 }
 
-pub(crate) fn name(ident: &ast::Ident) -> Name {
+pub fn name(ident: &ast::Ident) -> Name {
     Name { text: ident.value.clone(), quoted: ident.quote_style.is_some() }
 }
 
-pub(crate) fn parts(object: &ast::ObjectName) -> Vec<Name> {
+pub fn parts(object: &ast::ObjectName) -> Vec<Name> {
     object.0.iter().filter_map(ast::ObjectNamePart::as_ident).map(name).collect()
 }
 
@@ -34,7 +34,7 @@ fn collect<Node: Visit + VisitMut>(
     Some(named_in(&node).into_iter().map(|(name, span)| (name, source.locate(span))).collect())
 }
 
-pub(crate) fn named_in(node: &impl Visit) -> Vec<(Vec<Name>, SqlSpan)> {
+pub fn named_in(node: &impl Visit) -> Vec<(Vec<Name>, SqlSpan)> {
     let mut collector = Collector::default();
     let _ = node.visit(&mut collector);
     collector.found

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use super::Names;
-use crate::ir::{Method, Reason};
 use crate::route::Hindrance;
 
 /// Something that a user may want to act on.
@@ -43,36 +41,6 @@ impl fmt::Display for Notice {
             Self::AllowTransfer { datastore, work } => {
                 write!(f, "allow auto_transfer on {datastore} to push this {work}")
             }
-        }
-    }
-}
-
-impl Method {
-    /// As a flow names it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Auto => "auto",
-            Self::Sql => "sql",
-            Self::RowByRow => "row_by_row",
-            Self::Cached => "cached",
-            Self::Sorted => "sorted",
-        }
-    }
-}
-
-impl Reason {
-    pub(super) fn wording(&self, names: &Names) -> String {
-        match self {
-            Self::PushdownOff => "push-down is off".into(),
-            Self::ReadsFile => "it reads a file".into(),
-            Self::Unsupported(database, why) => {
-                format!("{} cannot run it with the same meaning: {why}", names.of(*database))
-            }
-            Self::Method(method) => format!("the flow asks for the method {}, which runs in the engine", method.name()),
-            Self::Ranks => "unequal join ranks keep a join across databases in the engine".into(),
-            Self::Apart => "its inputs are in different places, and auto_transfer lets no database take them in".into(),
-            Self::Cheaper => "the engine costs less here than moving the inputs into one database".into(),
-            Self::RowsAreHere => "its input is in the engine already".into(),
         }
     }
 }

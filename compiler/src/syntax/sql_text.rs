@@ -17,12 +17,6 @@ pub struct SqlText {
 }
 
 impl SqlText {
-    /// SQL that is a whole file by itself.
-    pub fn new(text: impl Into<String>) -> Self {
-        let text = text.into();
-        Self { span: Span { start: 0, end: text.len() }, text, origin: Origin(vec![(0, 0)]) }
-    }
-
     /// Where a range of the text's bytes stands in the file.
     pub fn locate(&self, bytes: Range<usize>) -> Span {
         self.origin.locate(bytes, self.span)

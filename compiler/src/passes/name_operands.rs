@@ -16,7 +16,7 @@ const MOST_REPEATED: usize = 80;
 const REPEATS: usize = 3;
 const OVERHEAD: usize = 8;
 
-pub(super) fn name_repeated(program: &mut Program, catalog: &Catalog) {
+pub fn name_operands(program: &mut Program, catalog: &Catalog) {
     let ids = program.ids.clone();
     for tree in program.trees_mut() {
         tree.rewrite(&mut |rel| {
@@ -24,7 +24,7 @@ pub(super) fn name_repeated(program: &mut Program, catalog: &Catalog) {
             if rel.inputs().len() != 1 {
                 return;
             }
-            let dialect = super::dialect(catalog, database);
+            let dialect = catalog.dialect(database);
             let mut namer = Namer { dialect, ids: &ids, path: Vec::new(), layers: Vec::new() };
             rel.expressions_mut().into_iter().for_each(|expr| _ = namer.visit(expr));
             if !namer.layers.is_empty() {

@@ -1,50 +1,17 @@
 //! Gives a shared relation to all rows that must be put into a database before a statement can read them.
 
-use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use downdraft_dialects::{DialectKind, sql};
+use downdraft_dialects::sql;
 
-use crate::catalog::{Catalog, DatabaseId, Table};
-use crate::ir::{KeyMatch, Load, Op, Program, Rel, Shared, SharedId, Sink, Site, Write};
+use super::trees::Sharer;
+use crate::catalog::{Catalog, Table};
+use crate::ir::{KeyMatch, Load, Op, Program, Rel, Sink, Write};
 use crate::route::{Route, Routes};
 
-/// Adds shared relations to a program while its trees are borrowed.
-pub(super) struct Sharer {
-    next: usize,
-    step_names: Vec<String>,
-    added: BTreeMap<SharedId, Shared>,
-}
-
-impl Sharer {
-    pub fn new(program: &Program) -> Self {
-        Self {
-            next: program.shared.last_key_value().map_or(0, |(last, _)| last.0 + 1),
-            step_names: program.steps.iter().map(|step| step.name.clone()).collect(),
-            added: BTreeMap::new(),
-        }
-    }
-
-    /// Puts a read of a new shared relation, with the same columns, in a tree's place.
-    pub fn share(&mut self, tree: &mut Rel, database: DatabaseId, suffix: &str) -> SharedId {
-        let (shared, site) = (SharedId(self.next), Site::Database(database));
-        self.next += 1;
-        let columns = tree.columns().into_iter().map(|column| (column.clone(), column)).collect();
-        let get = Rel { site: site.clone(), ..Rel::new(Op::Get { shared, columns }, tree.step) };
-        let rel = std::mem::replace(tree, get);
-        let name = format!("{}{suffix}", self.step_names[rel.step.0]);
-        self.added.insert(shared, Shared { name, rel, site, transfer: None });
-        shared
-    }
-
-    pub fn finish(self, program: &mut Program) {
-        program.shared.extend(self.added);
-    }
-}
-
 /// Afterwards a node in a database has all its inputs there, and so has a write, unless it is an insert that rows can
-/// stream into. Gives the shared relations that must be computed before the first write.
-pub(super) fn stage(program: &mut Program, catalog: &Catalog, routes: &Routes) -> HashSet<SharedId> {
+/// stream into.
+pub(super) fn stage(program: &mut Program, catalog: &Catalog, routes: &Routes) {
     let mut sharer = Sharer::new(program);
     for tree in program.trees_mut() {
         tree.rewrite(&mut |rel| {
@@ -55,7 +22,7 @@ pub(super) fn stage(program: &mut Program, catalog: &Catalog, routes: &Routes) -
             }
         });
     }
-    let (mut forced, mut written) = (HashSet::new(), Vec::new());
+    let (mut forced, mut written) = (Vec::new(), Vec::new());
     for sink in &mut program.sinks {
         let Sink::Load(Load { table, writes, .. }) = sink else { continue };
         for write in writes {
@@ -75,21 +42,21 @@ pub(super) fn stage(program: &mut Program, catalog: &Catalog, routes: &Routes) -
                 let route = routes.of_inserted(rows, table.database);
                 let can_reach = route == Route::Stays || (streams && route == Route::ThroughEngine);
                 // A MERGE and its counts must see the same rows.
-                let is_merged = super::dialect(catalog, table.database).commits_each_statement();
+                let is_merged = catalog.dialect(table.database).commits_each_statement();
                 if !can_reach || needs_index || is_merged || reads_any(rows, &unsafe_tables) {
-                    forced.insert(sharer.share(rows, table.database, suffix));
+                    forced.push(sharer.share(rows, table.database, suffix));
                 }
             }
             written.push(table.clone());
         }
     }
     sharer.finish(program);
-    forced
+    forced.into_iter().for_each(|shared| program.shared_mut(shared).needs_table = true);
 }
 
 /// Whether the database has to look each table row up among a write's rows, as it cannot do the reverse.
-pub(super) fn needs_index(write: &Write, table: &Table, catalog: &Catalog) -> bool {
-    let dialect = super::dialect(catalog, table.database);
+pub(crate) fn needs_index(write: &Write, table: &Table, catalog: &Catalog) -> bool {
+    let dialect = catalog.dialect(table.database);
     let (Write::Update { keys, .. } | Write::Delete { keys, .. }) = write else { return false };
     let is_decoded = |key: &KeyMatch| {
         let own = &table.columns[key.position];
@@ -97,22 +64,20 @@ pub(super) fn needs_index(write: &Write, table: &Table, catalog: &Catalog) -> bo
         read.as_column().is_none() || table.features.irregular.contains(&key.position)
     };
     match write {
-        // Its DELETE has no join, and IN matches no NULL.
-        Write::Delete { .. } if dialect.kind == DialectKind::Sqlite => keys.iter().any(|key| key.nulls_match),
+        Write::Delete { .. } if !dialect.capabilities.delete_has_joins => keys.iter().any(|key| key.nulls_match),
         _ => !dialect.capabilities.hash_joins && keys.iter().any(is_decoded),
     }
 }
 
 /// The tables that a write must not read, since it would see changes of its own run.
-pub(super) fn unsafe_for(
+pub(crate) fn unsafe_for(
     write: &Write,
     table: &Arc<Table>,
     written: &[Arc<Table>],
     catalog: &Catalog,
 ) -> Vec<Arc<Table>> {
     let is_one_statement = write.rows().is_none_or(|rows| rows.site.database() == Some(table.database));
-    // Elsewhere an UPDATE or DELETE may not read its own table, or may meet rows that it has changed.
-    let has_own_snapshot = super::dialect(catalog, table.database).kind == DialectKind::Postgres;
+    let has_own_snapshot = catalog.dialect(table.database).capabilities.writes_read_a_snapshot;
     let may_read_itself = is_one_statement
         && !table.features.rereads_changes()
         && (has_own_snapshot || matches!(write, Write::Insert { .. }));
@@ -120,7 +85,7 @@ pub(super) fn unsafe_for(
 }
 
 /// Whether a tree's own leaves may read one of the tables. A view or a `sql` step may read any of its database.
-pub(super) fn reads_any(tree: &Rel, tables: &[Arc<Table>]) -> bool {
+pub(crate) fn reads_any(tree: &Rel, tables: &[Arc<Table>]) -> bool {
     let mut found = false;
     tree.walk(&mut |rel| {
         found |= tables.iter().any(|table| match &*rel.op {

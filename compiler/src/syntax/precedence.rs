@@ -2,9 +2,6 @@
 
 use sqlparser::ast::{BinaryOperator, Expr, UnaryOperator};
 
-use super::pattern::Syntax;
-use super::predicate::comparison;
-
 /// For an expression whose operands have been regrouped. Parentheses are nodes, and so keep what they hold.
 pub(super) fn regroup(node: &mut Expr) {
     *node = match take(node) {
@@ -17,8 +14,8 @@ pub(super) fn regroup(node: &mut Expr) {
             with_first_base(*right, |base| Expr::BinaryOp { left, op, right: Box::new(base) })
         }
         // `flag = name ~ 'x'` compares with the match.
-        Expr::BinaryOp { mut left, op, right } if Syntax::of_operator(&op).is_some() => match &mut *left {
-            Expr::BinaryOp { op: outer, right: subject, .. } if comparison(outer).is_some() => {
+        Expr::BinaryOp { mut left, op, right } if is_match(&op) => match &mut *left {
+            Expr::BinaryOp { op: outer, right: subject, .. } if is_comparison(outer) => {
                 **subject = Expr::BinaryOp { left: Box::new(take(subject)), op, right };
                 *left
             }
@@ -30,6 +27,17 @@ pub(super) fn regroup(node: &mut Expr) {
 
 fn take(node: &mut Expr) -> Expr {
     std::mem::replace(node, Expr::Tuple(Vec::new()))
+}
+
+fn is_match(op: &BinaryOperator) -> bool {
+    use BinaryOperator::*;
+    matches!(op, PGLikeMatch | PGNotLikeMatch | PGILikeMatch | PGNotILikeMatch)
+        || matches!(op, PGRegexMatch | PGRegexNotMatch | PGRegexIMatch | PGRegexNotIMatch)
+}
+
+fn is_comparison(op: &BinaryOperator) -> bool {
+    use BinaryOperator::*;
+    matches!(op, Eq | NotEq | Lt | LtEq | Gt | GtEq)
 }
 
 fn is_power(node: &Expr) -> bool {

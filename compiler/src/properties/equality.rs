@@ -1,0 +1,28 @@
+//! The conditions of a join that can be its keys.
+
+use downdraft_dialects::Function;
+
+use crate::ir::{Column, Expr, ExprKind};
+
+/// A condition that holds an expression of each side equal.
+pub struct Equality<'e> {
+    pub left: &'e Expr,
+    pub right: &'e Expr,
+    pub nulls_match: bool,
+}
+
+pub fn equality(condition: &Expr, is_left: impl Fn(&Column) -> bool) -> Option<Equality<'_>> {
+    let ExprKind::Call(function @ (Function::Eq | Function::NotDistinct), operands) = &condition.kind else {
+        return None;
+    };
+    let side = |expr: &Expr| {
+        let mut sides = expr.columns().into_iter().map(&is_left);
+        sides.next().filter(|first| sides.all(|side| side == *first))
+    };
+    let (left, right) = match (side(&operands[0])?, side(&operands[1])?) {
+        (true, false) => (&operands[0], &operands[1]),
+        (false, true) => (&operands[1], &operands[0]),
+        _ => return None,
+    };
+    Some(Equality { left, right, nulls_match: *function == Function::NotDistinct })
+}

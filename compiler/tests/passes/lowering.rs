@@ -1,0 +1,47 @@
+//! The passes that bring a placed program into forms that its databases can run.
+
+use serde_json::json;
+
+use crate::pass::{Pass, loading};
+
+#[test]
+fn order_writes() {
+    let replacing = |tables: [&str; 2]| {
+        let target = |table: &str| json!({ "target": { "from": "ids", "table": table, "mode": "replace", "allow_empty": true } });
+        json!({ "ids": { "query": "SELECT id FROM dwh.people" }, "first": target(tables[0]), "second": target(tables[1]) })
+    };
+    Pass::new("order_writes")
+        .fires("A row is written after the one that it refers to", replacing(["dwh.players", "dwh.teams"]))
+        .leaves("Unrelated tables keep the order of the file", replacing(["dwh.players", "dwh.heap"]))
+        .assert_snapshot();
+}
+
+#[test]
+fn stage() {
+    let regions = "SELECT h.region, count(*) AS n FROM dwh.people p JOIN crm.shops h ON h.id = p.id GROUP BY 1";
+    Pass::new("stage")
+        .fires("Rows from another database get a table", loading(regions))
+        .leaves("Rows that are only inserted need none", loading("SELECT id FROM erp.newcomers"))
+        .assert_snapshot();
+}
+
+#[test]
+fn expand_full_joins() {
+    let joined = |on| loading(&format!("SELECT p.id, c.sale FROM dwh.people p FULL JOIN dwh.claims c ON {on}"));
+    Pass::new("expand_full_joins")
+        .fires("PostgreSQL has no full join without an equality", joined("c.sale > p.id"))
+        .leaves("It has one with an equality", joined("c.sale = p.id"))
+        .assert_snapshot();
+}
+
+#[test]
+fn name_operands() {
+    let nested = |depth| {
+        let value = (0..depth).fold("shop".to_owned(), |inner, _| format!("greatest({inner}, shop)"));
+        loading(&format!("SELECT {value} AS n FROM crm.visits"))
+    };
+    Pass::new("name_operands")
+        .fires("SQLite's spelling repeats its operands, so a large one gets a column", nested(5))
+        .leaves("A small one is repeated", nested(1))
+        .assert_snapshot();
+}
