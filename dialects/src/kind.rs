@@ -1,8 +1,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Dialect, duckdb, hana, mysql, oracle, postgres, snowflake, sqlite, sqlserver, trino};
-
 /// The name of a SQL dialect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum DialectKind {
@@ -31,21 +29,6 @@ impl DialectKind {
         Self::Hana,
         Self::Snowflake,
     ];
-
-    pub fn dialect(self) -> &'static Dialect {
-        match self {
-            Self::Sqlite => &sqlite::SQLITE,
-            Self::Postgres => &postgres::POSTGRES,
-            Self::Mysql => &mysql::MYSQL,
-            Self::Mariadb => &mysql::MARIADB,
-            Self::Duckdb => &duckdb::DUCKDB,
-            Self::Trino => &trino::TRINO,
-            Self::Sqlserver => &sqlserver::SQLSERVER,
-            Self::Oracle => &oracle::ORACLE,
-            Self::Hana => &hana::HANA,
-            Self::Snowflake => &snowflake::SNOWFLAKE,
-        }
-    }
 
     pub fn name(self) -> &'static str {
         match self {

@@ -1,8 +1,8 @@
-use crate::call::{Aggregation, Call};
-use crate::date_format::{self, Field};
-use crate::operand::{Spelled, refuse};
+use crate::dialect::call::{Aggregation, Call};
+use crate::dialect::date_format::{self, Field};
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::standard::{self, Casts, integers, power_of_ten};
 use crate::sql::{Expr, sql};
-use crate::standard::{self, Casts, integers, power_of_ten};
 use crate::{AggregateFunction, Arg, DatePart, Function, MAX_PRECISION, Type};
 
 const CASTS: Casts = Casts {

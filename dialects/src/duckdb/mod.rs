@@ -6,15 +6,14 @@ mod tables;
 
 use std::sync::LazyLock;
 
-use crate::call::{Aggregation, Call};
-use crate::operand::Spelled;
-use crate::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::call::{Aggregation, Call};
+use crate::dialect::operand::Spelled;
+use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::standard;
+use crate::dialect::standard::integers;
+use crate::dialect::syntax::{DeleteForm, NameLimit, NullOrder, Syntax, UpdateForm, Words};
 use crate::sql::{Expr, NewTable, Opening, Statement, WorkTable, sql};
-use crate::standard::integers;
-use crate::syntax::{DeleteForm, NameLimit, NullOrder, Syntax, UpdateForm, Words};
-use crate::{
-    Arg, Capabilities, Dialect, DialectKind, ForeignKeyChecks, FullJoin, ScriptFrame, Storage, Type, Value, standard,
-};
+use crate::{Arg, Capabilities, Dialect, DialectKind, ForeignKeyChecks, FullJoin, ScriptFrame, Storage, Type, Value};
 
 pub(crate) static DUCKDB: Dialect = Dialect {
     kind: DialectKind::Duckdb,

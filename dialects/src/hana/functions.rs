@@ -1,8 +1,8 @@
-use crate::call::{Aggregation, Call};
-use crate::date_format;
-use crate::operand::{Spelled, refuse};
+use crate::dialect::call::{Aggregation, Call};
+use crate::dialect::date_format;
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::standard::{self, Casts, integers};
 use crate::sql::{Expr, sql};
-use crate::standard::{self, Casts, integers};
 use crate::{AggregateFunction, Arg, DatePart, Dialect, Function, MAX_PRECISION, TrimSide, Type};
 
 const CASTS: Casts = Casts {

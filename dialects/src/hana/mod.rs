@@ -5,16 +5,16 @@ mod functions;
 
 use std::sync::LazyLock;
 
-use crate::call::{Aggregation, Call, over};
-use crate::operand::{Spelled, refuse};
-use crate::print::Clause;
-use crate::rules::{NativeType, Rules, Targets};
+use crate::dialect::call::{Aggregation, Call, over};
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::print::Clause;
+use crate::dialect::rules::{NativeType, Rules, Targets};
+use crate::dialect::standard;
+use crate::dialect::standard::integers;
+use crate::dialect::syntax::{BareNames, Dual, Fence, NameLimit, NullOrder, Paging, Syntax, ValuesForm, Words};
 use crate::sql::{Dress, Expr, Item, Opening, Query, Statement, WorkTable, sql};
-use crate::standard::integers;
-use crate::syntax::{BareNames, Dual, Fence, NameLimit, NullOrder, Paging, Syntax, ValuesForm, Words};
 use crate::{
     Arg, Capabilities, Dialect, DialectKind, FAILURE_PREFIX, FrameUnit, ScriptFrame, Type, Value, WindowFunction,
-    standard,
 };
 
 pub(crate) static HANA: Dialect = Dialect {

@@ -1,10 +1,11 @@
 //! The servers' own casts clamp and warn, so each one that should fail is checked first.
 
 use super::dates;
-use crate::call::Call;
-use crate::operand::{Spelled, refuse};
+use crate::Type;
+use crate::dialect::call::Call;
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::standard;
 use crate::sql::{Expr, sql};
-use crate::{Type, standard};
 
 /// CAST has names of its own for the types.
 pub(super) fn cast_type(ty: &Type) -> String {

@@ -1,6 +1,6 @@
-use crate::call::Call;
-use crate::date_format;
-use crate::operand::Spelled;
+use crate::dialect::call::Call;
+use crate::dialect::date_format;
+use crate::dialect::operand::Spelled;
 use crate::sql::sql;
 use crate::{DatePart, Function, Type};
 

@@ -1,9 +1,10 @@
 use super::{Flavor, casts, dates};
-use crate::call::{Aggregation, Call};
-use crate::operand::{Spelled, refuse};
-use crate::rules::Rules;
+use crate::dialect::call::{Aggregation, Call};
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::rules::Rules;
+use crate::dialect::standard;
 use crate::sql::{Expr, sql};
-use crate::{AggregateFunction, Arg, Function, TrimSide, Type, standard};
+use crate::{AggregateFunction, Arg, Function, TrimSide, Type};
 
 // MySQL leaves alone the letters that got their other case after Unicode 9. After one whose other case takes more bytes,
 // it loses the rest of the text.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Flavor;
-use crate::rules::{NativeType, Rules};
+use crate::dialect::rules::{NativeType, Rules};
 use crate::sql::{Expr, sql};
 
 pub(super) struct Members {

@@ -12,15 +12,16 @@ mod tables;
 
 use std::sync::LazyLock;
 
-use crate::call::{Aggregation, Call, over};
-use crate::operand::{Spelled, refuse};
-use crate::print::Clause;
-use crate::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::call::{Aggregation, Call, over};
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::print::Clause;
+use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::standard;
+use crate::dialect::syntax::{DeleteForm, Dual, NameLimit, NullOrder, Paging, Syntax, UpdateForm, ValuesForm, Words};
 use crate::sql::{Dress, Expr, Item, NewTable, Opening, Query, Statement, TableName, WorkTable, sql};
-use crate::syntax::{DeleteForm, Dual, NameLimit, NullOrder, Paging, Syntax, UpdateForm, ValuesForm, Words};
 use crate::{
     AntiJoin, Arg, Capabilities, Capacity, Decimal, Dialect, DialectKind, ForeignKeyChecks, FullJoin, ScriptFrame,
-    SemiJoin, Storage, Type, Value, WindowFunction, standard,
+    SemiJoin, Storage, Type, Value, WindowFunction,
 };
 
 pub(crate) static MARIADB: Dialect = Dialect {

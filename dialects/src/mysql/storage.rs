@@ -2,7 +2,7 @@
 
 use super::Flavor;
 use super::members::Members;
-use crate::rules::{NativeType, Rules};
+use crate::dialect::rules::{NativeType, Rules};
 use crate::sql::{Dress, Expr, sql};
 use crate::{Arg, Capacity, Storage, Type};
 

@@ -1,9 +1,10 @@
 use super::{Flavor, row_size};
-use crate::operand::Spelled;
-use crate::print::Clause;
-use crate::rules::{Existing, cannot_ship};
+use crate::dialect::operand::Spelled;
+use crate::dialect::print::Clause;
+use crate::dialect::rules::{Existing, cannot_ship};
+use crate::dialect::standard;
 use crate::sql::{ColumnDef, Dress, Expr, Item, NewTable, Node, Select, Source, Statement, WorkTable, sql};
-use crate::{Arg, Dialect, Type, standard};
+use crate::{Arg, Dialect, Type};
 
 /// The characters of text that a key holds whole. Four such columns fit in an index.
 const KEY_LENGTH: u32 = 191;

@@ -1,9 +1,9 @@
 use super::NO_EMPTY_TEXT;
-use crate::call::{Aggregation, Call};
-use crate::date_format::{self, Field};
-use crate::operand::{Spelled, refuse};
+use crate::dialect::call::{Aggregation, Call};
+use crate::dialect::date_format::{self, Field};
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::standard::{self, Casts, within_64_bits};
 use crate::sql::{Dress, Expr, Precedence, sql};
-use crate::standard::{self, Casts, within_64_bits};
 use crate::{AggregateFunction, DatePart, Function, TrimSide, Type};
 
 const CASTS: Casts = Casts {

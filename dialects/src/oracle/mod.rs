@@ -5,13 +5,14 @@ mod functions;
 
 use std::sync::LazyLock;
 
-use crate::call::{Aggregation, Call, over};
-use crate::operand::{Spelled, refuse};
-use crate::print::Clause;
-use crate::rules::{NativeType, Rules, Targets};
+use crate::dialect::call::{Aggregation, Call, over};
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::print::Clause;
+use crate::dialect::rules::{NativeType, Rules, Targets};
+use crate::dialect::standard;
+use crate::dialect::syntax::{BareNames, Dual, NameLimit, Paging, Syntax, UpdateForm, ValuesForm, Words};
 use crate::sql::{Dress, Expr, Item, Opening, Query, Statement, WorkTable, sql};
-use crate::syntax::{BareNames, Dual, NameLimit, Paging, Syntax, UpdateForm, ValuesForm, Words};
-use crate::{Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Type, Value, WindowFunction, standard};
+use crate::{Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Type, Value, WindowFunction};
 
 pub(crate) static ORACLE: Dialect = Dialect {
     kind: DialectKind::Oracle,

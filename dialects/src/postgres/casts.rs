@@ -1,10 +1,11 @@
 use super::{Postgres, computed_type};
-use crate::call::Call;
-use crate::operand::Spelled;
-use crate::rules::Rules;
+use crate::Type;
+use crate::dialect::call::Call;
+use crate::dialect::operand::Spelled;
+use crate::dialect::rules::Rules;
+use crate::dialect::standard;
+use crate::dialect::standard::integers::widened;
 use crate::sql::{Expr, sql};
-use crate::standard::integers::widened;
-use crate::{Type, standard};
 
 pub(super) fn can_fail(from: &Type, to: &Type) -> bool {
     match (from, to) {

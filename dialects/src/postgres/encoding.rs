@@ -2,13 +2,13 @@
 //! hashes and sometimes counts by its own bytes.
 
 use super::CODE_POINTS;
-use crate::call::{Aggregation, Call};
-use crate::operand::{Spelled, refuse};
+use crate::dialect::call::{Aggregation, Call};
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::standard::integers::widened;
 use crate::sql::{ColumnDef, Expr, sql};
-use crate::standard::integers::widened;
 use crate::{AggregateFunction, Arg, Dialect, Encoding, Function, Type};
 
-pub(crate) fn utf8_bytes(text: &Arg) -> Expr {
+pub(super) fn utf8_bytes(text: &Arg) -> Expr {
     sql!("convert_to($1, 'UTF8')", text)
 }
 

@@ -1,10 +1,11 @@
 use super::{CODE_POINTS, casts, computed_type};
-use crate::call::{Aggregation, Call};
+use crate::dialect::call::{Aggregation, Call};
+use crate::dialect::operand::Spelled;
+use crate::dialect::standard;
+use crate::dialect::standard::integers::{self, narrowed, widened};
 use crate::functions::Argument;
-use crate::operand::Spelled;
 use crate::sql::{Dress, Expr, sql};
-use crate::standard::integers::{self, narrowed, widened};
-use crate::{AggregateFunction, Arg, DatePart, Function, Type, standard};
+use crate::{AggregateFunction, Arg, DatePart, Function, Type};
 
 /// Knows the case and class of every letter, by Unicode's simple mappings.
 const UNICODE: &str = "\"C.utf8\"";

@@ -1,7 +1,7 @@
 //! PostgreSQL 15 and later, whose meanings are the reference: it differs only in collations, integer widths and zones.
 
 mod casts;
-pub(crate) mod encoding;
+mod encoding;
 mod functions;
 mod settings;
 mod storage;
@@ -12,16 +12,15 @@ use std::sync::LazyLock;
 pub(crate) use settings::SETTINGS;
 pub use tables::SNAPSHOT_LOST;
 
-use crate::call::{Aggregation, Call, over};
-use crate::operand::{Spelled, refuse};
-use crate::print::Clause;
-use crate::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::call::{Aggregation, Call, over};
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::print::Clause;
+use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::standard;
+use crate::dialect::standard::integers::{self, narrowed, widened};
+use crate::dialect::syntax::{BareNames, DeleteForm, Fence, NameLimit, Syntax, UpdateForm, Words};
 use crate::sql::{Dress, Expr, Item, NewTable, Node, Opening, Query, Select, Source, Statement, WorkTable, sql};
-use crate::standard::integers::{self, narrowed, widened};
-use crate::syntax::{BareNames, DeleteForm, Fence, NameLimit, Syntax, UpdateForm, Words};
-use crate::{
-    Arg, Capabilities, Dialect, DialectKind, Federation, ScriptFrame, Storage, Type, Value, WindowFunction, standard,
-};
+use crate::{Arg, Capabilities, Dialect, DialectKind, Federation, ScriptFrame, Storage, Type, Value, WindowFunction};
 
 pub(crate) static POSTGRES: Dialect = Dialect {
     kind: DialectKind::Postgres,
@@ -128,6 +127,10 @@ impl Rules for Postgres {
             Value::Binary(bytes) => sql!("decode($1, 'hex')", self.text(&hex::encode(bytes))),
             _ => standard::plain_literal(value),
         })
+    }
+
+    fn utf8_bytes(&self, text: &Arg) -> Expr {
+        encoding::utf8_bytes(text)
     }
 
     fn exact(&self, text: Expr) -> Expr {

@@ -1,7 +1,7 @@
 //! How columns are read and written, and what they make of a value.
 
 use super::{Postgres, computed_type};
-use crate::rules::{NativeType, Rules};
+use crate::dialect::rules::{NativeType, Rules};
 use crate::sql::{Dress, Expr, sql};
 use crate::{Arg, Storage, Type};
 

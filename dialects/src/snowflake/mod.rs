@@ -4,14 +4,13 @@ mod functions;
 
 use std::sync::LazyLock;
 
-use crate::call::{Aggregation, Call, over};
-use crate::operand::Spelled;
-use crate::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::call::{Aggregation, Call, over};
+use crate::dialect::operand::Spelled;
+use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::standard;
+use crate::dialect::syntax::{BareNames, DeleteForm, Fence, NameLimit, Paging, Syntax, ValuesForm, Words};
 use crate::sql::{Dress, Expr, NewTable, Opening, Query, Statement, WorkTable, sql};
-use crate::syntax::{BareNames, DeleteForm, Fence, NameLimit, Paging, Syntax, ValuesForm, Words};
-use crate::{
-    AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Type, Value, WindowFunction, standard,
-};
+use crate::{AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Type, Value, WindowFunction};
 
 pub(crate) static SNOWFLAKE: Dialect = Dialect {
     kind: DialectKind::Snowflake,

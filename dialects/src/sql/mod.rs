@@ -1,7 +1,6 @@
 //! The SQL tree. Names in it are plain text, which the printer quotes where it must.
 
 mod expr;
-mod native;
 mod query;
 mod statement;
 mod template;
@@ -9,7 +8,6 @@ mod unqualify;
 
 pub use expr::Expr;
 pub(crate) use expr::{Dress, Node, Precedence};
-pub use native::NativeError;
 pub use query::{Body, Cte, Item, Join, JoinKind, OrderKey, Query, Select, Source, TableName};
 pub use statement::{ColumnDef, Delete, IndexDef, Insert, NewTable, Opening, Piece, Statement, Update, WorkTable};
 pub(crate) use template::{Operand, fill, sql};

@@ -1,10 +1,11 @@
 //! SQLite's own casts never fail, so each one that should is checked first.
 
 use super::{dates, numbers};
-use crate::call::Call;
-use crate::operand::{Spelled, refuse};
+use crate::dialect::call::Call;
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::standard;
 use crate::sql::{Expr, sql};
-use crate::{Function, Type, standard};
+use crate::{Function, Type};
 
 pub(super) fn cast(c: &Call<'_>) -> Spelled {
     use Type::*;

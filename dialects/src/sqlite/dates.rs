@@ -2,10 +2,10 @@
 //! so they are given whole seconds only.
 
 use super::{UTF8, numbers};
-use crate::call::Call;
-use crate::date_format::{self, Field, Part};
-use crate::operand::Spelled;
-use crate::rules::Rules;
+use crate::dialect::call::Call;
+use crate::dialect::date_format::{self, Field, Part};
+use crate::dialect::operand::Spelled;
+use crate::dialect::rules::Rules;
 use crate::sql::{Expr, Precedence, sql};
 use crate::{Arg, DatePart, Function, Type};
 

@@ -2,10 +2,11 @@
 
 use super::affinity::Affinity;
 use super::{Sqlite, UTF8, numbers, spellings, storage};
-use crate::call::Call;
-use crate::rules::{NativeType, Rules};
+use crate::dialect::call::Call;
+use crate::dialect::rules::{NativeType, Rules};
+use crate::dialect::standard;
 use crate::sql::{Dress, Expr, Item, Precedence, Query, Select, Source, TableName, sql};
-use crate::{Arg, DeclaredColumn, FlexibleTyping, REPLAN_ADVICE, Type, standard};
+use crate::{Arg, DeclaredColumn, FlexibleTyping, REPLAN_ADVICE, Type};
 
 impl FlexibleTyping for Sqlite {
     fn is_irregular(&self, column: &DeclaredColumn<'_>) -> Option<Expr> {

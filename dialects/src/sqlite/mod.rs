@@ -12,15 +12,16 @@ mod utf16;
 
 use std::sync::LazyLock;
 
-use crate::call::{Aggregation, Call};
-use crate::operand::{Spelled, refuse};
-use crate::print::Clause;
-use crate::rules::{Existing, NativeType, Rules, Targets, cannot_ship};
+use crate::dialect::call::{Aggregation, Call};
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::print::Clause;
+use crate::dialect::rules::{Existing, NativeType, Rules, Targets, cannot_ship};
+use crate::dialect::standard;
+use crate::dialect::syntax::{Fence, NameLimit, NullOrder, Paging, Syntax, UpdateForm, ValuesForm, Words};
 use crate::sql::{Expr, IndexDef, Item, Node, Opening, Piece, Query, Select, Source, Statement, WorkTable, sql};
-use crate::syntax::{Fence, NameLimit, NullOrder, Paging, Syntax, UpdateForm, ValuesForm, Words};
 use crate::{
     AggregateFunction, AntiJoin, Arg, Capabilities, Dialect, DialectKind, FlexibleTyping, FullJoin, Function,
-    ScriptFrame, SemiJoin, Storage, Type, Value, standard,
+    ScriptFrame, SemiJoin, Storage, Type, Value,
 };
 
 pub(crate) static SQLITE: Dialect = Dialect {

@@ -1,11 +1,12 @@
 //! SQLite's integers overflow into floats, its decimals are floats, and dividing by zero gives NULL.
 
 use super::UTF8;
-use crate::call::Call;
-use crate::operand::{Spelled, refuse};
-use crate::rules::Rules;
+use crate::dialect::call::Call;
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::rules::Rules;
+use crate::dialect::standard;
 use crate::sql::{Dress, Expr, Node, sql};
-use crate::{Arg, Decimal, Function, MAX_PRECISION, Type, Value, standard};
+use crate::{Arg, Decimal, Function, MAX_PRECISION, Type, Value};
 
 /// The digits that a float is sure to hold.
 const STORED_DIGITS: u8 = 15;

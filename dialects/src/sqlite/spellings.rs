@@ -2,7 +2,7 @@
 
 use super::{UTF8, numbers};
 use crate::Type;
-use crate::rules::Rules;
+use crate::dialect::rules::Rules;
 use crate::sql::{Expr, sql};
 
 /// Any stored value in the form that is computed with, or NULL if it cannot be read as the type.

@@ -2,7 +2,7 @@
 
 use super::affinity::Affinity;
 use super::{numbers, spellings};
-use crate::rules::NativeType;
+use crate::dialect::rules::NativeType;
 use crate::sql::{Dress, Expr, sql};
 use crate::{Arg, Storage, Type};
 

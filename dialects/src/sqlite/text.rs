@@ -1,9 +1,10 @@
 use super::UTF8;
-use crate::call::Call;
-use crate::operand::{Spelled, refuse};
-use crate::rules::Rules;
+use crate::Function;
+use crate::dialect::call::Call;
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::rules::Rules;
+use crate::dialect::standard;
 use crate::sql::{Expr, sql};
-use crate::{Function, standard};
 
 pub(super) fn call(c: &Call<'_>) -> Spelled {
     use Function::*;

@@ -2,10 +2,11 @@
 //!
 //! RTRIM compares UTF-8 in every file. A NUL at the end keeps it from passing over trailing spaces, and sorts first.
 
-use crate::call::{Aggregation, Call};
-use crate::operand::Spelled;
+use crate::dialect::call::{Aggregation, Call};
+use crate::dialect::operand::Spelled;
+use crate::dialect::standard;
 use crate::sql::{Expr, Select, Source, TableName, sql};
-use crate::{AggregateFunction, Arg, Function, standard};
+use crate::{AggregateFunction, Arg, Function};
 
 pub(super) fn test() -> Select {
     let from = Source::Table { name: TableName::new(None, "pragma_encoding"), alias: None };

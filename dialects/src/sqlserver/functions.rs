@@ -1,9 +1,9 @@
 use super::text;
-use crate::call::{Aggregation, Call};
-use crate::date_format::{self, Field};
-use crate::operand::{Spelled, refuse};
+use crate::dialect::call::{Aggregation, Call};
+use crate::dialect::date_format::{self, Field};
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::standard::{self, Casts, integers};
 use crate::sql::{Expr, sql};
-use crate::standard::{self, Casts, integers};
 use crate::{AggregateFunction, DatePart, Function, MAX_PRECISION, Type};
 
 const CASTS: Casts = Casts {

@@ -5,16 +5,15 @@ mod text;
 
 use std::sync::LazyLock;
 
-use crate::call::{Aggregation, Call, over};
-use crate::operand::{Spelled, refuse};
-use crate::print::Clause;
-use crate::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::call::{Aggregation, Call, over};
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::print::Clause;
+use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::standard;
+use crate::dialect::standard::integers;
+use crate::dialect::syntax::{DeleteForm, NullOrder, Paging, Syntax, UpdateForm, Words};
 use crate::sql::{ColumnDef, Dress, Expr, NewTable, Opening, Query, Statement, WorkTable, sql};
-use crate::standard::integers;
-use crate::syntax::{DeleteForm, NullOrder, Paging, Syntax, UpdateForm, Words};
-use crate::{
-    Arg, Capabilities, Dialect, DialectKind, FullJoin, Function, ScriptFrame, Type, Value, WindowFunction, standard,
-};
+use crate::{Arg, Capabilities, Dialect, DialectKind, FullJoin, Function, ScriptFrame, Type, Value, WindowFunction};
 
 pub(crate) static SQLSERVER: Dialect = Dialect {
     kind: DialectKind::Sqlserver,

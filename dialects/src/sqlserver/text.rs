@@ -1,11 +1,12 @@
 //! Every collation pads the shorter text with spaces, so text is compared with a character after its end.
 
 use super::Sqlserver;
-use crate::call::Call;
-use crate::operand::{Spelled, refuse};
-use crate::rules::Rules;
+use crate::dialect::call::Call;
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::rules::Rules;
+use crate::dialect::standard;
 use crate::sql::{Expr, Node, Precedence, sql};
-use crate::{Arg, Function, Type, standard};
+use crate::{Arg, Function, Type};
 
 /// Compares UTF-16 units.
 pub(super) const BINARY: &str = "Latin1_General_100_BIN2";

@@ -1,9 +1,10 @@
 use super::{Trino, computed_type};
-use crate::call::Call;
-use crate::operand::Spelled;
-use crate::rules::Rules;
+use crate::dialect::call::Call;
+use crate::dialect::operand::Spelled;
+use crate::dialect::rules::Rules;
+use crate::dialect::standard;
 use crate::sql::{Expr, sql};
-use crate::{Function, Type, standard};
+use crate::{Function, Type};
 
 pub(super) fn cast(c: &Call<'_>) -> Spelled {
     let (value, from, to) = (c.args[0].sql.clone(), c.ty(), c.result);

@@ -1,8 +1,8 @@
 use super::Trino;
-use crate::call::Call;
-use crate::date_format::{self, Field};
-use crate::operand::Spelled;
-use crate::rules::Rules;
+use crate::dialect::call::Call;
+use crate::dialect::date_format::{self, Field};
+use crate::dialect::operand::Spelled;
+use crate::dialect::rules::Rules;
 use crate::sql::{Expr, sql};
 use crate::{DatePart, Function, Type};
 

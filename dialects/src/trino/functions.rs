@@ -1,9 +1,10 @@
 use super::{Trino, casts, computed_type, dates};
-use crate::call::{Aggregation, Call};
-use crate::operand::{Spelled, refuse, settled};
-use crate::rules::Rules;
+use crate::dialect::call::{Aggregation, Call};
+use crate::dialect::operand::{Spelled, refuse, settled};
+use crate::dialect::rules::Rules;
+use crate::dialect::standard;
 use crate::sql::{Expr, Node, sql};
-use crate::{AggregateFunction, Arg, Function, Type, Value, standard};
+use crate::{AggregateFunction, Arg, Function, Type, Value};
 
 pub(super) fn call(c: &Call<'_>) -> Spelled {
     use Function::*;

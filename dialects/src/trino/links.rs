@@ -2,10 +2,11 @@
 
 use super::Trino;
 use super::statements::{typed, with_items};
-use crate::print::Clause;
-use crate::rules::Rules;
+use crate::dialect::print::Clause;
+use crate::dialect::rules::Rules;
+use crate::dialect::standard;
 use crate::sql::{ColumnDef, Expr, Item, Query, Select, Source, Statement, TableName, WorkTable, sql};
-use crate::{Dialect, ENGINE_ADVICE, Type, postgres, standard};
+use crate::{Dialect, ENGINE_ADVICE, Type, postgres};
 
 impl Dialect {
     /// Has a PostgreSQL catalog answer a SELECT in its own dialect, which went through [`Dialect::hand_over`].

@@ -14,13 +14,14 @@ use std::sync::LazyLock;
 
 pub use statements::{Merge, MergeAction};
 
-use crate::call::{Aggregation, Call};
-use crate::operand::{Spelled, refuse};
-use crate::print::Clause;
-use crate::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::call::{Aggregation, Call};
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::print::Clause;
+use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::standard;
+use crate::dialect::syntax::{DeleteForm, NameLimit, NullOrder, Paging, Syntax, Words};
 use crate::sql::{Expr, NewTable, Opening, Query, Statement, TableName, WorkTable, sql};
-use crate::syntax::{DeleteForm, NameLimit, NullOrder, Paging, Syntax, Words};
-use crate::{AntiJoin, Arg, Capabilities, Dialect, DialectKind, Federation, FullJoin, Storage, Type, Value, standard};
+use crate::{AntiJoin, Arg, Capabilities, Dialect, DialectKind, Federation, FullJoin, Storage, Type, Value};
 
 pub(crate) static TRINO: Dialect = Dialect {
     kind: DialectKind::Trino,

@@ -4,9 +4,10 @@
 //! fields, and leave a field NULL if its name has a capital. So a value is taken apart, and its parts are cast as text.
 
 use super::{TRINO, Trino};
-use crate::rules::Rules;
+use crate::FAILURE_PREFIX;
+use crate::dialect::rules::Rules;
+use crate::dialect::standard;
 use crate::sql::{Expr, sql};
-use crate::{FAILURE_PREFIX, standard};
 
 /// The types that Trino casts to JSON without a loss.
 const JSON_TYPES: &[&str] =

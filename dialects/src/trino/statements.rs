@@ -1,10 +1,11 @@
 //! Trino's tables, and the one MERGE that makes all changes to one of them.
 
 use super::Trino;
-use crate::print::Clause;
-use crate::rules::Rules;
+use crate::dialect::print::Clause;
+use crate::dialect::rules::Rules;
+use crate::dialect::standard;
 use crate::sql::{Body, Expr, Item, NewTable, Query, Source, Statement, TableName, WorkTable};
-use crate::{Dialect, Type, standard};
+use crate::{Dialect, Type};
 
 /// All changes to a table. No table row is matched by two rows of `using`.
 pub struct Merge {

@@ -1,9 +1,10 @@
 //! A dialect's statements.
 
-use crate::print::Clause;
-use crate::rules::{Existing, Targets};
+use crate::dialect::print::Clause;
+use crate::dialect::rules::{Existing, Targets};
+use crate::dialect::standard;
 use crate::sql::{Body, Expr, Item, NewTable, Opening, Query, Select, Source, Statement, TableName, WorkTable};
-use crate::{Dialect, ScriptFrame, standard};
+use crate::{Dialect, ScriptFrame};
 
 impl Dialect {
     pub fn select(&self, query: &Query) -> Statement {

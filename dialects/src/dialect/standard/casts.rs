@@ -1,8 +1,8 @@
 //! Casts, in a database whose own CAST is trusted only with values that are known to fit.
 
 use super::{NUMERIC, numbers};
-use crate::call::Call;
-use crate::operand::Spelled;
+use crate::dialect::call::Call;
+use crate::dialect::operand::Spelled;
 use crate::sql::{Dress, Expr, sql};
 use crate::{Arg, Function, MAX_PRECISION, TrimSide, Type, Value};
 

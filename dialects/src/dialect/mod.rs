@@ -1,10 +1,25 @@
 //! A dialect's names, values and expressions. Its statements are in `statements.rs`.
 
-use crate::call::{Aggregation, Call};
-use crate::operand::{Spelled, refuse, settled};
-use crate::rules::Rules;
+pub(crate) mod call;
+mod changes;
+pub(crate) mod date_format;
+pub(crate) mod encoding;
+pub(crate) mod flexible_typing;
+mod names;
+pub(crate) mod native;
+pub(crate) mod operand;
+pub(crate) mod print;
+pub(crate) mod rules;
+pub(crate) mod standard;
+mod statements;
+pub(crate) mod storage;
+pub(crate) mod syntax;
+
+use crate::dialect::call::{Aggregation, Call};
+use crate::dialect::operand::{Spelled, refuse, settled};
+use crate::dialect::rules::Rules;
+use crate::dialect::syntax::{NullOrder, Syntax};
 use crate::sql::{ColumnDef, Dress, Expr, Item, Node, OrderKey, Precedence, Select, Source, sql};
-use crate::syntax::{NullOrder, Syntax};
 use crate::{
     AggregateFunction, Arg, Capabilities, DialectKind, Frame, FrameBound, FrameUnit, Function, Over, SortKey, Type,
     Unsupported, Value, WindowFunction,
@@ -296,7 +311,7 @@ impl Dialect {
 
     pub(crate) fn ordered(&self, arg: &Arg) -> Expr {
         if arg.ty.is_textual() && !self.capabilities.encoding.orders_by_code_point() {
-            return crate::postgres::encoding::utf8_bytes(arg);
+            return self.rules.utf8_bytes(arg);
         }
         self.rules.ordered(arg)
     }

@@ -17,8 +17,8 @@ pub(crate) use tables::{
     map_only_item, names,
 };
 
-use crate::operand::{Spelled, refuse};
-use crate::rules::Rules;
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::rules::Rules;
 use crate::sql::{Expr, Node, Precedence, sql};
 use crate::values::calendar::COMMON_YEARS;
 use crate::{Decimal, FAILURE_PREFIX, Type, Value};

@@ -1,5 +1,5 @@
-use crate::print::Clause;
-use crate::rules::{Existing, Targets};
+use crate::dialect::print::Clause;
+use crate::dialect::rules::{Existing, Targets};
 use crate::sql::{
     Body, ColumnDef, Expr, IndexDef, Item, NewTable, Opening, Query, Select, Source, Statement, TableName, WorkTable,
     sql,

@@ -1,7 +1,7 @@
 use chrono::{NaiveDateTime, NaiveTime};
 
-use crate::call::{Aggregation, Call};
-use crate::operand::{Spelled, refuse, settled};
+use crate::dialect::call::{Aggregation, Call};
+use crate::dialect::operand::{Spelled, refuse, settled};
 use crate::sql::{Dress, Expr, Precedence, sql};
 use crate::{AggregateFunction, Arg, Decimal, Dialect, Function, Type, Value, WindowFunction};
 

@@ -1,7 +1,7 @@
 //! The formats of `to_char`, as far as databases other than PostgreSQL can follow them.
 
-use crate::call::Call;
-use crate::operand::{Spelled, refuse};
+use crate::dialect::call::Call;
+use crate::dialect::operand::{Spelled, refuse};
 use crate::values::date_pattern::{self, Form, Item, Pattern};
 use crate::{DatePart, Dialect, Type, Unsupported};
 

@@ -1,8 +1,8 @@
 use pretty::DocAllocator;
 
 use super::{Doc, INDENT, Printer};
+use crate::dialect::syntax::{Dual, Fence, Paging, ValuesForm};
 use crate::sql::{Body, Cte, Dress, Expr, Item, Join, JoinKind, Query, Select, Source};
-use crate::syntax::{Dual, Fence, Paging, ValuesForm};
 
 pub(super) struct WithQuery<'a> {
     doc: Doc<'a>,

@@ -65,8 +65,11 @@ impl Dialect {
         let head = format!("{problem} for {}, which is {name}", column.label);
         let with_value = || {
             let text = |value: &Arg| Arg { ty: Type::Text, ..value.clone() };
-            let shown =
-                if value.ty.is_textual() { text(value) } else { self.computed(Function::Cast, &[value.clone()])? };
+            let shown = if value.ty.is_textual() {
+                text(value)
+            } else {
+                self.computed(Function::Cast, std::slice::from_ref(value))?
+            };
             let start = self.computed(Function::Left, &[shown, self.literal_arg(&Value::Integer(60), &Type::Int)?])?;
             let head = self.literal_arg(&Value::Text(format!("{head}: ").into()), &Type::Text)?;
             self.computed(Function::Concat, &[head, start])

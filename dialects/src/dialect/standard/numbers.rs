@@ -1,6 +1,6 @@
 use super::{float_product, outside};
-use crate::call::Call;
-use crate::operand::Spelled;
+use crate::dialect::call::Call;
+use crate::dialect::operand::Spelled;
 use crate::sql::{Expr, sql};
 use crate::{Function, MAX_PRECISION, Type, Value};
 

@@ -1,13 +1,10 @@
-//! The dialect of a database whose text is not in UTF-8.
+//! The encodings in which databases keep text.
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::LazyLock;
 
-use crate::postgres::POSTGRES;
+use crate::Dialect;
 use crate::sql::Select;
-use crate::sqlite::SQLITE_IN_UTF16;
-use crate::{Capabilities, Dialect, DialectKind};
 
 /// How a database keeps text, as far as that bears on the meaning of SQL.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,7 +22,7 @@ pub enum Encoding {
     Utf16,
 }
 
-const NAMES: [(Encoding, &str); 6] = [
+pub(crate) const NAMES: [(Encoding, &str); 6] = [
     (Encoding::Utf8, "UTF8"),
     (Encoding::Utf8WithoutCase, "UTF8 without C.utf8"),
     (Encoding::Latin1, "LATIN1"),
@@ -62,23 +59,6 @@ impl FromStr for Encoding {
         known.map(|(encoding, _)| *encoding).ok_or_else(|| {
             format!("`{text}` is not an encoding; write one of: {}", NAMES.map(|(_, name)| name).join(", "))
         })
-    }
-}
-
-impl DialectKind {
-    /// The dialect of one database. Only PostgreSQL's and SQLite's depend on the encoding.
-    pub fn dialect_in(self, encoding: Encoding) -> &'static Dialect {
-        static DIALECTS: LazyLock<[Dialect; NAMES.len()]> = LazyLock::new(|| {
-            NAMES.map(|(encoding, _)| Dialect {
-                capabilities: Capabilities { encoding, ..POSTGRES.capabilities },
-                ..POSTGRES
-            })
-        });
-        match (self, encoding) {
-            (Self::Sqlite, Encoding::Utf16) => &SQLITE_IN_UTF16,
-            (Self::Postgres, _) if encoding != Encoding::Utf16 => &DIALECTS[encoding as usize],
-            _ => self.dialect(),
-        }
     }
 }
 

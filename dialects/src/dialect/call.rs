@@ -1,6 +1,6 @@
 //! One use of a function, as the dialects' tables see it.
 
-use crate::operand::{Spelled, refuse, settled};
+use crate::dialect::operand::{Spelled, refuse, settled};
 use crate::sql::{Expr, Node, OrderKey, fill, sql};
 use crate::{AggregateFunction, Arg, Dialect, Function, Type, Unsupported, Value};
 

@@ -1,8 +1,8 @@
 //! Quoting names, and their limits.
 
-use crate::operand::refuse;
+use crate::dialect::operand::refuse;
+use crate::dialect::syntax::{BareNames, NameLimit, Syntax};
 use crate::sql::TableName;
-use crate::syntax::{BareNames, NameLimit, Syntax};
 use crate::{Dialect, DialectKind, Unsupported};
 
 impl Dialect {

@@ -1,10 +1,11 @@
 //! The differences between dialects that take code. Each default is the standard's way.
 
-use crate::call::{Aggregation, Call, over};
-use crate::operand::{Spelled, refuse};
-use crate::print::Clause;
+use crate::dialect::call::{Aggregation, Call, over};
+use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::print::Clause;
+use crate::dialect::standard;
 use crate::sql::{Expr, Item, NewTable, Opening, Query, Statement, TableName, WorkTable};
-use crate::{Arg, Capacity, Dialect, Storage, Type, Unsupported, Value, WindowFunction, standard};
+use crate::{Arg, Capacity, Dialect, Storage, Type, Unsupported, Value, WindowFunction};
 
 pub(crate) trait Rules: Sync {
     /// For a column of a table that stays.
@@ -38,6 +39,11 @@ pub(crate) trait Rules: Sync {
     /// A key that sorts as the reference does, text by code point. It need not be the value itself.
     fn ordered(&self, arg: &Arg) -> Expr {
         if arg.ty.is_textual() { self.exact(arg.sql.clone()) } else { arg.sql.clone() }
+    }
+
+    /// A key that sorts text by code point, in a database whose encoding has another order.
+    fn utf8_bytes(&self, text: &Arg) -> Expr {
+        self.ordered(text)
     }
 
     /// Text as a key of GROUP BY or PARTITION BY.

@@ -1,9 +1,9 @@
 //! INSERT, UPDATE and DELETE.
 
 use crate::Dialect;
-use crate::print::Clause;
+use crate::dialect::print::Clause;
+use crate::dialect::syntax::{DeleteForm, UpdateForm};
 use crate::sql::{Delete, Expr, Insert, Item, JoinKind, Node, Select, Source, Statement, Update, sql};
-use crate::syntax::{DeleteForm, UpdateForm};
 
 impl Dialect {
     pub fn insert(&self, insert: &Insert) -> Statement {

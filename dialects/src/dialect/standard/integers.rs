@@ -2,7 +2,7 @@
 //!
 //! A `bigint` that is really narrower wears [`Dress::Type`], so that a reader who needs no width can drop the cast.
 
-use crate::call::Call;
+use crate::dialect::call::Call;
 use crate::sql::{Dress, Expr, sql};
 use crate::{Arg, Function, Type};
 
