@@ -89,11 +89,11 @@ impl Error {
 }
 
 impl Mistake {
-    fn new(failure::Mistake { code, place, message, help }: &failure::Mistake) -> Self {
+    fn new(failure::Mistake { code, location, message, help }: &failure::Mistake) -> Self {
         Self {
             code: code.name(),
-            file: place.as_ref().map(|place| place.file.clone()),
-            line: place.as_ref().and_then(|place| place.line.as_ref()).map(|line| line.number),
+            file: location.as_ref().map(|location| location.file.clone()),
+            line: location.as_ref().and_then(|location| location.line.as_ref()).map(|line| line.number),
             message: message.clone(),
             help: help.clone(),
         }

@@ -23,11 +23,11 @@ struct Display {
     /// It draws only if standard error is a terminal.
     terminal: MultiProgress,
     /// By flow.
-    lines: HashMap<String, Line>,
+    lines: HashMap<String, StatusLine>,
     flows: usize,
 }
 
-struct Line {
+struct StatusLine {
     bar: ProgressBar,
     task: String,
     began: Instant,
@@ -41,7 +41,7 @@ impl Display {
                 (line.task, line.began) = (output::printable(description), Instant::now());
                 line.bar.set_message(line.task.clone());
             }
-            Event::Moved { flow, rows } if let Some(Line { bar, task, began }) = self.lines.get(flow) => {
+            Event::Moved { flow, rows } if let Some(StatusLine { bar, task, began }) = self.lines.get(flow) => {
                 let rate = output::number((rows as f64 / began.elapsed().as_secs_f64().max(1e-3)) as u64);
                 bar.set_message(format!("{}, {rate}/s  {task}", output::count(rows as usize, "row")));
             }
@@ -67,11 +67,11 @@ impl Display {
         if !self.terminal.is_hidden() {
             bar.enable_steady_tick(TICK);
         }
-        self.lines.insert(flow.to_owned(), Line { bar, task: String::new(), began: Instant::now() });
+        self.lines.insert(flow.to_owned(), StatusLine { bar, task: String::new(), began: Instant::now() });
     }
 
     fn remove_line(&mut self, flow: &str) {
-        if let Some(Line { bar, .. }) = self.lines.remove(flow) {
+        if let Some(StatusLine { bar, .. }) = self.lines.remove(flow) {
             bar.finish_and_clear();
             self.terminal.remove(&bar);
         }

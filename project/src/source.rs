@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use downdraft_compiler::diagnostic::{Code, Diagnostic, FileId, FileText};
 use itertools::Itertools;
 
-use crate::failure::{Failure, Line, Mistake, Place, Result};
+use crate::failure::{Failure, Location, Mistake, Result, SourceLine};
 use crate::secrets::cover_guesses;
 
 /// Well above the limit of a flow, since a catalog may describe thousands of tables.
@@ -63,7 +63,7 @@ impl SourceFile {
             counted = start;
             let line = (span.file == self.id && span.end > 0).then(|| self.line(number, start, span.end));
             help.extend(line.as_ref().and_then(invisible_character));
-            Mistake { code, place: Some(Place { file: self.path.display().to_string(), line }), message, help }
+            Mistake { code, location: Some(Location { file: self.path.display().to_string(), line }), message, help }
         };
         Failure::Mistakes(found.into_iter().sorted_by_key(|found| found.span.start).map(locate).unique().collect())
     }
@@ -93,16 +93,16 @@ impl SourceFile {
     }
 
     /// A span of several lines is marked in its first.
-    fn line(&self, number: usize, start: usize, end: usize) -> Line {
+    fn line(&self, number: usize, start: usize, end: usize) -> SourceLine {
         let begins = self.text[..start].rfind('\n').map_or(0, |newline| newline + 1);
         let text = self.text[begins..].lines().next().unwrap_or_default();
         let within = |offset: usize| text.ceil_char_boundary(offset.saturating_sub(begins));
-        Line { number, text: text.to_owned(), marked: within(start)..within(end.max(start)) }
+        SourceLine { number, text: text.to_owned(), marked: within(start)..within(end.max(start)) }
     }
 }
 
 /// Text that was pasted from a web page or a chat often has one, and then looks right.
-fn invisible_character(line: &Line) -> Option<String> {
+fn invisible_character(line: &SourceLine) -> Option<String> {
     let is_invisible =
         |part: &char| (part.is_whitespace() && !part.is_ascii()) || matches!(part, '\u{200b}' | '\u{feff}');
     let (before, found) = line.text.chars().find_position(is_invisible)?;

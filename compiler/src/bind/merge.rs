@@ -59,7 +59,7 @@ impl Merged {
         let flags = |layout: &Layout| {
             let cells: Vec<_> =
                 layout.cells.iter().map(|cell| (cell.unset, cell.before.is_some(), cell.is_unchanged())).collect();
-            (layout.op, layout.basis, layout.link, cells)
+            (layout.op, layout.basis, layout.role, cells)
         };
         if self.members.iter().map(flags).all_equal() {
             return vec![self.all];

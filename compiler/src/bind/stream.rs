@@ -127,7 +127,7 @@ pub struct Layout {
     /// Alike in all parts of a stream.
     pub order: Vec<SortKey>,
     pub basis: Basis,
-    pub link: Link,
+    pub role: ChainRole,
 }
 
 #[derive(Clone)]
@@ -157,7 +157,7 @@ impl Basis {
 
 /// A part's role under `duplicates: sequence`, where several changes may belong to one table row.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Link {
+pub enum ChainRole {
     Alone,
     /// The inserts of new keys.
     Head,
@@ -186,7 +186,7 @@ impl Cell {
 
 impl Layout {
     pub fn new(op: Operation, cells: Vec<Cell>, order: Vec<SortKey>) -> Self {
-        Self { op, cells, order, basis: Basis::Unknown, link: Link::Alone }
+        Self { op, cells, order, basis: Basis::Unknown, role: ChainRole::Alone }
     }
 
     pub fn fields(&self, names: &[String]) -> Vec<Field> {

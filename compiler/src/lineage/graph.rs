@@ -6,7 +6,7 @@ use petgraph::Direction;
 use petgraph::graph::DiGraph;
 use petgraph::visit::EdgeRef;
 
-use super::{Place, strengthen};
+use super::{DatasetColumn, strengthen};
 
 pub(super) type Node = petgraph::graph::NodeIndex;
 
@@ -23,7 +23,7 @@ pub(super) enum Need {
 /// A node that is read from outside the flow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Source {
-    pub place: Place,
+    pub place: DatasetColumn,
     /// Read to be compared with or continued, rather than as an input.
     pub is_stored_state: bool,
 }

@@ -49,7 +49,7 @@ enum Identity {
 
 /// A column of a dataset, or without one the dataset's rows as such, which is all that `count(*)` reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
+pub struct DatasetColumn {
     pub dataset: usize,
     pub column: Option<usize>,
 }
@@ -63,15 +63,15 @@ pub enum Influence {
     Indirect,
 }
 
-pub type Places = BTreeMap<Place, Influence>;
+pub type Places = BTreeMap<DatasetColumn, Influence>;
 
 #[derive(Debug)]
 pub struct FlowLineage {
     pub name: String,
     /// All that its targets and its guards depend on.
-    pub reads: BTreeSet<Place>,
+    pub reads: BTreeSet<DatasetColumn>,
     /// The sources of each column that it writes.
-    pub writes: BTreeMap<Place, Places>,
+    pub writes: BTreeMap<DatasetColumn, Places>,
     /// In the order of [`Program::steps`].
     pub steps: Vec<StepLineage>,
 }
@@ -134,7 +134,7 @@ impl Lineage {
     }
 
     /// `ds.table.column`, or the dataset's own name.
-    pub fn name_of(&self, place: Place) -> String {
+    pub fn name_of(&self, place: DatasetColumn) -> String {
         let dataset = self.dataset(place.dataset);
         match place.column {
             Some(column) => format!("{}.{}", dataset.name, dataset.columns[column].0),
@@ -143,18 +143,18 @@ impl Lineage {
     }
 
     /// Each dataset, followed by its columns.
-    pub fn places(&self) -> impl Iterator<Item = Place> {
-        (0..self.datasets.len()).flat_map(|dataset| self.within(Place { dataset, column: None }))
+    pub fn places(&self) -> impl Iterator<Item = DatasetColumn> {
+        (0..self.datasets.len()).flat_map(|dataset| self.within(DatasetColumn { dataset, column: None }))
     }
 
     /// A column itself, or a dataset and all of its columns.
-    pub fn within(&self, place: Place) -> impl Iterator<Item = Place> + use<> {
+    pub fn within(&self, place: DatasetColumn) -> impl Iterator<Item = DatasetColumn> + use<> {
         let count = if place.column.is_none() { self.dataset(place.dataset).columns.len() } else { 0 };
-        std::iter::once(place).chain((0..count).map(move |column| Place { column: Some(column), ..place }))
+        std::iter::once(place).chain((0..count).map(move |column| DatasetColumn { column: Some(column), ..place }))
     }
 
     /// The place that a user names. A table may be named through any datastore of its database, and with its schema.
-    pub fn find(&self, written: &str, catalog: &Catalog) -> Option<Place> {
+    pub fn find(&self, written: &str, catalog: &Catalog) -> Option<DatasetColumn> {
         let names: Vec<_> = self.places().map(|place| (self.name_of(place), place)).collect();
         if let Ok(position) = Name::bare(written).find(names.iter().map(|(name, _)| name.as_str())) {
             return Some(names[position].1);
@@ -175,20 +175,20 @@ impl Lineage {
     }
 
     /// Each source with the column that it goes into, and the flow that does this.
-    pub fn links(&self) -> impl Iterator<Item = Link> {
+    pub fn links(&self) -> impl Iterator<Item = Edge> {
         self.flows.iter().enumerate().flat_map(|(flow, lineage)| {
             lineage.writes.iter().flat_map(move |(&to, sources)| {
-                sources.iter().map(move |(&from, &influence)| Link { from, to, influence, flow })
+                sources.iter().map(move |(&from, &influence)| Edge { from, to, influence, flow })
             })
         })
     }
 
     /// All that a place is made from, through any number of flows.
-    pub fn sources(&self, place: Place) -> Places {
+    pub fn sources(&self, place: DatasetColumn) -> Places {
         closure(self.within(place), self.links().map(|link| (link.to, (link.from, link.influence))))
     }
 
-    pub fn impact(&self, place: Place) -> Impact {
+    pub fn impact(&self, place: DatasetColumn) -> Impact {
         let columns = closure(self.within(place), self.links().map(|link| (link.from, (link.to, link.influence))));
         let changed: Vec<_> = self.within(place).chain(columns.keys().copied()).collect();
         let flows = self.flows.iter().positions(|flow| changed.iter().any(|place| flow.reads.contains(place)));
@@ -220,20 +220,20 @@ impl Lineage {
     }
 
     /// Adds the column if it is new, as a file's are.
-    fn column(&mut self, dataset: usize, name: &str, ty: &Type) -> Place {
+    fn column(&mut self, dataset: usize, name: &str, ty: &Type) -> DatasetColumn {
         let columns = &mut self.datasets[dataset].columns;
         let column = Name::bare(name).find(columns.iter().map(|(name, _)| name.as_str())).unwrap_or_else(|_| {
             columns.push((name.into(), ty.clone()));
             columns.len() - 1
         });
-        Place { dataset, column: Some(column) }
+        DatasetColumn { dataset, column: Some(column) }
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Link {
-    pub from: Place,
-    pub to: Place,
+pub struct Edge {
+    pub from: DatasetColumn,
+    pub to: DatasetColumn,
     pub influence: Influence,
     pub flow: usize,
 }
@@ -247,7 +247,10 @@ fn strengthen<K: Ord, I: Ord>(places: &mut BTreeMap<K, I>, place: K, influence: 
     is_news
 }
 
-fn closure(start: impl Iterator<Item = Place>, links: impl Iterator<Item = (Place, (Place, Influence))>) -> Places {
+fn closure(
+    start: impl Iterator<Item = DatasetColumn>,
+    links: impl Iterator<Item = (DatasetColumn, (DatasetColumn, Influence))>,
+) -> Places {
     let (next, mut reached) = (links.into_group_map(), Places::new());
     let mut pending: Vec<_> = start.map(|place| (place, Influence::Direct)).collect();
     while let Some((place, so_far)) = pending.pop() {

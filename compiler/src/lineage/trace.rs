@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::graph::{Graph, Need, Node, Source};
-use super::{FlowLineage, Influence, Lineage, Place, Places, StepColumn, StepLineage, native, strengthen};
+use super::{DatasetColumn, FlowLineage, Influence, Lineage, Places, StepColumn, StepLineage, native, strengthen};
 use crate::catalog::Catalog;
 use crate::ir::{
     Column, Expr, ExprKind, FileField, JoinKind, Load, Op, Program, Rel, SharedId, Sink, SortKey, StepId, Subquery,
@@ -44,7 +44,7 @@ struct Tracer<'t> {
     shared_rows: HashMap<SharedId, Node>,
     /// Computed by the user's own expressions, though perhaps from no column.
     users_values: HashSet<Node>,
-    written: BTreeMap<Place, Node>,
+    written: BTreeMap<DatasetColumn, Node>,
     steps: Vec<StepLineage>,
 }
 
@@ -175,7 +175,7 @@ impl Tracer<'_> {
 
     fn read(&mut self, step: StepId, dataset: usize, rows: Node, columns: Vec<(&Column, Option<usize>)>) {
         let is_stored_state = self.tracks_changes(step);
-        let source = |column| Source { place: Place { dataset, column }, is_stored_state };
+        let source = |column| Source { place: DatasetColumn { dataset, column }, is_stored_state };
         let whole = self.graph.source(source(None));
         self.graph.add(rows, Need::Rows, [whole]);
         for (column, position) in columns.into_iter().filter(|(_, position)| position.is_some()) {
@@ -220,7 +220,7 @@ impl Tracer<'_> {
         expr.operands().into_iter().for_each(|operand| self.expr(node, need, operand, step));
     }
 
-    fn write(&mut self, place: Place, value: Option<&Column>, rows: Node) {
+    fn write(&mut self, place: DatasetColumn, value: Option<&Column>, rows: Node) {
         let (value, node) = (self.values(value), *self.written.entry(place).or_insert_with(|| self.graph.node()));
         self.graph.add(node, Need::Value, value);
         self.graph.add(node, Need::Rows, [rows]);
@@ -261,14 +261,16 @@ impl Tracer<'_> {
             self.graph.add(deleted, Need::Rows, matches!(write, Write::Delete { .. }).then_some(rows));
             for (position, value) in values {
                 given.insert(*position);
-                self.write(Place { dataset, column: Some(*position) }, Some(value), rows);
+                self.write(DatasetColumn { dataset, column: Some(*position) }, Some(value), rows);
             }
             self.steps[rel.step.0].writes.insert(dataset);
         }
         if given.is_empty() {
             given.extend(0..load.table.columns.len());
         }
-        given.into_iter().for_each(|position| self.write(Place { dataset, column: Some(position) }, None, deleted));
+        given
+            .into_iter()
+            .for_each(|position| self.write(DatasetColumn { dataset, column: Some(position) }, None, deleted));
     }
 
     fn summarize(mut self, name: &str, guards: Node, rows_of: &HashMap<Column, Node>) -> FlowLineage {

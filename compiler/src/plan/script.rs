@@ -22,7 +22,7 @@ pub(super) fn write(plan: &Plan, only: Option<usize>) -> String {
         }
         if names.len() > 1 {
             script.paragraph(&format!("#### Sub-flow {name}"));
-            script.place = None;
+            script.section = None;
         }
         plan.tasks.iter().filter(|task| task.subflow == number).for_each(|task| script.task(task));
         if number == names.len() && script.runs_alone {
@@ -42,7 +42,7 @@ pub(super) fn of_step(plan: &Plan, step: StepId) -> String {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Section {
     Database(DatabaseId),
     Engine,
 }
@@ -54,7 +54,7 @@ struct Script<'a> {
     /// The database's own client can run it.
     runs_alone: bool,
     text: String,
-    place: Option<Place>,
+    section: Option<Section>,
     /// The databases whose settings have been written.
     opened: HashSet<DatabaseId>,
     named: HashSet<StepId>,
@@ -72,7 +72,7 @@ impl<'a> Script<'a> {
             dialect,
             runs_alone,
             text: String::new(),
-            place: None,
+            section: None,
             opened: HashSet::new(),
             named: HashSet::new(),
             undo_ends: Vec::new(),
@@ -110,7 +110,7 @@ impl<'a> Script<'a> {
             Action::Snapshot { .. } => return,
             Action::Stream { rows, .. } => return self.stream(task, rows),
         };
-        self.enter(Place::Database(database));
+        self.enter(Section::Database(database));
         if !task.comment.is_empty() {
             self.paragraph(&task.comment);
             self.name_new_steps(task);
@@ -164,7 +164,7 @@ impl<'a> Script<'a> {
             }
         });
         fetches.into_iter().for_each(|(comment, fetch)| self.fetch(&comment, fetch));
-        self.enter(Place::Engine);
+        self.enter(Section::Engine);
         self.paragraph(&task.comment);
         files.into_iter().unique().for_each(|path| self.comment(&format!("Reads {path}")));
         computed.retain(|step| Some(step) != task.steps.last());
@@ -172,7 +172,7 @@ impl<'a> Script<'a> {
     }
 
     fn fetch(&mut self, comment: &str, fetch: &Fetch) {
-        self.enter(Place::Database(fetch.database));
+        self.enter(Section::Database(fetch.database));
         if let Some(narrowed) = &fetch.narrowed {
             self.paragraph(&format!("{comment} by key, if there are at most {} keys", narrowed.most_keys));
             self.statement(&spelled(&narrowed.sql));
@@ -183,11 +183,11 @@ impl<'a> Script<'a> {
         self.statement(&spelled(&fetch.sql));
     }
 
-    fn enter(&mut self, place: Place) {
-        if self.place.replace(place) == Some(place) {
+    fn enter(&mut self, section: Section) {
+        if self.section.replace(section) == Some(section) {
             return;
         }
-        let Place::Database(id) = place else { return self.paragraph("==== In the engine") };
+        let Section::Database(id) = section else { return self.paragraph("==== In the engine") };
         let database = self.plan.database(id);
         if !self.runs_alone {
             self.paragraph(&format!("==== In {} ({})", database.datastore, database.dialect));

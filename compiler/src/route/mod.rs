@@ -47,7 +47,7 @@ fn needs_nothing(rel: &Rel) -> bool {
 
 /// The names under which a cluster finds one schema of another database.
 #[derive(Clone, Copy, Debug)]
-pub struct Link<'a> {
+pub struct LinkedSchema<'a> {
     pub catalog: &'a str,
     pub schema: &'a str,
 }
@@ -56,7 +56,7 @@ pub struct Routes<'a> {
     /// The cluster that stands in for the engine.
     pub engine: Option<DatabaseId>,
     /// From a cluster to another database.
-    links: Vec<(DatabaseId, DatabaseId, Link<'a>)>,
+    links: Vec<(DatabaseId, DatabaseId, LinkedSchema<'a>)>,
     /// Only the lock on a target makes the names of real work tables one run's own.
     loaded: Vec<DatabaseId>,
 }
@@ -77,7 +77,7 @@ impl<'a> Routes<'a> {
                     return None;
                 };
                 let (catalog, schema) = prefix.split_once('.').unwrap_or((prefix, default_schema));
-                Some((cluster.database, linked.database, Link { catalog, schema }))
+                Some((cluster.database, linked.database, LinkedSchema { catalog, schema }))
             })
         });
         let engine = options.cluster.as_ref().and_then(|name| catalog.datastores.get(name));
@@ -85,7 +85,7 @@ impl<'a> Routes<'a> {
         Self { engine: engine.map(|own| own.database), links: links.collect(), loaded }
     }
 
-    pub fn link(&self, cluster: DatabaseId, database: DatabaseId) -> Option<Link<'a>> {
+    pub fn link(&self, cluster: DatabaseId, database: DatabaseId) -> Option<LinkedSchema<'a>> {
         self.links.iter().find(|(from, to, _)| (*from, *to) == (cluster, database)).map(|(.., link)| *link)
     }
 

@@ -19,7 +19,7 @@ use crate::dialect::call::{Aggregation, Call};
 use crate::dialect::operand::{Spelled, refuse, settled};
 use crate::dialect::rules::Rules;
 use crate::dialect::syntax::{NullOrder, Syntax};
-use crate::sql::{ColumnDef, Dress, Expr, Item, Node, OrderKey, Precedence, Select, Source, sql};
+use crate::sql::{ColumnDef, Expr, Item, Node, OrderKey, Precedence, Select, Source, Wrapper, sql};
 use crate::{
     AggregateFunction, Arg, Capabilities, DialectKind, Frame, FrameBound, FrameUnit, Function, Over, SortKey, Type,
     Unsupported, Value, WindowFunction,
@@ -89,7 +89,8 @@ impl Dialect {
         let mut spelled = Vec::new();
         for (position, row) in rows.iter().enumerate() {
             let cells = row.iter().zip(columns).map(|(value, column)| self.literal(value, &column.ty));
-            let cells = cells.map(|cell| cell.map(|cell| if position == 0 { cell } else { cell.without(Dress::Type) }));
+            let cells =
+                cells.map(|cell| cell.map(|cell| if position == 0 { cell } else { cell.without(Wrapper::Type) }));
             spelled.push(cells.collect::<Result<_, _>>()?);
         }
         Ok(Source::Values { rows: spelled, columns: columns.iter().map(|column| column.name.clone()).collect(), alias })
@@ -276,7 +277,7 @@ impl Dialect {
         let expr = if is_literal { sql!("coalesce($1, NULL)", key) } else { key.sql.clone() };
         let expr = if key.ty.is_textual() { self.rules.grouped_text(expr) } else { expr };
         Ok(match self.rules.second_group_key(key) {
-            Some(second) => second.dressed(Dress::SecondKey, expr),
+            Some(second) => second.wrapped(Wrapper::SecondKey, expr),
             None => expr,
         })
     }

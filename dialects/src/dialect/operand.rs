@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::sql::{Dress, Expr, Operand};
+use crate::sql::{Expr, Operand, Wrapper};
 use crate::{Frame, Type, Value};
 
 /// Why a database has no form of an operation that keeps its meaning, worded for users.
@@ -73,7 +73,7 @@ impl Arg {
 
     /// Without a cast that only settles its type.
     pub(crate) fn bare(&self) -> Expr {
-        self.sql.clone().without(Dress::Type)
+        self.sql.clone().without(Wrapper::Type)
     }
 }
 
@@ -86,7 +86,7 @@ impl Operand for Arg {
 /// Alike operands that meet, without the casts that one of them makes needless.
 pub(crate) fn settled<'a>(args: impl IntoIterator<Item = &'a Arg>) -> Vec<Expr> {
     let args: Vec<_> = args.into_iter().collect();
-    let anchor = (args.iter().position(|arg| !arg.sql.wears(Dress::Type)))
+    let anchor = (args.iter().position(|arg| !arg.sql.wears(Wrapper::Type)))
         .or_else(|| args.iter().position(|arg| arg.literal.is_some()))
         .unwrap_or(0);
     args.iter()

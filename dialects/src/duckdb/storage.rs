@@ -2,7 +2,7 @@
 
 use super::Duckdb;
 use crate::dialect::rules::{NativeType, Rules};
-use crate::sql::{Dress, Expr, sql};
+use crate::sql::{Expr, Wrapper, sql};
 use crate::{Arg, Storage, Type};
 
 /// A type's name without the names of its fields and the labels of its enums, where those are quoted.
@@ -46,7 +46,7 @@ fn from_text(text: Expr, name: &str) -> Expr {
 fn checked_text(value: Expr, name: &str) -> Expr {
     let text = to_text(value.clone(), name);
     if !has_part(name, &["UNION", "VARIANT", "GEOMETRY"]) && (name == "JSON[]" || !name.contains("JSON[")) {
-        return if travels_as_json(name) { text } else { value.dressed(Dress::Decoding, text) };
+        return if travels_as_json(name) { text } else { value.wrapped(Wrapper::Decoding, text) };
     }
     let is_lost = sql!("$1 IS DISTINCT FROM $2", from_text(text.clone(), name), value);
     let advice = Duckdb.text(&format!(" would not come back from its text as the same {name}; cast it in a sql step"));
@@ -69,7 +69,7 @@ pub(super) fn read_column(column: Expr, ty: &Type, native: NativeType<'_>) -> Ex
     match (ty, native.name) {
         (Type::Char(_), _) => sql!("rtrim($1, ' ')", column),
         (Type::Other(_), Some(name)) => checked_text(column, name),
-        _ if is_stored_otherwise => column.clone().dressed(Dress::Decoding, column.cast(&Duckdb.computed_type(ty))),
+        _ if is_stored_otherwise => column.clone().wrapped(Wrapper::Decoding, column.cast(&Duckdb.computed_type(ty))),
         _ if native.collation.is_some() => column.collate("\"C\""),
         _ => column,
     }
@@ -78,7 +78,7 @@ pub(super) fn read_column(column: Expr, ty: &Type, native: NativeType<'_>) -> Ex
 pub(super) fn write_column(value: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
     match (ty, native.name) {
         (Type::Other(_), Some(name)) if travels_as_json(name) => from_text(value, name),
-        _ => value.without(Dress::Type),
+        _ => value.without(Wrapper::Type),
     }
 }
 

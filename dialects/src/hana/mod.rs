@@ -12,7 +12,7 @@ use crate::dialect::rules::{NativeType, Rules, Targets};
 use crate::dialect::standard;
 use crate::dialect::standard::integers;
 use crate::dialect::syntax::{BareNames, Dual, Fence, NameLimit, NullOrder, Paging, Syntax, ValuesForm, Words};
-use crate::sql::{Dress, Expr, Item, Opening, Query, Statement, WorkTable, sql};
+use crate::sql::{Expr, Item, Opening, Query, Statement, WorkTable, Wrapper, sql};
 use crate::{
     Arg, Capabilities, Dialect, DialectKind, FAILURE_PREFIX, FrameUnit, ScriptFrame, Type, Value, WindowFunction,
 };
@@ -118,13 +118,13 @@ impl Rules for Hana {
     fn read_column(&self, column: Expr, ty: &Type, _: NativeType<'_>) -> Expr {
         match ty {
             Type::Char(_) => sql!("rtrim($1)", column),
-            Type::Json | Type::Other(_) => column.clone().dressed(Dress::Decoding, sql!("to_nvarchar($1)", column)),
+            Type::Json | Type::Other(_) => column.clone().wrapped(Wrapper::Decoding, sql!("to_nvarchar($1)", column)),
             _ => column,
         }
     }
 
     fn write_column(&self, value: Expr, _: &Type, _: NativeType<'_>) -> Expr {
-        value.without(Dress::Type)
+        value.without(Wrapper::Type)
     }
 
     fn session(&self) -> Vec<Statement> {

@@ -18,7 +18,7 @@ use crate::dialect::print::Clause;
 use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
 use crate::dialect::standard;
 use crate::dialect::syntax::{DeleteForm, Dual, NameLimit, NullOrder, Paging, Syntax, UpdateForm, ValuesForm, Words};
-use crate::sql::{Dress, Expr, Item, NewTable, Opening, Query, Statement, TableName, WorkTable, sql};
+use crate::sql::{Expr, Item, NewTable, Opening, Query, Statement, TableName, WorkTable, Wrapper, sql};
 use crate::{
     AntiJoin, Arg, Capabilities, Capacity, Decimal, Dialect, DialectKind, ForeignKeyChecks, FullJoin, ScriptFrame,
     SemiJoin, Storage, Type, Value, WindowFunction,
@@ -272,7 +272,7 @@ impl Rules for Flavor {
         // A bare `year` would take the constant 5 for 2005.
         let is_short_year = |side: &Arg| side.integer().is_some_and(|value| (1..100).contains(&value));
         let may_be_bare = left.ty.is_integer() && !is_short_year(left) && !is_short_year(right);
-        let stored = |side: &Arg| if may_be_bare { side.bare().without(Dress::Decoding) } else { side.bare() };
+        let stored = |side: &Arg| if may_be_bare { side.bare().without(Wrapper::Decoding) } else { side.bare() };
         let (a, b) = (stored(left), stored(right));
         if !left.ty.is_textual() {
             return Ok(Expr::compare(a, operator, b));
@@ -311,7 +311,7 @@ impl Rules for Flavor {
     }
 
     fn write_column(&self, value: Expr, _: &Type, _: NativeType<'_>) -> Expr {
-        value.without(Dress::Type).without_collation()
+        value.without(Wrapper::Type).without_collation()
     }
 
     fn output(&self, value: Expr, ty: &Type) -> Expr {
@@ -322,7 +322,7 @@ impl Rules for Flavor {
             Type::Date | Type::Timestamp(_) | Type::TimestampTz(_) if value.as_column().is_some() => value.cast("char"),
             // The server converts text as it sends it, and the connector reads the others as they are stored.
             _ if ty.is_text() || ty.is_integer() || matches!(ty, Type::Boolean | Type::Binary | Type::Numeric) => {
-                value.without(Dress::Decoding)
+                value.without(Wrapper::Decoding)
             }
             _ => value,
         }

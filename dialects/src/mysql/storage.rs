@@ -3,7 +3,7 @@
 use super::Flavor;
 use super::members::Members;
 use crate::dialect::rules::{NativeType, Rules};
-use crate::sql::{Dress, Expr, sql};
+use crate::sql::{Expr, Wrapper, sql};
 use crate::{Arg, Capacity, Storage, Type};
 
 /// The native type of a `sql` step's column, which may be any that has its portable type.
@@ -41,7 +41,7 @@ impl Declared {
 /// A `tinyint(1)` stays as it is, so that a code such as 7 in it is copied whole.
 pub(super) fn read_column(flavor: Flavor, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
     let declared = Declared::of(native);
-    let decoded = |full: Expr| column.clone().dressed(Dress::Decoding, full);
+    let decoded = |full: Expr| column.clone().wrapped(Wrapper::Decoding, full);
     let cast = |name: &str| decoded(column.clone().cast(name));
     match (ty, declared.parts()) {
         (Type::Boolean, ("bit", _)) => decoded(sql!("$1 <> 0", column)),
@@ -61,7 +61,7 @@ pub(super) fn read_column(flavor: Flavor, column: Expr, ty: &Type, native: Nativ
             }
             let failure = flavor.fail(flavor.text("a work table would round this number; try --pushdown off"), ty);
             let checked = sql!("CASE WHEN $1 <> round($1, $2) THEN $3 ELSE $1 END", value, NUMERIC_PLACES, failure);
-            value.dressed(Dress::Decoding, checked)
+            value.wrapped(Wrapper::Decoding, checked)
         }
         // Bits would be copied as the digits of their number, and vectors cannot be compared.
         (Type::Binary, _) if !declared.is_byte_string() => cast("binary"),

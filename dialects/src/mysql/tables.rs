@@ -3,7 +3,7 @@ use crate::dialect::operand::Spelled;
 use crate::dialect::print::Clause;
 use crate::dialect::rules::{Existing, cannot_ship};
 use crate::dialect::standard;
-use crate::sql::{ColumnDef, Dress, Expr, Item, NewTable, Node, Select, Source, Statement, WorkTable, sql};
+use crate::sql::{ColumnDef, Expr, Item, NewTable, Node, Select, Source, Statement, WorkTable, Wrapper, sql};
 use crate::{Arg, Dialect, Type};
 
 /// The characters of text that a key holds whole. Four such columns fit in an index.
@@ -140,7 +140,11 @@ pub(super) fn shipped_keys(flavor: Flavor, columns: &[Arg]) -> Spelled {
         sql!("json_table($1, '$[*]' COLUMNS $2)", Expr::from(Node::Parameter("?".into())), Expr::list(definitions));
     let keys = Select { items, from: Some(Source::Function { call, alias: "shipped".into() }), ..Select::default() };
     let stored = |column: &Arg| {
-        if column.ty.is_integer() { column.bare().without(Dress::Decoding) } else { column.bare().without_collation() }
+        if column.ty.is_integer() {
+            column.bare().without(Wrapper::Decoding)
+        } else {
+            column.bare().without_collation()
+        }
     };
     Ok(Expr::in_query(columns.iter().map(stored).collect(), keys))
 }

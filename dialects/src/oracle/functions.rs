@@ -3,7 +3,7 @@ use crate::dialect::call::{Aggregation, Call};
 use crate::dialect::date_format::{self, Field};
 use crate::dialect::operand::{Spelled, refuse};
 use crate::dialect::standard::{self, Casts, within_64_bits};
-use crate::sql::{Dress, Expr, Precedence, sql};
+use crate::sql::{Expr, Precedence, Wrapper, sql};
 use crate::{AggregateFunction, DatePart, Function, TrimSide, Type};
 
 const CASTS: Casts = Casts {
@@ -62,7 +62,7 @@ fn text(c: &Call<'_>) -> Spelled {
     match c.function {
         // `||` passes over NULL.
         Concat => Ok(c.unless_null(
-            Expr::chain("||", Precedence::Concat, c.args.iter().map(|arg| arg.sql.clone().without(Dress::Type)))
+            Expr::chain("||", Precedence::Concat, c.args.iter().map(|arg| arg.sql.clone().without(Wrapper::Type)))
                 .expect("|| has operands"),
         )),
         Length | Upper | Lower => c.named(name),

@@ -11,7 +11,7 @@ use crate::dialect::print::Clause;
 use crate::dialect::rules::{NativeType, Rules, Targets};
 use crate::dialect::standard;
 use crate::dialect::syntax::{BareNames, Dual, NameLimit, Paging, Syntax, UpdateForm, ValuesForm, Words};
-use crate::sql::{Dress, Expr, Item, Opening, Query, Statement, WorkTable, sql};
+use crate::sql::{Expr, Item, Opening, Query, Statement, WorkTable, Wrapper, sql};
 use crate::{Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Type, Value, WindowFunction};
 
 pub(crate) static ORACLE: Dialect = Dialect {
@@ -150,13 +150,13 @@ impl Rules for Oracle {
     }
 
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
-        let decoded = |template: &str| column.clone().dressed(Dress::Decoding, sql!(template, column));
+        let decoded = |template: &str| column.clone().wrapped(Wrapper::Decoding, sql!(template, column));
         let name = native.name.unwrap_or_default().to_ascii_lowercase();
         match ty {
             Type::Char(_) => {
                 let failure = self.fail(self.text(NO_EMPTY_TEXT), ty);
                 let unpadded = sql!("coalesce(rtrim($1), CASE WHEN $1 IS NOT NULL THEN $2 END)", column, failure);
-                column.dressed(Dress::Unpadding, unpadded)
+                column.wrapped(Wrapper::Unpadding, unpadded)
             }
             Type::TimestampTz(_) => decoded("sys_extract_utc($1)"),
             // Its `date` has a time of day.
@@ -170,8 +170,8 @@ impl Rules for Oracle {
     fn write_column(&self, value: Expr, ty: &Type, _: NativeType<'_>) -> Expr {
         match ty {
             Type::TimestampTz(_) => sql!("from_tz($1, '+00:00')", value),
-            Type::Char(_) => value.without(Dress::Unpadding),
-            _ => value.without(Dress::Type),
+            Type::Char(_) => value.without(Wrapper::Unpadding),
+            _ => value.without(Wrapper::Type),
         }
     }
 

@@ -4,7 +4,7 @@ use crate::dialect::operand::Spelled;
 use crate::dialect::standard;
 use crate::dialect::standard::integers::{self, narrowed, widened};
 use crate::functions::Argument;
-use crate::sql::{Dress, Expr, sql};
+use crate::sql::{Expr, Wrapper, sql};
 use crate::{AggregateFunction, Arg, DatePart, Function, Type};
 
 /// Knows the case and class of every letter, by Unicode's simple mappings.
@@ -17,7 +17,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         args[deferred].sql = sql!("(SELECT $1)", args[deferred]);
     }
     if compares_as_padded(c) {
-        args.iter_mut().for_each(|arg| arg.sql = arg.sql.clone().without(Dress::Unpadding));
+        args.iter_mut().for_each(|arg| arg.sql = arg.sql.clone().without(Wrapper::Unpadding));
     }
     spell(&Call { args: &args, ..*c })
 }
@@ -45,7 +45,7 @@ fn planner_would_fail(c: &Call<'_>) -> bool {
 /// Equality among `char(n)` columns and unpadded literals needs no cast, which keeps statistics and indexes in use.
 fn compares_as_padded(c: &Call<'_>) -> bool {
     let ignores_padding =
-        |arg: &Arg| arg.sql.wears(Dress::Unpadding) || arg.text().is_some_and(|text| !text.ends_with(' '));
+        |arg: &Arg| arg.sql.wears(Wrapper::Unpadding) || arg.text().is_some_and(|text| !text.ends_with(' '));
     matches!(c.function, Function::Eq | Function::NotEq | Function::InList) && c.args.iter().all(ignores_padding)
 }
 
@@ -158,7 +158,7 @@ pub(super) fn aggregate(a: &Aggregation<'_>) -> Spelled {
     use AggregateFunction::*;
     let name = a.function.name();
     match (a.function, a.args.first().map(|arg| &arg.ty)) {
-        (Sum, Some(Type::BigInt)) if a.args[0].sql.wears(Dress::Type) && !a.args[0].sql.is_null_literal() => {
+        (Sum, Some(Type::BigInt)) if a.args[0].sql.wears(Wrapper::Type) && !a.args[0].sql.is_null_literal() => {
             Ok(a.of(name, a.args[0].bare()))
         }
         (Sum, Some(Type::BigInt)) => Ok(a.of(name, a.value()).cast("bigint")),

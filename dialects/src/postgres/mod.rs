@@ -19,7 +19,7 @@ use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
 use crate::dialect::standard;
 use crate::dialect::standard::integers::{self, narrowed, widened};
 use crate::dialect::syntax::{BareNames, DeleteForm, Fence, NameLimit, Syntax, UpdateForm, Words};
-use crate::sql::{Dress, Expr, Item, NewTable, Node, Opening, Query, Select, Source, Statement, WorkTable, sql};
+use crate::sql::{Expr, Item, NewTable, Node, Opening, Query, Select, Source, Statement, WorkTable, Wrapper, sql};
 use crate::{Arg, Capabilities, Dialect, DialectKind, Federation, ScriptFrame, Storage, Type, Value, WindowFunction};
 
 pub(crate) static POSTGRES: Dialect = Dialect {
@@ -280,8 +280,8 @@ fn among_arrays(columns: &[Arg], select_list: &str) -> Expr {
     };
     let arrays: Vec<_> = (1..).zip(columns).map(array).collect();
     if let [column] = columns {
-        return if column.sql.wears(Dress::Unpadding) {
-            sql!("$1 = ANY($2)", column.sql.clone().without(Dress::Unpadding), arrays[0].clone().cast("bpchar[]"))
+        return if column.sql.wears(Wrapper::Unpadding) {
+            sql!("$1 = ANY($2)", column.sql.clone().without(Wrapper::Unpadding), arrays[0].clone().cast("bpchar[]"))
         } else {
             sql!("$1 = ANY($2)", column.bare(), arrays[0])
         };

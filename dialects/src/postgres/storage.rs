@@ -2,7 +2,7 @@
 
 use super::{Postgres, computed_type};
 use crate::dialect::rules::{NativeType, Rules};
-use crate::sql::{Dress, Expr, sql};
+use crate::sql::{Expr, Wrapper, sql};
 use crate::{Arg, Storage, Type};
 
 const MONEY: &str = "money";
@@ -47,13 +47,13 @@ fn may_be_money(ty: &Type, native: NativeType<'_>) -> bool {
 }
 
 pub(super) fn read_column(column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
-    let cast = |dress| column.clone().dressed(dress, column.clone().cast(&computed_type(ty)));
+    let cast = |wrapper| column.clone().wrapped(wrapper, column.clone().cast(&computed_type(ty)));
     let value = match ty {
         // The cast must stay under IS NULL too, which is true of a composite value whose fields are all NULL.
         Type::Other(_) => column.clone().cast(&computed_type(ty)),
-        _ if is_stored_otherwise(ty, native) => cast(Dress::Decoding),
+        _ if is_stored_otherwise(ty, native) => cast(Wrapper::Decoding),
         _ if may_be_money(ty, native) => column.cast("numeric"),
-        Type::Char(_) => cast(Dress::Unpadding),
+        Type::Char(_) => cast(Wrapper::Unpadding),
         _ => column,
     };
     // Two other collations would clash in a comparison, and one that is not deterministic would ignore case.
@@ -67,7 +67,7 @@ pub(super) fn write_column(value: Expr, ty: &Type, native: NativeType<'_>) -> Ex
         (Some(name), _) if is_stored_otherwise(ty, native) => value.cast(name),
         (None, Type::Json) => value.cast("json"),
         _ if value.is_null_literal() || ty.is_float() => value,
-        _ => value.without(Dress::Type),
+        _ => value.without(Wrapper::Type),
     }
 }
 

@@ -9,7 +9,7 @@ use crate::dialect::operand::Spelled;
 use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
 use crate::dialect::standard;
 use crate::dialect::syntax::{BareNames, DeleteForm, Fence, NameLimit, Paging, Syntax, ValuesForm, Words};
-use crate::sql::{Dress, Expr, NewTable, Opening, Query, Statement, WorkTable, sql};
+use crate::sql::{Expr, NewTable, Opening, Query, Statement, WorkTable, Wrapper, sql};
 use crate::{AntiJoin, Arg, Capabilities, Dialect, DialectKind, FullJoin, ScriptFrame, Type, Value, WindowFunction};
 
 pub(crate) static SNOWFLAKE: Dialect = Dialect {
@@ -126,7 +126,7 @@ impl Rules for Snowflake {
     }
 
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
-        let decoded = |template: &str| column.clone().dressed(Dress::Decoding, sql!(template, column));
+        let decoded = |template: &str| column.clone().wrapped(Wrapper::Decoding, sql!(template, column));
         let value = match ty {
             Type::Char(_) => sql!("rtrim($1)", column),
             Type::TimestampTz(_) => decoded("CAST(convert_timezone('UTC', $1) AS timestamp_ntz(6))"),
@@ -139,7 +139,7 @@ impl Rules for Snowflake {
     fn write_column(&self, value: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
         match (ty, native.name) {
             (Type::Json, Some(name)) if name.eq_ignore_ascii_case("variant") => sql!("parse_json($1)", value),
-            _ => value.without(Dress::Type),
+            _ => value.without(Wrapper::Type),
         }
     }
 

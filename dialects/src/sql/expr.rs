@@ -59,16 +59,16 @@ pub(crate) enum Node {
     Subquery(Query),
     Exists(Query),
     /// Prints as `full`. A reader that does not need what `full` adds may take `plain` in its place.
-    Dressed {
+    Wrapped {
         plain: Expr,
         full: Expr,
-        dress: Dress,
+        wrapper: Wrapper,
     },
 }
 
-/// What the full form of a [`Node::Dressed`] adds.
+/// What the full form of a [`Node::Wrapped`] adds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Dress {
+pub(crate) enum Wrapper {
     /// A cast that only settles the type.
     Type,
     /// A check for overflow, which a check further out also makes.
@@ -121,7 +121,7 @@ impl Expr {
     }
 
     pub fn is_null(self) -> Self {
-        let stored = self.without(Dress::Decoding).without(Dress::Unpadding).without_collation();
+        let stored = self.without(Wrapper::Decoding).without(Wrapper::Unpadding).without_collation();
         Node::Postfix("IS NULL", Precedence::Comparison, stored).into()
     }
 
@@ -234,22 +234,22 @@ impl Expr {
         if flat.len() > 1 { Some(Node::Infix(operator, level, flat).into()) } else { flat.pop() }
     }
 
-    pub(crate) fn dressed(self, dress: Dress, full: Expr) -> Self {
-        Node::Dressed { plain: self, full, dress }.into()
+    pub(crate) fn wrapped(self, wrapper: Wrapper, full: Expr) -> Self {
+        Node::Wrapped { plain: self, full, wrapper }.into()
     }
 
     /// With a cast that readers who already know the type leave out.
     pub(crate) fn typed(self, type_name: &str) -> Self {
-        self.clone().dressed(Dress::Type, self.cast(type_name))
+        self.clone().wrapped(Wrapper::Type, self.cast(type_name))
     }
 
-    pub(crate) fn wears(&self, worn: Dress) -> bool {
-        matches!(self.node(), Node::Dressed { dress, .. } if *dress == worn)
+    pub(crate) fn wears(&self, worn: Wrapper) -> bool {
+        matches!(self.node(), Node::Wrapped { wrapper, .. } if *wrapper == worn)
     }
 
-    pub(crate) fn without(self, unwanted: Dress) -> Self {
+    pub(crate) fn without(self, unwanted: Wrapper) -> Self {
         match self.node() {
-            Node::Dressed { plain, dress, .. } if *dress == unwanted => plain.clone(),
+            Node::Wrapped { plain, wrapper, .. } if *wrapper == unwanted => plain.clone(),
             _ => self,
         }
     }
@@ -270,13 +270,13 @@ impl Expr {
     /// Whether it is one literal or keyword, but for a cast that settles its type.
     pub(crate) fn is_word(&self) -> bool {
         match self.node() {
-            Node::Dressed { plain, dress: Dress::Type, .. } => plain.is_word(),
+            Node::Wrapped { plain, wrapper: Wrapper::Type, .. } => plain.is_word(),
             node => matches!(node, Node::Word(_)),
         }
     }
 
     pub(crate) fn is_null_literal(&self) -> bool {
-        matches!(self.clone().without(Dress::Type).node(), Node::Word(word) if word == "NULL")
+        matches!(self.clone().without(Wrapper::Type).node(), Node::Word(word) if word == "NULL")
     }
 
     /// Whether a planner could work it out without reading a row.
@@ -320,7 +320,7 @@ impl Expr {
             Node::Word(word) if word.starts_with('-') => Precedence::Sign,
             Node::Prefix(_, level, _) | Node::Infix(_, level, _) | Node::Postfix(_, level, _) => *level,
             Node::Collate(..) => Precedence::Collate,
-            Node::Dressed { full, .. } => full.precedence(),
+            Node::Wrapped { full, .. } => full.precedence(),
             _ => Precedence::Atom,
         }
     }
@@ -332,7 +332,7 @@ impl Node {
             Self::Word(_) | Self::Column { .. } | Self::Slot(..) | Self::Parameter(_) => Vec::new(),
             Self::Subquery(_) | Self::Exists(_) => Vec::new(),
             Self::Prefix(_, _, operand) | Self::Postfix(_, _, operand) | Self::Collate(operand, _) => vec![operand],
-            Self::Dressed { full, .. } => vec![full],
+            Self::Wrapped { full, .. } => vec![full],
             Self::Infix(_, _, operands)
             | Self::Call(_, operands)
             | Self::Aggregate(_, operands)

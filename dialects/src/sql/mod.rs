@@ -7,7 +7,7 @@ mod template;
 mod unqualify;
 
 pub use expr::Expr;
-pub(crate) use expr::{Dress, Node, Precedence};
+pub(crate) use expr::{Node, Precedence, Wrapper};
 pub use query::{Body, Cte, Item, Join, JoinKind, OrderKey, Query, Select, Source, TableName};
 pub use statement::{ColumnDef, Delete, IndexDef, Insert, NewTable, Opening, Piece, Statement, Update, WorkTable};
 pub(crate) use template::{Operand, fill, sql};

@@ -70,7 +70,7 @@ impl Stripper {
 fn operands_mut(node: &mut Node) -> Vec<&mut Expr> {
     match node {
         Node::Prefix(_, _, operand) | Node::Postfix(_, _, operand) | Node::Collate(operand, _) => vec![operand],
-        Node::Dressed { plain, full, .. } => vec![plain, full],
+        Node::Wrapped { plain, full, .. } => vec![plain, full],
         Node::Infix(_, _, operands)
         | Node::Call(_, operands)
         | Node::Aggregate(_, operands)

@@ -5,7 +5,7 @@ use super::{Sqlite, UTF8, numbers, spellings, storage};
 use crate::dialect::call::Call;
 use crate::dialect::rules::{NativeType, Rules};
 use crate::dialect::standard;
-use crate::sql::{Dress, Expr, Item, Precedence, Query, Select, Source, TableName, sql};
+use crate::sql::{Expr, Item, Precedence, Query, Select, Source, TableName, Wrapper, sql};
 use crate::{Arg, DeclaredColumn, FlexibleTyping, REPLAN_ADVICE, Type};
 
 impl FlexibleTyping for Sqlite {
@@ -26,9 +26,9 @@ impl FlexibleTyping for Sqlite {
         let failure =
             self.fail(self.text(&format!("{} has irregular values{REPLAN_ADVICE}", column.label)), &column.ty);
         let check = |value: Expr| Expr::case(vec![(irregular.clone(), failure.clone())], Some(value));
-        let stored = exact(column).dressed(Dress::Regularity, check(exact(column)));
+        let stored = exact(column).wrapped(Wrapper::Regularity, check(exact(column)));
         match column.ty {
-            Type::Decimal { .. } => stored.dressed(Dress::Decoding, check(regular)),
+            Type::Decimal { .. } => stored.wrapped(Wrapper::Decoding, check(regular)),
             // Without an affinity, 1 and 1.0 are equal, though their texts are not.
             _ if regular == exact(column) && affinity(column) != Affinity::Blob => stored,
             _ => check(regular),
@@ -70,14 +70,14 @@ impl FlexibleTyping for Sqlite {
 
 /// `IS`, which checks its operands only if they are stored differently. In a comparison of tables few are.
 pub(super) fn not_distinct(c: &Call<'_>) -> Expr {
-    let is_stored = |arg: &Arg| arg.ty.is_decimal() && arg.sql.wears(Dress::Decoding);
+    let is_stored = |arg: &Arg| arg.ty.is_decimal() && arg.sql.wears(Wrapper::Decoding);
     let decodes_both = c.args.iter().all(is_stored);
-    let stored = |arg: &Arg| if decodes_both { arg.sql.clone().without(Dress::Decoding) } else { arg.sql.clone() };
+    let stored = |arg: &Arg| if decodes_both { arg.sql.clone().without(Wrapper::Decoding) } else { arg.sql.clone() };
     let (equal, stored) = (sql!("$1 IS $2", c.args[0], c.args[1]), [stored(&c.args[0]), stored(&c.args[1])]);
-    if !stored.iter().any(|value| value.wears(Dress::Regularity)) {
+    if !stored.iter().any(|value| value.wears(Wrapper::Regularity)) {
         return equal;
     }
-    let [left, right] = stored.map(|value| value.without(Dress::Regularity));
+    let [left, right] = stored.map(|value| value.without(Wrapper::Regularity));
     sql!("$1 IS $2 OR $3", left, right, equal)
 }
 

@@ -5,7 +5,7 @@ use crate::dialect::call::Call;
 use crate::dialect::operand::{Spelled, refuse};
 use crate::dialect::rules::Rules;
 use crate::dialect::standard;
-use crate::sql::{Dress, Expr, Node, sql};
+use crate::sql::{Expr, Node, Wrapper, sql};
 use crate::{Arg, Decimal, Function, MAX_PRECISION, Type, Value};
 
 /// The digits that a float is sure to hold.
@@ -73,7 +73,7 @@ pub(super) fn scaled(column: Expr, precision: u8, scale: u8) -> Expr {
         branches.push((sql!("$1 IS NOT NULL", column), too_wide));
         Expr::case(branches, None)
     };
-    column.dressed(Dress::Decoding, full)
+    column.wrapped(Wrapper::Decoding, full)
 }
 
 /// True of a stored decimal that [`scaled`] would misread: no number, or one with more places or digits than it should.
@@ -110,11 +110,11 @@ pub(super) fn unscaled(units: Expr, scale: u8) -> Expr {
 pub(super) fn stored(value: Expr, ty: &Type) -> Expr {
     match *ty {
         Type::Decimal { scale: 0, .. } => value,
-        Type::Decimal { precision: ..=STORED_DIGITS, scale } if value.wears(Dress::Decoding) => {
-            sql!("round($1, $2)", value.without(Dress::Decoding), i64::from(scale))
+        Type::Decimal { precision: ..=STORED_DIGITS, scale } if value.wears(Wrapper::Decoding) => {
+            sql!("round($1, $2)", value.without(Wrapper::Decoding), i64::from(scale))
         }
         Type::Decimal { precision: ..=STORED_DIGITS, scale } => unscaled(value, scale),
-        Type::Decimal { .. } if value.wears(Dress::Decoding) => value.without(Dress::Decoding),
+        Type::Decimal { .. } if value.wears(Wrapper::Decoding) => value.without(Wrapper::Decoding),
         Type::Decimal { scale, .. } => {
             let failure = UTF8.fail(UTF8.text("a decimal has more than the 15 digits that SQLite stores"), ty);
             sql!(
@@ -131,7 +131,7 @@ pub(super) fn stored(value: Expr, ty: &Type) -> Expr {
 /// A decimal that no float holds leaves as text, such as `1234567890123456e-2`.
 pub(super) fn output(value: Expr, ty: &Type) -> Expr {
     match *ty {
-        _ if value.wears(Dress::Decoding) => value.without(Dress::Decoding),
+        _ if value.wears(Wrapper::Decoding) => value.without(Wrapper::Decoding),
         Type::Decimal { precision: 16.., scale: scale @ 1.. } => {
             let exact = sql!(format!("$1 || 'e-{scale}'"), value);
             sql!(
@@ -150,7 +150,7 @@ fn bound(arg: &Arg) -> u128 {
     match (&arg.literal, arg.sql.node(), arg.ty.integer_range()) {
         (Some(Value::Integer(value)), ..) => value.unsigned_abs().into(),
         (Some(Value::Decimal(value)), ..) => value.units.unsigned_abs().min(LARGEST + 1),
-        (_, Node::Dressed { dress: Dress::Bound(bound), .. }, _) => (*bound).into(),
+        (_, Node::Wrapped { wrapper: Wrapper::Bound(bound), .. }, _) => (*bound).into(),
         (_, _, Some((low, _))) => low.unsigned_abs().into(),
         _ => 10u128.pow(arg.ty.digits().map_or(19, |(precision, _)| precision.into())).min(LARGEST + 1),
     }
@@ -158,17 +158,17 @@ fn bound(arg: &Arg) -> u128 {
 
 /// A float stays one through sums and products, so the outermost check finds any overflow inside it.
 fn unchecked(arg: &Arg) -> Expr {
-    arg.sql.clone().without(Dress::OverflowCheck)
+    arg.sql.clone().without(Wrapper::OverflowCheck)
 }
 
 fn checked(c: &Call<'_>, value: Expr, bound: u128) -> Expr {
-    let has_unchecked_operand = c.args.iter().any(|arg| arg.sql.wears(Dress::OverflowCheck));
+    let has_unchecked_operand = c.args.iter().any(|arg| arg.sql.wears(Wrapper::OverflowCheck));
     if bound <= LARGEST && !has_unchecked_operand {
-        return value.clone().dressed(Dress::Bound(bound as u64), value);
+        return value.clone().wrapped(Wrapper::Bound(bound as u64), value);
     }
     let message = if c.result.is_integer() { "bigint out of range" } else { TOO_WIDE };
     let full = sql!("CASE typeof($1) WHEN 'real' THEN $2 ELSE $1 END", value, c.fail(message));
-    value.dressed(Dress::OverflowCheck, full)
+    value.wrapped(Wrapper::OverflowCheck, full)
 }
 
 /// The first operand times ten to a power.

@@ -3,7 +3,7 @@
 use super::affinity::Affinity;
 use super::{numbers, spellings};
 use crate::dialect::rules::NativeType;
-use crate::sql::{Dress, Expr, sql};
+use crate::sql::{Expr, Wrapper, sql};
 use crate::{Arg, Storage, Type};
 
 /// Whether a column that is read as text keeps digits as a number, as one that is declared `string` does. It would make
@@ -18,7 +18,7 @@ pub(super) fn read_column(column: Expr, ty: &Type, native: NativeType<'_>) -> Ex
     match ty {
         Type::Decimal { precision, scale } => numbers::scaled(column, *precision, *scale),
         Type::Char(_) => sql!("rtrim($1)", column),
-        _ if holds_text_as_numbers(ty, native) => column.clone().dressed(Dress::Decoding, exact(column.cast("text"))),
+        _ if holds_text_as_numbers(ty, native) => column.clone().wrapped(Wrapper::Decoding, exact(column.cast("text"))),
         _ => exact(column),
     }
 }

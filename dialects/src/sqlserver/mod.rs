@@ -12,7 +12,7 @@ use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
 use crate::dialect::standard;
 use crate::dialect::standard::integers;
 use crate::dialect::syntax::{DeleteForm, NullOrder, Paging, Syntax, UpdateForm, Words};
-use crate::sql::{ColumnDef, Dress, Expr, NewTable, Opening, Query, Statement, WorkTable, sql};
+use crate::sql::{ColumnDef, Expr, NewTable, Opening, Query, Statement, WorkTable, Wrapper, sql};
 use crate::{Arg, Capabilities, Dialect, DialectKind, FullJoin, Function, ScriptFrame, Type, Value, WindowFunction};
 
 pub(crate) static SQLSERVER: Dialect = Dialect {
@@ -123,7 +123,7 @@ impl Rules for Sqlserver {
     }
 
     fn grouped_text(&self, text: Expr) -> Expr {
-        text.clone().cast("varbinary(max)").dressed(Dress::SecondKey, text)
+        text.clone().cast("varbinary(max)").wrapped(Wrapper::SecondKey, text)
     }
 
     fn call(&self, call: &Call<'_>) -> Spelled {
@@ -172,7 +172,7 @@ impl Rules for Sqlserver {
     }
 
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
-        let decoded = |template: &str| column.clone().dressed(Dress::Decoding, sql!(template, column));
+        let decoded = |template: &str| column.clone().wrapped(Wrapper::Decoding, sql!(template, column));
         match ty {
             Type::Char(_) => sql!("rtrim($1)", column),
             Type::TimestampTz(_) => decoded("CAST(switchoffset($1, 0) AS datetime2(6))"),
@@ -184,7 +184,7 @@ impl Rules for Sqlserver {
 
     /// A timestamp with no zone is stored as one in UTC.
     fn write_column(&self, value: Expr, _: &Type, _: NativeType<'_>) -> Expr {
-        value.without(Dress::Type)
+        value.without(Wrapper::Type)
     }
 
     fn session(&self) -> Vec<Statement> {

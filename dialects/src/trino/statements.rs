@@ -62,7 +62,7 @@ pub(super) fn create(dialect: &Dialect, table: &NewTable) -> Statement {
 
 /// A cast, unless the value ends in that very cast.
 pub(super) fn typed(value: Expr, type_name: &str) -> Expr {
-    value.without(crate::sql::Dress::Type).cast(type_name)
+    value.without(crate::sql::Wrapper::Type).cast(type_name)
 }
 
 /// Changes each item of a query that has a table's columns, in every branch of a union.

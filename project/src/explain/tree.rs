@@ -10,7 +10,7 @@ use crate::text::{DIM, GREEN, YELLOW, printable};
 /// A long chain of steps stops moving to the right here.
 const DEEPEST: usize = 16;
 
-struct Line<'a> {
+struct TreeLine<'a> {
     label: String,
     kind: &'a str,
     /// `None` where the step has been shown above.
@@ -19,10 +19,10 @@ struct Line<'a> {
 
 pub fn draw(plan: &Plan) -> String {
     let lines = lines(plan);
-    let widest = |width: fn(&Line) -> usize| lines.iter().map(width).max().unwrap_or(0);
+    let widest = |width: fn(&TreeLine) -> usize| lines.iter().map(width).max().unwrap_or(0);
     let (labels, kinds) = (widest(|line| line.label.width()), widest(|line| line.kind.len()));
     let sites = widest(|line| line.account.map_or(0, |account| account.runs_in.name().width()));
-    let draw = |Line { label, kind, account }: &Line| {
+    let draw = |TreeLine { label, kind, account }: &TreeLine| {
         let label = format!("{label}{}", " ".repeat(labels - label.width()));
         let Some(account) = account else { return format!("{label}  {DIM}(see above){DIM:#}") };
         let style = if account.runs_in == Location::Engine { YELLOW } else { GREEN };
@@ -36,7 +36,7 @@ pub fn draw(plan: &Plan) -> String {
     lines.iter().map(draw).join("\n")
 }
 
-fn lines(plan: &Plan) -> Vec<Line<'_>> {
+fn lines(plan: &Plan) -> Vec<TreeLine<'_>> {
     let mut is_read = vec![false; plan.steps.len()];
     plan.steps.iter().flat_map(|step| &step.inputs).for_each(|input| is_read[input.0] = true);
     let roots = (0..plan.steps.len()).filter(|step| !is_read[*step]).sorted_by_key(|step| plan.steps[*step].span);
@@ -53,7 +53,7 @@ fn lines(plan: &Plan) -> Vec<Line<'_>> {
         });
         let label = indent.collect::<String>() + &printable(&step.name);
         let is_new = !std::mem::replace(&mut is_shown[position], true);
-        lines.push(Line { label, kind: step.kind, account: is_new.then(|| &plan.explanation.steps[position]) });
+        lines.push(TreeLine { label, kind: step.kind, account: is_new.then(|| &plan.explanation.steps[position]) });
         levels.truncate(DEEPEST - 1);
         for (number, input) in step.inputs.iter().rev().enumerate().filter(|_| is_new) {
             stack.push((input.0, [&levels[..], &[number == 0]].concat()));

@@ -7,7 +7,7 @@ use std::{fmt, io};
 
 use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use itertools::Itertools;
-pub use mistake::{Line, Mistake, Place};
+pub use mistake::{Location, Mistake, SourceLine};
 
 use crate::secrets::Secrets;
 

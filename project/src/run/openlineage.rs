@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use downdraft_compiler::bind::bind;
-use downdraft_compiler::lineage::{Influence, Lineage, Place, Storage};
+use downdraft_compiler::lineage::{DatasetColumn, Influence, Lineage, Storage};
 use downdraft_compiler::options::Goal;
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
@@ -101,7 +101,7 @@ impl<'a> Events<'a> {
         let mut lineage = Lineage::new(&self.workspace.project.folder);
         lineage.add(&flow.name, &program, &executed.catalog);
         let flow = &lineage.flows[0];
-        let column = |place: &Place| Some(&lineage.dataset(place.dataset).columns[place.column?].0);
+        let column = |place: &DatasetColumn| Some(&lineage.dataset(place.dataset).columns[place.column?].0);
         let output = |dataset: usize| {
             let written =
                 flow.writes.iter().filter(|(place, _)| place.dataset == dataset).filter_map(|(place, sources)| {

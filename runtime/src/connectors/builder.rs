@@ -12,7 +12,7 @@ use arrow::datatypes::ArrowNativeType;
 use downdraft_dialects::Type;
 
 use super::cell::{Cell, Unfit};
-use super::{Attempt, Query, RowSender, Shape, convert};
+use super::{DriverResult, Query, RowSender, Shape, convert};
 use crate::batch::{arrow_type, batch};
 
 /// A batch of wide rows ends early, at about this size.
@@ -102,7 +102,7 @@ impl BatchBuilder {
         self.rows == 0
     }
 
-    pub fn take(&mut self) -> Attempt<RecordBatch> {
+    pub fn take(&mut self) -> DriverResult<RecordBatch> {
         let mut arrays = Vec::with_capacity(self.columns.len());
         for (column, builder) in self.columns.iter_mut().enumerate() {
             arrays.push(builder.finish().unwrap_or_else(|(row, unfit)| {

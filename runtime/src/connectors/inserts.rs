@@ -5,14 +5,14 @@ use downdraft_dialects::sql::{ColumnDef, Expr, Item, Query, Select};
 use downdraft_dialects::{Dialect, Value};
 
 use super::cell::{Cell, Cells, Unfit};
-use super::{Attempt, Fault, Shape};
+use super::{DriverResult, Fault, Shape};
 use crate::batch::value_at;
 
 const MOST_ROWS: usize = 500;
 const MOST_BYTES: usize = 256 << 10;
 
 /// `table` is quoted already.
-pub fn statements(dialect: &Dialect, table: &str, shape: &Shape, batch: &RecordBatch) -> Attempt<Vec<String>> {
+pub fn statements(dialect: &Dialect, table: &str, shape: &Shape, batch: &RecordBatch) -> DriverResult<Vec<String>> {
     if shape.names.is_empty() {
         return Ok(vec![format!("INSERT INTO {table} DEFAULT VALUES"); batch.num_rows()]);
     }
@@ -29,7 +29,7 @@ pub fn statements(dialect: &Dialect, table: &str, shape: &Shape, batch: &RecordB
     Ok(statements)
 }
 
-fn statement(dialect: &Dialect, table: &str, shape: &Shape, batch: &RecordBatch) -> Attempt<String> {
+fn statement(dialect: &Dialect, table: &str, shape: &Shape, batch: &RecordBatch) -> DriverResult<String> {
     let definition = |(position, ty)| ColumnDef::new(format!("c{position}"), Clone::clone(ty));
     let columns: Vec<_> = shape.types.iter().enumerate().map(definition).collect();
     let cells = Cells::of(batch);

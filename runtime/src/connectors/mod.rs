@@ -47,12 +47,12 @@ pub enum Fault {
     Upstream(Error),
 }
 
-pub type Attempt<T> = Result<T, Fault>;
+pub type DriverResult<T> = Result<T, Fault>;
 
 pub type Rows<'a> = BoxStream<'a, Result<RecordBatch, Error>>;
 
 /// Takes the rows of a read, or the fault of a value that does not fit its type.
-pub type RowSender = mpsc::Sender<Attempt<RecordBatch>>;
+pub type RowSender = mpsc::Sender<DriverResult<RecordBatch>>;
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
@@ -79,7 +79,7 @@ pub trait Connector: Send + Sync {
         false
     }
 
-    async fn connect(&self, access: Access) -> Attempt<Box<dyn Connection>>;
+    async fn connect(&self, access: Access) -> DriverResult<Box<dyn Connection>>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,28 +102,28 @@ pub trait Connection: Any + Send {
     fn monitor(&self) -> Arc<dyn Monitor>;
 
     /// At least the tables that match. `in_default_schema` says whether this connection finds one by its name alone.
-    async fn describe(&mut self, wanted: &[Wanted]) -> Attempt<Vec<Table>>;
+    async fn describe(&mut self, wanted: &[Wanted]) -> DriverResult<Vec<Table>>;
 
     /// The names of the tables in a schema, or of those that need none.
-    async fn list_tables(&mut self, schema: Option<&str>) -> Attempt<Vec<String>>;
+    async fn list_tables(&mut self, schema: Option<&str>) -> DriverResult<Vec<String>>;
 
     /// The names of a schema's functions that this connection would not find without it.
-    async fn list_functions(&mut self, _schema: &str) -> Attempt<Vec<String>> {
+    async fn list_functions(&mut self, _schema: &str) -> DriverResult<Vec<String>> {
         Ok(Vec::new())
     }
 
-    async fn encoding(&mut self) -> Attempt<Encoding> {
+    async fn encoding(&mut self) -> DriverResult<Encoding> {
         Ok(Encoding::Utf8)
     }
 
-    async fn describe_query(&mut self, sql: &str) -> Attempt<Vec<(String, Type)>>;
+    async fn describe_query(&mut self, sql: &str) -> DriverResult<Vec<(String, Type)>>;
 
-    async fn set_lock_timeout(&mut self, timeout: Duration) -> Attempt<()>;
+    async fn set_lock_timeout(&mut self, timeout: Duration) -> DriverResult<()>;
 
     /// Gives the number of rows for a write or a count.
-    async fn execute(&mut self, kind: StatementKind, sql: &str) -> Attempt<u64>;
+    async fn execute(&mut self, kind: StatementKind, sql: &str) -> DriverResult<u64>;
 
-    async fn execute_all(&mut self, statements: &[String]) -> Attempt<()> {
+    async fn execute_all(&mut self, statements: &[String]) -> DriverResult<()> {
         if !statements.is_empty() {
             self.execute(StatementKind::Control, &statements.join(";\n")).await?;
         }
@@ -131,19 +131,19 @@ pub trait Connection: Any + Send {
     }
 
     /// Stops sending, but leaves the connection fit for use, if the receiver goes away.
-    async fn read(&mut self, query: &Query, out: RowSender) -> Attempt<()>;
+    async fn read(&mut self, query: &Query, out: RowSender) -> DriverResult<()>;
 
     /// `table` is quoted already.
-    async fn load(&mut self, table: &str, shape: &Shape, rows: Rows<'_>) -> Attempt<u64>;
+    async fn load(&mut self, table: &str, shape: &Shape, rows: Rows<'_>) -> DriverResult<u64>;
 
     /// Keeps the tables from being emptied or rewritten under the open transaction's snapshot. Gives the position of one
     /// to which that has happened already.
-    async fn pin(&mut self, _tables: &[Table]) -> Attempt<Option<usize>> {
+    async fn pin(&mut self, _tables: &[Table]) -> DriverResult<Option<usize>> {
         Ok(None)
     }
 
     /// Statements that make another connection read what this one's transaction does, where the database can do that.
-    async fn share_snapshot(&mut self) -> Attempt<Option<Vec<String>>> {
+    async fn share_snapshot(&mut self) -> DriverResult<Option<Vec<String>>> {
         Ok(None)
     }
 

@@ -8,7 +8,7 @@ use downdraft_dialects::Type;
 use futures::future::{try_join, try_join_all};
 use itertools::Itertools;
 
-use super::line::{Line, call};
+use super::connection::{SharedConnection, call};
 use super::{RunOptions, Session, irregular};
 use crate::connectors::{Access, Fault, Wanted};
 use crate::error::{Error, Result};
@@ -72,20 +72,20 @@ async fn ask_database(
     options: &RunOptions,
 ) -> Result<Vec<Answer>> {
     let Datastore { database, name, .. } = questions[0].datastore.clone();
-    let line = session.open((database, &name), Access::Existing, &[], options).await?;
+    let connection = session.open((database, &name), Access::Existing, &[], options).await?;
     let wanted: Vec<_> = questions.iter().flat_map(Question::wanted).collect();
     let mut tables = match wanted.is_empty() {
         true => Vec::new(),
-        false => call!(line, |connection| connection.describe(&wanted)).await.map_err(|fault| line.error(fault))?,
+        false => call!(connection, |driver| driver.describe(&wanted)).await.map_err(|fault| connection.error(fault))?,
     };
     for table in &mut tables {
-        irregular::survey(&line, table, whole_tables).await?;
+        irregular::survey(&connection, table, whole_tables).await?;
     }
     let mut answers = Vec::new();
     for question in questions {
-        answers.push(question.answer(&line, &tables).await?);
+        answers.push(question.answer(&connection, &tables).await?);
     }
-    session.keep(database, &line);
+    session.keep(database, &connection);
     Ok(answers)
 }
 
@@ -113,33 +113,33 @@ impl<'a> Question<'a> {
         self.tables.iter().map(wanted).collect()
     }
 
-    async fn answer(mut self, line: &Line, tables: &[Table]) -> Result<Answer> {
+    async fn answer(mut self, connection: &SharedConnection, tables: &[Table]) -> Result<Answer> {
         let wanted = self.wanted();
         let own = tables.iter().filter(|table| wanted.iter().any(|wanted| wanted.matches(table)));
         self.datastore.tables = own.map(|table| Arc::new(self.claim(table, tables))).collect();
-        self.datastore.dialect = line.dialect;
-        let encoding = call!(line, |connection| connection.encoding()).await;
-        self.datastore.encoding = encoding.map_err(|fault| line.error(fault))?;
+        self.datastore.dialect = connection.dialect;
+        let encoding = call!(connection, |driver| driver.encoding()).await;
+        self.datastore.encoding = encoding.map_err(|fault| connection.error(fault))?;
         if let Some(schema) = &self.functions_in {
-            let functions = call!(line, |connection| connection.list_functions(schema)).await;
-            self.datastore.functions = functions.map_err(|fault| line.error(fault))?;
+            let functions = call!(connection, |driver| driver.list_functions(schema)).await;
+            self.datastore.functions = functions.map_err(|fault| connection.error(fault))?;
         }
 
         let missing = wanted.iter().filter(|wanted| !tables.iter().any(|table| wanted.matches(table)));
         let schemas: Vec<_> =
             missing.map(|wanted| wanted.schema.as_ref().map(|name| name.text.as_str())).unique().collect();
         for schema in schemas {
-            let names = call!(line, |connection| connection.list_tables(schema)).await;
-            self.datastore.other_tables.extend(names.map_err(|fault| line.error(fault))?);
+            let names = call!(connection, |driver| driver.list_tables(schema)).await;
+            self.datastore.other_tables.extend(names.map_err(|fault| connection.error(fault))?);
         }
 
         let mut queries = Vec::new();
         for (step, text) in self.queries {
             // The compiler reports a text that is not one SELECT, at its place in the flow.
-            let Ok(text) = line.dialect.dialect().native_select(text) else { continue };
+            let Ok(text) = connection.dialect.dialect().native_select(text) else { continue };
             let refused = |message| Error::Step { step: step.into(), datastore: self.datastore.name.clone(), message };
             let text = self.datastore.qualify(&text).map_err(refused)?;
-            queries.push((step.into(), describe_query(line, step, &text).await?));
+            queries.push((step.into(), describe_query(connection, step, &text).await?));
         }
         Ok((self.datastore, queries))
     }
@@ -160,17 +160,17 @@ impl<'a> Question<'a> {
     }
 }
 
-async fn describe_query(line: &Line, step: &str, text: &str) -> Result<Vec<(String, Type)>> {
+async fn describe_query(connection: &SharedConnection, step: &str, text: &str) -> Result<Vec<(String, Type)>> {
     // The text is read as it will be in the run.
-    let settings: Vec<_> = line.dialect.dialect().session().iter().map(ToString::to_string).collect();
-    let described = call!(line, |connection| async {
-        connection.execute_all(&settings).await?;
-        connection.describe_query(text).await
+    let settings: Vec<_> = connection.dialect.dialect().session().iter().map(ToString::to_string).collect();
+    let described = call!(connection, |driver| async {
+        driver.execute_all(&settings).await?;
+        driver.describe_query(text).await
     });
     described.await.map_err(|fault| match fault {
         Fault::Refused(message) => {
-            Error::Step { step: step.into(), datastore: line.endpoint.datastore.clone(), message }
+            Error::Step { step: step.into(), datastore: connection.endpoint.datastore.clone(), message }
         }
-        fault => line.error(fault),
+        fault => connection.error(fault),
     })
 }

@@ -11,7 +11,7 @@ use downdraft_compiler::plan::{Action, Change, Destination, Phase, Plan, Purpose
 use futures::future::{join_all, try_join_all};
 use itertools::Itertools;
 
-use super::line::Line;
+use super::connection::SharedConnection;
 use super::sources::fetches;
 use super::{Counts, Outcome, Progress, RunOptions, Session, TaskOutcome, verify};
 use crate::connectors::{Access, Fault};
@@ -28,7 +28,7 @@ pub struct Shared {
 
 pub struct Database {
     /// The connection that has the transaction and the work tables.
-    pub line: Arc<Line>,
+    pub connection: Arc<SharedConnection>,
     pub settings: Vec<String>,
     tables: Vec<Arc<Table>>,
 }
@@ -61,7 +61,7 @@ pub async fn run(session: &Session, plan: &Plan, options: &RunOptions) -> Result
         Ok(()) => Ok(()),
         Err(error) => Err(run.undo(error).await),
     };
-    join_all(run.shared.databases.values().map(|database| database.line.close())).await;
+    join_all(run.shared.databases.values().map(|database| database.connection.close())).await;
     run.shared.engine.close();
     result.map(|()| Outcome { rows_read: run.shared.rows_read.load(Ordering::Relaxed), ..run.outcome })
 }
@@ -95,8 +95,8 @@ async fn open(
             _ => {}
         }
     }
-    let line = session.open((planned.id, &planned.datastore), access, &planned.settings, options).await?;
-    Ok((planned.id, Database { line, settings: planned.settings.clone(), tables }))
+    let connection = session.open((planned.id, &planned.datastore), access, &planned.settings, options).await?;
+    Ok((planned.id, Database { connection, settings: planned.settings.clone(), tables }))
 }
 
 impl<'a> Run<'a> {
@@ -136,44 +136,44 @@ impl<'a> Run<'a> {
             | Action::Snapshot { database, .. }
             | Action::Commit { database, .. } => *database,
         };
-        let line = self.shared.databases[&id].line.clone();
+        let connection = self.shared.databases[&id].connection.clone();
         let done = match &task.action {
             // Nothing is to be kept, and a read whose rows nobody wanted may still be running.
             _ if task.phase >= Phase::Commit && self.plan.database(id).read_only => {
-                line.close().await;
+                connection.close().await;
                 Ok(0)
             }
             Action::Execute { kind, sql, .. } if task.phase >= Phase::Commit => {
-                line.execute_to_end(*kind, &self.shared.spell(id, sql)?).await.map(|()| 0)
+                connection.execute_to_end(*kind, &self.shared.spell(id, sql)?).await.map(|()| 0)
             }
-            Action::Execute { kind, sql, .. } => line.execute(*kind, &self.shared.spell(id, sql)?).await,
-            Action::Lock { sql, tables, .. } => line.lock(sql, &tables.join(", ")).await.map(|()| 0),
+            Action::Execute { kind, sql, .. } => connection.execute(*kind, &self.shared.spell(id, sql)?).await,
+            Action::Lock { sql, tables, .. } => connection.lock(sql, &tables.join(", ")).await.map(|()| 0),
             Action::Create { sql, table, purpose, undo, .. } => {
                 if let Purpose::Target(target) = purpose {
-                    verify::still_missing(&line, target).await?;
+                    verify::still_missing(&connection, target).await?;
                 }
-                create(&line, sql, table, purpose).await?;
+                create(&connection, sql, table, purpose).await?;
                 self.created.extend(undo.as_deref().map(|undo| (id, table.as_str(), undo, purpose)));
                 Ok(0)
             }
             Action::Snapshot { verify, changes, .. } => {
-                return verify::verify(&line, verify, changes).await.map(|()| 0);
+                return verify::verify(&connection, verify, changes).await.map(|()| 0);
             }
             Action::Commit { sql, targets, .. } => return self.commit(id, sql, targets).await.map(|()| 0),
             Action::Stream { .. } => unreachable!("it names no one database"),
         };
-        done.map_err(|fault| line.error(fault))
+        done.map_err(|fault| connection.error(fault))
     }
 
     async fn commit(&mut self, id: DatabaseId, sql: &str, targets: &[usize]) -> Result<()> {
-        let line = &self.shared.databases[&id].line;
-        let result = line.execute_to_end(StatementKind::Control, sql).await;
+        let connection = &self.shared.databases[&id].connection;
+        let result = connection.execute_to_end(StatementKind::Control, sql).await;
         let in_doubt = matches!(result, Err(Fault::Lost(_))) && !targets.is_empty();
         if result.is_ok() || in_doubt {
             self.created
                 .retain(|(database, .., purpose)| *database != id || matches!(purpose, Purpose::Lock | Purpose::Work));
         }
-        match result.map_err(|fault| line.error(fault)) {
+        match result.map_err(|fault| connection.error(fault)) {
             Ok(()) => self.committed.extend(targets),
             Err(error) if in_doubt => {
                 let names = targets.iter().map(|target| &self.plan.targets[*target]).join(", ");
@@ -233,11 +233,11 @@ impl<'a> Run<'a> {
     async fn undo(&mut self, error: Error) -> Error {
         self.files.clear();
         let roll_back = async |(id, database): (&DatabaseId, &Database)| {
-            let is_connected = database.line.roll_back().await;
+            let is_connected = database.connection.roll_back().await;
             let mut left = Vec::new();
             for (_, table, undo, _) in self.created.iter().rev().filter(|(own, ..)| own == id) {
                 // With the connection went the lock, so another run may be using the table by now.
-                if !is_connected || database.line.execute_to_end(StatementKind::Ddl, undo).await.is_err() {
+                if !is_connected || database.connection.execute_to_end(StatementKind::Ddl, undo).await.is_err() {
                     left.push(*table);
                 }
             }
@@ -257,19 +257,19 @@ impl<'a> Run<'a> {
     }
 }
 
-async fn create(line: &Line, sql: &str, table: &str, purpose: &Purpose) -> Result<()> {
-    line.execute(StatementKind::Ddl, sql).await.map(drop).map_err(|fault| match fault {
+async fn create(connection: &SharedConnection, sql: &str, table: &str, purpose: &Purpose) -> Result<()> {
+    connection.execute(StatementKind::Ddl, sql).await.map(drop).map_err(|fault| match fault {
         Fault::NameTaken(cause) if matches!(purpose, Purpose::Target(_)) => {
             Error::TablesChanged(format!("{table} cannot be created, though it was missing a moment ago: {cause}"))
         }
-        Fault::NameTaken(_) if matches!(purpose, Purpose::Lock) => line.error(Fault::Refused(format!(
+        Fault::NameTaken(_) if matches!(purpose, Purpose::Lock) => connection.error(Fault::Refused(format!(
             "another run holds the lock on this target, or was killed while it did; \
              if none is running, free it with DROP TABLE {table}"
         ))),
-        Fault::NameTaken(_) => line.error(Fault::Refused(format!(
+        Fault::NameTaken(_) => connection.error(Fault::Refused(format!(
             "{table} exists already, and a transfer never overwrites a table; drop it, or give the transfer another name"
         ))),
-        fault => line.error(fault),
+        fault => connection.error(fault),
     })
 }
 
@@ -288,14 +288,14 @@ impl Shared {
 
     /// The statement with the values of its scalars filled in.
     pub fn spell(&self, database: DatabaseId, sql: &Sql) -> Result<String> {
-        let line = &self.databases[&database].line;
+        let connection = &self.databases[&database].connection;
         let mut failure = None;
         let text = sql.text(|shared, ty| {
             let literal = self.engine.scalar(shared).and_then(|value| {
-                let literal = line.dialect.dialect().literal_text(&value, ty);
+                let literal = connection.dialect.dialect().literal_text(&value, ty);
                 literal.map_err(|reason| {
                     let advice = downdraft_dialects::ENGINE_ADVICE;
-                    line.error(Fault::Refused(format!("it cannot take {value}: {reason}{advice}")))
+                    connection.error(Fault::Refused(format!("it cannot take {value}: {reason}{advice}")))
                 })
             });
             literal.map_err(|error| failure = Some(error)).unwrap_or_default()

@@ -7,7 +7,7 @@ use downdraft_dialects::sql::{self, TableName};
 use downdraft_dialects::{DeclaredColumn, Type, Value};
 use futures::TryStreamExt;
 
-use super::line::Line;
+use super::connection::SharedConnection;
 use super::relay;
 use crate::batch::value_at;
 use crate::connectors::{Parameters, Query, Shape};
@@ -24,8 +24,8 @@ enum Finding {
 }
 
 /// Notes the columns that hold irregular values, and widens the integer columns that hold larger ones than they should.
-pub async fn survey(line: &Arc<Line>, table: &mut Table, whole: bool) -> Result<()> {
-    let Some(typing) = line.dialect.dialect().flexible_typing() else { return Ok(()) };
+pub async fn survey(connection: &Arc<SharedConnection>, table: &mut Table, whole: bool) -> Result<()> {
+    let Some(typing) = connection.dialect.dialect().flexible_typing() else { return Ok(()) };
     let (mut findings, mut conditions) = (Vec::new(), Vec::new());
     for position in 0..table.columns.len() {
         let Some(column) = table.declared(position) else { continue };
@@ -40,7 +40,7 @@ pub async fn survey(line: &Arc<Line>, table: &mut Table, whole: bool) -> Result<
     for conditions in conditions.chunks(QUESTIONS_AT_ONCE) {
         let name = TableName::new(table.schema.as_deref(), &table.name);
         let query = typing.survey(name, conditions, (!whole).then_some(SAMPLE_ROWS));
-        answers.extend(ask(line, &query, conditions.len()).await?);
+        answers.extend(ask(connection, &query, conditions.len()).await?);
     }
     for ((position, finding), _) in findings.into_iter().zip(answers).filter(|(_, is_found)| *is_found) {
         match finding {
@@ -52,13 +52,14 @@ pub async fn survey(line: &Arc<Line>, table: &mut Table, whole: bool) -> Result<
 }
 
 /// Whether each value of the query's one row is 1.
-async fn ask(line: &Arc<Line>, query: &sql::Query, width: usize) -> Result<Vec<bool>> {
+async fn ask(connection: &Arc<SharedConnection>, query: &sql::Query, width: usize) -> Result<Vec<bool>> {
     let query = Query {
-        sql: line.dialect.dialect().select(query).to_string(),
+        sql: connection.dialect.dialect().select(query).to_string(),
         parameters: Parameters::None,
         shape: Shape { names: vec!["found".into(); width], types: vec![Type::BigInt; width], ..Shape::default() },
         batch_rows: 1,
     };
-    let rows: Vec<_> = relay::read(line.clone(), query).try_collect().await.map_err(|fault| line.error(fault))?;
+    let rows: Vec<_> =
+        relay::read(connection.clone(), query).try_collect().await.map_err(|fault| connection.error(fault))?;
     Ok(rows.iter().flat_map(|row| row.columns()).map(|column| value_at(column, 0) == Value::Integer(1)).collect())
 }

@@ -1,9 +1,9 @@
 //! Describes what a flow names, and runs its plan.
 
+mod connection;
 mod describe;
 mod execute;
 mod irregular;
-mod line;
 mod options;
 mod relay;
 mod session;

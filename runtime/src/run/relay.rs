@@ -1,7 +1,7 @@
-//! Rows on their way to and from a line.
+//! Rows on their way to and from a connection.
 //!
 //! A connection does one thing at a time, and what it does may depend on what waits for it: a load on the read that
-//! feeds it, or one side of a join on the other. So whoever holds a line and cannot go on gives way. A read spools the
+//! feeds it, or one side of a join on the other. So whoever holds a connection and cannot go on gives way. A read spools the
 //! rest of its rows, and a load ends its statement and later begins another.
 
 use std::sync::Arc;
@@ -12,9 +12,9 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc;
 use tokio::task::JoinError;
 
-use super::line::{Line, call};
+use super::connection::{SharedConnection, call};
 use crate::batch::Batches;
-use crate::connectors::{Attempt, Fault, Query, Shape};
+use crate::connectors::{DriverResult, Fault, Query, Shape};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 
@@ -56,18 +56,21 @@ pub fn read_ahead(rows: Batches) -> Batches {
     spawned(|out| async move { forward(rows, &out).await }).boxed()
 }
 
-/// Reads on a line that nobody else uses.
-pub fn read(line: Arc<Line>, query: Query) -> impl Stream<Item = Attempt<RecordBatch>> + Send + 'static {
-    spawned(|out| async move { call!(line, |connection| connection.read(&query, out)).await })
+/// Reads on a connection that nobody else uses.
+pub fn read(
+    connection: Arc<SharedConnection>,
+    query: Query,
+) -> impl Stream<Item = DriverResult<RecordBatch>> + Send + 'static {
+    spawned(|out| async move { call!(connection, |driver| driver.read(&query, out)).await })
 }
 
-/// Reads on a line that others may need meanwhile.
-pub fn read_giving_way(line: Arc<Line>, query: Query, engine: Engine) -> Batches {
-    let describer = line.clone();
-    let mut rows = read(line.clone(), query).map_err(move |fault| describer.error(fault)).boxed();
+/// Reads on a connection that others may need meanwhile.
+pub fn read_giving_way(connection: Arc<SharedConnection>, query: Query, engine: Engine) -> Batches {
+    let describer = connection.clone();
+    let mut rows = read(connection.clone(), query).map_err(move |fault| describer.error(fault)).boxed();
     let relay = |out: mpsc::Sender<_>| async move {
         let stalled = || async {
-            line.contended().await;
+            connection.contended().await;
             tokio::time::sleep(STALL).await;
         };
         loop {
@@ -87,12 +90,12 @@ pub fn read_giving_way(line: Arc<Line>, query: Query, engine: Engine) -> Batches
     spawned(relay).boxed()
 }
 
-pub async fn load_giving_way(line: &Line, table: &str, shape: &Shape, rows: Batches) -> Result<u64> {
+pub async fn load_giving_way(connection: &SharedConnection, table: &str, shape: &Shape, rows: Batches) -> Result<u64> {
     let (mut rows, mut count) = (rows.fuse(), 0);
     while let Some(first) = rows.try_next().await? {
-        let part = stream::iter([Ok(first)]).chain(rows.by_ref().take_until(line.contended())).boxed();
-        let loaded: Attempt<u64> = call!(line, |connection| connection.load(table, shape, part)).await;
-        count += loaded.map_err(|fault: Fault| line.error(fault))?;
+        let part = stream::iter([Ok(first)]).chain(rows.by_ref().take_until(connection.contended())).boxed();
+        let loaded: DriverResult<u64> = call!(connection, |driver| driver.load(table, shape, part)).await;
+        count += loaded.map_err(|fault: Fault| connection.error(fault))?;
     }
     Ok(count)
 }

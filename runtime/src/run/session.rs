@@ -6,7 +6,7 @@ use downdraft_compiler::plan::Plan;
 use downdraft_compiler::project::DatastoreSettings;
 use indexmap::IndexMap;
 
-use super::line::{Endpoint, Line};
+use super::connection::{Endpoint, SharedConnection};
 use super::{Outcome, RunOptions, describe, execute};
 use crate::connectors::{Access, Address, Connection, Connector, Variables, connector};
 use crate::error::{Error, Result};
@@ -104,7 +104,7 @@ impl Session {
         access: Access,
         statements: &[String],
         options: &RunOptions,
-    ) -> Result<Arc<Line>> {
+    ) -> Result<Arc<SharedConnection>> {
         let Some(database) = self.databases.get(id.0).and_then(Option::as_ref) else {
             let message = "it has no url, so its flows can be printed as scripts but not run".into();
             return Err(Error::Database { datastore: datastore.into(), message });
@@ -112,18 +112,18 @@ impl Session {
         let endpoint =
             Endpoint { connector: database.connector.clone(), datastore: datastore.into(), options: options.clone() };
         // The server may have ended a connection while it was idle.
-        if let Some(connection) = database.take_idle()
-            && let Ok(line) = endpoint.adopt(connection, statements).await
+        if let Some(driver) = database.take_idle()
+            && let Ok(connection) = endpoint.adopt(driver, statements).await
         {
-            return Ok(line);
+            return Ok(connection);
         }
         endpoint.open(access, statements).await
     }
 
-    pub(super) fn keep(&self, id: DatabaseId, line: &Line) {
+    pub(super) fn keep(&self, id: DatabaseId, connection: &SharedConnection) {
         if let Some(database) = &self.databases[id.0] {
             *database.idle.lock().unwrap_or_else(PoisonError::into_inner) =
-                line.take_connection().filter(|connection| connection.may_idle());
+                connection.take_connection().filter(|driver| driver.may_idle());
         }
     }
 }

@@ -13,8 +13,8 @@ use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
+use super::connection::{SharedConnection, call};
 use super::execute::Shared;
-use super::line::{Line, call};
 use super::relay;
 use crate::batch::{BATCH_ROWS, Batches};
 use crate::connectors::{Access, Fault, Parameters, Query, Shape};
@@ -41,7 +41,7 @@ struct Readers {
     statements: Vec<String>,
     own_line_taken: AtomicBool,
     /// Each is free while this holds its only reference.
-    lines: Mutex<Vec<Arc<Line>>>,
+    connections: Mutex<Vec<Arc<SharedConnection>>>,
     opened: AtomicUsize,
 }
 
@@ -67,11 +67,11 @@ impl TaskSources {
                 continue;
             }
             let database = &shared.databases[&id];
-            let joining = call!(database.line, |connection| connection.share_snapshot()).await;
-            if let Some(joining) = joining.map_err(|fault| database.line.error(fault))? {
+            let joining = call!(database.connection, |driver| driver.share_snapshot()).await;
+            if let Some(joining) = joining.map_err(|fault| database.connection.error(fault))? {
                 let statements = [database.settings.clone(), joining].concat();
-                let (lines, opened) = Default::default();
-                readers.insert(id, Readers { statements, own_line_taken: own_line_taken.into(), lines, opened });
+                let (connections, opened) = Default::default();
+                readers.insert(id, Readers { statements, own_line_taken: own_line_taken.into(), connections, opened });
             }
         }
         let mut lookups = Vec::new();
@@ -84,9 +84,10 @@ impl TaskSources {
     }
 
     pub async fn close(&self) {
-        let lines = |readers: &Readers| readers.lines.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let lines: Vec<_> = self.readers.values().flat_map(lines).collect();
-        join_all(lines.iter().map(|line| line.close())).await;
+        let connections =
+            |readers: &Readers| readers.connections.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let connections: Vec<_> = self.readers.values().flat_map(connections).collect();
+        join_all(connections.iter().map(|connection| connection.close())).await;
     }
 
     fn lookup_types(&self, lookup: &Fetch) -> Vec<Type> {
@@ -116,12 +117,12 @@ impl TaskSources {
 
     async fn start(self, fetch: Fetch, lookup_keys: Option<RecordBatch>) -> Result<Batches> {
         let query = self.query(&fetch, lookup_keys).await?;
-        let own_line = self.shared.databases[&fetch.database].line.clone();
+        let own_line = self.shared.databases[&fetch.database].connection.clone();
         let readers = self.readers.get(&fetch.database).filter(|_| !fetch.needs_own_connection);
         if let Some(readers) = readers.filter(|readers| readers.own_line_taken.swap(true, Ordering::Relaxed))
-            && let Some(line) = readers.free_line(&own_line).await
+            && let Some(connection) = readers.free_line(&own_line).await
         {
-            let mut rows = relay::read(line, query.clone()).boxed();
+            let mut rows = relay::read(connection, query.clone()).boxed();
             match rows.next().await {
                 // The database's own connection has the lock already.
                 Some(Err(Fault::LockTimeout)) => {}
@@ -146,15 +147,15 @@ impl TaskSources {
 
 impl Readers {
     /// `None` if the server has no connection to spare.
-    async fn free_line(&self, own_line: &Line) -> Option<Arc<Line>> {
-        let lines = || self.lines.lock().unwrap_or_else(PoisonError::into_inner);
-        let free = lines().iter().find(|line| Arc::strong_count(line) == 1).cloned();
+    async fn free_line(&self, own_line: &SharedConnection) -> Option<Arc<SharedConnection>> {
+        let connections = || self.connections.lock().unwrap_or_else(PoisonError::into_inner);
+        let free = connections().iter().find(|connection| Arc::strong_count(connection) == 1).cloned();
         if free.is_some() || self.opened.fetch_add(1, Ordering::Relaxed) >= MOST_READERS {
             return free;
         }
-        let line = own_line.endpoint.open(Access::Existing, &self.statements).await.ok()?;
-        lines().push(line.clone());
-        Some(line)
+        let connection = own_line.endpoint.open(Access::Existing, &self.statements).await.ok()?;
+        connections().push(connection.clone());
+        Some(connection)
     }
 }
 

@@ -7,8 +7,8 @@ use downdraft_compiler::plan::{Destination, Fetch};
 use downdraft_dialects::Type;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::connection::SharedConnection;
 use super::execute::Run;
-use super::line::Line;
 use super::sources::TaskSources;
 use super::{Progress, ShownRows, relay};
 use crate::batch::{Batches, value_at};
@@ -25,7 +25,7 @@ impl Run<'_> {
             let names = columns.iter().map(|column| column.name.clone()).collect();
             let native_types = columns.iter().map(|column| column.native_type.clone()).collect();
             let table = LoadedTable {
-                line: self.shared.databases[database].line.clone(),
+                connection: self.shared.databases[database].connection.clone(),
                 name: name.clone(),
                 shape: Shape { names, types: types.clone(), native_types, key: key.clone() },
             };
@@ -39,7 +39,7 @@ impl Run<'_> {
         let sources = TaskSources::new(&self.shared, rows, loaded.as_ref().map(|(id, _)| *id)).await?;
         let batches = self.observed(task, self.shared.engine.stream(rows, Arc::new(sources.clone())));
         let result = match loaded {
-            Some((_, table)) => relay::load_giving_way(&table.line, &table.name, &table.shape, batches).await,
+            Some((_, table)) => relay::load_giving_way(&table.connection, &table.name, &table.shape, batches).await,
             None => self.keep(rows, types, batches, into).await,
         };
         sources.close().await;
@@ -94,7 +94,7 @@ impl Run<'_> {
 
     /// Copies a fetch without decoding its rows, if both ends can.
     async fn pipe(&self, task: usize, fetch: &Fetch, table: &LoadedTable) -> Result<Option<u64>> {
-        let (source, destination) = (&self.shared.databases[&fetch.database].line, &table.line);
+        let (source, destination) = (&self.shared.databases[&fetch.database].connection, &table.connection);
         let sql = self.shared.spell(fetch.database, &fetch.sql)?;
         let mut reading = source.lease().await.map_err(|fault| source.error(fault))?;
         let mut writing = destination.lease().await.map_err(|fault| destination.error(fault))?;
@@ -103,8 +103,7 @@ impl Run<'_> {
             if self.options.cancellation.is_cancelled() { Err(Error::Interrupted.into()) } else { Ok(()) }
         };
         let piping = async {
-            let piped =
-                pipe((&mut *reading.connection, &sql), (&mut *writing.connection, &table.name, &table.shape), &moved);
+            let piped = pipe((&mut *reading.driver, &sql), (&mut *writing.driver, &table.name, &table.shape), &moved);
             piped.await.map_err(|(side, fault)| match side {
                 Side::Source => source.error(fault).into(),
                 Side::Destination => destination.error(fault).into(),
@@ -124,7 +123,7 @@ impl Run<'_> {
 }
 
 struct LoadedTable {
-    line: Arc<Line>,
+    connection: Arc<SharedConnection>,
     name: String,
     shape: Shape,
 }

@@ -8,16 +8,16 @@ use downdraft_compiler::plan::RowChanges;
 use downdraft_dialects::Type;
 use itertools::Itertools;
 
-use super::line::{Line, call};
+use super::connection::{SharedConnection, call};
 use crate::connectors::Wanted;
 use crate::error::{Error, Result};
 
-pub async fn verify(line: &Line, planned: &[Arc<Table>], changes: &[RowChanges]) -> Result<()> {
+pub async fn verify(connection: &SharedConnection, planned: &[Arc<Table>], changes: &[RowChanges]) -> Result<()> {
     if planned.is_empty() {
         return Ok(());
     }
     let wanted: Vec<_> = planned.iter().map(|table| wanted(table)).collect();
-    let found = call!(line, |connection| connection.describe(&wanted)).await.map_err(|fault| line.error(fault))?;
+    let found = call!(connection, |driver| driver.describe(&wanted)).await.map_err(|fault| connection.error(fault))?;
     let changed = |table: &Table, how: &str| {
         Error::TablesChanged(format!(
             "{table} is not as it was when the flow was planned: {how}; nothing was loaded \
@@ -31,19 +31,19 @@ pub async fn verify(line: &Line, planned: &[Arc<Table>], changes: &[RowChanges])
         let how = how.or_else(|| unknown_cascade(changes.iter().find(|own| own.table.is(table))?, actual?));
         how.map_or(Ok(()), |how| Err(changed(table, &how)))?;
     }
-    match call!(line, |connection| connection.pin(&found)).await.map_err(|fault| line.error(fault))? {
+    match call!(connection, |driver| driver.pin(&found)).await.map_err(|fault| connection.error(fault))? {
         Some(position) => Err(Error::TablesChanged(format!(
             "{}.{} was truncated or rewritten just as the run began; nothing was loaded",
-            line.endpoint.datastore, found[position].name
+            connection.endpoint.datastore, found[position].name
         ))),
         None => Ok(()),
     }
 }
 
 /// Another run may have created the table while this one waited for its turn.
-pub async fn still_missing(line: &Line, table: &Table) -> Result<()> {
+pub async fn still_missing(connection: &SharedConnection, table: &Table) -> Result<()> {
     let wanted = [wanted(table)];
-    let found = call!(line, |connection| connection.describe(&wanted)).await.map_err(|fault| line.error(fault))?;
+    let found = call!(connection, |driver| driver.describe(&wanted)).await.map_err(|fault| connection.error(fault))?;
     match found.iter().any(|found| wanted[0].matches(found) && found.name == table.name) {
         true => Err(Error::TablesChanged(format!("{table} was missing when the flow was planned, and now exists"))),
         false => Ok(()),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use downdraft_compiler::lineage::{Influence, Lineage, Place};
+use downdraft_compiler::lineage::{DatasetColumn, Influence, Lineage};
 use itertools::Itertools;
 
 use super::Answer;
@@ -60,7 +60,7 @@ pub fn of_flows(lineage: &Lineage) -> Diagram {
 
 /// Columns in a box for each table.
 pub fn of_columns(lineage: &Lineage, answer: &Answer) -> Diagram {
-    let id = |place: Place| {
+    let id = |place: DatasetColumn| {
         place.column.map_or_else(|| format!("t{}_rows", place.dataset), |column| format!("t{}_{column}", place.dataset))
     };
     // That a column depends on a table's rows goes without saying where it depends on one of its columns.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use downdraft_compiler::catalog::{Catalog, Needs};
-use downdraft_compiler::lineage::{Influence, Lineage, Link, Place, Places};
+use downdraft_compiler::lineage::{DatasetColumn, Edge, Influence, Lineage, Places};
 use downdraft_compiler::name::{Name, TableName};
 use downdraft_project::failure::{Failure, Result};
 use downdraft_project::workspace::{Described, Purpose, Workspace};
@@ -35,10 +35,10 @@ pub struct Arguments {
 
 /// What a question about one place found.
 struct Answer {
-    asked: Place,
+    asked: DatasetColumn,
     reached: Places,
     /// Those on the way between the two.
-    links: Vec<Link>,
+    links: Vec<Edge>,
     /// For an impact, the flows that read any of it.
     readers: Option<Vec<usize>>,
 }
@@ -81,7 +81,7 @@ fn unanalysed(lineage: &Lineage) -> impl Iterator<Item = (&str, &str, &str)> {
 }
 
 /// A table that no flow names has an answer too, which is that nothing depends on it. A misspelt name must not get it.
-fn find(workspace: &Workspace, lineage: &mut Lineage, catalog: &Catalog, written: &str) -> Result<Place> {
+fn find(workspace: &Workspace, lineage: &mut Lineage, catalog: &Catalog, written: &str) -> Result<DatasetColumn> {
     if let Some(place) = lineage.find(written, catalog) {
         return Ok(place);
     }
@@ -102,13 +102,13 @@ fn find(workspace: &Workspace, lineage: &mut Lineage, catalog: &Catalog, written
     })
 }
 
-fn sources(lineage: &Lineage, asked: Place) -> Answer {
+fn sources(lineage: &Lineage, asked: DatasetColumn) -> Answer {
     let reached = lineage.sources(asked);
     let ends: BTreeSet<_> = lineage.within(asked).chain(reached.keys().copied()).collect();
     Answer { asked, reached, links: lineage.links().filter(|link| ends.contains(&link.to)).collect(), readers: None }
 }
 
-fn impact(lineage: &Lineage, asked: Place) -> Answer {
+fn impact(lineage: &Lineage, asked: DatasetColumn) -> Answer {
     let impact = lineage.impact(asked);
     let starts: BTreeSet<_> = lineage.within(asked).chain(impact.columns.keys().copied()).collect();
     let links = lineage.links().filter(|link| starts.contains(&link.from)).collect();
@@ -134,7 +134,7 @@ fn dataset_names(lineage: &Lineage, datasets: impl Iterator<Item = usize>) -> Ve
     datasets.map(|dataset| lineage.dataset(dataset).name.as_str()).sorted().dedup().collect()
 }
 
-fn writers(lineage: &Lineage, place: Place) -> Vec<&str> {
+fn writers(lineage: &Lineage, place: DatasetColumn) -> Vec<&str> {
     flow_names(
         lineage,
         lineage.flows.iter().positions(|flow| lineage.within(place).any(|own| flow.writes.contains_key(&own))),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use downdraft_compiler::explain::{Location, Pushdown};
 use downdraft_compiler::ir::StepId;
-use downdraft_compiler::lineage::{Dataset, FlowLineage, Influence, Lineage, Place, Places, Storage};
+use downdraft_compiler::lineage::{Dataset, DatasetColumn, FlowLineage, Influence, Lineage, Places, Storage};
 use downdraft_compiler::plan::Plan;
 use downdraft_project::discover;
 use downdraft_project::records::{FlowRecord, Records, RunRecord, Status};
@@ -23,10 +23,10 @@ const MOST_RUNS_READ: usize = 1000;
 pub fn report(workspace: &Workspace, flows: &[Compiled<Plan>], lineage: &Lineage) -> Json {
     let numbers = Numbers(lineage.places().zip(0..).collect());
     let datasets = lineage.datasets().enumerate().map(|(position, dataset)| {
-        let places = numbers.of(lineage.within(Place { dataset: position, column: None }));
+        let places = numbers.of(lineage.within(DatasetColumn { dataset: position, column: None }));
         json!({ "name": dataset.name, "note": dataset_note(dataset), "places": places })
     });
-    let places = lineage.places().map(|Place { dataset, column }| {
+    let places = lineage.places().map(|DatasetColumn { dataset, column }| {
         let (name, ty) = column
             .map(|column| &lineage.dataset(dataset).columns[column])
             .map(|(name, ty)| (name, ty.to_string()))
@@ -57,10 +57,10 @@ pub fn report(workspace: &Workspace, flows: &[Compiled<Plan>], lineage: &Lineage
 }
 
 /// The page knows each place by its position among all of them.
-struct Numbers(HashMap<Place, usize>);
+struct Numbers(HashMap<DatasetColumn, usize>);
 
 impl Numbers {
-    fn of(&self, places: impl IntoIterator<Item = Place>) -> Vec<usize> {
+    fn of(&self, places: impl IntoIterator<Item = DatasetColumn>) -> Vec<usize> {
         places.into_iter().map(|place| self.0[&place]).collect()
     }
 

@@ -12,7 +12,7 @@ use crate::bind::convert::Usage;
 use crate::bind::guards::{about_key, differs, key_text, limit_text};
 use crate::bind::query::{bind_condition, bind_sort_key};
 use crate::bind::stream::{
-    Additions, Basis, Cell, Comparison, Heading, Kept, Layout, Link, Operation, Stream, break_ties,
+    Additions, Basis, Cell, ChainRole, Comparison, Heading, Kept, Layout, Operation, Stream, break_ties,
 };
 use crate::bind::{Binder, Bound, Relation, all};
 use crate::catalog::{Filled, Table};
@@ -325,12 +325,12 @@ impl Pairs {
                 _ if comparison.supplied.contains(&position) => Cell::new(cell.value.clone()),
                 _ => added.unset_cell(&cell.value.name, &cell.value.ty),
             });
-            let link = match (spec.duplicates, op) {
-                (Duplicates::Sequence, Operation::Insert) => Link::Head,
-                (Duplicates::Sequence, Operation::Update) => Link::Tail,
-                _ => Link::Alone,
+            let role = match (spec.duplicates, op) {
+                (Duplicates::Sequence, Operation::Insert) => ChainRole::Head,
+                (Duplicates::Sequence, Operation::Update) => ChainRole::Tail,
+                _ => ChainRole::Alone,
             };
-            let layout = Layout { op, cells: cells.collect(), link, ..changes.layout.clone() };
+            let layout = Layout { op, cells: cells.collect(), role, ..changes.layout.clone() };
             changes.select(binder, code.expr().compare(Function::Eq, op.literal()), added, layout)
         };
         codes.map(part).collect()

@@ -11,7 +11,7 @@ use crate::bind::guards::{about_key, differs, key_text, spelled};
 use crate::bind::merge::Merged;
 use crate::bind::query::bind_condition;
 use crate::bind::query::coerce::cast;
-use crate::bind::stream::{Additions, Basis, Cell, Comparison, Kept, Layout, Link, Operation, Part, Stream};
+use crate::bind::stream::{Additions, Basis, Cell, ChainRole, Comparison, Kept, Layout, Operation, Part, Stream};
 use crate::bind::{Binder, Bound};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::flow::{HistoryDeletes, HistoryPreserving};
@@ -51,8 +51,8 @@ pub fn preserve(binder: &mut Binder, spec: &HistoryPreserving, changes: Stream) 
         dated.push(history.dated(binder, part)?.keep(binder, name));
     }
     let mut parts = Vec::from_iter(history.overwrite_closed_versions(binder, &dated)?);
-    if let Some(tail) = take(&mut dated, |layout| layout.link == Link::Tail && layout.op == Operation::Update) {
-        let head = take(&mut dated, |layout| layout.link == Link::Head && layout.op.adds_row());
+    if let Some(tail) = take(&mut dated, |layout| layout.role == ChainRole::Tail && layout.op == Operation::Update) {
+        let head = take(&mut dated, |layout| layout.role == ChainRole::Head && layout.op.adds_row());
         parts.extend(history_sequence::versions(binder, &history, head, tail));
     }
     for changes in &dated {
@@ -88,7 +88,7 @@ impl History<'_> {
         if let Some(hour) = &self.repeated_hour {
             if part.layout.op.adds_row() {
                 part = self.return_in_repeated_hour(binder, part, period, hour)?;
-            } else if part.layout.link != Link::Tail {
+            } else if part.layout.role != ChainRole::Tail {
                 let (cell, mut added) = (&mut part.layout.cells[period.from], Additions::new(&binder.program.ids));
                 let start = hour.after(cell.value.expr(), cell.found_by().expr());
                 added.set(cell, start);
@@ -291,8 +291,12 @@ impl History<'_> {
 
     /// An update that leaves the history columns and the generated key as they are stored.
     pub fn in_place(&self, updates: &Layout) -> Layout {
-        let mut layout =
-            Layout { op: Operation::Update, basis: updates.basis.once_changed(), link: Link::Alone, ..updates.clone() };
+        let mut layout = Layout {
+            op: Operation::Update,
+            basis: updates.basis.once_changed(),
+            role: ChainRole::Alone,
+            ..updates.clone()
+        };
         let stays = |position: usize| self.versioning.owns(position) || Some(position) == self.comparison.generated_key;
         for (_, cell) in layout.cells.iter_mut().enumerate().filter(|(position, _)| stays(*position)) {
             *cell = Cell::stored(cell.found_by().clone());

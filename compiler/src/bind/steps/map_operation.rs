@@ -5,7 +5,7 @@ use downdraft_dialects::Type;
 use crate::bind::convert::Slot;
 use crate::bind::query::coerce::common_type;
 use crate::bind::query::{RowScope, bind_expression};
-use crate::bind::stream::{Additions, Basis, Heading, Layout, Link, Operation, Part, Stream};
+use crate::bind::stream::{Additions, Basis, ChainRole, Heading, Layout, Operation, Part, Stream};
 use crate::bind::{Binder, Bound, all};
 use crate::flow::{ColumnName, MapOperation, MappedTo, Mapping};
 use crate::ir::{Expr, Field};
@@ -90,11 +90,11 @@ fn recode(binder: &Binder, part: &mut Part, op: Operation, heading: &mut Heading
         (false, false) => layout.basis = layout.basis.once_changed(),
         (true, false) => {
             layout.cells.iter_mut().for_each(|cell| cell.before = Some(cell.value.clone()));
-            (layout.basis, layout.link) = (Basis::Unknown, Link::Alone);
+            (layout.basis, layout.role) = (Basis::Unknown, ChainRole::Alone);
         }
         (false, true) => {
             layout.cells.iter_mut().for_each(|cell| cell.before = None);
-            (layout.basis, layout.link) = (Basis::Unknown, Link::Alone);
+            (layout.basis, layout.role) = (Basis::Unknown, ChainRole::Alone);
         }
     }
     if let (Operation::Update, Operation::Insert, Some(comparison)) = (was, op, &heading.comparison) {

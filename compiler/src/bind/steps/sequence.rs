@@ -5,7 +5,7 @@ use downdraft_dialects::{Function, Type, WindowFunction};
 use super::Windows;
 use crate::bind::Binder;
 use crate::bind::merge::Merged;
-use crate::bind::stream::{Additions, Basis, Cell, Layout, Link, Operation, Part};
+use crate::bind::stream::{Additions, Basis, Cell, ChainRole, Layout, Operation, Part};
 use crate::ir::{Column, Expr, Ids, JoinKind};
 
 /// An insert or a stored row, and the updates that follow it. In each row, a cell's value is what the changes so far
@@ -30,7 +30,7 @@ impl Timeline {
             .collect();
         let merged = Merged::new(head.into_iter().chain([tail]).collect(), ids);
         let mut added = Additions::new(ids);
-        let is_insert = added.add("is_insert", merged.rows_of(|_, member| member.link == Link::Head));
+        let is_insert = added.add("is_insert", merged.rows_of(|_, member| member.role == ChainRole::Head));
         let Part { rel, mut layout } = merged.all;
 
         let mut windows = over_each_row(&layout, ids);
@@ -45,7 +45,7 @@ impl Timeline {
                 *cell = Cell::stored(windows.peek(WindowFunction::FirstValue, &cell.value));
             }
         }
-        let layout = Layout { op: Operation::Update, basis: Basis::Stored, link: Link::Alone, ..layout };
+        let layout = Layout { op: Operation::Update, basis: Basis::Stored, role: ChainRole::Alone, ..layout };
         Self { part: Part { rel: windows.onto(added.onto(rel)), layout }, is_insert, is_new, unset }
     }
 
@@ -72,8 +72,8 @@ pub fn over_each_row(layout: &Layout, ids: &Ids) -> Windows {
 
 /// Leaves at most one change for each table row.
 pub fn fold(binder: &mut Binder, mut parts: Vec<Part>) -> Vec<Part> {
-    let Some(tail) = take(&mut parts, |layout| layout.link == Link::Tail) else { return parts };
-    let head = take(&mut parts, |layout| layout.link == Link::Head && layout.op.adds_row());
+    let Some(tail) = take(&mut parts, |layout| layout.role == ChainRole::Tail) else { return parts };
+    let head = take(&mut parts, |layout| layout.role == ChainRole::Head && layout.op.adds_row());
     let name = format!("{}_net", binder.current_step().name);
     if tail.layout.op == Operation::Delete {
         // A row that is inserted and then deleted is never written.

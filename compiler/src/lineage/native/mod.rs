@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use self::query::{Analyser, Output};
 use super::graph::{Graph, Need, Node, Source};
-use super::{Lineage, Place};
+use super::{DatasetColumn, Lineage};
 use crate::catalog::{Catalog, Table};
 use crate::ir::Native;
 use crate::name::{Name, TableName};
@@ -79,7 +79,7 @@ impl Tables<'_> {
         let dataset = self.lineage.table(&table);
         self.datasets.insert(dataset);
         let mut source =
-            |column| self.graph.source(Source { place: Place { dataset, column }, is_stored_state: false });
+            |column| self.graph.source(Source { place: DatasetColumn { dataset, column }, is_stored_state: false });
         let columns = table
             .columns
             .iter()

@@ -27,10 +27,10 @@ pub(super) struct Lifter<'l> {
 /// A relation that reads no outer column, and which of its rows belong to an outer row.
 struct Lifted {
     rel: Rel,
-    link: Link,
+    correlation: Correlation,
 }
 
-enum Link {
+enum Correlation {
     /// Those for which these conditions, over both, are true.
     Conditions(Vec<Expr>),
     /// Those that hold the outer values in these columns.
@@ -60,10 +60,12 @@ impl<'l> Lifter<'l> {
         self.finish(lifted)
     }
 
-    fn finish(&self, Lifted { rel, link }: Lifted) -> (Rel, Vec<Expr>) {
-        match link {
-            Link::Conditions(conditions) => (rel, conditions),
-            Link::Domain(keys) => (rel, same_values(self.outer.iter().map(|column| groupable(column.expr())), &keys)),
+    fn finish(&self, Lifted { rel, correlation }: Lifted) -> (Rel, Vec<Expr>) {
+        match correlation {
+            Correlation::Conditions(conditions) => (rel, conditions),
+            Correlation::Domain(keys) => {
+                (rel, same_values(self.outer.iter().map(|column| groupable(column.expr())), &keys))
+            }
         }
     }
 
@@ -77,7 +79,7 @@ impl<'l> Lifter<'l> {
 
     fn tree(&mut self, rel: Rel) -> Lifted {
         if !self.is_correlated(&rel) {
-            return Lifted { rel, link: Link::Conditions(Vec::new()) };
+            return Lifted { rel, correlation: Correlation::Conditions(Vec::new()) };
         }
         match *rel.op {
             Op::Filter { input, condition } => {
@@ -87,9 +89,9 @@ impl<'l> Lifter<'l> {
             Op::Project { input, mut columns } => {
                 let input = self.tree(input);
                 let input = self.input_of(input, columns.iter_mut().map(|(_, expr)| expr).collect());
-                let linked = match &input.link {
-                    Link::Conditions(conditions) => conditions.iter().flat_map(Expr::outer_columns).collect(),
-                    Link::Domain(keys) => keys.clone(),
+                let linked = match &input.correlation {
+                    Correlation::Conditions(conditions) => conditions.iter().flat_map(Expr::outer_columns).collect(),
+                    Correlation::Domain(keys) => keys.clone(),
                 };
                 let available = input.rel.columns();
                 columns.extend(linked.iter().filter(|column| available.contains(column)).map(Column::kept));
@@ -104,7 +106,10 @@ impl<'l> Lifter<'l> {
                 });
                 let (inputs, keys) = (inputs.collect(), self.new_keys());
                 columns.extend(keys.clone());
-                Lifted { rel: Rel::new(Op::Union { columns, inputs }, rel.step), link: Link::Domain(keys) }
+                Lifted {
+                    rel: Rel::new(Op::Union { columns, inputs }, rel.step),
+                    correlation: Correlation::Domain(keys),
+                }
             }
             _ => self.partitioned(rel),
         }
@@ -112,38 +117,38 @@ impl<'l> Lifter<'l> {
 
     fn filter(&mut self, input: Lifted, mut conjuncts: Vec<Expr>) -> Lifted {
         let stays = |conjunct: &Expr| !self.reads_outer(conjunct);
-        let is_stuck = |conjunct: &Expr| match &input.link {
-            Link::Conditions(_) if !stays(conjunct) => has_subquery(conjunct),
-            link => self.needs_domain(link, conjunct),
+        let is_stuck = |conjunct: &Expr| match &input.correlation {
+            Correlation::Conditions(_) if !stays(conjunct) => has_subquery(conjunct),
+            correlation => self.needs_domain(correlation, conjunct),
         };
         let is_stuck = conjuncts.iter().any(is_stuck);
-        match input.link {
-            Link::Conditions(mut conditions) if !is_stuck => {
+        match input.correlation {
+            Correlation::Conditions(mut conditions) if !is_stuck => {
                 conditions.extend(conjuncts.extract_if(.., |conjunct| !stays(conjunct)));
-                Lifted { rel: input.rel.filter(Expr::all(conjuncts)), link: Link::Conditions(conditions) }
+                Lifted { rel: input.rel.filter(Expr::all(conjuncts)), correlation: Correlation::Conditions(conditions) }
             }
             _ => {
                 let (rel, keys) = self.by_domain(input);
                 conjuncts.iter_mut().for_each(|conjunct| self.read_from(conjunct, &keys));
-                Lifted { rel: rel.filter(Expr::all(conjuncts)), link: Link::Domain(keys) }
+                Lifted { rel: rel.filter(Expr::all(conjuncts)), correlation: Correlation::Domain(keys) }
             }
         }
     }
 
     /// An expression must not meet a row that a condition below it would have dropped, if it could fail there.
-    fn needs_domain(&self, link: &Link, expr: &Expr) -> bool {
+    fn needs_domain(&self, correlation: &Correlation, expr: &Expr) -> bool {
         self.reads_outer(expr)
-            || (matches!(link, Link::Conditions(risen) if !risen.is_empty()) && may_refuse_a_value(expr))
+            || (matches!(correlation, Correlation::Conditions(risen) if !risen.is_empty()) && may_refuse_a_value(expr))
     }
 
     /// Makes rows fit to compute these expressions on.
     fn input_of(&mut self, input: Lifted, exprs: Vec<&mut Expr>) -> Lifted {
-        if !exprs.iter().any(|expr| self.needs_domain(&input.link, expr)) {
+        if !exprs.iter().any(|expr| self.needs_domain(&input.correlation, expr)) {
             return input;
         }
         let (rel, keys) = self.by_domain(input);
         exprs.into_iter().for_each(|expr| self.read_from(expr, &keys));
-        Lifted { rel, link: Link::Domain(keys) }
+        Lifted { rel, correlation: Correlation::Domain(keys) }
     }
 
     /// An aggregate, a window or a limit, which has to keep the rows of different outer rows apart.
@@ -178,7 +183,7 @@ impl<'l> Lifter<'l> {
 
     /// Also gives columns in which all rows of one outer row are equal, and which are all that the link reads.
     fn keyed(&mut self, mut input: Lifted) -> (Lifted, Vec<Column>) {
-        if let Link::Conditions(conditions) = &mut input.link {
+        if let Correlation::Conditions(conditions) = &mut input.correlation {
             let own = input.rel.columns();
             let sides: Option<Vec<_>> = conditions.iter_mut().map(|condition| inner_sides(condition, &own)).collect();
             if let Some(sides) = sides {
@@ -195,7 +200,7 @@ impl<'l> Lifter<'l> {
             }
         }
         let (rel, keys) = self.by_domain(input);
-        (Lifted { rel, link: Link::Domain(keys.clone()) }, keys)
+        (Lifted { rel, correlation: Correlation::Domain(keys.clone()) }, keys)
     }
 
     /// An aggregate without groups has a row for each outer row, matched or not.
@@ -210,7 +215,7 @@ impl<'l> Lifter<'l> {
         let (domain, keys) = self.domain();
         on.iter_mut().for_each(|condition| self.read_from(condition, &keys));
         columns.extend(keys.iter().map(Column::kept));
-        Lifted { rel: domain.join(JoinKind::Left, groups, on).project(columns), link: Link::Domain(keys) }
+        Lifted { rel: domain.join(JoinKind::Left, groups, on).project(columns), correlation: Correlation::Domain(keys) }
     }
 
     fn join(&mut self, Join { kind, left, mut right, mut on, .. }: Join) -> Lifted {
@@ -221,21 +226,21 @@ impl<'l> Lifter<'l> {
         let mut left = self.tree(left);
         if kind == JoinKind::Inner && !is_lateral {
             let right = self.tree(right);
-            let (link, rest) = match (left.link, right.link) {
-                (link @ Link::Domain(_), other) | (other, link) => (link, other),
+            let (correlation, rest) = match (left.correlation, right.correlation) {
+                (correlation @ Correlation::Domain(_), other) | (other, correlation) => (correlation, other),
             };
-            let (right, rest) = self.finish(Lifted { rel: right.rel, link: rest });
+            let (right, rest) = self.finish(Lifted { rel: right.rel, correlation: rest });
             let plain = on.extract_if(.., |condition| !self.reads_outer(condition) && !may_refuse_a_value(condition));
             let joined = left.rel.join(kind, right, plain.collect());
-            return self.filter(Lifted { rel: joined, link }, [rest, on].concat());
+            return self.filter(Lifted { rel: joined, correlation }, [rest, on].concat());
         }
-        if self.is_correlated(&right) || on.iter().any(|condition| self.needs_domain(&left.link, condition)) {
+        if self.is_correlated(&right) || on.iter().any(|condition| self.needs_domain(&left.correlation, condition)) {
             // The right side now reads the left, and is lifted when this join's turn comes.
             let (rel, keys) = self.by_domain(left);
             let values = self.values_in(&keys);
             right.substitute_outer(&|column| values.get(column).cloned());
             on.iter_mut().for_each(|condition| self.read_from(condition, &keys));
-            left = Lifted { rel, link: Link::Domain(keys) };
+            left = Lifted { rel, correlation: Correlation::Domain(keys) };
         }
         left.over(|left| left.join(kind, right, on))
     }
@@ -248,7 +253,7 @@ impl<'l> Lifter<'l> {
         let either = itertools::izip!(&keys, left_keys, right_keys).map(|(key, left, right)| {
             (key.clone(), Expr::call(Function::Coalesce, vec![left.expr(), right.expr()], key.ty.clone()))
         });
-        Lifted { rel: left.join(JoinKind::Full, right, on).extend(either), link: Link::Domain(keys) }
+        Lifted { rel: left.join(JoinKind::Full, right, on).extend(either), correlation: Correlation::Domain(keys) }
     }
 
     fn tree_by_domain(&mut self, rel: Rel) -> (Rel, Vec<Column>) {
@@ -257,10 +262,10 @@ impl<'l> Lifter<'l> {
     }
 
     /// The rows of each outer value, and the columns that hold it.
-    fn by_domain(&mut self, Lifted { rel, link }: Lifted) -> (Rel, Vec<Column>) {
-        match link {
-            Link::Domain(keys) => (rel, keys),
-            Link::Conditions(mut on) => {
+    fn by_domain(&mut self, Lifted { rel, correlation }: Lifted) -> (Rel, Vec<Column>) {
+        match correlation {
+            Correlation::Domain(keys) => (rel, keys),
+            Correlation::Conditions(mut on) => {
                 let (domain, keys) = self.domain();
                 on.iter_mut().for_each(|condition| self.read_from(condition, &keys));
                 (rel.join(JoinKind::Inner, domain, on), keys)

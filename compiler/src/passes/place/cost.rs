@@ -1,6 +1,6 @@
 //! What work and movement cost. The unit is the time that one byte takes from a database into the engine.
 
-use super::sites::{ENGINE, Place, Sites};
+use super::sites::{ENGINE, SiteId, Sites};
 use crate::ir::{Op, Rel};
 use crate::route::Route;
 
@@ -38,7 +38,7 @@ pub const ONLY_CARRIED: f64 = 1e12;
 const PAST_CLUSTER: f64 = 1e13;
 
 /// Of moving rows that would cost `through_engine` without any cluster.
-pub fn by_route(sites: &Sites, from: Place, route: Route, bytes: f64, through_engine: f64) -> f64 {
+pub fn by_route(sites: &Sites, from: SiteId, route: Route, bytes: f64, through_engine: f64) -> f64 {
     match route {
         Route::Stays => 0.0,
         Route::Asked => CLUSTER_START + bytes,
@@ -48,7 +48,7 @@ pub fn by_route(sites: &Sites, from: Place, route: Route, bytes: f64, through_en
     }
 }
 
-pub fn movement(from: Place, to: Place, bytes: f64) -> f64 {
+pub fn movement(from: SiteId, to: SiteId, bytes: f64) -> f64 {
     if from == to {
         return 0.0;
     }
@@ -57,16 +57,16 @@ pub fn movement(from: Place, to: Place, bytes: f64) -> f64 {
 }
 
 /// Rows that go straight into their target need no temporary table.
-pub fn insertion(from: Place, to: Place, bytes: f64) -> f64 {
+pub fn insertion(from: SiteId, to: SiteId, bytes: f64) -> f64 {
     if from == to { 0.0 } else { movement(from, ENGINE, bytes) + FETCH_START }
 }
 
 /// A scalar that is read at one site and written into the SQL of another.
-pub fn value(from: Place, to: Place) -> f64 {
+pub fn value(from: SiteId, to: SiteId) -> f64 {
     if from == to { 0.0 } else { FETCH_START }
 }
 
-pub fn work(rel: &Rel, place: Place, input_bytes: f64) -> f64 {
+pub fn work(rel: &Rel, place: SiteId, input_bytes: f64) -> f64 {
     let is_set_wise = match &*rel.op {
         Op::Join(_) | Op::Aggregate { .. } | Op::Window { .. } | Op::Compare(_) => true,
         Op::Sort { keys, .. } => !keys.is_empty(),

@@ -18,7 +18,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use self::cost::IMPOSSIBLE;
-use self::sites::{ENGINE, Place, Sites};
+use self::sites::{ENGINE, SiteId, Sites};
 use self::survey::{Keeping, Surveyed, Surveyor, cheapest};
 use crate::catalog::DatabaseId;
 use crate::ir::{Method, Op, Program, Read, Reason, Rel, Shared, SharedId, Sink, Site, StepId, Transfer, Write};
@@ -66,15 +66,15 @@ enum Demand {
     /// A guard looks at them wherever they are.
     Anywhere,
     /// They move there, if they are elsewhere.
-    At(Place),
+    At(SiteId),
     /// They are read there, and may not be moved in.
-    OnlyAt(Place),
-    InsertedAt(Place),
-    ValueAt(Place),
+    OnlyAt(SiteId),
+    InsertedAt(SiteId),
+    ValueAt(SiteId),
 }
 
 impl Demand {
-    fn cost(self, sites: &Sites, from: Place, bytes: f64, cargo: Cargo) -> f64 {
+    fn cost(self, sites: &Sites, from: SiteId, bytes: f64, cargo: Cargo) -> f64 {
         let (route, through_engine) = match self {
             Self::Anywhere => return 0.0,
             Self::OnlyAt(place) if !matches!(sites.route(from, place, cargo), Route::Stays | Route::Asked) => {
@@ -90,7 +90,7 @@ impl Demand {
         cost::by_route(sites, from, route, bytes, through_engine)
     }
 
-    fn of(self, sites: &Sites, from: Place, node: &Surveyed) -> f64 {
+    fn of(self, sites: &Sites, from: SiteId, node: &Surveyed) -> f64 {
         // A cluster cannot carry an order.
         let keeps_order = node.is_sorted && matches!(self, Self::InsertedAt(_));
         let cargo = node.cargo_from(from);
@@ -105,7 +105,7 @@ impl Demand {
 
 impl Surveyed {
     /// The best site for the top of a tree, and the cost with its rows delivered.
-    fn best_for(&self, demand: Demand, sites: &Sites) -> Option<(Place, f64)> {
+    fn best_for(&self, demand: Demand, sites: &Sites) -> Option<(SiteId, f64)> {
         self.best(|from| match demand {
             Demand::At(to) if self.is_detour(from, to) => IMPOSSIBLE,
             _ => demand.of(sites, from, self),
@@ -122,7 +122,7 @@ struct Placer<'a> {
 
 impl Placer<'_> {
     /// Where each shared relation is best kept.
-    fn wishes(&mut self, program: &mut Program, order: &[SharedId]) -> FxHashMap<SharedId, Place> {
+    fn wishes(&mut self, program: &mut Program, order: &[SharedId]) -> FxHashMap<SharedId, SiteId> {
         let readers = program.trees().flat_map(Rel::reads).chain(program.result_reads()).map(|(id, _)| id).counts();
         let mut surveys = Vec::new();
         for id in order {
@@ -142,7 +142,7 @@ impl Placer<'_> {
         for (id, survey, costs) in surveys.into_iter().rev() {
             let demands = self.demands.remove(&id).unwrap_or_default();
             let (sites, kept) = (self.surveyor.sites, Cargo { stands_alone: false, ..survey.cargo });
-            let reading = |place: Place| {
+            let reading = |place: SiteId| {
                 demands.iter().map(|(demand, bytes)| demand.cost(sites, place, *bytes, kept)).sum::<f64>()
             };
             let best = cheapest(costs.iter().enumerate().map(|(place, cost)| cost + reading(place)));
@@ -156,7 +156,7 @@ impl Placer<'_> {
     }
 
     /// Places a shared relation for good, now that those which it reads are.
-    fn settle(&mut self, id: SharedId, shared: &mut Shared, wish: Place) {
+    fn settle(&mut self, id: SharedId, shared: &mut Shared, wish: SiteId) {
         let survey = self.surveyor.tree(&shared.rel);
         let costs = self.keeping_costs(shared, &survey);
         let place =
@@ -169,11 +169,11 @@ impl Placer<'_> {
         self.surveyor.keeping.insert(id, Keeping { costs, at_home, reads_tables: place != ENGINE });
     }
 
-    fn only(&self, place: Option<Place>) -> Vec<bool> {
+    fn only(&self, place: Option<SiteId>) -> Vec<bool> {
         self.surveyor.sites.all().map(|own| Some(own) == place).collect()
     }
 
-    fn fixed_place(&self, shared: &Shared) -> Option<Place> {
+    fn fixed_place(&self, shared: &Shared) -> Option<SiteId> {
         let sites = self.surveyor.sites;
         match &shared.transfer {
             Some(Transfer::Table { database, .. }) => Some(sites.place(Some(*database))),
@@ -183,18 +183,18 @@ impl Placer<'_> {
         }
     }
 
-    fn keeping_demand(&self, shared: &Shared, place: Place) -> Demand {
+    fn keeping_demand(&self, shared: &Shared, place: SiteId) -> Demand {
         if self.fixed_place(shared) == Some(place) { Demand::At(place) } else { self.demand_at(place) }
     }
 
-    fn demand_at(&self, place: Place) -> Demand {
+    fn demand_at(&self, place: SiteId) -> Demand {
         let takes_rows = self.surveyor.sites.database(place).is_none_or(|database| database.takes_rows);
         if takes_rows { Demand::At(place) } else { Demand::OnlyAt(place) }
     }
 
     fn keeping_costs(&self, shared: &Shared, survey: &Surveyed) -> Vec<f64> {
         let (sites, fixed) = (self.surveyor.sites, self.fixed_place(shared));
-        let cost = |place: Place| {
+        let cost = |place: SiteId| {
             let demand = self.keeping_demand(shared, place);
             let needs_table = shared.transfer.is_some() || !sites.pushes_down();
             let is_refused = fixed.map_or(needs_table && matches!(demand, Demand::OnlyAt(_)), |fixed| fixed != place);
@@ -228,7 +228,7 @@ impl Placer<'_> {
         }
     }
 
-    fn demand_values(&mut self, scalars: impl IntoIterator<Item = SharedId>, place: Place) {
+    fn demand_values(&mut self, scalars: impl IntoIterator<Item = SharedId>, place: SiteId) {
         scalars.into_iter().for_each(|id| self.demands.entry(id).or_default().push((Demand::ValueAt(place), 0.0)));
     }
 
@@ -237,7 +237,7 @@ impl Placer<'_> {
         self.assign(tree, survey, best.map_or(ENGINE, |(place, _)| place), demand);
     }
 
-    fn assign(&mut self, rel: &mut Rel, node: &Surveyed, place: Place, demand: Demand) {
+    fn assign(&mut self, rel: &mut Rel, node: &Surveyed, place: SiteId, demand: Demand) {
         for position in 0..node.inputs.len() {
             let source = self.surveyor.source(rel, node, position, place).map_or(ENGINE, |(source, _)| source);
             let demand = self.demand_at(place);
@@ -253,7 +253,7 @@ impl Placer<'_> {
         self.record_decision(rel, node, place, demand);
     }
 
-    fn site(&self, place: Place, reason: Reason) -> Site {
+    fn site(&self, place: SiteId, reason: Reason) -> Site {
         self.surveyor.sites.database(place).map_or(Site::Engine(reason), |database| Site::Database(database.id))
     }
 
@@ -275,7 +275,7 @@ impl Placer<'_> {
         }
     }
 
-    fn record_decision(&mut self, rel: &Rel, node: &Surveyed, place: Place, demand: Demand) {
+    fn record_decision(&mut self, rel: &Rel, node: &Surveyed, place: SiteId, demand: Demand) {
         let sites = self.surveyor.sites;
         let subject = match &*rel.op {
             Op::Join(_) if !node.is_ranked => Subject::Join,

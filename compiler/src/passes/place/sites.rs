@@ -9,9 +9,9 @@ use crate::options::{Options, PushdownMode};
 use crate::route::{Cargo, Route, Routes};
 
 /// A position among the sites.
-pub type Place = usize;
+pub type SiteId = usize;
 
-pub const ENGINE: Place = 0;
+pub const ENGINE: SiteId = 0;
 
 pub struct Sites<'a> {
     pub catalog: &'a Catalog,
@@ -61,26 +61,26 @@ impl<'a> Sites<'a> {
         self.options.pushdown == PushdownMode::Auto
     }
 
-    pub fn all(&self) -> std::ops::Range<Place> {
+    pub fn all(&self) -> std::ops::Range<SiteId> {
         0..self.databases.len() + 1
     }
 
     /// `None` for the engine.
-    pub fn database(&self, place: Place) -> Option<&Database> {
+    pub fn database(&self, place: SiteId) -> Option<&Database> {
         self.databases.get(place.checked_sub(1)?)
     }
 
-    pub fn place(&self, database: Option<DatabaseId>) -> Place {
+    pub fn place(&self, database: Option<DatabaseId>) -> SiteId {
         self.databases.iter().position(|own| Some(own.id) == database).map_or(ENGINE, |position| position + 1)
     }
 
-    pub fn route(&self, from: Place, to: Place, cargo: Cargo) -> Route {
+    pub fn route(&self, from: SiteId, to: SiteId, cargo: Cargo) -> Route {
         let id = |place| self.database(place).map(|database| database.id);
         self.routes.between(id(from), id(to), cargo)
     }
 
     /// Whether it is the cluster that stands in for the engine.
-    pub fn is_cluster(&self, place: Place) -> bool {
+    pub fn is_cluster(&self, place: SiteId) -> bool {
         self.routes.engine.is_some_and(|cluster| self.place(Some(cluster)) == place)
     }
 

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::cost::{self, IMPOSSIBLE};
 use super::shipping::Shipping;
-use super::sites::{ENGINE, Place, Sites};
+use super::sites::{ENGINE, SiteId, Sites};
 use super::support;
 use crate::ir::{Method, Op, Rel, SharedId, Step};
 use crate::passes::trees::Columns;
@@ -19,7 +19,7 @@ pub struct Surveyed {
     /// By site: no row moves anywhere in the subtree.
     pub at_home: Vec<bool>,
     /// A database that has or may take the inputs, and why it cannot run the node.
-    pub obstacle: Option<(Place, Unsupported)>,
+    pub obstacle: Option<(SiteId, Unsupported)>,
     /// The node is a join whose ranks keep it in the engine.
     pub is_ranked: bool,
     pub shipping: Option<Shipping>,
@@ -49,28 +49,28 @@ pub struct Surveyor<'a> {
 }
 
 /// The site with the least finite cost. A database wins a tie with the engine.
-pub fn cheapest(costs: impl Iterator<Item = f64>) -> Option<(Place, f64)> {
+pub fn cheapest(costs: impl Iterator<Item = f64>) -> Option<(SiteId, f64)> {
     let finite = costs.enumerate().filter(|(_, cost)| cost.is_finite());
     finite.min_by(|a, b| a.1.total_cmp(&b.1).then((a.0 == ENGINE).cmp(&(b.0 == ENGINE))))
 }
 
 impl Surveyed {
     /// The best site for this node, and the cost, given what it takes to get its rows on from each site.
-    pub fn best(&self, onward: impl Fn(Place) -> f64) -> Option<(Place, f64)> {
+    pub fn best(&self, onward: impl Fn(SiteId) -> f64) -> Option<(SiteId, f64)> {
         cheapest(self.costs.iter().enumerate().map(|(place, cost)| cost + onward(place)))
     }
 
     /// A subtree that takes rows in has work tables.
-    pub fn cargo_from(&self, place: Place) -> Cargo {
+    pub fn cargo_from(&self, place: SiteId) -> Cargo {
         Cargo { stands_alone: self.cargo.stands_alone && self.at_home[place], ..self.cargo }
     }
 
     /// Whether rows of files would go into a database at `from` only to come back.
-    pub fn is_detour(&self, from: Place, to: Place) -> bool {
+    pub fn is_detour(&self, from: SiteId, to: SiteId) -> bool {
         from != ENGINE && to == ENGINE && !self.reads_tables && self.costs[ENGINE].is_finite()
     }
 
-    pub fn home(&self) -> Option<Place> {
+    pub fn home(&self) -> Option<SiteId> {
         (1..self.at_home.len()).find(|place| self.at_home[*place])
     }
 }
@@ -113,7 +113,7 @@ impl Surveyor<'_> {
             node.reads_tables = keeping.reads_tables;
             return (node, facts);
         }
-        let has_inputs_at = |node: &Surveyed, place: Place| node.inputs.iter().all(|input| input.at_home[place]);
+        let has_inputs_at = |node: &Surveyed, place: SiteId| node.inputs.iter().all(|input| input.at_home[place]);
         node.is_ranked = has_ranks && !self.sites.all().skip(1).any(|place| has_inputs_at(&node, place));
         for place in self.sites.all() {
             let cost = self.cost_at(rel, &mut node, place);
@@ -131,7 +131,7 @@ impl Surveyor<'_> {
         (node, facts)
     }
 
-    fn cost_at(&self, rel: &Rel, node: &mut Surveyed, place: Place) -> f64 {
+    fn cost_at(&self, rel: &Rel, node: &mut Surveyed, place: SiteId) -> f64 {
         let database = self.sites.database(place);
         let own = match (&*rel.op, database) {
             (Op::Scan(scan), Some(database)) if scan.table.database == database.id => return 0.0,
@@ -166,7 +166,7 @@ impl Surveyor<'_> {
     }
 
     /// Whether a join of two databases' rows would be done at `place`, though the project has a cluster for that.
-    fn is_for_cluster(&self, rel: &Rel, node: &Surveyed, place: Place) -> bool {
+    fn is_for_cluster(&self, rel: &Rel, node: &Surveyed, place: SiteId) -> bool {
         self.sites.routes.engine.is_some()
             && !self.sites.is_cluster(place)
             && matches!(*rel.op, Op::Join(_))
@@ -175,7 +175,7 @@ impl Surveyor<'_> {
     }
 
     /// The bytes of an input that the node has to look at.
-    fn bytes_in(&self, node: &Surveyed, input: usize, place: Place) -> f64 {
+    fn bytes_in(&self, node: &Surveyed, input: usize, place: SiteId) -> f64 {
         // A database finds the matches of a few keys as well as it finds shipped ones.
         let narrowing = node.shipping.as_ref().filter(|shipping| shipping.narrowed == input);
         let narrowing = narrowing.filter(|_| place != ENGINE || node.inputs[input].home().is_some());
@@ -183,7 +183,7 @@ impl Surveyor<'_> {
     }
 
     /// The best site for an input of a node at `place`, and the cost of having the input's rows there.
-    pub fn source(&self, rel: &Rel, node: &Surveyed, position: usize, place: Place) -> Option<(Place, f64)> {
+    pub fn source(&self, rel: &Rel, node: &Surveyed, position: usize, place: SiteId) -> Option<(SiteId, f64)> {
         let input = &node.inputs[position];
         let is_plain_limit = matches!(&*rel.op, Op::Sort { keys, .. } if keys.is_empty());
         // A table has no order.

@@ -1,7 +1,7 @@
 use pretty::DocAllocator;
 
 use super::{Doc, INDENT, Printer};
-use crate::sql::{Dress, Expr, Node, OrderKey, Piece, Precedence, sql};
+use crate::sql::{Expr, Node, OrderKey, Piece, Precedence, Wrapper, sql};
 
 /// Parsers nest a chain such as `a OR b OR c` one level for each operand, and limit the depth. A longer one is printed as
 /// a chain of chains.
@@ -78,7 +78,7 @@ impl<'a> Printer<'a> {
             Node::Subquery(query) => self.subquery(query),
             Node::Exists(query) => self.text("EXISTS ").append(self.subquery(query)),
 
-            Node::Dressed { full, .. } => self.bare(full),
+            Node::Wrapped { full, .. } => self.bare(full),
         }
     }
 
@@ -132,7 +132,7 @@ impl<'a> Printer<'a> {
     /// The keys of GROUP BY or PARTITION BY.
     pub(super) fn keys(&self, keyword: &str, keys: &[Expr]) -> Doc<'a> {
         let both = |key: &Expr| {
-            [Some(key.clone()), key.wears(Dress::SecondKey).then(|| key.clone().without(Dress::SecondKey))]
+            [Some(key.clone()), key.wears(Wrapper::SecondKey).then(|| key.clone().without(Wrapper::SecondKey))]
         };
         self.headed(keyword, keys.iter().flat_map(both).flatten().map(|key| self.value(&key)))
     }

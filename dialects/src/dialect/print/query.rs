@@ -2,7 +2,7 @@ use pretty::DocAllocator;
 
 use super::{Doc, INDENT, Printer};
 use crate::dialect::syntax::{Dual, Fence, Paging, ValuesForm};
-use crate::sql::{Body, Cte, Dress, Expr, Item, Join, JoinKind, Query, Select, Source};
+use crate::sql::{Body, Cte, Expr, Item, Join, JoinKind, Query, Select, Source, Wrapper};
 
 pub(super) struct WithQuery<'a> {
     doc: Doc<'a>,
@@ -85,7 +85,7 @@ impl<'a> Printer<'a> {
 
     fn select(&self, select: &Select, top: Option<u64>) -> Vec<Doc<'a>> {
         // DISTINCT has no place for a second key.
-        let regroups = select.distinct && select.items.iter().any(|item| item.expr.wears(Dress::SecondKey));
+        let regroups = select.distinct && select.items.iter().any(|item| item.expr.wears(Wrapper::SecondKey));
         let group =
             if regroups { select.items.iter().map(|item| item.expr.clone()).collect() } else { select.group.clone() };
         let distinct = if select.distinct && !regroups { " DISTINCT" } else { "" };

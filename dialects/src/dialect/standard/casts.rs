@@ -3,7 +3,7 @@
 use super::{NUMERIC, numbers};
 use crate::dialect::call::Call;
 use crate::dialect::operand::Spelled;
-use crate::sql::{Dress, Expr, sql};
+use crate::sql::{Expr, Wrapper, sql};
 use crate::{Arg, Function, MAX_PRECISION, TrimSide, Type, Value};
 
 /// Templates over the value that is cast.
@@ -27,7 +27,7 @@ pub(crate) fn cast(c: &Call<'_>, casts: &Casts) -> Spelled {
     match (from, to) {
         _ if from == to => c.spell("$1"),
         _ if from.is_text() && to.is_text() => cut(c, value.sql.clone()),
-        _ if to.is_text() => Ok(value.sql.clone().dressed(Dress::Decoding, cut(c, to_text(c, casts)?)?)),
+        _ if to.is_text() => Ok(value.sql.clone().wrapped(Wrapper::Decoding, cut(c, to_text(c, casts)?)?)),
         (Boolean, SmallInt | Int | BigInt) => Ok(c.convert(c.spell("CASE WHEN $1 THEN 1 WHEN NOT $1 THEN 0 END")?, to)),
         (SmallInt | Int | BigInt, Boolean) => c.spell("$1 <> 0"),
         _ if from.digits().is_some() && to.digits().is_some() => exact(c, value),

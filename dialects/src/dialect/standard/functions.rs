@@ -2,7 +2,7 @@ use chrono::{NaiveDateTime, NaiveTime};
 
 use crate::dialect::call::{Aggregation, Call};
 use crate::dialect::operand::{Spelled, refuse, settled};
-use crate::sql::{Dress, Expr, Precedence, sql};
+use crate::sql::{Expr, Precedence, Wrapper, sql};
 use crate::{AggregateFunction, Arg, Decimal, Dialect, Function, Type, Value, WindowFunction};
 
 pub(crate) fn call(c: &Call<'_>) -> Spelled {
@@ -135,7 +135,7 @@ pub(crate) fn aggregate(a: &Aggregation<'_>) -> Spelled {
     match a.function {
         Count if a.args.is_empty() => Ok(a.of("count", Expr::word("*"))),
         Count if a.distinct => Ok(a.of("count", a.dialect.group_key(&a.args[0])?)),
-        Count => Ok(a.of("count", a.value().without(Dress::Decoding))),
+        Count => Ok(a.of("count", a.value().without(Wrapper::Decoding))),
         StringAgg => a.unknown(),
         function => Ok(a.of(function.name(), a.value())),
     }

@@ -1,9 +1,9 @@
 //! Integer arithmetic is 64-bit, but most databases compute in the wider of the operands' types.
 //!
-//! A `bigint` that is really narrower wears [`Dress::Type`], so that a reader who needs no width can drop the cast.
+//! A `bigint` that is really narrower wears [`Wrapper::Type`], so that a reader who needs no width can drop the cast.
 
 use crate::dialect::call::Call;
-use crate::sql::{Dress, Expr, sql};
+use crate::sql::{Expr, Wrapper, sql};
 use crate::{Arg, Function, Type};
 
 /// An expression of type `int` whose result should be of a wider one.
@@ -17,7 +17,7 @@ pub(crate) fn narrowed(arg: &Arg) -> Expr {
 }
 
 fn is_wide(arg: &Arg) -> bool {
-    arg.ty == Type::BigInt && !arg.sql.wears(Dress::Type)
+    arg.ty == Type::BigInt && !arg.sql.wears(Wrapper::Type)
 }
 
 /// One `bigint` operand makes the arithmetic 64-bit. `operator` is that of a function of two operands.
@@ -50,6 +50,6 @@ pub(crate) fn relabel(c: &Call<'_>) -> Expr {
 
 /// A choice among alike values, which is as wide as the widest of them.
 pub(crate) fn chosen(choice: Expr, among: &[&Arg], result: &Type) -> Expr {
-    let kept_a_cast = among.iter().all(|arg| arg.sql.wears(Dress::Type) && arg.ty == Type::BigInt);
+    let kept_a_cast = among.iter().all(|arg| arg.sql.wears(Wrapper::Type) && arg.ty == Type::BigInt);
     if kept_a_cast || among.iter().any(|arg| is_wide(arg)) { choice } else { widened(choice, result) }
 }

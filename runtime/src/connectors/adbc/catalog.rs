@@ -4,10 +4,10 @@ use downdraft_compiler::catalog::{Index, Table, TableColumn};
 use downdraft_dialects::{DialectKind, Type};
 use itertools::Itertools;
 
-use super::link::Link;
+use super::blocking::BlockingConnection;
 use super::types::{self, Sizes};
 use crate::connectors::wanted::{blank_table, pattern, read_filled};
-use crate::connectors::{Attempt, Wanted};
+use crate::connectors::{DriverResult, Wanted};
 
 /// Queries whose first two columns are `schema_name` and `table_name`.
 struct Queries {
@@ -212,11 +212,12 @@ fn queries(dialect: DialectKind) -> Queries {
     }
 }
 
-pub fn describe(link: &mut Link, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
-    let (dialect, queries) = (link.dialect, queries(link.dialect));
+pub fn describe(blocking: &mut BlockingConnection, wanted: &[Wanted]) -> DriverResult<Vec<Table>> {
+    let (dialect, queries) = (blocking.dialect, queries(blocking.dialect));
     let named = wanted.iter().map(|wanted| format!("lower(table_name) LIKE '{}'", pattern(&wanted.table.text)));
     let named = named.unique().join(" OR ");
-    let mut ask = |sql: &str| link.texts(&format!("SELECT * FROM ({sql}) described WHERE {named} ORDER BY 1, 2, 3"));
+    let mut ask =
+        |sql: &str| blocking.texts(&format!("SELECT * FROM ({sql}) described WHERE {named} ORDER BY 1, 2, 3"));
     let mut tables = ask(&queries.tables)?.iter().filter_map(|row| read_table(row)).collect_vec();
     tables.retain(|table| wanted.iter().any(|wanted| wanted.matches(table)));
     let (columns, keys) = (ask(&queries.columns)?, queries.keys.as_deref().map(ask).transpose()?.unwrap_or_default());
@@ -236,7 +237,7 @@ pub fn describe(link: &mut Link, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
             }
         }
     }
-    super::foreign_keys::describe(link, &mut tables)?;
+    super::foreign_keys::describe(blocking, &mut tables)?;
     Ok(tables)
 }
 
@@ -267,17 +268,17 @@ fn read_column(dialect: DialectKind, row: &[String]) -> Option<TableColumn> {
     })
 }
 
-pub fn list_tables(link: &mut Link, schema: Option<&str>) -> Attempt<Vec<String>> {
-    let tables = link.texts(&queries(link.dialect).tables)?;
+pub fn list_tables(blocking: &mut BlockingConnection, schema: Option<&str>) -> DriverResult<Vec<String>> {
+    let tables = blocking.texts(&queries(blocking.dialect).tables)?;
     let is_wanted = |row: &Vec<String>| schema.map_or(row[0] == row[2], |schema| row[0].eq_ignore_ascii_case(schema));
     Ok(tables.into_iter().filter(is_wanted).map(|mut row| row.swap_remove(1)).sorted().collect())
 }
 
-pub fn describe_query(link: &mut Link, sql: &str) -> Attempt<Vec<(String, Type)>> {
-    if link.dialect == DialectKind::Duckdb {
+pub fn describe_query(blocking: &mut BlockingConnection, sql: &str) -> DriverResult<Vec<(String, Type)>> {
+    if blocking.dialect == DialectKind::Duckdb {
         let column = |row: Vec<String>| (row[0].clone(), types::named(DialectKind::Duckdb, &row[1], Sizes::default()));
-        return Ok(link.texts(&format!("DESCRIBE SELECT * FROM ({sql}\n)"))?.into_iter().map(column).collect());
+        return Ok(blocking.texts(&format!("DESCRIBE SELECT * FROM ({sql}\n)"))?.into_iter().map(column).collect());
     }
-    let schema = link.schema(&format!("SELECT * FROM ({sql}\n) described WHERE 1 = 0"))?;
+    let schema = blocking.schema(&format!("SELECT * FROM ({sql}\n) described WHERE 1 = 0"))?;
     Ok(schema.fields().iter().map(|field| (field.name().clone(), types::sent(field))).collect())
 }

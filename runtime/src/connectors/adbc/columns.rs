@@ -11,7 +11,7 @@ use itertools::Itertools;
 use crate::batch::{batch, value_at};
 use crate::connectors::cell::keys_as_json;
 use crate::connectors::postgres::{DAYS_TO_2000, MICROS_TO_2000};
-use crate::connectors::{Attempt, Fault, Parameters};
+use crate::connectors::{DriverResult, Fault, Parameters};
 
 /// The dates and the timestamps that stand for minus and plus infinity.
 #[derive(Clone, Copy)]
@@ -47,7 +47,7 @@ impl Infinities {
 }
 
 /// The same values, in the few types that [`crate::connectors::cell::Cells`] reads.
-pub fn arrived(rows: &RecordBatch, dialect: DialectKind) -> Attempt<RecordBatch> {
+pub fn arrived(rows: &RecordBatch, dialect: DialectKind) -> DriverResult<RecordBatch> {
     let column = |array: &ArrayRef| {
         let strict = CastOptions { safe: false, ..CastOptions::default() };
         let cast = cast_with_options(array, &held_as(array.data_type()), &strict);
@@ -74,7 +74,7 @@ fn held_as(sent: &DataType) -> DataType {
 }
 
 /// Rows as a driver takes them.
-pub fn departing(rows: &RecordBatch, types: &[Type], dialect: DialectKind) -> Attempt<RecordBatch> {
+pub fn departing(rows: &RecordBatch, types: &[Type], dialect: DialectKind) -> DriverResult<RecordBatch> {
     let column = |(array, ty): (&ArrayRef, &Type)| {
         let array = OURS.respell(Infinities::of(dialect), array.clone());
         match (array.as_primitive_opt::<TimestampMicrosecondType>(), ty) {
@@ -86,7 +86,7 @@ pub fn departing(rows: &RecordBatch, types: &[Type], dialect: DialectKind) -> At
 }
 
 /// The row to bind for each time that a query runs.
-pub fn executions(parameters: &Parameters, dialect: DialectKind) -> Attempt<Vec<Option<RecordBatch>>> {
+pub fn executions(parameters: &Parameters, dialect: DialectKind) -> DriverResult<Vec<Option<RecordBatch>>> {
     let row_of = |texts: Vec<String>| {
         let column = |text: String| Arc::new(StringArray::from(vec![text])) as ArrayRef;
         Ok(vec![Some(batch(texts.into_iter().map(column).collect(), 1)?)])

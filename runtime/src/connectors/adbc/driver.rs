@@ -11,9 +11,9 @@ use downdraft_dialects::DialectKind;
 use tokio::sync::oneshot;
 
 use super::Adbc;
-use super::link::Link;
-use crate::connectors::url::Patience;
-use crate::connectors::{Access, Attempt, Connection, Connector, Fault};
+use super::blocking::BlockingConnection;
+use crate::connectors::url::ConnectTimeout;
+use crate::connectors::{Access, Connection, Connector, DriverResult, Fault};
 
 /// A library or a manifest, by its name or its path.
 #[derive(Clone)]
@@ -28,7 +28,7 @@ impl Driver {
         Self { location: if is_path { folder.join(name) } else { name.into() }, dialect }
     }
 
-    fn load(&self) -> Attempt<ManagedDriver> {
+    fn load(&self) -> DriverResult<ManagedDriver> {
         let entrypoint = (self.dialect == DialectKind::Duckdb).then_some(&b"duckdb_adbc_init"[..]);
         let load =
             |version| ManagedDriver::load_from_name(&self.location, entrypoint, version, LOAD_FLAG_DEFAULT, None);
@@ -54,7 +54,7 @@ impl Driver {
         )
     }
 
-    pub fn open(&self, options: &[(&str, &str)]) -> Attempt<ManagedDatabase> {
+    pub fn open(&self, options: &[(&str, &str)]) -> DriverResult<ManagedDatabase> {
         let options = options.iter().map(|(key, value)| (OptionDatabase::from(*key), (*value).into()));
         let opened = self.load()?.new_database_with_opts(options);
         opened.map_err(|error| Fault::Refused(error.message.trim().into()))
@@ -73,8 +73,8 @@ impl Server {
         Self { driver: Driver::new(driver, folder, dialect), url: url.into() }
     }
 
-    fn link(&self) -> Attempt<Link> {
-        Link::new(&self.driver.open(&[("uri", &self.url)])?, self.driver.dialect)
+    fn blocking(&self) -> DriverResult<BlockingConnection> {
+        BlockingConnection::new(&self.driver.open(&[("uri", &self.url)])?, self.driver.dialect)
     }
 }
 
@@ -90,15 +90,15 @@ impl Connector for Server {
         self.driver.dialect
     }
 
-    async fn connect(&self, _: Access) -> Attempt<Box<dyn Connection>> {
+    async fn connect(&self, _: Access) -> DriverResult<Box<dyn Connection>> {
         // Nothing can stop a driver that waits for a silent server, and the runtime would wait for a thread of its own.
         let (server, (sender, receiver)) = (self.clone(), oneshot::channel());
-        let thread = std::thread::spawn(move || sender.send(server.link()).ok());
+        let thread = std::thread::spawn(move || sender.send(server.blocking()).ok());
         let connecting = async {
-            let link = receiver.await.unwrap_or_else(|_| Err(Fault::Refused("its driver crashed".into())));
+            let blocking = receiver.await.unwrap_or_else(|_| Err(Fault::Refused("its driver crashed".into())));
             let _ = thread.join();
-            link
+            blocking
         };
-        Ok(Box::new(Adbc::new(Patience::within(&self.url).connect("its address", connecting).await?)))
+        Ok(Box::new(Adbc::new(ConnectTimeout::within(&self.url).connect("its address", connecting).await?)))
     }
 }

@@ -12,13 +12,13 @@ use downdraft_dialects::{DialectKind, Type};
 use futures::TryStreamExt;
 use itertools::Itertools;
 
+use super::blocking::BlockingConnection;
 use super::driver::Driver;
-use super::link::Link;
 use super::{Adbc, columns};
 use crate::batch::value_at;
 use crate::connectors::cell::Unfit;
 use crate::connectors::url::file_path;
-use crate::connectors::{Access, Attempt, Connection, Connector, Fault, Rows, Shape};
+use crate::connectors::{Access, Connection, Connector, DriverResult, Fault, Rows, Shape};
 
 /// How many bytes of rows go into one INSERT.
 const PART_BYTES: usize = 16 << 20;
@@ -62,7 +62,7 @@ impl DuckdbFile {
         Ok(Self { driver: Driver::new(driver.unwrap_or("duckdb"), folder, DialectKind::Duckdb), path })
     }
 
-    fn link(&self, access: Access) -> Attempt<Link> {
+    fn blocking(&self, access: Access) -> DriverResult<BlockingConnection> {
         let turn = Turn::take(&self.path).ok_or(Fault::LockTimeout)?;
         let path = self.path.to_string_lossy();
         let options = match access {
@@ -74,23 +74,23 @@ impl DuckdbFile {
             Fault::Refused(message) if message.contains("Could not set lock") => Fault::LockTimeout,
             fault => fault,
         })?;
-        let mut link = Link::new(&database, DialectKind::Duckdb)?;
-        link.turn = Some(turn);
+        let mut blocking = BlockingConnection::new(&database, DialectKind::Duckdb)?;
+        blocking.turn = Some(turn);
         if access == Access::Create {
-            keep_log_empty(&mut link)?;
+            keep_log_empty(&mut blocking)?;
         }
-        Ok(link)
+        Ok(blocking)
     }
 }
 
 /// DuckDB 1.4 and 1.5 lose entries of an index when a program replays rows from the write-ahead log and then only closes
 /// the file. So a log that is there goes into the file at once, and so does each commit, in one atomic checkpoint.
-fn keep_log_empty(link: &mut Link) -> Attempt<()> {
-    link.execute(StatementKind::Control, "CHECKPOINT")?;
-    link.execute(StatementKind::Control, "SET checkpoint_threshold = '0B'")?;
+fn keep_log_empty(blocking: &mut BlockingConnection) -> DriverResult<()> {
+    blocking.execute(StatementKind::Control, "CHECKPOINT")?;
+    blocking.execute(StatementKind::Control, "SET checkpoint_threshold = '0B'")?;
     // Before 1.5 there is no such setting, and a commit that makes a checkpoint never writes the log.
-    if link.texts("SELECT 1 FROM duckdb_settings() WHERE name = 'auto_checkpoint_skip_wal_threshold'")?.len() == 1 {
-        link.execute(StatementKind::Control, "SET auto_checkpoint_skip_wal_threshold = 0")?;
+    if blocking.texts("SELECT 1 FROM duckdb_settings() WHERE name = 'auto_checkpoint_skip_wal_threshold'")?.len() == 1 {
+        blocking.execute(StatementKind::Control, "SET auto_checkpoint_skip_wal_threshold = 0")?;
     }
     Ok(())
 }
@@ -116,15 +116,15 @@ impl Connector for DuckdbFile {
         true
     }
 
-    async fn connect(&self, access: Access) -> Attempt<Box<dyn Connection>> {
+    async fn connect(&self, access: Access) -> DriverResult<Box<dyn Connection>> {
         let file = self.clone();
-        let link = tokio::task::spawn_blocking(move || file.link(access)).await;
-        Ok(Box::new(Adbc::new(link.map_err(|error| Fault::Refused(error.to_string()))??)))
+        let blocking = tokio::task::spawn_blocking(move || file.blocking(access)).await;
+        Ok(Box::new(Adbc::new(blocking.map_err(|error| Fault::Refused(error.to_string()))??)))
     }
 }
 
 /// The driver fills whole tables only, so rows pass through one of their own on their way to the named columns.
-pub(super) async fn load(adbc: &mut Adbc, table: &str, shape: &Shape, mut rows: Rows<'_>) -> Attempt<u64> {
+pub(super) async fn load(adbc: &mut Adbc, table: &str, shape: &Shape, mut rows: Rows<'_>) -> DriverResult<u64> {
     let dialect = DialectKind::Duckdb.dialect();
     let value = |(position, (ty, native)): (usize, (&Type, &Option<String>))| {
         dialect.expr_text(&dialect.write_column(Expr::column(None, &format!("c{position}")), ty, native.as_deref()))
@@ -153,7 +153,7 @@ pub(super) async fn load(adbc: &mut Adbc, table: &str, shape: &Shape, mut rows: 
             }
         }
         if !part.is_empty() {
-            adbc.call(move |link| link.ingest(STAGE, part)).await?;
+            adbc.call(move |blocking| blocking.ingest(STAGE, part)).await?;
             count += adbc.execute(StatementKind::Write, &insert).await?;
             adbc.execute(StatementKind::Ddl, &format!("DROP TABLE temp.main.{STAGE}")).await?;
         }
@@ -171,8 +171,9 @@ fn first_rounded(batch: &RecordBatch, shape: &Shape) -> Option<(usize, usize)> {
 }
 
 /// Why such a number is refused. The engine can do without a work table, but not without the target.
-async fn rounding(adbc: &mut Adbc, table: &str) -> Attempt<String> {
-    let temporary = adbc.call(|link| link.texts("SELECT table_name FROM duckdb_tables() WHERE temporary")).await?;
+async fn rounding(adbc: &mut Adbc, table: &str) -> DriverResult<String> {
+    let temporary =
+        adbc.call(|blocking| blocking.texts("SELECT table_name FROM duckdb_tables() WHERE temporary")).await?;
     let is_work_table = temporary.iter().any(|row| DialectKind::Duckdb.dialect().quote(&row[0]) == table);
     let advice = if is_work_table { "try --pushdown off" } else { "cast it to a decimal in a query" };
     Ok(format!("has over the {NUMERIC_PLACES} decimal places that DuckDB keeps of a numeric with no scale; {advice}"))

@@ -4,9 +4,9 @@ use downdraft_compiler::catalog::Table;
 use downdraft_dialects::DialectKind;
 use itertools::Itertools;
 
-use super::link::Link;
+use super::blocking::BlockingConnection;
 use crate::connectors::foreign_keys::{named_like, read_foreign_keys};
-use crate::connectors::{Attempt, postgres};
+use crate::connectors::{DriverResult, postgres};
 
 /// The rows that [`read_foreign_keys`] takes, with `parent_name` and `child_name`, but with the column's place in its
 /// key as the eighth cell.
@@ -65,20 +65,20 @@ fn query(dialect: DialectKind) -> Option<&'static str> {
 }
 
 /// Notes in each table whom it refers to, and who refers to it.
-pub fn describe(link: &mut Link, tables: &mut [Table]) -> Attempt<()> {
-    if link.dialect == DialectKind::Postgres && !tables.is_empty() {
-        let rows = link.texts(&postgres::foreign_keys::query(tables))?;
+pub fn describe(blocking: &mut BlockingConnection, tables: &mut [Table]) -> DriverResult<()> {
+    if blocking.dialect == DialectKind::Postgres && !tables.is_empty() {
+        let rows = blocking.texts(&postgres::foreign_keys::query(tables))?;
         read_foreign_keys(tables, &rows);
     }
-    let Some(query) = query(link.dialect).filter(|_| !tables.is_empty()) else { return Ok(()) };
+    let Some(query) = query(blocking.dialect).filter(|_| !tables.is_empty()) else { return Ok(()) };
     let names = tables.iter().map(|table| table.name.clone()).collect_vec();
     let named = ["parent_name", "child_name"].map(|column| named_like(column, &names)).join(" OR ");
-    let mut rows = link.texts(&format!("SELECT * FROM ({query}) described WHERE {named} ORDER BY 3, 4, 5, 8"))?;
+    let mut rows = blocking.texts(&format!("SELECT * FROM ({query}) described WHERE {named} ORDER BY 3, 4, 5, 8"))?;
     for row in &mut rows {
         // No catalog here tells of rights. A column that cannot be read fails the run when it is.
         row[7] = "1".into();
         // DuckDB keeps a parent's name as the child's definition spells it.
-        let own = names.iter().find(|own| link.dialect == DialectKind::Duckdb && own.eq_ignore_ascii_case(&row[1]));
+        let own = names.iter().find(|own| blocking.dialect == DialectKind::Duckdb && own.eq_ignore_ascii_case(&row[1]));
         row[1] = own.unwrap_or(&row[1]).clone();
     }
     for table in &mut *tables {

@@ -1,11 +1,11 @@
 //! Any database that has an ADBC driver, and DuckDB, which is its own. Drivers load at run time, and their calls block.
 
+mod blocking;
 mod catalog;
 mod columns;
 mod driver;
 mod duckdb;
 mod foreign_keys;
-mod link;
 mod types;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -20,27 +20,27 @@ pub use driver::Server;
 pub use duckdb::DuckdbFile;
 use futures::TryStreamExt;
 
-use self::link::Link;
-use super::{Activity, Attempt, Connection, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted, inserts};
+use self::blocking::BlockingConnection;
+use super::{Activity, Connection, DriverResult, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted, inserts};
 
 struct Adbc {
-    link: Arc<Mutex<Link>>,
+    blocking: Arc<Mutex<BlockingConnection>>,
     dialect: DialectKind,
     canceller: Arc<Canceller>,
 }
 
 impl Adbc {
-    fn new(link: Link) -> Self {
-        let canceller = Arc::new(Canceller { connection: link.cancel_handle(), statement: link.running() });
-        Self { dialect: link.dialect, canceller, link: Arc::new(Mutex::new(link)) }
+    fn new(blocking: BlockingConnection) -> Self {
+        let canceller = Arc::new(Canceller { connection: blocking.cancel_handle(), statement: blocking.running() });
+        Self { dialect: blocking.dialect, canceller, blocking: Arc::new(Mutex::new(blocking)) }
     }
 
     async fn call<T: Send + 'static>(
         &mut self,
-        work: impl FnOnce(&mut Link) -> Attempt<T> + Send + 'static,
-    ) -> Attempt<T> {
-        let link = self.link.clone();
-        let work = move || work(&mut link.lock().unwrap_or_else(PoisonError::into_inner));
+        work: impl FnOnce(&mut BlockingConnection) -> DriverResult<T> + Send + 'static,
+    ) -> DriverResult<T> {
+        let blocking = self.blocking.clone();
+        let work = move || work(&mut blocking.lock().unwrap_or_else(PoisonError::into_inner));
         tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(Fault::Lost(error.to_string())))
     }
 }
@@ -60,44 +60,44 @@ impl Connection for Adbc {
         self.canceller.clone()
     }
 
-    async fn describe(&mut self, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
+    async fn describe(&mut self, wanted: &[Wanted]) -> DriverResult<Vec<Table>> {
         let wanted = wanted.to_vec();
-        self.call(move |link| catalog::describe(link, &wanted)).await
+        self.call(move |blocking| catalog::describe(blocking, &wanted)).await
     }
 
-    async fn list_tables(&mut self, schema: Option<&str>) -> Attempt<Vec<String>> {
+    async fn list_tables(&mut self, schema: Option<&str>) -> DriverResult<Vec<String>> {
         let schema = schema.map(str::to_owned);
-        self.call(move |link| catalog::list_tables(link, schema.as_deref())).await
+        self.call(move |blocking| catalog::list_tables(blocking, schema.as_deref())).await
     }
 
-    async fn describe_query(&mut self, sql: &str) -> Attempt<Vec<(String, Type)>> {
+    async fn describe_query(&mut self, sql: &str) -> DriverResult<Vec<(String, Type)>> {
         let sql = sql.to_owned();
-        self.call(move |link| catalog::describe_query(link, &sql)).await
+        self.call(move |blocking| catalog::describe_query(blocking, &sql)).await
     }
 
     /// ADBC has no such setting. The run itself cancels a statement that waits too long for a target.
-    async fn set_lock_timeout(&mut self, _: Duration) -> Attempt<()> {
+    async fn set_lock_timeout(&mut self, _: Duration) -> DriverResult<()> {
         Ok(())
     }
 
-    async fn execute(&mut self, kind: StatementKind, sql: &str) -> Attempt<u64> {
+    async fn execute(&mut self, kind: StatementKind, sql: &str) -> DriverResult<u64> {
         let sql = sql.to_owned();
-        self.call(move |link| link.execute(kind, &sql)).await
+        self.call(move |blocking| blocking.execute(kind, &sql)).await
     }
 
-    async fn execute_all(&mut self, statements: &[String]) -> Attempt<()> {
+    async fn execute_all(&mut self, statements: &[String]) -> DriverResult<()> {
         for statement in statements {
             self.execute(StatementKind::Control, statement).await?;
         }
         Ok(())
     }
 
-    async fn read(&mut self, query: &Query, out: RowSender) -> Attempt<()> {
+    async fn read(&mut self, query: &Query, out: RowSender) -> DriverResult<()> {
         let query = query.clone();
-        self.call(move |link| link.read(&query, &out)).await
+        self.call(move |blocking| blocking.read(&query, &out)).await
     }
 
-    async fn load(&mut self, table: &str, shape: &Shape, mut rows: Rows<'_>) -> Attempt<u64> {
+    async fn load(&mut self, table: &str, shape: &Shape, mut rows: Rows<'_>) -> DriverResult<u64> {
         if self.dialect == DialectKind::Duckdb && !shape.names.is_empty() {
             return duckdb::load(self, table, shape, rows).await;
         }
@@ -118,7 +118,7 @@ impl Connection for Adbc {
 /// Drivers differ in which of the two they can cancel.
 struct Canceller {
     connection: Box<dyn CancelHandle>,
-    statement: link::Running,
+    statement: blocking::Running,
 }
 
 #[async_trait]

@@ -5,7 +5,7 @@ use std::path::Path;
 use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
 
 use crate::connectors::Variables;
-use crate::connectors::url::{self, OFF, ON, Options, Patience, Unsupported};
+use crate::connectors::url::{self, ConnectTimeout, OFF, ON, Options, Unsupported};
 
 /// Each with the option that it sets.
 const VARIABLES: [(&str, &str); 4] = [
@@ -40,7 +40,11 @@ const UNSUPPORTED: &[Unsupported] = &[
     Unsupported(&["default_auth"], &[], "Downdraft signs in by the method that the server asks for"),
 ];
 
-pub fn parse(text: &str, folder: &Path, variables: &Variables) -> Result<(MySqlConnectOptions, Patience), String> {
+pub fn parse(
+    text: &str,
+    folder: &Path,
+    variables: &Variables,
+) -> Result<(MySqlConnectOptions, ConnectTimeout), String> {
     let (url, mut given) = url::parse(text, folder)?;
     given.add_parts_of(&url);
     given.add_variables(&VARIABLES, variables);
@@ -63,9 +67,9 @@ pub fn parse(text: &str, folder: &Path, variables: &Variables) -> Result<(MySqlC
     options = (given.number("statement_cache_capacity")?.into_iter())
         .fold(options, MySqlConnectOptions::statement_cache_capacity);
     let options = with_tls(options, &mut given)?;
-    let patience = Patience::take_from(&mut given)?;
+    let connect_timeout = ConnectTimeout::take_from(&mut given)?;
     given.finish(UNSUPPORTED)?;
-    Ok((options, patience))
+    Ok((options, connect_timeout))
 }
 
 fn with_tls(mut options: MySqlConnectOptions, given: &mut Options) -> Result<MySqlConnectOptions, String> {

@@ -8,7 +8,7 @@ use sqlx::mysql::MySqlConnection;
 use super::columns::{COLUMNS, NO_DEFAULT_ON_MARIADB, NO_DEFAULT_ON_MYSQL, read_column};
 use super::{Mysql, texts, views};
 use crate::connectors::wanted::{blank_table, pattern};
-use crate::connectors::{Attempt, Wanted};
+use crate::connectors::{DriverResult, Wanted};
 
 // Each row begins with what it describes, the schema and the table.
 const TABLES: &str = "SELECT 'table', table_schema, table_name, database(), table_type, table_rows,
@@ -27,7 +27,7 @@ fn in_schema(column: &str, schema: Option<&str>) -> String {
     schema.map_or(format!("{column} = database()"), |schema| format!("lower({column}) LIKE '{}'", pattern(schema)))
 }
 
-pub async fn describe(mysql: &mut Mysql, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
+pub async fn describe(mysql: &mut Mysql, wanted: &[Wanted]) -> DriverResult<Vec<Table>> {
     let no_default = if mysql.dialect == DialectKind::Mariadb { NO_DEFAULT_ON_MARIADB } else { NO_DEFAULT_ON_MYSQL };
     let (columns, mut statements) = (COLUMNS.replace("{no_default}", no_default), Vec::new());
     for schema in wanted.iter().map(|wanted| &wanted.schema).unique() {
@@ -101,7 +101,7 @@ fn drop_row_end(table: &mut Table) {
     }
 }
 
-pub async fn list_tables(connection: &mut MySqlConnection, schema: Option<&str>) -> Attempt<Vec<String>> {
+pub async fn list_tables(connection: &mut MySqlConnection, schema: Option<&str>) -> DriverResult<Vec<String>> {
     let place = in_schema("table_schema", schema);
     Ok(texts(connection, format!("SELECT table_name FROM information_schema.tables WHERE {place} ORDER BY 1"))
         .await?
@@ -109,7 +109,7 @@ pub async fn list_tables(connection: &mut MySqlConnection, schema: Option<&str>)
 }
 
 /// In lower case, since a function's name has none.
-pub async fn list_functions(connection: &mut MySqlConnection, schema: &str) -> Attempt<Vec<String>> {
+pub async fn list_functions(connection: &mut MySqlConnection, schema: &str) -> DriverResult<Vec<String>> {
     let place = in_schema("routine_schema", Some(schema));
     let sql = format!(
         "SELECT routine_schema, lower(routine_name) FROM information_schema.routines \

@@ -6,7 +6,7 @@ use sqlx::mysql::{MySqlColumn, MySqlConnection};
 use sqlx::{AssertSqlSafe, Column, Executor, MySql, SqlSafeStr, Statement, TypeInfo};
 
 use super::fault;
-use crate::connectors::Attempt;
+use crate::connectors::DriverResult;
 
 /// `{no_default}` is one of the next two. The comment marks the instants of a table that a run created.
 pub const COLUMNS: &str = "SELECT 'column', table_schema, table_name, column_name, column_type, collation_name,
@@ -81,7 +81,7 @@ pub fn read_type(native: &str) -> Type {
 }
 
 /// The driver tells the types' names but not their sizes, so each is taken at its widest.
-pub async fn describe_query(connection: &mut MySqlConnection, sql: &str) -> Attempt<Vec<(String, Type)>> {
+pub async fn describe_query(connection: &mut MySqlConnection, sql: &str) -> DriverResult<Vec<(String, Type)>> {
     let statement = connection.prepare(AssertSqlSafe(sql).into_sql_str()).await.map_err(fault)?;
     let column = |column: &MySqlColumn| {
         let ty = match column.type_info().name() {

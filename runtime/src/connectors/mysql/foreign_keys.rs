@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::{Mysql, texts};
 use crate::connectors::foreign_keys::read_foreign_keys;
 use crate::connectors::wanted::pattern;
-use crate::connectors::{Attempt, Fault};
+use crate::connectors::{DriverResult, Fault};
 
 const PARTS: &str = "SELECT referenced_table_schema, referenced_table_name, table_schema, table_name, constraint_name,
     column_name, referenced_column_name FROM information_schema.key_column_usage WHERE {wanted}
@@ -17,7 +17,7 @@ const RULES: &str = "SELECT constraint_schema, table_name, constraint_name, dele
 const READABLE: &str = "SELECT table_schema, table_name, column_name
     FROM information_schema.columns WHERE {wanted} AND privileges LIKE '%select%'";
 
-pub async fn describe(mysql: &mut Mysql, tables: &mut [Table]) -> Attempt<()> {
+pub async fn describe(mysql: &mut Mysql, tables: &mut [Table]) -> DriverResult<()> {
     let names = tables.iter().filter(|table| !table.is_view).map(|table| table.name.as_str()).collect_vec();
     if names.is_empty() {
         return Ok(());
@@ -59,7 +59,7 @@ pub async fn describe(mysql: &mut Mysql, tables: &mut [Table]) -> Attempt<()> {
 
 /// The schemas that may have children of these tables, or `None` for any. MariaDB opens every table of the schemas that
 /// it searches, but InnoDB has a list of its own for accounts with the right PROCESS.
-async fn child_schemas(mysql: &mut Mysql, names: &[&str]) -> Attempt<Option<Vec<String>>> {
+async fn child_schemas(mysql: &mut Mysql, names: &[&str]) -> DriverResult<Option<Vec<String>>> {
     if mysql.dialect != DialectKind::Mariadb {
         return Ok(None);
     }

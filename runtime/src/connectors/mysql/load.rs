@@ -11,7 +11,7 @@ use sqlx::{Arguments, AssertSqlSafe};
 
 use super::{Mysql, fault};
 use crate::connectors::cell::{Cell, Cells, Unfit};
-use crate::connectors::{Attempt, Fault, Rows, Shape, convert};
+use crate::connectors::{DriverResult, Fault, Rows, Shape, convert};
 
 const MOST_PARAMETERS: usize = 65_535;
 const NUMERIC_PLACES: usize = 30;
@@ -20,7 +20,7 @@ const STATEMENT_BYTES: usize = 1 << 20;
 /// The most that a value takes beside its text: its type, its length, or the digits of a number.
 const VALUE_BYTES: usize = 48;
 
-pub async fn load(mysql: &mut Mysql, table: &str, shape: &Shape, mut batches: Rows<'_>) -> Attempt<u64> {
+pub async fn load(mysql: &mut Mysql, table: &str, shape: &Shape, mut batches: Rows<'_>) -> DriverResult<u64> {
     let names = shape.column_list(mysql.dialect.dialect());
     let places = format!("({})", (0..shape.names.len()).map(|column| place(shape, column)).join(", "));
     let mut count = 0;
@@ -48,7 +48,7 @@ fn place(shape: &Shape, column: usize) -> &'static str {
 }
 
 /// The servers cut a value that is too long for a `text`, if all that is too much is spaces.
-fn check_lengths(batch: &RecordBatch, shape: &Shape, dialect: &Dialect) -> Attempt<()> {
+fn check_lengths(batch: &RecordBatch, shape: &Shape, dialect: &Dialect) -> DriverResult<()> {
     for (column, (cells, native)) in Cells::of(batch).iter().zip(&shape.native_types).enumerate() {
         let Some(capacity) = native.as_deref().and_then(|native| dialect.capacity(native)) else { continue };
         let is_long = |row: &usize| match (cells.get(*row), capacity) {
@@ -68,7 +68,7 @@ fn check_lengths(batch: &RecordBatch, shape: &Shape, dialect: &Dialect) -> Attem
 }
 
 /// Where the run has made the table, nobody asked for a `numeric` to be rounded to the places that it has there.
-fn check_places(batch: &RecordBatch, shape: &Shape) -> Attempt<()> {
+fn check_places(batch: &RecordBatch, shape: &Shape) -> DriverResult<()> {
     let is_own = |column: &usize| shape.native_types.get(*column).is_none_or(Option::is_none);
     let columns = Cells::of(batch);
     for column in shape.types.iter().positions(|ty| *ty == Type::Numeric).filter(is_own) {
@@ -87,7 +87,7 @@ fn check_places(batch: &RecordBatch, shape: &Shape) -> Attempt<()> {
 }
 
 /// A power of two, so that few statements are prepared.
-fn rows_that_fit(batch: &RecordBatch, shape: &Shape, largest_packet: usize) -> Attempt<usize> {
+fn rows_that_fit(batch: &RecordBatch, shape: &Shape, largest_packet: usize) -> DriverResult<usize> {
     let columns = Cells::of(batch);
     let size = |cells: &Cells, row| match cells.get(row) {
         Cell::Text(bytes) | Cell::Binary(bytes) => bytes.len() + VALUE_BYTES,
@@ -105,7 +105,7 @@ fn rows_that_fit(batch: &RecordBatch, shape: &Shape, largest_packet: usize) -> A
     Ok(1 << fitting.max(1).ilog2())
 }
 
-fn arguments(batch: &RecordBatch, shape: &Shape) -> Attempt<MySqlArguments> {
+fn arguments(batch: &RecordBatch, shape: &Shape) -> DriverResult<MySqlArguments> {
     let (mut arguments, columns, mut scratch) = (MySqlArguments::default(), Cells::of(batch), String::new());
     for row in 0..batch.num_rows() {
         bind(&mut arguments, &columns, &shape.types, row, &mut scratch)

@@ -22,23 +22,24 @@ use downdraft_dialects::{DialectKind, Type};
 use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection as _, Executor, Row};
 
-use super::url::Patience;
+use super::url::ConnectTimeout;
 use super::{
-    Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Variables, Wanted,
+    Access, Activity, Connection, Connector, DriverResult, Fault, Monitor, Query, RowSender, Rows, Shape, Variables,
+    Wanted,
 };
 
 #[derive(Clone)]
 pub struct Server {
     options: MySqlConnectOptions,
-    patience: Patience,
+    connect_timeout: ConnectTimeout,
     named: DialectKind,
 }
 
 impl Server {
     pub fn new(text: &str, folder: &Path, variables: &Variables, named: DialectKind) -> Result<Self, String> {
-        let (options, patience) = address::parse(text, folder, variables)?;
+        let (options, connect_timeout) = address::parse(text, folder, variables)?;
         let options = options.pipes_as_concat(false).no_engine_substitution(false).timezone(None).set_names(false);
-        Ok(Self { options: options.found_rows(true).disable_statement_logging(), patience, named })
+        Ok(Self { options: options.found_rows(true).disable_statement_logging(), connect_timeout, named })
     }
 
     fn place(&self) -> String {
@@ -49,7 +50,7 @@ impl Server {
     }
 
     /// Asks on a connection of its own.
-    async fn ask(&self, sql: String) -> Attempt<Option<String>> {
+    async fn ask(&self, sql: String) -> DriverResult<Option<String>> {
         let mut connection = self.options.connect().await.map_err(super::second_connection_fault)?;
         let answer = texts(&mut connection, sql).await;
         connection.close().await.ok();
@@ -67,7 +68,7 @@ impl Connector for Server {
         self.named
     }
 
-    async fn connect(&self, _: Access) -> Attempt<Box<dyn Connection>> {
+    async fn connect(&self, _: Access) -> DriverResult<Box<dyn Connection>> {
         let connecting = async {
             let mut connection = self.options.connect().await.map_err(fault)?;
             let answer = texts(&mut connection, session::ABOUT_THE_SERVER.into()).await?.concat();
@@ -83,7 +84,7 @@ impl Connector for Server {
                 thread: Arc::new(Thread { server: self.clone(), id: id.parse().unwrap_or_default() }),
             })
         };
-        Ok(Box::new(self.patience.connect(&self.place(), connecting).await?))
+        Ok(Box::new(self.connect_timeout.connect(&self.place(), connecting).await?))
     }
 }
 
@@ -104,23 +105,23 @@ impl Connection for Mysql {
         self.thread.clone()
     }
 
-    async fn describe(&mut self, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
+    async fn describe(&mut self, wanted: &[Wanted]) -> DriverResult<Vec<Table>> {
         catalog::describe(self, wanted).await
     }
 
-    async fn list_tables(&mut self, schema: Option<&str>) -> Attempt<Vec<String>> {
+    async fn list_tables(&mut self, schema: Option<&str>) -> DriverResult<Vec<String>> {
         catalog::list_tables(&mut self.connection, schema).await
     }
 
-    async fn list_functions(&mut self, schema: &str) -> Attempt<Vec<String>> {
+    async fn list_functions(&mut self, schema: &str) -> DriverResult<Vec<String>> {
         catalog::list_functions(&mut self.connection, schema).await
     }
 
-    async fn describe_query(&mut self, sql: &str) -> Attempt<Vec<(String, Type)>> {
+    async fn describe_query(&mut self, sql: &str) -> DriverResult<Vec<(String, Type)>> {
         columns::describe_query(&mut self.connection, sql).await
     }
 
-    async fn set_lock_timeout(&mut self, timeout: Duration) -> Attempt<()> {
+    async fn set_lock_timeout(&mut self, timeout: Duration) -> DriverResult<()> {
         let seconds = timeout.as_millis().div_ceil(1000).clamp(1, 31_536_000);
         self.execute(
             StatementKind::Control,
@@ -130,7 +131,7 @@ impl Connection for Mysql {
         .map(drop)
     }
 
-    async fn execute(&mut self, kind: StatementKind, sql: &str) -> Attempt<u64> {
+    async fn execute(&mut self, kind: StatementKind, sql: &str) -> DriverResult<u64> {
         let done = self.connection.execute(AssertSqlSafe(sql)).await.map_err(fault)?;
         // After a statement that uses no table, the warnings are those of an earlier one.
         if kind != StatementKind::Control {
@@ -139,16 +140,16 @@ impl Connection for Mysql {
         Ok(done.rows_affected())
     }
 
-    async fn read(&mut self, query: &Query, out: RowSender) -> Attempt<()> {
+    async fn read(&mut self, query: &Query, out: RowSender) -> DriverResult<()> {
         read::read(&mut self.connection, query, out).await
     }
 
-    async fn load(&mut self, table: &str, shape: &Shape, rows: Rows<'_>) -> Attempt<u64> {
+    async fn load(&mut self, table: &str, shape: &Shape, rows: Rows<'_>) -> DriverResult<u64> {
         load::load(self, table, shape, rows).await
     }
 
     /// Opening a table keeps its definition and partitions until the transaction ends, and does not yet take the snapshot.
-    async fn pin(&mut self, tables: &[Table]) -> Attempt<Option<usize>> {
+    async fn pin(&mut self, tables: &[Table]) -> DriverResult<Option<usize>> {
         for table in tables {
             let name = self.dialect.dialect().table_text(&TableName::new(table.schema.as_deref(), &table.name));
             match texts(&mut self.connection, format!("SELECT 1 FROM {name} LIMIT 0")).await {
@@ -182,12 +183,12 @@ impl Monitor for Thread {
              WHERE id = {} AND (state = 'User lock' OR state LIKE 'Waiting for %lock') LIMIT 1",
             self.id
         );
-        self.server.patience.probe(&self.server.place(), self.server.ask(sql)).await
+        self.server.connect_timeout.probe(&self.server.place(), self.server.ask(sql)).await
     }
 }
 
 /// The rows of one or more statements, in one round trip. NULL is the empty string.
-async fn texts(connection: &mut MySqlConnection, sql: String) -> Attempt<Vec<Vec<String>>> {
+async fn texts(connection: &mut MySqlConnection, sql: String) -> DriverResult<Vec<Vec<String>>> {
     let rows = connection.fetch_all(AssertSqlSafe(sql)).await.map_err(fault)?;
     let text = |row: &MySqlRow, column| row.try_get_unchecked(column).unwrap_or_default();
     Ok(rows.iter().map(|row| (0..row.len()).map(|column| text(row, column)).collect()).collect())

@@ -12,9 +12,9 @@ use super::load::bind;
 use super::{fault, session};
 use crate::connectors::builder::{BatchBuilder, Outlet};
 use crate::connectors::cell::{Cell, Cells, Unfit, keys_as_json};
-use crate::connectors::{Attempt, Fault, Parameters, Query, RowSender};
+use crate::connectors::{DriverResult, Fault, Parameters, Query, RowSender};
 
-pub async fn read(connection: &mut MySqlConnection, query: &Query, out: RowSender) -> Attempt<()> {
+pub async fn read(connection: &mut MySqlConnection, query: &Query, out: RowSender) -> DriverResult<()> {
     let mut outlet = Outlet::new(query, out);
     let sql = AssertSqlSafe(query.sql.as_str()).into_sql_str();
     for arguments in executions(&query.parameters)? {
@@ -38,7 +38,7 @@ pub async fn read(connection: &mut MySqlConnection, query: &Query, out: RowSende
     Ok(())
 }
 
-fn executions(parameters: &Parameters) -> Attempt<Vec<MySqlArguments>> {
+fn executions(parameters: &Parameters) -> DriverResult<Vec<MySqlArguments>> {
     let mut arguments = MySqlArguments::default();
     match parameters {
         Parameters::None => {}

@@ -4,7 +4,7 @@ use downdraft_dialects::DialectKind;
 use sqlx::mysql::MySqlConnection;
 
 use super::texts;
-use crate::connectors::{Attempt, Fault};
+use crate::connectors::{DriverResult, Fault};
 
 /// Only a LIMIT of its own overrides the server's `sql_select_limit`.
 pub const ABOUT_THE_SERVER: &str = "SELECT connection_id(), version(), @@max_allowed_packet LIMIT 1";
@@ -23,7 +23,7 @@ const CUT_BY_GROUP_CONCAT: u16 = 1260;
 const STOPPED_AT_A_LIMIT: u16 = 1931;
 
 /// The catalog's queries rest on the dialect's settings too, so they come before all else.
-pub async fn set_up(connection: &mut MySqlConnection, dialect: DialectKind) -> Attempt<()> {
+pub async fn set_up(connection: &mut MySqlConnection, dialect: DialectKind) -> DriverResult<()> {
     let mut statements: Vec<_> = dialect.dialect().session().iter().map(ToString::to_string).collect();
     statements.push(NO_TIMEOUTS.into());
     statements.extend((dialect == DialectKind::Mariadb).then(|| ON_MARIADB.into()));
@@ -31,7 +31,7 @@ pub async fn set_up(connection: &mut MySqlConnection, dialect: DialectKind) -> A
 }
 
 /// Fails if the last statement lost a value or rows. Only INSERT and UPDATE turn such a warning into an error.
-pub async fn check_warnings(connection: &mut MySqlConnection) -> Attempt<()> {
+pub async fn check_warnings(connection: &mut MySqlConnection) -> DriverResult<()> {
     for warning in texts(connection, "SHOW WARNINGS".into()).await? {
         let [_, code, message] = &warning[..] else { continue };
         match code.parse::<u16>() {

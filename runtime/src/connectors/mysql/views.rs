@@ -8,7 +8,7 @@ use downdraft_dialects::{Dialect, Type, Value};
 use regex::Regex;
 
 use super::{Mysql, texts};
-use crate::connectors::{Attempt, Fault};
+use crate::connectors::{DriverResult, Fault};
 
 const BENEATH: &str = "SELECT 'definition', view_definition FROM information_schema.views WHERE {named};
     SELECT 'transactions', (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine)
@@ -19,7 +19,7 @@ static TABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?:from|join) \(*`((?:[^`]|``)+)`\.`((?:[^`]|``)+)`").expect("the pattern is valid"));
 
 /// A view has transactions unless a table beneath it is seen to lack them.
-pub async fn find_engines(mysql: &mut Mysql, tables: &mut [Table]) -> Attempt<()> {
+pub async fn find_engines(mysql: &mut Mysql, tables: &mut [Table]) -> DriverResult<()> {
     for view in tables.iter_mut().filter(|table| table.is_view) {
         let own = (view.schema.clone().unwrap_or_default(), view.name.clone());
         let (mut open, mut seen) = (vec![own.clone()], HashSet::from([own]));
@@ -41,6 +41,6 @@ pub async fn find_engines(mysql: &mut Mysql, tables: &mut [Table]) -> Attempt<()
     Ok(())
 }
 
-fn quoted(dialect: &Dialect, text: &str) -> Attempt<String> {
+fn quoted(dialect: &Dialect, text: &str) -> DriverResult<String> {
     dialect.literal_text(&Value::Text(text.into()), &Type::Text).map_err(|why| Fault::Refused(why.to_string()))
 }

@@ -9,8 +9,8 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Row};
 use url::Url;
 
 use super::{fault, user_files};
-use crate::connectors::url::{OFF, ON, Options, Patience, Setting, Unsupported, parse};
-use crate::connectors::{Attempt, Fault, Variables};
+use crate::connectors::url::{ConnectTimeout, OFF, ON, Options, Setting, Unsupported, parse};
+use crate::connectors::{DriverResult, Fault, Variables};
 
 /// Each with the option that it sets. `PGTZ`, `PGDATESTYLE` and `PGCLIENTENCODING` are not among them. They say how values
 /// are spelled for the client, which Downdraft sets for each session, as it does over the server's own defaults.
@@ -111,7 +111,7 @@ const DEMANDS: [(&str, Option<Demand>); 6] = [
 #[derive(Clone)]
 pub struct Address {
     options: PgConnectOptions,
-    pub patience: Patience,
+    pub connect_timeout: ConnectTimeout,
     hostaddr: Option<IpAddr>,
     /// The certificate is checked, and yet a server without TLS will do.
     may_be_plain: bool,
@@ -180,10 +180,10 @@ impl Address {
         }
         settings.extend(given.flag("geqo")?.map(|is_on| format!("set_config('geqo', '{is_on}', false)")));
         let demand = given.choose("target_session_attrs", &DEMANDS)?.flatten();
-        let patience = Patience::take_from(&mut given)?;
+        let connect_timeout = ConnectTimeout::take_from(&mut given)?;
         given.finish(UNSUPPORTED)?;
         let options = options.disable_statement_logging();
-        Ok(Self { options, patience, hostaddr, may_be_plain, demand, settings, refusal: None })
+        Ok(Self { options, connect_timeout, hostaddr, may_be_plain, demand, settings, refusal: None })
     }
 
     /// The host and port.
@@ -211,7 +211,7 @@ impl Address {
     }
 
     /// Carries out the options that need a session.
-    pub async fn apply(&self, connection: &mut PgConnection) -> Attempt<()> {
+    pub async fn apply(&self, connection: &mut PgConnection) -> DriverResult<()> {
         if self.demand.is_none() && self.settings.is_empty() {
             return Ok(());
         }

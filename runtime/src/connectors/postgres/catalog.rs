@@ -10,7 +10,7 @@ use sqlx::postgres::PgConnection;
 use super::types::{self, MONEY, MONEY_SCALE};
 use super::{Postgres, quote, texts};
 use crate::connectors::wanted::{blank_table, pattern, read_filled};
-use crate::connectors::{Attempt, Wanted};
+use crate::connectors::{DriverResult, Wanted};
 
 const RELATIONS: &str = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')";
@@ -100,7 +100,7 @@ struct Found {
     unmeasured_pages: Option<f64>,
 }
 
-pub async fn describe(connection: &mut PgConnection, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
+pub async fn describe(connection: &mut PgConnection, wanted: &[Wanted]) -> DriverResult<Vec<Table>> {
     let names = wanted.iter().map(|wanted| patterns(&wanted.table.text)).join(", ");
     let sql = format!("{TABLES} FROM {RELATIONS} AND lower(c.relname COLLATE \"C\") LIKE ANY (ARRAY[{names}])");
     let mut found: IndexMap<_, _> = texts(connection, sql).await?.iter().filter_map(|row| read_table(row)).collect();
@@ -198,7 +198,7 @@ impl Found {
     }
 }
 
-pub async fn list_tables(connection: &mut PgConnection, schema: Option<&str>) -> Attempt<Vec<String>> {
+pub async fn list_tables(connection: &mut PgConnection, schema: Option<&str>) -> DriverResult<Vec<String>> {
     let place = match schema {
         Some(schema) => format!("lower(n.nspname COLLATE \"C\") LIKE ANY (ARRAY[{}])", patterns(schema)),
         None => "pg_table_is_visible(c.oid) AND n.nspname <> 'pg_catalog'".into(),
@@ -207,7 +207,7 @@ pub async fn list_tables(connection: &mut PgConnection, schema: Option<&str>) ->
 }
 
 /// A built-in function keeps its name, as it would with the schema on the search path.
-pub async fn list_functions(connection: &mut PgConnection, schema: &str) -> Attempt<Vec<String>> {
+pub async fn list_functions(connection: &mut PgConnection, schema: &str) -> DriverResult<Vec<String>> {
     let sql = format!(
         "SELECT DISTINCT n.nspname, p.proname FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
         WHERE lower(n.nspname COLLATE \"C\") LIKE ANY (ARRAY[{}]) AND NOT pg_function_is_visible(p.oid) AND NOT EXISTS (
@@ -219,14 +219,14 @@ pub async fn list_functions(connection: &mut PgConnection, schema: &str) -> Atte
     Ok(rows.filter(|row| Name::bare(schema).matches(&row[0])).map(|mut row| row.remove(1)).collect())
 }
 
-pub async fn encoding(connection: &mut PgConnection) -> Attempt<Encoding> {
+pub async fn encoding(connection: &mut PgConnection) -> DriverResult<Encoding> {
     let sql = "SELECT getdatabaseencoding(), EXISTS (SELECT FROM pg_collation WHERE collname = 'C.utf8')";
     let answer = texts(connection, sql.into()).await?.concat();
     Ok(Encoding::of_server(&answer[0], answer[1] == "t"))
 }
 
 /// The driver drops the types' modifiers, so they are taken from the table columns that the query passes on.
-pub async fn describe_query(postgres: &mut Postgres, sql: &str) -> Attempt<Vec<(String, Type)>> {
+pub async fn describe_query(postgres: &mut Postgres, sql: &str) -> DriverResult<Vec<(String, Type)>> {
     let columns = postgres.prepare(sql, &[]).await?;
     let question = |column: &sqlx::postgres::PgColumn| {
         let (table, number) =

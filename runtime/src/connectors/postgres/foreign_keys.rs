@@ -4,7 +4,7 @@ use downdraft_compiler::catalog::Table;
 use sqlx::postgres::PgConnection;
 
 use super::texts;
-use crate::connectors::Attempt;
+use crate::connectors::DriverResult;
 use crate::connectors::foreign_keys::{named_like, read_foreign_keys};
 
 /// A write to a table also reaches its partitions and heirs, and one to a plain view reaches the tables under it.
@@ -43,7 +43,7 @@ pub fn query(tables: &[Table]) -> String {
     FOREIGN_KEYS.replace("{wanted}", &named_like("relname COLLATE \"C\"", tables.iter().map(|table| &table.name)))
 }
 
-pub async fn describe(connection: &mut PgConnection, tables: &mut [Table]) -> Attempt<()> {
+pub async fn describe(connection: &mut PgConnection, tables: &mut [Table]) -> DriverResult<()> {
     if !tables.is_empty() {
         let rows = texts(connection, query(tables)).await?;
         read_foreign_keys(tables, &rows);

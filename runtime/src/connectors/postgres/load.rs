@@ -11,14 +11,14 @@ use super::types::MONEY;
 use super::wire::Wire;
 use super::{Postgres, fault, texts};
 use crate::connectors::cell::{Cell, Cells, Unfit};
-use crate::connectors::{Attempt, Connection, Fault, Rows, Shape};
+use crate::connectors::{Connection, DriverResult, Fault, Rows, Shape};
 
 /// The server takes a message in whole before it looks at it, so larger ones only fall out of its cache.
 pub const MESSAGE_BYTES: usize = 128 << 10;
 
 pub type Copying<'a> = PgCopyIn<&'a mut PgConnection>;
 
-pub async fn load(postgres: &mut Postgres, table: &str, shape: &Shape, mut rows: Rows<'_>) -> Attempt<u64> {
+pub async fn load(postgres: &mut Postgres, table: &str, shape: &Shape, mut rows: Rows<'_>) -> DriverResult<u64> {
     if shape.names.is_empty() {
         let count = rows.try_fold(0, |count, batch| async move { Ok(count + batch.num_rows()) }).await?;
         return postgres
@@ -50,7 +50,7 @@ enum Format {
 }
 
 impl Format {
-    async fn choose(postgres: &mut Postgres, oids: &[u32], shape: &Shape) -> Attempt<Self> {
+    async fn choose(postgres: &mut Postgres, oids: &[u32], shape: &Shape) -> DriverResult<Self> {
         let wire = |(oid, ty): (&u32, _)| Wire::of_oid(*oid).filter(|wire| wire.takes(ty));
         if let Some(wires) = oids.iter().zip(&shape.types).map(wire).collect() {
             return Ok(Self::Binary(wires));
@@ -65,7 +65,7 @@ impl Format {
     }
 }
 
-pub async fn column_oids(postgres: &mut Postgres, table: &str, shape: &Shape) -> Attempt<Vec<u32>> {
+pub async fn column_oids(postgres: &mut Postgres, table: &str, shape: &Shape) -> DriverResult<Vec<u32>> {
     // Preparing needs no right to select.
     postgres.oids(&format!("SELECT {} FROM {table}", column_list(shape)), &[]).await
 }
@@ -74,12 +74,17 @@ fn column_list(shape: &Shape) -> String {
     shape.column_list(DialectKind::Postgres.dialect())
 }
 
-pub async fn begin<'a>(postgres: &'a mut Postgres, table: &str, shape: &Shape, format: &str) -> Attempt<Copying<'a>> {
+pub async fn begin<'a>(
+    postgres: &'a mut Postgres,
+    table: &str,
+    shape: &Shape,
+    format: &str,
+) -> DriverResult<Copying<'a>> {
     let sql = format!("COPY {table} ({}) FROM STDIN (FORMAT {format})", column_list(shape));
     postgres.connection.copy_in_raw(&sql).await.map_err(fault)
 }
 
-pub async fn end(copying: Copying<'_>, sent: Attempt<()>) -> Attempt<u64> {
+pub async fn end(copying: Copying<'_>, sent: DriverResult<()>) -> DriverResult<u64> {
     match sent {
         Ok(()) => copying.finish().await.map_err(fault),
         Err(failure) => {
@@ -95,7 +100,7 @@ async fn send_batch(
     shape: &Shape,
     format: &Format,
     buffer: &mut Vec<u8>,
-) -> Attempt<()> {
+) -> DriverResult<()> {
     let columns = Cells::of(batch);
     let unfit = |row, (column, reason): (usize, Unfit)| -> Fault { shape.unfit(batch, row, column, &reason) };
     if let Some((row, column)) = find_nul(&columns, batch.num_rows()) {

@@ -28,7 +28,8 @@ use sqlx::{AssertSqlSafe, Column, Connection as _, Executor, Row, SqlSafeStr, St
 pub use wire::{DAYS_TO_2000, MICROS_TO_2000};
 
 use super::{
-    Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Variables, Wanted,
+    Access, Activity, Connection, Connector, DriverResult, Fault, Monitor, Query, RowSender, Rows, Shape, Variables,
+    Wanted,
 };
 
 /// Nobody reads a trigger's notices during a load, so they would fill the socket and stall the server. Keepalives free
@@ -51,7 +52,7 @@ impl Server {
     }
 
     /// Asks on a connection of its own.
-    async fn ask(&self, sql: String) -> Attempt<Option<String>> {
+    async fn ask(&self, sql: String) -> DriverResult<Option<String>> {
         let mut connection = self.address.connect().await.map_err(super::second_connection_fault)?;
         let answer = texts(&mut connection, sql).await;
         connection.close().await.ok();
@@ -69,7 +70,7 @@ impl Connector for Server {
         DialectKind::Postgres
     }
 
-    async fn connect(&self, _: Access) -> Attempt<Box<dyn Connection>> {
+    async fn connect(&self, _: Access) -> DriverResult<Box<dyn Connection>> {
         let connecting = async {
             let mut connection = self.address.connect().await.map_err(fault)?;
             let rows = match texts(&mut connection, format!("{SETUP}, {CHECK_CLIENT}")).await {
@@ -83,7 +84,7 @@ impl Connector for Server {
             texts(&mut connection, settings.join(";\n")).await?;
             Ok(Postgres { connection, backend: Arc::new(Backend { server: self.clone(), process }) })
         };
-        Ok(Box::new(self.address.patience.connect(&self.address.place(), connecting).await?))
+        Ok(Box::new(self.address.connect_timeout.connect(&self.address.place(), connecting).await?))
     }
 }
 
@@ -93,7 +94,7 @@ struct Postgres {
 }
 
 impl Postgres {
-    async fn prepare(&mut self, sql: &str, parameters: &[PgTypeInfo]) -> Attempt<Vec<PgColumn>> {
+    async fn prepare(&mut self, sql: &str, parameters: &[PgTypeInfo]) -> DriverResult<Vec<PgColumn>> {
         match self.connection.prepare_with(AssertSqlSafe(sql).into_sql_str(), parameters).await {
             // sqlx cannot look up a multirange type. It looks up none for a plain query, here one that gives a row of NULLs.
             Err(sqlx::Error::ColumnDecode { .. }) if parameters.is_empty() => {
@@ -108,7 +109,7 @@ impl Postgres {
     }
 
     /// The types of a query's columns.
-    async fn oids(&mut self, sql: &str, parameters: &[PgTypeInfo]) -> Attempt<Vec<u32>> {
+    async fn oids(&mut self, sql: &str, parameters: &[PgTypeInfo]) -> DriverResult<Vec<u32>> {
         Ok(self.prepare(sql, parameters).await?.iter().map(oid_of).collect())
     }
 }
@@ -128,49 +129,49 @@ impl Connection for Postgres {
         self.backend.clone()
     }
 
-    async fn describe(&mut self, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
+    async fn describe(&mut self, wanted: &[Wanted]) -> DriverResult<Vec<Table>> {
         catalog::describe(&mut self.connection, wanted).await
     }
 
-    async fn list_tables(&mut self, schema: Option<&str>) -> Attempt<Vec<String>> {
+    async fn list_tables(&mut self, schema: Option<&str>) -> DriverResult<Vec<String>> {
         catalog::list_tables(&mut self.connection, schema).await
     }
 
-    async fn list_functions(&mut self, schema: &str) -> Attempt<Vec<String>> {
+    async fn list_functions(&mut self, schema: &str) -> DriverResult<Vec<String>> {
         catalog::list_functions(&mut self.connection, schema).await
     }
 
-    async fn encoding(&mut self) -> Attempt<Encoding> {
+    async fn encoding(&mut self) -> DriverResult<Encoding> {
         catalog::encoding(&mut self.connection).await
     }
 
-    async fn describe_query(&mut self, sql: &str) -> Attempt<Vec<(String, Type)>> {
+    async fn describe_query(&mut self, sql: &str) -> DriverResult<Vec<(String, Type)>> {
         catalog::describe_query(self, sql).await
     }
 
-    async fn set_lock_timeout(&mut self, timeout: Duration) -> Attempt<()> {
+    async fn set_lock_timeout(&mut self, timeout: Duration) -> DriverResult<()> {
         let millis = timeout.as_millis().clamp(1, i32::MAX as u128);
         self.execute(StatementKind::Control, &format!("SET lock_timeout = {millis}")).await.map(drop)
     }
 
-    async fn execute(&mut self, _: StatementKind, sql: &str) -> Attempt<u64> {
+    async fn execute(&mut self, _: StatementKind, sql: &str) -> DriverResult<u64> {
         Ok(self.connection.execute(AssertSqlSafe(sql)).await.map_err(fault)?.rows_affected())
     }
 
-    async fn read(&mut self, query: &Query, out: RowSender) -> Attempt<()> {
+    async fn read(&mut self, query: &Query, out: RowSender) -> DriverResult<()> {
         read::read(self, query, out).await
     }
 
-    async fn load(&mut self, table: &str, shape: &Shape, rows: Rows<'_>) -> Attempt<u64> {
+    async fn load(&mut self, table: &str, shape: &Shape, rows: Rows<'_>) -> DriverResult<u64> {
         load::load(self, table, shape, rows).await
     }
 
-    async fn pin(&mut self, tables: &[Table]) -> Attempt<Option<usize>> {
+    async fn pin(&mut self, tables: &[Table]) -> DriverResult<Option<usize>> {
         // The table may be one behind these, so the fault names it.
         snapshot::pin(&mut self.connection, tables).await.map(|()| None)
     }
 
-    async fn share_snapshot(&mut self) -> Attempt<Option<Vec<String>>> {
+    async fn share_snapshot(&mut self) -> DriverResult<Option<Vec<String>>> {
         let rows = texts(&mut self.connection, "SELECT pg_export_snapshot()".into()).await?;
         Ok(rows.first().and_then(|row| row.first()).map(|snapshot| {
             vec![
@@ -204,12 +205,12 @@ impl Monitor for Backend {
              WHERE pid = ANY (pg_blocking_pids({})) ORDER BY xact_start DESC",
             self.process
         );
-        self.server.address.patience.probe(&self.server.address.place(), self.server.ask(sql)).await
+        self.server.address.connect_timeout.probe(&self.server.address.place(), self.server.ask(sql)).await
     }
 }
 
 /// The rows of one or more statements, in one round trip. NULL is the empty string.
-async fn texts(connection: &mut PgConnection, sql: String) -> Attempt<Vec<Vec<String>>> {
+async fn texts(connection: &mut PgConnection, sql: String) -> DriverResult<Vec<Vec<String>>> {
     let rows = connection.fetch_all(AssertSqlSafe(sql)).await.map_err(fault)?;
     let text = |row: &sqlx::postgres::PgRow, column| row.try_get_unchecked(column).unwrap_or_default();
     Ok(rows.iter().map(|row| (0..row.len()).map(|column| text(row, column)).collect()).collect())

@@ -8,7 +8,7 @@ use super::load::{self, MESSAGE_BYTES};
 use super::read::copy_out_statement;
 use super::wire::Wire;
 use super::{Postgres, fault};
-use crate::connectors::{Attempt, Connection, Fault, Shape};
+use crate::connectors::{Connection, DriverResult, Fault, Shape};
 
 /// Types below this OID are built in, and have the same OID and binary form on every server.
 const FIRST_UNPINNED_OID: u32 = 10_000;
@@ -25,7 +25,7 @@ pub enum Side {
 pub async fn pipe(
     (source, sql): (&mut dyn Connection, &str),
     (destination, table, shape): (&mut dyn Connection, &str, &Shape),
-    moved: &(dyn Fn(u64) -> Attempt<()> + Send + Sync),
+    moved: &(dyn Fn(u64) -> DriverResult<()> + Send + Sync),
 ) -> Result<Option<(u64, u64)>, (Side, Fault)> {
     let (Some(source), Some(destination)) = (as_postgres(source), as_postgres(destination)) else { return Ok(None) };
     let (at_source, at_destination) = (|fault| (Side::Source, fault), |fault| (Side::Destination, fault));

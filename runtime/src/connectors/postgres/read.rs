@@ -13,13 +13,13 @@ use super::wire::Wire;
 use super::{Postgres, fault};
 use crate::connectors::builder::{BatchBuilder, Outlet};
 use crate::connectors::cell::{Cell, Cells};
-use crate::connectors::{Attempt, Fault, Parameters, Query, RowSender, cast_to_text};
+use crate::connectors::{DriverResult, Fault, Parameters, Query, RowSender, cast_to_text};
 
 /// The signature, the flags and the length of an extension, which is never there.
 pub const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 pub const COPY_TRAILER: &[u8] = b"\xff\xff";
 
-pub async fn read(postgres: &mut Postgres, query: &Query, out: RowSender) -> Attempt<()> {
+pub async fn read(postgres: &mut Postgres, query: &Query, out: RowSender) -> DriverResult<()> {
     let mut outlet = Outlet::new(query, out);
     let (oids, executions) = match &query.parameters {
         Parameters::None => (Vec::new(), Vec::new()),
@@ -42,7 +42,7 @@ pub async fn read(postgres: &mut Postgres, query: &Query, out: RowSender) -> Att
 }
 
 /// The query with each column of a type that we cannot decode cast to text, and how its columns arrive.
-async fn decodable(postgres: &mut Postgres, sql: &str, parameters: &[PgTypeInfo]) -> Attempt<(String, Vec<Wire>)> {
+async fn decodable(postgres: &mut Postgres, sql: &str, parameters: &[PgTypeInfo]) -> DriverResult<(String, Vec<Wire>)> {
     let wires: Vec<_> = postgres.oids(sql, parameters).await?.into_iter().map(Wire::of_oid).collect();
     let undecodable: Vec<_> = wires.iter().map(Option::is_none).collect();
     let sql = if undecodable.contains(&true) { cast_to_text(sql, &undecodable) } else { sql.to_owned() };
@@ -53,7 +53,7 @@ pub fn copy_out_statement(sql: &str) -> String {
     format!("COPY ({sql}\n) TO STDOUT (FORMAT binary)")
 }
 
-async fn copy_out(postgres: &mut Postgres, sql: &str, wires: &[Wire], outlet: &mut Outlet) -> Attempt<()> {
+async fn copy_out(postgres: &mut Postgres, sql: &str, wires: &[Wire], outlet: &mut Outlet) -> DriverResult<()> {
     let mut messages = postgres.connection.copy_out_raw(&copy_out_statement(sql)).await.map_err(fault)?;
     let wires = &wires[..outlet.builder.width().min(wires.len())];
     let (mut header, mut scratch) = (COPY_HEADER.len(), Vec::new());
@@ -102,7 +102,7 @@ async fn execute_each(
     executions: Vec<Vec<Parameter>>,
     wires: &[Wire],
     outlet: &mut Outlet,
-) -> Attempt<()> {
+) -> DriverResult<()> {
     let (sql, mut scratch) = (AssertSqlSafe(sql).into_sql_str(), Vec::new());
     let wires = &wires[..outlet.builder.width().min(wires.len())];
     for parameters in executions {

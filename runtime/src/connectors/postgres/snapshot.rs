@@ -7,7 +7,7 @@ use itertools::Itertools;
 use sqlx::postgres::PgConnection;
 
 use super::{quote, texts};
-use crate::connectors::Attempt;
+use crate::connectors::DriverResult;
 
 /// Statements that lock the partitions and heirs of the tables that are locked. The server has room for only some
 /// thousands of locks, so those of a larger family are left to [`check`].
@@ -22,7 +22,7 @@ const LOCK_FAMILIES: &str = "
         SELECT count(*) FROM family)";
 
 /// Locks the tables against such changes, and those that they show if they are views. Fails if it is too late.
-pub async fn pin(connection: &mut PgConnection, tables: &[Table]) -> Attempt<()> {
+pub async fn pin(connection: &mut PgConnection, tables: &[Table]) -> DriverResult<()> {
     let name = |table: &Table| table.schema.iter().chain([&table.name]).map(|part| quote(part)).join(".");
     // Preparing takes the lock, and unlike LOCK it needs no right to select and takes any kind of table.
     let lock = |table| format!("PREPARE pin AS SELECT FROM {}; DEALLOCATE pin;\n", name(table));
@@ -31,7 +31,7 @@ pub async fn pin(connection: &mut PgConnection, tables: &[Table]) -> Attempt<()>
 }
 
 /// For after a read, which may have reached tables that were not pinned.
-pub async fn check(connection: &mut PgConnection) -> Attempt<()> {
+pub async fn check(connection: &mut PgConnection) -> DriverResult<()> {
     // It stays prepared, since a lookup for each row reads many times.
     sqlx::query(sqlx::AssertSqlSafe(check_statement())).execute(connection).await.map(drop).map_err(super::fault)
 }

@@ -20,7 +20,9 @@ use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::{ErrorCode, InterruptHandle, OpenFlags, TransactionState};
 
 use super::url::file_path;
-use super::{Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted};
+use super::{
+    Access, Activity, Connection, Connector, DriverResult, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted,
+};
 
 const BUSY_PAUSE: Duration = Duration::from_millis(10);
 const CACHE_KIB: u32 = 24 << 10;
@@ -60,7 +62,7 @@ impl Connector for File {
         DialectKind::Sqlite
     }
 
-    async fn connect(&self, access: Access) -> Attempt<Box<dyn Connection>> {
+    async fn connect(&self, access: Access) -> DriverResult<Box<dyn Connection>> {
         let unopened = |error| Fault::Refused(format!("cannot open {}: {}", self.path.display(), words(&error)));
         let mut connection = self.open(access).map_err(unopened)?;
         let watch = Arc::new(Watch::new(connection.get_interrupt_handle()));
@@ -72,7 +74,7 @@ impl Connector for File {
 }
 
 /// These read the files, and so may have to wait for a lock.
-fn prepare(connection: &rusqlite::Connection, attached: &[(String, PathBuf)]) -> Attempt<()> {
+fn prepare(connection: &rusqlite::Connection, attached: &[(String, PathBuf)]) -> DriverResult<()> {
     connection
         .execute_batch(&format!("PRAGMA main.cache_size = -{CACHE_KIB}; PRAGMA temp.cache_size = -{CACHE_KIB}"))?;
     connection.execute_batch("PRAGMA count_changes = ON")?;
@@ -109,8 +111,8 @@ struct Sqlite {
 impl Sqlite {
     async fn call<T: Send + 'static>(
         &mut self,
-        work: impl FnOnce(&mut rusqlite::Connection) -> Attempt<T> + Send + 'static,
-    ) -> Attempt<T> {
+        work: impl FnOnce(&mut rusqlite::Connection) -> DriverResult<T> + Send + 'static,
+    ) -> DriverResult<T> {
         let (connection, watch, unprepared) = (self.connection.clone(), self.watch.clone(), self.unprepared.take());
         watch.interrupted.store(false, Ordering::Relaxed);
         let work = move || {
@@ -146,30 +148,30 @@ impl Connection for Sqlite {
         self.watch.clone()
     }
 
-    async fn describe(&mut self, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
+    async fn describe(&mut self, wanted: &[Wanted]) -> DriverResult<Vec<Table>> {
         let wanted = wanted.to_vec();
         self.call(move |connection| Ok(catalog::describe(connection, &wanted)?)).await
     }
 
-    async fn list_tables(&mut self, _: Option<&str>) -> Attempt<Vec<String>> {
+    async fn list_tables(&mut self, _: Option<&str>) -> DriverResult<Vec<String>> {
         self.call(|connection| Ok(catalog::list(connection)?.into_iter().map(|table| table.name).collect())).await
     }
 
-    async fn encoding(&mut self) -> Attempt<Encoding> {
+    async fn encoding(&mut self) -> DriverResult<Encoding> {
         self.call(|connection| Ok(catalog::encoding(connection)?)).await
     }
 
-    async fn describe_query(&mut self, sql: &str) -> Attempt<Vec<(String, Type)>> {
+    async fn describe_query(&mut self, sql: &str) -> DriverResult<Vec<(String, Type)>> {
         let sql = sql.to_owned();
         self.call(move |connection| Ok(catalog::describe_query(connection, &sql)?)).await
     }
 
-    async fn set_lock_timeout(&mut self, timeout: Duration) -> Attempt<()> {
+    async fn set_lock_timeout(&mut self, timeout: Duration) -> DriverResult<()> {
         let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(self.watch.handle_busy(&mut connection, Some(timeout))?)
     }
 
-    async fn execute(&mut self, _: StatementKind, sql: &str) -> Attempt<u64> {
+    async fn execute(&mut self, _: StatementKind, sql: &str) -> DriverResult<u64> {
         let (sql, watch) = (sql.to_owned(), self.watch.clone());
         self.call(move |connection| {
             watch.can_do_without_lock.fetch_and(sql != "COMMIT", Ordering::Relaxed);
@@ -182,12 +184,12 @@ impl Connection for Sqlite {
         .await
     }
 
-    async fn read(&mut self, query: &Query, out: RowSender) -> Attempt<()> {
+    async fn read(&mut self, query: &Query, out: RowSender) -> DriverResult<()> {
         let query = query.clone();
         self.call(move |connection| rows::read(connection, &query, &out)).await
     }
 
-    async fn load(&mut self, table: &str, shape: &Shape, mut batches: Rows<'_>) -> Attempt<u64> {
+    async fn load(&mut self, table: &str, shape: &Shape, mut batches: Rows<'_>) -> DriverResult<u64> {
         let loader = Arc::new(rows::Loader::new(table, shape));
         let mut count = 0;
         while let Some(batch) = batches.try_next().await? {

@@ -10,14 +10,14 @@ use rusqlite::{Connection, ErrorCode, Statement};
 use super::{changed_rows, spellings};
 use crate::connectors::builder::BatchBuilder;
 use crate::connectors::cell::{Cell, Cells, Unfit, keys_as_json};
-use crate::connectors::{Attempt, Fault, Parameters, Query, RowSender, Shape, convert};
+use crate::connectors::{DriverResult, Fault, Parameters, Query, RowSender, Shape, convert};
 
 /// A float holds every number of 15 digits, and so of less than this many units.
 const EXACT_UNITS: i64 = 10i64.pow(15);
 /// The largest power of ten that a float holds.
 const EXACT_SCALE: u8 = 22;
 
-pub fn read(connection: &Connection, query: &Query, out: &RowSender) -> Attempt<()> {
+pub fn read(connection: &Connection, query: &Query, out: &RowSender) -> DriverResult<()> {
     let mut statement = connection.prepare_cached(&query.sql)?;
     let mut builder = BatchBuilder::new(query);
     let mut send = |statement: &mut Statement| send_rows(statement, &query.shape.types, &mut builder, out);
@@ -43,7 +43,12 @@ pub fn read(connection: &Connection, query: &Query, out: &RowSender) -> Attempt<
     Ok(())
 }
 
-fn send_rows(statement: &mut Statement, types: &[Type], builder: &mut BatchBuilder, out: &RowSender) -> Attempt<()> {
+fn send_rows(
+    statement: &mut Statement,
+    types: &[Type],
+    builder: &mut BatchBuilder,
+    out: &RowSender,
+) -> DriverResult<()> {
     let (mut rows, mut scratch) = (statement.raw_query(), Vec::new());
     while let Some(row) = rows.next()? {
         for (column, ty) in types.iter().enumerate() {
@@ -112,14 +117,14 @@ impl Loader {
         Self { one_row: insert(1), many_rows: insert(many), many, shape: shape.clone() }
     }
 
-    pub fn insert(&self, connection: &Connection, batch: &RecordBatch) -> Attempt<u64> {
+    pub fn insert(&self, connection: &Connection, batch: &RecordBatch) -> DriverResult<u64> {
         let (columns, mut scratch) = (Cells::of(batch), Vec::new());
         let mut insert = |statement: &mut Statement, rows: Range<usize>| {
             for (position, row) in rows.enumerate() {
                 bind(statement, position * columns.len(), &columns, &self.shape.types, row, &mut scratch)
                     .map_err(|(column, unfit)| self.shape.unfit(batch, row, column, &unfit))?;
             }
-            Attempt::Ok(changed_rows(connection, statement))
+            DriverResult::Ok(changed_rows(connection, statement))
         };
         let (mut statement, mut done, mut count) = (connection.prepare_cached(&self.many_rows)?, 0, 0);
         let mut violation = None;

@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use ureq::Agent;
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
-use crate::connectors::url::{self, Patience, decoded};
+use crate::connectors::url::{self, ConnectTimeout, decoded};
 
 const FORM: &str = "trino://user@host:port/catalog/schema";
 
@@ -40,7 +40,7 @@ impl Address {
         };
         let encrypts = options.choose("sslmode", &[("disable", false), ("require", true), ("verify-full", true)])?;
         let roots = options.take("sslrootcert").map(|path| certificates(&path.value)).transpose()?;
-        let patience = Patience::take_from(&mut options)?;
+        let connect_timeout = ConnectTimeout::take_from(&mut options)?;
         options.finish(&[])?;
         let encrypts = encrypts.unwrap_or(credentials.is_some() || roots.is_some() || url.port() == Some(443));
         #[expect(deprecated, reason = "the database drivers use this provider too, and a second one is a long build")]
@@ -52,8 +52,8 @@ impl Address {
             .tls_config(tls.build())
             .http_status_as_error(false)
             .max_redirects(0)
-            .timeout_connect(Some(patience.duration()))
-            .timeout_recv_response(Some(patience.duration()));
+            .timeout_connect(Some(connect_timeout.duration()))
+            .timeout_recv_response(Some(connect_timeout.duration()));
         Ok(Self {
             agent: config.build().into(),
             scheme: if encrypts { "https" } else { "http" },

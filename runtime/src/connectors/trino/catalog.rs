@@ -9,9 +9,9 @@ use itertools::Itertools;
 use super::protocol::Client;
 use super::{DIALECT, text_literal};
 use crate::connectors::wanted::blank_table;
-use crate::connectors::{Attempt, Wanted};
+use crate::connectors::{DriverResult, Wanted};
 
-pub async fn describe(client: &Arc<Client>, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
+pub async fn describe(client: &Arc<Client>, wanted: &[Wanted]) -> DriverResult<Vec<Table>> {
     let default = &client.address.schema;
     let names = wanted.iter().map(|wanted| {
         (wanted.schema.as_ref().map_or(default, |name| &name.text).to_lowercase(), wanted.table.text.to_lowercase())
@@ -47,18 +47,18 @@ async fn estimated_rows(client: &Arc<Client>, schema: &str, name: &str) -> Optio
     Some(page.data.last()?.get(position)?.as_f64()? as u64)
 }
 
-pub async fn list_tables(client: &Arc<Client>, schema: Option<&str>) -> Attempt<Vec<String>> {
+pub async fn list_tables(client: &Arc<Client>, schema: Option<&str>) -> DriverResult<Vec<String>> {
     let schema = text_literal(&schema.unwrap_or(&client.address.schema).to_lowercase())?;
     let sql = format!("SELECT table_name FROM information_schema.tables WHERE table_schema = {schema}");
     Ok(texts(client, &sql).await?.concat())
 }
 
-pub async fn describe_query(client: &Arc<Client>, sql: &str) -> Attempt<Vec<(String, Type)>> {
+pub async fn describe_query(client: &Arc<Client>, sql: &str) -> DriverResult<Vec<(String, Type)>> {
     let page = client.run(&format!("SELECT * FROM ({}\n) LIMIT 0", sql.trim_end().trim_end_matches(';'))).await?;
     Ok(page.columns.into_iter().map(|column| (column.name, column_type(&column.ty))).collect())
 }
 
-async fn texts(client: &Arc<Client>, sql: &str) -> Attempt<Vec<Vec<String>>> {
+async fn texts(client: &Arc<Client>, sql: &str) -> DriverResult<Vec<Vec<String>>> {
     let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
     Ok(client.run(sql).await?.data.iter().map(|row| row.iter().map(text).collect()).collect())
 }

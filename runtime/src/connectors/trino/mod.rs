@@ -16,7 +16,9 @@ use downdraft_dialects::{DialectKind, Type, Value};
 
 use self::address::Address;
 use self::protocol::Client;
-use super::{Access, Activity, Attempt, Connection, Connector, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted};
+use super::{
+    Access, Activity, Connection, Connector, DriverResult, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted,
+};
 
 const DIALECT: DialectKind = DialectKind::Trino;
 
@@ -40,7 +42,7 @@ impl Connector for Coordinator {
     }
 
     /// A statement that is posted and cancelled proves the address and the credentials, and never runs.
-    async fn connect(&self, _: Access) -> Attempt<Box<dyn Connection>> {
+    async fn connect(&self, _: Access) -> DriverResult<Box<dyn Connection>> {
         let client = Client::new(self.0.clone());
         match client.start("SELECT 1").await {
             Err(Fault::Refused(cause) | Fault::Lost(cause)) => {
@@ -65,42 +67,42 @@ impl Connection for Trino {
         self.0.clone()
     }
 
-    async fn describe(&mut self, wanted: &[Wanted]) -> Attempt<Vec<Table>> {
+    async fn describe(&mut self, wanted: &[Wanted]) -> DriverResult<Vec<Table>> {
         catalog::describe(&self.0, wanted).await
     }
 
-    async fn list_tables(&mut self, schema: Option<&str>) -> Attempt<Vec<String>> {
+    async fn list_tables(&mut self, schema: Option<&str>) -> DriverResult<Vec<String>> {
         catalog::list_tables(&self.0, schema).await
     }
 
-    async fn describe_query(&mut self, sql: &str) -> Attempt<Vec<(String, Type)>> {
+    async fn describe_query(&mut self, sql: &str) -> DriverResult<Vec<(String, Type)>> {
         catalog::describe_query(&self.0, sql).await
     }
 
     /// Trino has no locks to wait for.
-    async fn set_lock_timeout(&mut self, _: Duration) -> Attempt<()> {
+    async fn set_lock_timeout(&mut self, _: Duration) -> DriverResult<()> {
         Ok(())
     }
 
     /// A MERGE tells only its total, so each of its counts is a query for one number.
-    async fn execute(&mut self, kind: StatementKind, sql: &str) -> Attempt<u64> {
+    async fn execute(&mut self, kind: StatementKind, sql: &str) -> DriverResult<u64> {
         let page = self.0.run(sql).await?;
         let first_value = || page.data.first()?.first()?.as_u64();
         Ok(if kind == StatementKind::Count { first_value() } else { page.update_count }.unwrap_or(0))
     }
 
-    async fn execute_all(&mut self, statements: &[String]) -> Attempt<()> {
+    async fn execute_all(&mut self, statements: &[String]) -> DriverResult<()> {
         for statement in statements {
             self.0.run(statement).await?;
         }
         Ok(())
     }
 
-    async fn read(&mut self, query: &Query, out: RowSender) -> Attempt<()> {
+    async fn read(&mut self, query: &Query, out: RowSender) -> DriverResult<()> {
         rows::read(&self.0, query, out).await
     }
 
-    async fn load(&mut self, table: &str, shape: &Shape, rows: Rows<'_>) -> Attempt<u64> {
+    async fn load(&mut self, table: &str, shape: &Shape, rows: Rows<'_>) -> DriverResult<u64> {
         rows::load(&self.0, table, shape, rows).await
     }
 
@@ -127,7 +129,7 @@ impl Monitor for Client {
     }
 }
 
-fn text_literal(text: &str) -> Attempt<String> {
+fn text_literal(text: &str) -> DriverResult<String> {
     let literal = DIALECT.dialect().literal_text(&Value::Text(text.into()), &Type::Text);
     literal.map_err(|reason| Fault::Refused(reason.to_string()))
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use ureq::RequestBuilder;
 
 use super::address::Address;
-use crate::connectors::{Attempt, Fault};
+use crate::connectors::{DriverResult, Fault};
 
 /// How long a coordinator may answer that it is busy, or not answer for a statement that it runs.
 const MOST_BUSY: Duration = Duration::from_secs(120);
@@ -75,13 +75,13 @@ impl Client {
         Arc::new(Self { address, properties: Mutex::default(), running: Mutex::default(), interrupted: false.into() })
     }
 
-    pub async fn start(self: &Arc<Self>, sql: &str) -> Attempt<Page> {
+    pub async fn start(self: &Arc<Self>, sql: &str) -> DriverResult<Page> {
         self.interrupted.store(false, Ordering::Relaxed);
         self.ask(Request::Start(sql.into())).await
     }
 
     /// `None` once the statement has ended.
-    pub async fn next_page(self: &Arc<Self>) -> Attempt<Option<Page>> {
+    pub async fn next_page(self: &Arc<Self>) -> DriverResult<Option<Page>> {
         let next = self.running.lock().unwrap().as_ref().map(|running| running.next.clone());
         match next {
             None => Ok(None),
@@ -94,7 +94,7 @@ impl Client {
     }
 
     /// Runs a statement with a small result, and gives that as one page.
-    pub async fn run(self: &Arc<Self>, sql: &str) -> Attempt<Page> {
+    pub async fn run(self: &Arc<Self>, sql: &str) -> DriverResult<Page> {
         let mut whole = self.start(sql).await?;
         while let Some(mut page) = self.next_page().await? {
             whole.data.append(&mut page.data);
@@ -119,7 +119,7 @@ impl Client {
         tokio::task::spawn_blocking(move || client.signed(client.address.agent.delete(&next)).call().ok()).await.ok();
     }
 
-    async fn ask(self: &Arc<Self>, request: Request) -> Attempt<Page> {
+    async fn ask(self: &Arc<Self>, request: Request) -> DriverResult<Page> {
         let client = self.clone();
         let answer = tokio::task::spawn_blocking(move || client.ask_until_answered(&request)).await;
         let mut page = answer.map_err(|error| Fault::Lost(error.to_string()))??;
@@ -134,7 +134,7 @@ impl Client {
     }
 
     /// A statement begins only when its first page is followed, and any page can be asked for again.
-    fn ask_until_answered(&self, request: &Request) -> Attempt<Page> {
+    fn ask_until_answered(&self, request: &Request) -> DriverResult<Page> {
         let (began, mut pause) = (Instant::now(), Duration::from_millis(50));
         loop {
             let fault = match self.send(request) {

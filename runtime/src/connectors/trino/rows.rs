@@ -14,12 +14,12 @@ use super::protocol::Client;
 use crate::batch::value_at;
 use crate::connectors::builder::{BatchBuilder, Outlet};
 use crate::connectors::cell::{Cell, Cells, Unfit};
-use crate::connectors::{Attempt, Fault, Parameters, Query, RowSender, Rows, Shape};
+use crate::connectors::{DriverResult, Fault, Parameters, Query, RowSender, Rows, Shape};
 
 /// A coordinator refuses a statement of a million characters, unless it is set otherwise.
 const STATEMENT_BYTES: usize = 500_000;
 
-pub async fn read(client: &Arc<Client>, query: &Query, out: RowSender) -> Attempt<()> {
+pub async fn read(client: &Arc<Client>, query: &Query, out: RowSender) -> DriverResult<()> {
     let mut outlet = Outlet::new(query, out);
     for sql in executions(query)? {
         let mut page = Some(client.start(&sql).await?);
@@ -40,7 +40,7 @@ pub async fn read(client: &Arc<Client>, query: &Query, out: RowSender) -> Attemp
     Ok(())
 }
 
-fn executions(query: &Query) -> Attempt<Vec<String>> {
+fn executions(query: &Query) -> DriverResult<Vec<String>> {
     let (types, keys) = match &query.parameters {
         Parameters::None => return Ok(vec![query.sql.clone()]),
         Parameters::AllKeys(..) => return Err(Fault::Refused("Trino takes no list of keys".into())),
@@ -75,7 +75,7 @@ fn push_row(builder: &mut BatchBuilder, row: &[Json], types: &[Type]) -> bool {
 
 /// Each statement commits by itself, so only work tables are loaded this way. They have just these columns, or a
 /// stand-in for none.
-pub async fn load(client: &Arc<Client>, table: &str, shape: &Shape, mut batches: Rows<'_>) -> Attempt<u64> {
+pub async fn load(client: &Arc<Client>, table: &str, shape: &Shape, mut batches: Rows<'_>) -> DriverResult<u64> {
     let dialect = DIALECT.dialect();
     let head = format!("INSERT INTO {table} VALUES ");
     let (mut values, mut count) = (String::new(), 0);

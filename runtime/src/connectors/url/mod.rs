@@ -9,7 +9,7 @@ pub use options::{OFF, ON, Options, Setting, Unsupported};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{Activity, Attempt, Fault};
+use super::{Activity, DriverResult, Fault};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Some drivers sign in through a browser.
@@ -17,7 +17,7 @@ const DRIVER_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// How long a server may take to let a connection in.
 #[derive(Clone, Copy)]
-pub struct Patience(Duration);
+pub struct ConnectTimeout(Duration);
 
 /// Gives the URL without its query, and the options that were in it. No error repeats a value, since a malformed URL may
 /// have its password anywhere.
@@ -69,7 +69,7 @@ pub fn file_path(url: &str, scheme: &str, folder: &Path) -> Option<PathBuf> {
     Some(path.canonicalize().ok().or_else(in_real_folder).unwrap_or(path))
 }
 
-impl Patience {
+impl ConnectTimeout {
     pub fn take_from(options: &mut Options) -> Result<Self, String> {
         Ok(options.number("connect_timeout")?.map_or(Self(DEFAULT_TIMEOUT), Self::of_seconds))
     }
@@ -91,7 +91,7 @@ impl Patience {
     }
 
     /// `place` is the host and port.
-    pub async fn connect<T>(self, place: &str, connecting: impl Future<Output = Attempt<T>>) -> Attempt<T> {
+    pub async fn connect<T>(self, place: &str, connecting: impl Future<Output = DriverResult<T>>) -> DriverResult<T> {
         match tokio::time::timeout(self.0, connecting).await {
             Ok(Err(Fault::Refused(cause) | Fault::Lost(cause))) => {
                 Err(Fault::Refused(format!("cannot connect to {place}: {cause}")))
@@ -102,7 +102,7 @@ impl Patience {
     }
 
     /// A refusal is an answer too: the server may merely be out of connections.
-    pub async fn probe(self, place: &str, blocker: impl Future<Output = Attempt<Option<String>>>) -> Activity {
+    pub async fn probe(self, place: &str, blocker: impl Future<Output = DriverResult<Option<String>>>) -> Activity {
         match tokio::time::timeout(self.0, blocker).await {
             Ok(Ok(Some(blocker))) => Activity::Blocked(blocker),
             Ok(Err(Fault::Lost(cause))) => Activity::Silent(cause),

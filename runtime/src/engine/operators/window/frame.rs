@@ -16,7 +16,7 @@ pub struct Layout {
 }
 
 #[derive(Clone, Default)]
-pub struct Place {
+pub struct RowPosition {
     pub row: usize,
     pub partition: Range<usize>,
     pub peers: Range<usize>,
@@ -25,19 +25,19 @@ pub struct Place {
 }
 
 impl Layout {
-    pub fn places(&self) -> impl Iterator<Item = Place> + Send {
+    pub fn places(&self) -> impl Iterator<Item = RowPosition> + Send {
         let run = |starts: &BooleanBuffer, row| {
             row..(row + 1..starts.len()).find(|next| starts.value(*next)).unwrap_or(starts.len())
         };
-        (0..self.partitions.len()).scan(Place::default(), move |place, row| {
-            place.row = row;
-            if row == place.peers.end {
-                (place.peers, place.group) = (run(&self.peers, row), place.group + 1);
+        (0..self.partitions.len()).scan(RowPosition::default(), move |position, row| {
+            position.row = row;
+            if row == position.peers.end {
+                (position.peers, position.group) = (run(&self.peers, row), position.group + 1);
             }
-            if row == place.partition.end {
-                (place.partition, place.group) = (run(&self.partitions, row), 0);
+            if row == position.partition.end {
+                (position.partition, position.group) = (run(&self.partitions, row), 0);
             }
-            Some(place.clone())
+            Some(position.clone())
         })
     }
 }
@@ -68,38 +68,38 @@ impl<'a> Frames<'a> {
         Self { layout, frame, key, edges: Default::default() }
     }
 
-    pub fn of(&mut self, place: &Place) -> Range<usize> {
-        if place.row == place.partition.start {
-            self.edges = [Edge { row: place.row, group: 0 }; 2];
+    pub fn of(&mut self, position: &RowPosition) -> Range<usize> {
+        if position.row == position.partition.start {
+            self.edges = [Edge { row: position.row, group: 0 }; 2];
         }
-        let (start, end) = (self.edge(place, self.frame.start, false), self.edge(place, self.frame.end, true));
+        let (start, end) = (self.edge(position, self.frame.start, false), self.edge(position, self.frame.end, true));
         start..end.max(start)
     }
 
-    fn edge(&mut self, place: &Place, bound: FrameBound, is_end: bool) -> usize {
+    fn edge(&mut self, position: &RowPosition, bound: FrameBound, is_end: bool) -> usize {
         let side = |rows: &Range<usize>| if is_end { rows.end } else { rows.start };
         let distance = match bound {
-            FrameBound::Unbounded => return side(&place.partition),
-            FrameBound::CurrentRow if self.frame.unit != FrameUnit::Rows => return side(&place.peers),
+            FrameBound::Unbounded => return side(&position.partition),
+            FrameBound::CurrentRow if self.frame.unit != FrameUnit::Rows => return side(&position.peers),
             FrameBound::CurrentRow => 0,
             FrameBound::Preceding(distance) => -i128::from(distance),
             FrameBound::Following(distance) => i128::from(distance),
         };
         if self.frame.unit == FrameUnit::Rows {
-            let row = place.row as i128 + distance + i128::from(is_end);
-            return row.clamp(place.partition.start as i128, place.partition.end as i128) as usize;
+            let row = position.row as i128 + distance + i128::from(is_end);
+            return row.clamp(position.partition.start as i128, position.partition.end as i128) as usize;
         }
         let edge = &mut self.edges[usize::from(is_end)];
-        while edge.row < place.partition.end {
+        while edge.row < position.partition.end {
             let order = match &self.key {
-                Some((key, values)) => against_bound(key, values, edge.row, place.row, distance),
-                None => (edge.group as i128).cmp(&(place.group as i128 + distance)),
+                Some((key, values)) => against_bound(key, values, edge.row, position.row, distance),
+                None => (edge.group as i128).cmp(&(position.group as i128 + distance)),
             };
             if order.is_gt() || (order.is_eq() && !is_end) {
                 break;
             }
             edge.row += 1;
-            edge.group += usize::from(edge.row < place.partition.end && self.layout.peers.value(edge.row));
+            edge.group += usize::from(edge.row < position.partition.end && self.layout.peers.value(edge.row));
         }
         edge.row
     }

@@ -12,7 +12,7 @@ use datafusion_physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctio
 use downdraft_compiler::ir::{Expr, WindowCall};
 use downdraft_dialects::{FrameBound, Type, Value, WindowFunction};
 
-use super::frame::{Frames, Layout, Place, is_by_value};
+use super::frame::{Frames, Layout, RowPosition, is_by_value};
 use crate::batch::arrow_type;
 use crate::engine::operators::aggregate::Operands;
 use crate::engine::operators::measure::Measure;
@@ -73,7 +73,7 @@ impl Function {
 /// A function on its way through some whole partitions.
 pub struct Evaluation<'a> {
     function: &'a Function,
-    places: Box<dyn Iterator<Item = Place> + Send + 'a>,
+    places: Box<dyn Iterator<Item = RowPosition> + Send + 'a>,
     frames: Frames<'a>,
     operands: Vec<ArrayRef>,
     moving: Option<Moving>,
@@ -92,54 +92,57 @@ impl Evaluation<'_> {
         let places: Vec<_> = self.places.by_ref().take(rows).collect();
         let function = self.function;
         if let Some((measure, aggregate)) = &function.aggregate {
-            let values = places.iter().map(|place| self.aggregate(aggregate, place)).collect::<Result<Vec<_>>>()?;
+            let values =
+                places.iter().map(|position| self.aggregate(aggregate, position)).collect::<Result<Vec<_>>>()?;
             return measure.finish(&ScalarValue::iter_to_array(values)?, &function.ty);
         }
-        let integers = |value: &dyn Fn(&Place) -> usize| -> ArrayRef {
-            Arc::new(Int64Array::from_iter_values(places.iter().map(|place| value(place) as i64)))
+        let integers = |value: &dyn Fn(&RowPosition) -> usize| -> ArrayRef {
+            Arc::new(Int64Array::from_iter_values(places.iter().map(|position| value(position) as i64)))
         };
-        let shares = |share: fn(&Place) -> (usize, usize)| -> ArrayRef {
+        let shares = |share: fn(&RowPosition) -> (usize, usize)| -> ArrayRef {
             let shares = places.iter().map(share).map(|(part, whole)| part as f64 / whole.max(1) as f64);
             Arc::new(Float64Array::from_iter_values(shares))
         };
         let nulls = |rows| new_null_array(&arrow_type(&function.ty), rows);
         // A row of the value, or else the current row's default.
-        let picked = |row: &mut dyn FnMut(&Place) -> Option<usize>| {
+        let picked = |row: &mut dyn FnMut(&RowPosition) -> Option<usize>| {
             let (null, default) = (nulls(1), self.operands.get(1));
-            let missing = |place: &Place| (1, if default.is_some() { place.row } else { 0 });
+            let missing = |position: &RowPosition| (1, if default.is_some() { position.row } else { 0 });
             let sources: Vec<_> =
-                places.iter().map(|place| row(place).map_or(missing(place), |row| (0, row))).collect();
+                places.iter().map(|position| row(position).map_or(missing(position), |row| (0, row))).collect();
             interleave(&[&self.operands[0], default.unwrap_or(&null)], &sources)
         };
         Ok(match function.call.function {
-            WindowFunction::RowNumber => integers(&|place| place.row - place.partition.start + 1),
-            WindowFunction::Rank => integers(&|place| place.peers.start - place.partition.start + 1),
-            WindowFunction::DenseRank => integers(&|place| place.group + 1),
+            WindowFunction::RowNumber => integers(&|position| position.row - position.partition.start + 1),
+            WindowFunction::Rank => integers(&|position| position.peers.start - position.partition.start + 1),
+            WindowFunction::DenseRank => integers(&|position| position.group + 1),
             WindowFunction::PercentRank => {
-                shares(|place| (place.peers.start - place.partition.start, place.partition.len() - 1))
+                shares(|position| (position.peers.start - position.partition.start, position.partition.len() - 1))
             }
             WindowFunction::CumeDist => {
-                shares(|place| (place.peers.end - place.partition.start, place.partition.len()))
+                shares(|position| (position.peers.end - position.partition.start, position.partition.len()))
             }
             WindowFunction::Ntile => match function.positive_count(0, "ntile")? {
-                Some(buckets) => integers(&|place| bucket(place, buckets)),
+                Some(buckets) => integers(&|position| bucket(position, buckets)),
                 None => nulls(rows),
             },
             direction @ (WindowFunction::Lag | WindowFunction::Lead) => {
                 let Some(offset) = function.count(1) else { return Ok(nulls(rows)) };
                 let offset = if direction == WindowFunction::Lag { offset.saturating_neg() } else { offset } as isize;
-                picked(&mut |place| place.row.checked_add_signed(offset).filter(|row| place.partition.contains(row)))?
+                picked(&mut |position| {
+                    position.row.checked_add_signed(offset).filter(|row| position.partition.contains(row))
+                })?
             }
-            WindowFunction::LastValue => picked(&mut |place| self.frames.of(place).next_back())?,
+            WindowFunction::LastValue => picked(&mut |position| self.frames.of(position).next_back())?,
             _ => match function.positive_count(1, "nth_value")? {
-                Some(nth) => picked(&mut |place| self.frames.of(place).nth(nth - 1))?,
+                Some(nth) => picked(&mut |position| self.frames.of(position).nth(nth - 1))?,
                 None => nulls(rows),
             },
         })
     }
 
-    fn aggregate(&mut self, aggregate: &AggregateFunctionExpr, place: &Place) -> Result<ScalarValue> {
-        let frame = self.frames.of(place);
+    fn aggregate(&mut self, aggregate: &AggregateFunctionExpr, position: &RowPosition) -> Result<ScalarValue> {
+        let frame = self.frames.of(position);
         let rows = |rows: Range<usize>| [self.operands[0].slice(rows.start, rows.len())];
         let (mut accumulator, covered) = match self.moving.take() {
             Some(last) if last.frame == frame => return Ok(self.moving.insert(last).value.clone()),
@@ -161,9 +164,9 @@ impl Evaluation<'_> {
 }
 
 /// The first buckets take the rows that are left over.
-fn bucket(place: &Place, buckets: usize) -> usize {
-    let (size, larger) = (place.partition.len() / buckets, place.partition.len() % buckets);
-    match place.row - place.partition.start {
+fn bucket(position: &RowPosition, buckets: usize) -> usize {
+    let (size, larger) = (position.partition.len() / buckets, position.partition.len() % buckets);
+    match position.row - position.partition.start {
         row if row < larger * (size + 1) => row / (size + 1) + 1,
         row => (row - larger) / size + 1,
     }

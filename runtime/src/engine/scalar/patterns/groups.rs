@@ -9,7 +9,7 @@ use itertools::{Either, Itertools};
 
 use downdraft_dialects::values::text::lower;
 
-use super::matcher::{Attempt, Choice, MOST_STEPS, Matcher, TOO_MANY_STEPS};
+use super::matcher::{Choice, MOST_STEPS, MatchResult, Matcher, TOO_MANY_STEPS};
 use super::tree::{Atom, Piece, Preference, Style, Traits, branches_text, sequence_text};
 
 /// Parts nest to the right, and cutting recurses over them.
@@ -22,7 +22,7 @@ pub struct Part {
     text: String,
     traits: Traits,
     shape: Shape,
-    matcher: OnceCell<Attempt<Matcher>>,
+    matcher: OnceCell<MatchResult<Matcher>>,
 }
 
 enum Shape {
@@ -54,7 +54,7 @@ impl Part {
         Self::new(text, traits, Shape::Pair(Box::new([left, right])))
     }
 
-    pub fn of_branches(branches: &[Vec<Piece>]) -> Attempt<Self> {
+    pub fn of_branches(branches: &[Vec<Piece>]) -> MatchResult<Self> {
         let mut parts: Vec<_> = branches.iter().map(|pieces| Self::of_sequence(pieces, 0)).try_collect()?;
         if parts.len() == 1 {
             return Ok(parts.remove(0));
@@ -64,7 +64,7 @@ impl Part {
     }
 
     /// Pieces without groups are one part, for as long as they have one preference.
-    fn of_sequence(pieces: &[Piece], depth: usize) -> Attempt<Self> {
+    fn of_sequence(pieces: &[Piece], depth: usize) -> MatchResult<Self> {
         let plain = |own: &[Piece]| Self::new(sequence_text(own, Style::Part), Traits::of_sequence(own), Shape::Plain);
         if !Traits::of_sequence(pieces).has_groups_or_references() {
             return Ok(plain(pieces));
@@ -85,7 +85,7 @@ impl Part {
         Ok(if before.is_empty() { part } else { Self::pair(plain(before), part) })
     }
 
-    fn of_piece(piece: &Piece) -> Attempt<Self> {
+    fn of_piece(piece: &Piece) -> MatchResult<Self> {
         let (traits, least, most) = (piece.traits(), piece.least as usize, piece.most.map(|most| most as usize));
         let shape = match &piece.atom {
             _ if most == Some(0) => Shape::Plain,
@@ -113,7 +113,7 @@ impl Part {
     }
 
     /// For a pattern with so many groups, which matches `whole`.
-    pub fn groups(&self, count: usize, subject: &str, whole: Range<usize>) -> Attempt<Groups> {
+    pub fn groups(&self, count: usize, subject: &str, whole: Range<usize>) -> MatchResult<Groups> {
         let mut cutter = Cutter { subject, groups: vec![None; count + 1], steps: 0 };
         cutter.groups[0] = Some(whole.clone());
         if cutter.cut(self, whole)? { Ok(cutter.groups) } else { Err("its back references fit no groups".into()) }
@@ -123,7 +123,7 @@ impl Part {
         self.traits.preference == Some(Preference::Shortest)
     }
 
-    fn longest_end(&self, subject: &str, within: Range<usize>) -> Attempt<Option<usize>> {
+    fn longest_end(&self, subject: &str, within: Range<usize>) -> MatchResult<Option<usize>> {
         let matcher = self.matcher.get_or_init(|| Matcher::new(&self.text, self.traits.looks_around, Choice::Longest));
         matcher.as_ref().map_err(String::clone)?.end(subject, within)
     }
@@ -137,7 +137,7 @@ struct Cutter<'s> {
 
 impl<'s> Cutter<'s> {
     /// Sets the groups of a part that fills the span. It is false only where a back reference does not hold.
-    fn cut(&mut self, part: &Part, span: Range<usize>) -> Attempt<bool> {
+    fn cut(&mut self, part: &Part, span: Range<usize>) -> MatchResult<bool> {
         let holds = match &part.shape {
             Shape::Plain => return Ok(true),
             Shape::Group(number, inner) => {
@@ -162,7 +162,7 @@ impl<'s> Cutter<'s> {
         part.traits.groups.iter().for_each(|number| self.groups[*number] = None);
     }
 
-    fn fills(&mut self, part: &Part, span: Range<usize>) -> Attempt<bool> {
+    fn fills(&mut self, part: &Part, span: Range<usize>) -> MatchResult<bool> {
         self.steps += 1;
         if self.steps > MOST_STEPS {
             return Err(TOO_MANY_STEPS.into());
@@ -171,7 +171,7 @@ impl<'s> Cutter<'s> {
     }
 
     /// The places where a part that begins the span might end, in the order of its preference.
-    fn ends(&self, part: &Part, span: Range<usize>) -> Attempt<impl Iterator<Item = usize> + use<'s>> {
+    fn ends(&self, part: &Part, span: Range<usize>) -> MatchResult<impl Iterator<Item = usize> + use<'s>> {
         let subject = self.subject;
         let places = if part.prefers_shortest() {
             Either::Left(span.start..=span.end)
@@ -181,7 +181,7 @@ impl<'s> Cutter<'s> {
         Ok(places.filter(move |place| subject.is_char_boundary(*place)))
     }
 
-    fn cut_first(&mut self, branches: &[Part], span: Range<usize>) -> Attempt<bool> {
+    fn cut_first(&mut self, branches: &[Part], span: Range<usize>) -> MatchResult<bool> {
         for branch in branches {
             if self.fills(branch, span.clone())? && self.cut(branch, span.clone())? {
                 return Ok(true);
@@ -190,7 +190,7 @@ impl<'s> Cutter<'s> {
         Ok(false)
     }
 
-    fn cut_pair(&mut self, [left, right]: &[Part; 2], span: Range<usize>) -> Attempt<bool> {
+    fn cut_pair(&mut self, [left, right]: &[Part; 2], span: Range<usize>) -> MatchResult<bool> {
         for middle in self.ends(left, span.clone())? {
             let (before, after) = (span.start..middle, middle..span.end);
             if self.fills(right, after.clone())? && self.fills(left, before.clone())? {
@@ -204,7 +204,7 @@ impl<'s> Cutter<'s> {
     }
 
     /// Each turn takes what the body prefers, and the groups are those of the last.
-    fn cut_turns(&mut self, body: &Part, least: usize, most: Option<usize>, span: Range<usize>) -> Attempt<bool> {
+    fn cut_turns(&mut self, body: &Part, least: usize, most: Option<usize>, span: Range<usize>) -> MatchResult<bool> {
         let may_be_absent = least == 0 && span.is_empty();
         if may_be_absent && body.prefers_shortest() {
             return Ok(true);

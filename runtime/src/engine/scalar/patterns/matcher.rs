@@ -13,7 +13,7 @@ pub const TOO_MANY_STEPS: &str = "it takes too many steps on one value";
 const ALWAYS: &str = r"(?!\z.)";
 
 /// The error is a cause, which does not name the pattern.
-pub type Attempt<T> = Result<T, String>;
+pub type MatchResult<T> = Result<T, String>;
 
 pub enum Matcher {
     Automaton(meta::Regex),
@@ -36,7 +36,7 @@ pub enum Start {
 
 impl Matcher {
     /// A pattern backtracks if it has a look-around or a back reference.
-    pub fn new(pattern: &str, backtracks: bool, choice: Choice) -> Attempt<Self> {
+    pub fn new(pattern: &str, backtracks: bool, choice: Choice) -> MatchResult<Self> {
         if backtracks {
             let mut builder = RegexBuilder::new(&format!("(?:{pattern}){ALWAYS}"));
             let built = builder.leftmost_longest(choice == Choice::Longest).backtrack_limit(MOST_STEPS).build();
@@ -54,7 +54,7 @@ impl Matcher {
         })
     }
 
-    pub fn is_match(&self, subject: &str) -> Attempt<bool> {
+    pub fn is_match(&self, subject: &str) -> MatchResult<bool> {
         match self {
             Self::Automaton(regex) => Ok(regex.is_match(subject)),
             Self::Backtracking(regex) => regex.is_match(subject).map_err(given_up),
@@ -62,7 +62,7 @@ impl Matcher {
     }
 
     /// Anchors and look-arounds see the subject beyond `within` too.
-    pub fn search(&self, subject: &str, within: Range<usize>, start: Start) -> Attempt<Option<Range<usize>>> {
+    pub fn search(&self, subject: &str, within: Range<usize>, start: Start) -> MatchResult<Option<Range<usize>>> {
         match self {
             Self::Automaton(regex) => {
                 let anchored = if start == Start::Here { Anchored::Yes } else { Anchored::No };
@@ -76,7 +76,7 @@ impl Matcher {
     }
 
     /// Of a match at the start of `within`.
-    pub fn end(&self, subject: &str, within: Range<usize>) -> Attempt<Option<usize>> {
+    pub fn end(&self, subject: &str, within: Range<usize>) -> MatchResult<Option<usize>> {
         match self {
             Self::Automaton(regex) => {
                 let here = Input::new(subject).range(within).anchored(Anchored::Yes);

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use downdraft_dialects::values::{Result, ValueError};
 
 use super::groups::{Groups, Part};
-use super::matcher::{Attempt, Choice, Matcher, Start};
+use super::matcher::{Choice, MatchResult, Matcher, Start};
 use super::syntax::{Syntax, WORD, Words};
 use super::tree::{Preference, Style, Traits, branches_text};
 
@@ -22,7 +22,7 @@ pub struct Pattern {
     first: Matcher,
     /// `None` if the pattern prefers the shortest match.
     longest: Option<Matcher>,
-    parts: OnceCell<Attempt<Part>>,
+    parts: OnceCell<MatchResult<Part>>,
     /// For text in which the crates would see other words.
     with_exact_words: OnceCell<Result<Box<Pattern>>>,
 }
@@ -91,7 +91,7 @@ impl Pattern {
     }
 
     /// Halves the range in which the shortest match ends. Most often the first match is that one already.
-    fn shortest_end(&self, subject: &str, Range { start, mut end }: Range<usize>) -> Attempt<usize> {
+    fn shortest_end(&self, subject: &str, Range { start, mut end }: Range<usize>) -> MatchResult<usize> {
         let (mut earliest, mut limit) = (start, end.saturating_sub(1));
         while earliest < end {
             match self.first.end(subject, start..subject.floor_char_boundary(limit))? {

@@ -4,7 +4,7 @@ use std::str::Chars;
 
 use downdraft_dialects::values::text::{lower, upper};
 
-use super::matcher::Attempt;
+use super::matcher::MatchResult;
 use super::tree::{Atom, Branches, Piece, Preference};
 
 // The classes of glibc's `C.utf8`, each as the inside of brackets. A space that does not break is no space there.
@@ -31,7 +31,7 @@ pub struct Syntax {
 }
 
 impl Syntax {
-    pub fn read(source: &str, ignores_case: bool, words: Words) -> Attempt<Self> {
+    pub fn read(source: &str, ignores_case: bool, words: Words) -> MatchResult<Self> {
         let options = Options { ignores_case, ..Options::default() };
         let (open, finds_words) = (Vec::new(), false);
         let mut reader = Reader { rest: source.chars(), options, words, groups: 0, open, finds_words };
@@ -105,7 +105,7 @@ impl<'a> Reader<'a> {
         u32::from_str_radix(digits, radix).ok()
     }
 
-    fn options(&mut self) -> Attempt<()> {
+    fn options(&mut self) -> MatchResult<()> {
         self.options.is_literal = self.eat("***=");
         if self.options.is_literal {
             return Ok(());
@@ -148,7 +148,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Up to the end, or to a closing parenthesis.
-    fn branches(&mut self) -> Attempt<Branches> {
+    fn branches(&mut self) -> MatchResult<Branches> {
         if self.options.is_literal {
             let text = std::mem::replace(&mut self.rest, "".chars());
             return Ok(vec![text.map(|character| Piece::once(self.character(character))).collect()]);
@@ -176,7 +176,7 @@ impl<'a> Reader<'a> {
         self.rest.as_str().strip_prefix('{').is_some_and(|after| after.starts_with(|next: char| next.is_ascii_digit()))
     }
 
-    fn quantified(&mut self, atom: Atom) -> Attempt<Piece> {
+    fn quantified(&mut self, atom: Atom) -> MatchResult<Piece> {
         self.skip_comments();
         let (least, most, has_choice) = match () {
             () if self.eat("*") => (0, None, true),
@@ -197,7 +197,7 @@ impl<'a> Reader<'a> {
         Ok(Piece { atom, least, most, preference: has_choice.then_some(preference) })
     }
 
-    fn atom(&mut self) -> Attempt<Atom> {
+    fn atom(&mut self) -> MatchResult<Atom> {
         if self.is_bound_next() || self.is_next(|next| "*+?".contains(next)) {
             return Err("quantifier operand invalid".into());
         }
@@ -240,7 +240,7 @@ impl<'a> Reader<'a> {
         Atom::Constraint { text, looks_around }
     }
 
-    fn parenthesized(&mut self) -> Attempt<Atom> {
+    fn parenthesized(&mut self) -> MatchResult<Atom> {
         let look = ["?=", "?!", "?<=", "?<!"].into_iter().find(|kind| self.eat(kind));
         let kind = match look {
             Some(_) => Parentheses::LookAround,
@@ -268,7 +268,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Several digits that number no group are a character in octal.
-    fn back_reference(&mut self) -> Attempt<Option<usize>> {
+    fn back_reference(&mut self) -> MatchResult<Option<usize>> {
         let start = self.rest.clone();
         let number = (self.eat(r"\") && !self.is_next(|next| next == '0')).then(|| self.number(10, 9)).flatten();
         let Some(number) = number.map(|number| number as usize).filter(|number| *number <= self.groups.max(9)) else {
@@ -283,7 +283,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A character or an escape.
-    fn member(&mut self) -> Attempt<Member> {
+    fn member(&mut self) -> MatchResult<Member> {
         const INVALID: &str = r"invalid escape \ sequence";
         let first = self.rest.next().ok_or("brackets [] not balanced")?;
         if first != '\\' {
@@ -315,7 +315,7 @@ impl<'a> Reader<'a> {
         Ok(Member::Character(code.and_then(char::from_u32).ok_or(INVALID)?))
     }
 
-    fn brackets(&mut self) -> Attempt<Atom> {
+    fn brackets(&mut self) -> MatchResult<Atom> {
         let (is_negated, mut members) = (self.eat("^"), String::new());
         while members.is_empty() || !self.eat("]") {
             let first = self.bracketed()?;
@@ -344,7 +344,7 @@ impl<'a> Reader<'a> {
         Ok(Atom::Character(format!("[{negation}{members}]")))
     }
 
-    fn bracketed(&mut self) -> Attempt<Member> {
+    fn bracketed(&mut self) -> MatchResult<Member> {
         if let Some(mark) = [".", "="].into_iter().find(|mark| self.eat(&format!("[{mark}"))) {
             let character = self.until(&format!("{mark}]")).and_then(|name| name.parse().ok());
             return character.map(Member::Character).ok_or_else(|| "the engine has no such collating element".into());

@@ -17,12 +17,12 @@ use super::duckdb::Turn;
 use crate::batch::value_at;
 use crate::connectors::builder::BatchBuilder;
 use crate::connectors::cell::Cells;
-use crate::connectors::{Attempt, Fault, Query, RowSender, cast_to_text};
+use crate::connectors::{DriverResult, Fault, Query, RowSender, cast_to_text};
 
 /// Cancels the latest statement.
 pub type Running = Arc<Mutex<Option<Box<dyn CancelHandle>>>>;
 
-pub struct Link {
+pub struct BlockingConnection {
     connection: ManagedConnection,
     pub dialect: DialectKind,
     running: Running,
@@ -30,8 +30,8 @@ pub struct Link {
     pub turn: Option<Turn>,
 }
 
-impl Link {
-    pub fn new(database: &ManagedDatabase, dialect: DialectKind) -> Attempt<Self> {
+impl BlockingConnection {
+    pub fn new(database: &ManagedDatabase, dialect: DialectKind) -> DriverResult<Self> {
         let refused = |error: Error| Fault::Refused(error.message.trim().into());
         let mut connection = database.new_connection().map_err(refused)?;
         // These have no statement that begins a transaction.
@@ -60,8 +60,8 @@ impl Link {
         &mut self,
         sql: &str,
         parameters: Option<RecordBatch>,
-        mut take: impl FnMut(RecordBatch) -> Attempt<bool>,
-    ) -> Attempt<SchemaRef> {
+        mut take: impl FnMut(RecordBatch) -> DriverResult<bool>,
+    ) -> DriverResult<SchemaRef> {
         let started = self.statement().and_then(|mut statement| {
             statement.set_sql_query(sql)?;
             parameters.map(|row| statement.bind(row)).transpose()?;
@@ -81,12 +81,12 @@ impl Link {
         Ok(schema)
     }
 
-    pub fn schema(&mut self, sql: &str) -> Attempt<SchemaRef> {
+    pub fn schema(&mut self, sql: &str) -> DriverResult<SchemaRef> {
         self.query(sql, None, |_| Ok(true))
     }
 
     /// NULL is the empty string.
-    pub fn texts(&mut self, sql: &str) -> Attempt<Vec<Vec<String>>> {
+    pub fn texts(&mut self, sql: &str) -> DriverResult<Vec<Vec<String>>> {
         let (mut rows, dialect) = (Vec::new(), self.dialect);
         self.query(sql, None, |batch| {
             let batch = columns::arrived(&batch, dialect)?;
@@ -100,7 +100,7 @@ impl Link {
         Ok(rows)
     }
 
-    pub fn execute(&mut self, kind: StatementKind, sql: &str) -> Attempt<u64> {
+    pub fn execute(&mut self, kind: StatementKind, sql: &str) -> DriverResult<u64> {
         match kind {
             // A driver may compute only the rows that are asked for, and so never meet the one that fails a guard.
             StatementKind::Guard => self.schema(sql).map(|_| 0),
@@ -124,7 +124,7 @@ impl Link {
         }
     }
 
-    fn update(&mut self, sql: &str) -> Attempt<Option<i64>> {
+    fn update(&mut self, sql: &str) -> DriverResult<Option<i64>> {
         let executed = self.statement().and_then(|mut statement| {
             statement.set_sql_query(sql)?;
             statement.execute_update()
@@ -132,7 +132,7 @@ impl Link {
         executed.map_err(|error| self.fault(&error, sql))
     }
 
-    pub fn read(&mut self, query: &Query, out: &RowSender) -> Attempt<()> {
+    pub fn read(&mut self, query: &Query, out: &RowSender) -> DriverResult<()> {
         let (mut builder, dialect) = (BatchBuilder::new(query), self.dialect);
         let sql = with_own_types_as_text(query, dialect);
         for parameters in columns::executions(&query.parameters, dialect)? {
@@ -157,7 +157,7 @@ impl Link {
     }
 
     /// Makes the batches a new temporary table. There is at least one.
-    pub fn ingest(&mut self, table: &str, batches: Vec<RecordBatch>) -> Attempt<()> {
+    pub fn ingest(&mut self, table: &str, batches: Vec<RecordBatch>) -> DriverResult<()> {
         let ingested = self.statement().and_then(|mut statement| {
             statement.set_option(OptionStatement::TargetTable, table.into())?;
             statement.set_option(OptionStatement::Temporary, "true".into())?;

@@ -10,7 +10,7 @@ use tokio::sync::{Mutex, MutexGuard, watch};
 use tokio::time::{sleep, timeout};
 
 use super::{CancellationToken, Progress, RunOptions};
-use crate::connectors::{Access, Activity, Attempt, Connection, Connector, Fault, Monitor};
+use crate::connectors::{Access, Activity, Connection, Connector, DriverResult, Fault, Monitor};
 use crate::error::{Error, Result};
 
 /// How long an interrupted statement may take to end before its connection is dropped.
@@ -22,20 +22,20 @@ const SECOND_CHANCE: Duration = Duration::from_secs(2);
 const UNCONTENDED: Duration = Duration::from_millis(500);
 const TURN_PAUSE: Duration = Duration::from_millis(50);
 
-/// Makes one watched call on a line's connection, and gives its `Attempt`.
+/// Makes one watched call on a connection, and gives its `DriverResult`.
 macro_rules! call {
-    ($line:expr, |$connection:ident| $call:expr) => {
+    ($connection:expr, |$driver:ident| $call:expr) => {
         async {
-            let mut lease = $line.lease().await?;
-            let $connection = &mut *lease.connection;
-            let result = $line.watch($call).await;
+            let mut lease = $connection.lease().await?;
+            let $driver = &mut *lease.driver;
+            let result = $connection.watch($call).await;
             lease.end(result)
         }
     };
 }
 pub(super) use call;
 
-/// All that it takes to open lines to one database.
+/// All that it takes to open connections to one database.
 #[derive(Clone)]
 pub struct Endpoint {
     pub connector: Arc<dyn Connector>,
@@ -44,13 +44,13 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub async fn open(&self, access: Access, statements: &[String]) -> Result<Arc<Line>> {
+    pub async fn open(&self, access: Access, statements: &[String]) -> Result<Arc<SharedConnection>> {
         let connecting = self.options.cancellation.run_until_cancelled(self.connect_in_turn(access));
-        let connection = connecting.await.ok_or(Error::Interrupted)?.map_err(|fault| self.error(fault))?;
-        self.adopt(connection, statements).await
+        let driver = connecting.await.ok_or(Error::Interrupted)?.map_err(|fault| self.error(fault))?;
+        self.adopt(driver, statements).await
     }
 
-    async fn connect_in_turn(&self, access: Access) -> Attempt<Box<dyn Connection>> {
+    async fn connect_in_turn(&self, access: Access) -> DriverResult<Box<dyn Connection>> {
         let (start, mut announced) = (Instant::now(), false);
         loop {
             match self.connector.connect(access).await {
@@ -65,23 +65,23 @@ impl Endpoint {
         }
     }
 
-    pub async fn adopt(&self, connection: Box<dyn Connection>, statements: &[String]) -> Result<Arc<Line>> {
-        let line = Arc::new(Line {
+    pub async fn adopt(&self, driver: Box<dyn Connection>, statements: &[String]) -> Result<Arc<SharedConnection>> {
+        let connection = Arc::new(SharedConnection {
             endpoint: self.clone(),
-            dialect: connection.dialect(),
-            monitor: connection.monitor(),
-            slot: Mutex::new(Slot { connection: Some(connection), failure: None }),
+            dialect: driver.dialect(),
+            monitor: driver.monitor(),
+            slot: Mutex::new(Slot { driver: Some(driver), failure: None }),
             waiting: watch::Sender::new(0),
             stop: self.options.cancellation.child_token(),
         });
-        let prepared = call!(line, |connection| async {
+        let prepared = call!(connection, |driver| async {
             if let Some(timeout) = self.options.lock_timeout {
-                connection.set_lock_timeout(timeout).await?;
+                driver.set_lock_timeout(timeout).await?;
             }
-            connection.execute_all(statements).await
+            driver.execute_all(statements).await
         });
-        prepared.await.map_err(|fault| line.error(fault))?;
-        Ok(line)
+        prepared.await.map_err(|fault| connection.error(fault))?;
+        Ok(connection)
     }
 
     fn error(&self, fault: Fault) -> Error {
@@ -97,7 +97,7 @@ impl Endpoint {
     }
 }
 
-pub struct Line {
+pub struct SharedConnection {
     pub endpoint: Endpoint,
     pub dialect: DialectKind,
     monitor: Arc<dyn Monitor>,
@@ -108,7 +108,7 @@ pub struct Line {
 }
 
 struct Slot {
-    connection: Option<Box<dyn Connection>>,
+    driver: Option<Box<dyn Connection>>,
     /// After a failure the transaction may be void, and PostgreSQL would answer COMMIT with a silent rollback.
     failure: Option<Fault>,
 }
@@ -116,11 +116,11 @@ struct Slot {
 /// The connection, for one call. If the call is dropped half way, so is the connection.
 pub struct Lease<'a> {
     slot: MutexGuard<'a, Slot>,
-    pub connection: Box<dyn Connection>,
+    pub driver: Box<dyn Connection>,
 }
 
 impl Lease<'_> {
-    pub fn end<T>(mut self, result: Attempt<T>) -> Attempt<T> {
+    pub fn end<T>(mut self, result: DriverResult<T>) -> DriverResult<T> {
         if let Err(fault) = &result {
             self.slot.failure = Some(fault.clone());
         }
@@ -131,7 +131,7 @@ impl Lease<'_> {
     }
 
     pub fn give_back(mut self) {
-        self.slot.connection = Some(self.connection);
+        self.slot.driver = Some(self.driver);
     }
 }
 
@@ -143,7 +143,7 @@ impl Drop for Waiter<'_> {
     }
 }
 
-impl Line {
+impl SharedConnection {
     pub fn error(&self, fault: Fault) -> Error {
         match &fault {
             Fault::Refused(text) if let Some(message) = self.dialect.dialect().failure_message(text) => {
@@ -153,7 +153,7 @@ impl Line {
         }
     }
 
-    pub async fn lease(&self) -> Attempt<Lease<'_>> {
+    pub async fn lease(&self) -> DriverResult<Lease<'_>> {
         let mut slot = match self.slot.try_lock() {
             Ok(slot) => slot,
             Err(_) => {
@@ -168,8 +168,8 @@ impl Line {
         if self.stop.is_cancelled() {
             return Err(Error::Interrupted.into());
         }
-        let connection = slot.connection.take().ok_or_else(|| Fault::Lost("it was closed".into()))?;
-        Ok(Lease { slot, connection })
+        let driver = slot.driver.take().ok_or_else(|| Fault::Lost("it was closed".into()))?;
+        Ok(Lease { slot, driver })
     }
 
     /// Ends when a call waits for the connection.
@@ -177,12 +177,12 @@ impl Line {
         self.waiting.subscribe().wait_for(|count| *count > 0).await.ok();
     }
 
-    pub async fn execute(&self, kind: StatementKind, sql: &str) -> Attempt<u64> {
-        call!(self, |connection| connection.execute(kind, sql)).await
+    pub async fn execute(&self, kind: StatementKind, sql: &str) -> DriverResult<u64> {
+        call!(self, |driver| driver.execute(kind, sql)).await
     }
 
     /// Runs a statement that waits until no other run writes `tables`.
-    pub async fn lock(&self, sql: &str, tables: &str) -> Attempt<()> {
+    pub async fn lock(&self, sql: &str, tables: &str) -> DriverResult<()> {
         let Endpoint { datastore, options, .. } = &self.endpoint;
         let announce = async {
             sleep(UNCONTENDED).await;
@@ -204,7 +204,7 @@ impl Line {
             tokio::select! { fault = announce => fault, () = expire => Fault::LockTimeout }
         };
         let mut lease = self.lease().await?;
-        let result = self.watch_by(lease.connection.execute(StatementKind::Control, sql), supervisor).await;
+        let result = self.watch_by(lease.driver.execute(StatementKind::Control, sql), supervisor).await;
         lease.end(result).map(drop).map_err(|fault| match fault {
             Fault::LockTimeout => Fault::Upstream(Error::Database {
                 datastore: datastore.clone(),
@@ -217,15 +217,15 @@ impl Line {
         })
     }
 
-    pub async fn watch<T>(&self, call: impl Future<Output = Attempt<T>>) -> Attempt<T> {
+    pub async fn watch<T>(&self, call: impl Future<Output = DriverResult<T>>) -> DriverResult<T> {
         self.watch_by(call, self.supervise(FIRST_PROBE, false)).await
     }
 
     async fn watch_by<T>(
         &self,
-        call: impl Future<Output = Attempt<T>>,
+        call: impl Future<Output = DriverResult<T>>,
         supervisor: impl Future<Output = Fault>,
-    ) -> Attempt<T> {
+    ) -> DriverResult<T> {
         let mut call = pin!(call);
         let fault = tokio::select! {
             biased;
@@ -248,7 +248,7 @@ impl Line {
         };
         match (timeout(GRACE, ended).await, fault) {
             (Err(_), _) => Err(Fault::Lost("the server did not stop the statement".into())),
-            // What has been done must be known, to be undone. The next call finds the line stopped.
+            // What has been done must be known, to be undone. The next call finds the connection stopped.
             (Ok(Ok(done)), Fault::Upstream(_)) => Ok(done),
             (Ok(_), fault) => Err(fault),
         }
@@ -276,18 +276,18 @@ impl Line {
     }
 
     /// Runs a statement that no Ctrl-C may stop, since then nobody would know whether it took effect.
-    pub async fn execute_to_end(&self, kind: StatementKind, sql: &str) -> Attempt<()> {
+    pub async fn execute_to_end(&self, kind: StatementKind, sql: &str) -> DriverResult<()> {
         let mut slot = self.slot.lock().await;
-        let mut lease = match (slot.failure.clone(), slot.connection.take()) {
-            (None, Some(connection)) => Lease { slot, connection },
-            (failure, connection) => {
-                slot.connection = connection;
+        let mut lease = match (slot.failure.clone(), slot.driver.take()) {
+            (None, Some(driver)) => Lease { slot, driver },
+            (failure, driver) => {
+                slot.driver = driver;
                 let cause = failure.map_or(Error::Interrupted, |fault| self.error(fault));
                 return Err(cause.into());
             }
         };
         let result = tokio::select! {
-            result = lease.connection.execute(kind, sql) => result.map(drop),
+            result = lease.driver.execute(kind, sql) => result.map(drop),
             fault = self.supervise(FIRST_PROBE, false) => Err(fault),
         };
         lease.end(result)
@@ -301,18 +301,18 @@ impl Line {
         let rolled_back = timeout(GRACE, self.execute_to_end(StatementKind::Control, "ROLLBACK")).await;
         let mut slot = self.slot.lock().await;
         slot.failure = None;
-        rolled_back.is_ok() && slot.connection.is_some()
+        rolled_back.is_ok() && slot.driver.is_some()
     }
 
     /// Interrupts any call that is running. The server rolls back what is not committed.
     pub async fn close(&self) {
         self.stop.cancel();
-        if let Some(connection) = self.slot.lock().await.connection.take() {
-            timeout(GRACE, connection.close()).await.ok();
+        if let Some(driver) = self.slot.lock().await.driver.take() {
+            timeout(GRACE, driver.close()).await.ok();
         }
     }
 
     pub fn take_connection(&self) -> Option<Box<dyn Connection>> {
-        self.slot.try_lock().ok()?.connection.take()
+        self.slot.try_lock().ok()?.driver.take()
     }
 }
