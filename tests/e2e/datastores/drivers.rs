@@ -66,6 +66,42 @@ fn adbc_describes_and_reads_a_sql_step() {
 
 #[test]
 #[ignore = "run by scripts/test --set adbc"]
+fn adbc_knows_of_postgresql_what_the_built_in_connector_does() {
+    let project = Project::over(&Databases::through_adbc(1));
+    let database = project.database("dwh");
+    database.execute(
+        r#"CREATE DOMAIN document AS jsonb;
+        CREATE TABLE "a;'b" (id int PRIMARY KEY, "c, ""d"" \)" document, fee money, at time(0)) PARTITION BY HASH (id);
+        CREATE TABLE part PARTITION OF "a;'b" FOR VALUES WITH (MODULUS 1, REMAINDER 0); CREATE INDEX ON "a;'b" (at);
+        CREATE TABLE child (id int REFERENCES "a;'b" ON DELETE CASCADE); ALTER TABLE "a;'b" ENABLE ROW LEVEL SECURITY"#,
+    );
+    project.write("given.csv", "id,fee,at\n1,1.005,01:02:03.6\n");
+    let flow = r#"steps:
+  given: { source: { file: given.csv } }
+  load: { target: { from: given, table: dwh."a;'b", mode: upsert, keys: [id] } }"#;
+    project.write("load.yaml", flow);
+    for inserted in [1, 0] {
+        let target = &project.json(&["run", "load.yaml"])["flows"][0]["targets"][0];
+        assert_eq!([&target["inserted"], &target["updated"]], [inserted, 0]);
+    }
+    let saved = || {
+        project.output(&["catalog"]);
+        project
+            .read("catalog/dwh.yaml")
+            .unwrap()
+            .lines()
+            .filter(|line| !line.contains("rows:") && !line.starts_with("same_"))
+            .collect::<String>()
+    };
+    let through_adbc = saved();
+    project.write("downdraft.yaml", format!("datastores: {{ dwh: '{}' }}", database.url));
+    std::fs::remove_dir_all(project.path("catalog")).unwrap();
+    assert_eq!(through_adbc, saved());
+    assert!(through_adbc.contains("on_delete: cascade"), "{through_adbc}");
+}
+
+#[test]
+#[ignore = "run by scripts/test --set adbc"]
 fn adbc_failures_name_the_datastore_and_hide_the_password() {
     let (databases, silent) = (Databases::through_adbc(1), TcpListener::bind("127.0.0.1:0").unwrap());
     let (project, address) = (Project::empty(), silent.local_addr().unwrap());

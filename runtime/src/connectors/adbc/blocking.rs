@@ -9,7 +9,7 @@ use adbc_driver_manager::{ManagedConnection, ManagedDatabase, ManagedStatement};
 use arrow::array::{RecordBatch, RecordBatchIterator};
 use arrow::datatypes::SchemaRef;
 use downdraft_compiler::plan::StatementKind;
-use downdraft_dialects::{DialectKind, Type};
+use downdraft_dialects::{DialectKind, ENGINE_ADVICE, SNAPSHOT_LOST, Type};
 use itertools::Itertools;
 
 use super::columns;
@@ -38,7 +38,14 @@ impl BlockingConnection {
         if matches!(dialect, DialectKind::Oracle | DialectKind::Hana) {
             connection.set_option(OptionConnection::AutoCommit, "false".into()).map_err(refused)?;
         }
-        Ok(Self { connection, dialect, running: Running::default(), turn: None })
+        let mut blocking = Self { connection, dialect, running: Running::default(), turn: None };
+        if dialect == DialectKind::Postgres {
+            // The catalog's answers depend on the settings too, and libpq would take text in the database's encoding.
+            for setting in ["SET client_encoding = 'UTF8'".into()].into_iter().chain(dialect.dialect().session()) {
+                blocking.execute(StatementKind::Control, &setting.to_string())?;
+            }
+        }
+        Ok(blocking)
     }
 
     pub fn cancel_handle(&self) -> Box<dyn CancelHandle> {
@@ -172,8 +179,14 @@ impl BlockingConnection {
     fn fault(&self, error: &Error, sql: &str) -> Fault {
         let message = database_words(&error.message, sql);
         let state: String = error.sqlstate.iter().map(|code| char::from(*code as u8)).collect();
+        let guard = self.dialect.dialect().failure_message(&message);
+        if let Some(lost) = guard.as_ref().filter(|guard| guard.ends_with(SNAPSHOT_LOST)) {
+            return crate::error::Error::TablesChanged(lost.clone()).into();
+        }
         match error.status {
-            _ if self.dialect.dialect().failure_message(&message).is_some() => Fault::Refused(message),
+            _ if guard.is_some() => Fault::Refused(message),
+            // PostgreSQL's encoding lacks a character that the engine need not send.
+            _ if state == "22P05" => Fault::Refused(format!("{message}{ENGINE_ADVICE}")),
             _ if state.starts_with("08") || state.starts_with("57P") => Fault::Lost(message),
             _ if state == "55P03" => Fault::LockTimeout,
             Status::AlreadyExists => Fault::NameTaken(message),

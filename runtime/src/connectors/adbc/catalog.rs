@@ -1,4 +1,5 @@
 //! Tables as each dialect's catalog describes them. ADBC's own descriptions lack sizes, collations and defaults.
+//! PostgreSQL's tables are described by the built-in connector's queries.
 
 use downdraft_compiler::catalog::{Index, Table, TableColumn};
 use downdraft_dialects::{DialectKind, Type};
@@ -40,19 +41,6 @@ const STANDARD: Standard = Standard {
     collation: "collation_name",
     scope: "1 = 1",
     enforces_keys: true,
-};
-
-const POSTGRES: Standard = Standard {
-    rows: "(SELECT CAST(nullif(reltuples, -1) AS bigint) FROM pg_class
-        WHERE oid = to_regclass(format('%I.%I', table_schema, table_name)))",
-    type_name: "CASE WHEN domain_name IS NOT NULL AND data_type NOT IN ('ARRAY', 'USER-DEFINED', 'bit') THEN data_type
-        ELSE (SELECT format_type(atttypid, atttypmod) FROM pg_attribute
-          WHERE attrelid = to_regclass(format('%I.%I', table_schema, table_name)) AND attname = column_name) END",
-    filled: "CASE WHEN is_generated = 'ALWAYS' THEN 'computed' WHEN identity_generation = 'ALWAYS' THEN 'always'
-        WHEN is_identity = 'YES' OR column_default LIKE 'nextval(%' THEN 'identity'
-        WHEN column_default IS NOT NULL THEN 'default' END",
-    collation: "quote_ident(collation_name)",
-    ..STANDARD
 };
 
 /// Only a table's definition tells of its generated columns and collations.
@@ -160,7 +148,6 @@ fn queries(dialect: DialectKind) -> Queries {
         keys: Some(keys.into()),
     };
     match dialect {
-        DialectKind::Postgres => POSTGRES.queries(),
         DialectKind::Duckdb => Queries { keys: Some(DUCKDB_KEYS.into()), ..DUCKDB.queries() },
         DialectKind::Mysql | DialectKind::Mariadb => {
             let mut queries = MYSQL.queries();

@@ -5,8 +5,8 @@ use downdraft_dialects::DialectKind;
 use itertools::Itertools;
 
 use super::blocking::BlockingConnection;
+use crate::connectors::DriverResult;
 use crate::connectors::foreign_keys::{named_like, read_foreign_keys};
-use crate::connectors::{DriverResult, postgres};
 
 /// The rows that [`read_foreign_keys`] takes, with `parent_name` and `child_name`, but with the column's place in its
 /// key as the eighth cell.
@@ -66,10 +66,6 @@ fn query(dialect: DialectKind) -> Option<&'static str> {
 
 /// Notes in each table whom it refers to, and who refers to it.
 pub fn describe(blocking: &mut BlockingConnection, tables: &mut [Table]) -> DriverResult<()> {
-    if blocking.dialect == DialectKind::Postgres && !tables.is_empty() {
-        let rows = blocking.texts(&postgres::foreign_keys::query(tables))?;
-        read_foreign_keys(tables, &rows);
-    }
     let Some(query) = query(blocking.dialect).filter(|_| !tables.is_empty()) else { return Ok(()) };
     let names = tables.iter().map(|table| table.name.clone()).collect_vec();
     let named = ["parent_name", "child_name"].map(|column| named_like(column, &names)).join(" OR ");

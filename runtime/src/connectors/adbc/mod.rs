@@ -6,6 +6,7 @@ mod columns;
 mod driver;
 mod duckdb;
 mod foreign_keys;
+mod postgres;
 mod types;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -15,12 +16,13 @@ use adbc_core::CancelHandle;
 use async_trait::async_trait;
 use downdraft_compiler::catalog::Table;
 use downdraft_compiler::plan::StatementKind;
-use downdraft_dialects::{DialectKind, Type};
+use downdraft_dialects::{DialectKind, Encoding, Type};
 pub use driver::Server;
 pub use duckdb::DuckdbFile;
 use futures::TryStreamExt;
 
 use self::blocking::BlockingConnection;
+use super::postgres::{catalog as postgres_catalog, snapshot};
 use super::{Activity, Connection, DriverResult, Fault, Monitor, Query, RowSender, Rows, Shape, Wanted, inserts};
 
 struct Adbc {
@@ -33,6 +35,10 @@ impl Adbc {
     fn new(blocking: BlockingConnection) -> Self {
         let canceller = Arc::new(Canceller { connection: blocking.cancel_handle(), statement: blocking.running() });
         Self { dialect: blocking.dialect, canceller, blocking: Arc::new(Mutex::new(blocking)) }
+    }
+
+    fn is_postgres(&self) -> bool {
+        self.dialect == DialectKind::Postgres
     }
 
     async fn call<T: Send + 'static>(
@@ -61,13 +67,27 @@ impl Connection for Adbc {
     }
 
     async fn describe(&mut self, wanted: &[Wanted]) -> DriverResult<Vec<Table>> {
+        if self.is_postgres() {
+            return postgres_catalog::describe(self, wanted).await;
+        }
         let wanted = wanted.to_vec();
         self.call(move |blocking| catalog::describe(blocking, &wanted)).await
     }
 
     async fn list_tables(&mut self, schema: Option<&str>) -> DriverResult<Vec<String>> {
+        if self.is_postgres() {
+            return postgres_catalog::list_tables(self, schema).await;
+        }
         let schema = schema.map(str::to_owned);
         self.call(move |blocking| catalog::list_tables(blocking, schema.as_deref())).await
+    }
+
+    async fn list_functions(&mut self, schema: &str) -> DriverResult<Vec<String>> {
+        if self.is_postgres() { postgres_catalog::list_functions(self, schema).await } else { Ok(Vec::new()) }
+    }
+
+    async fn encoding(&mut self) -> DriverResult<Encoding> {
+        if self.is_postgres() { postgres_catalog::encoding(self).await } else { Ok(Encoding::default()) }
     }
 
     async fn describe_query(&mut self, sql: &str) -> DriverResult<Vec<(String, Type)>> {
@@ -94,7 +114,16 @@ impl Connection for Adbc {
 
     async fn read(&mut self, query: &Query, out: RowSender) -> DriverResult<()> {
         let query = query.clone();
-        self.call(move |blocking| blocking.read(&query, &out)).await
+        self.call(move |blocking| {
+            blocking.read(&query, &out)?;
+            // The read may have reached tables that were not pinned.
+            blocking
+                .dialect
+                .dialect()
+                .check_snapshot()
+                .map_or(Ok(()), |check| blocking.execute(StatementKind::Guard, &check.to_string()).map(drop))
+        })
+        .await
     }
 
     async fn load(&mut self, table: &str, shape: &Shape, mut rows: Rows<'_>) -> DriverResult<u64> {
@@ -108,6 +137,13 @@ impl Connection for Adbc {
             count += batch.num_rows() as u64;
         }
         Ok(count)
+    }
+
+    async fn pin(&mut self, tables: &[Table]) -> DriverResult<Option<usize>> {
+        if self.is_postgres() {
+            snapshot::pin(self, tables).await?;
+        }
+        Ok(None)
     }
 
     async fn close(self: Box<Self>) {

@@ -5,10 +5,9 @@ use downdraft_compiler::name::Name;
 use downdraft_dialects::{Encoding, Type};
 use indexmap::IndexMap;
 use itertools::Itertools;
-use sqlx::postgres::PgConnection;
 
 use super::types::{self, MONEY, MONEY_SCALE};
-use super::{Postgres, quote, texts};
+use super::{Answering, Postgres, quote, texts};
 use crate::connectors::wanted::{blank_table, pattern, read_filled};
 use crate::connectors::{DriverResult, Wanted};
 
@@ -100,7 +99,7 @@ struct Found {
     unmeasured_pages: Option<f64>,
 }
 
-pub async fn describe(connection: &mut PgConnection, wanted: &[Wanted]) -> DriverResult<Vec<Table>> {
+pub async fn describe(connection: &mut dyn Answering, wanted: &[Wanted]) -> DriverResult<Vec<Table>> {
     let names = wanted.iter().map(|wanted| patterns(&wanted.table.text)).join(", ");
     let sql = format!("{TABLES} FROM {RELATIONS} AND lower(c.relname COLLATE \"C\") LIKE ANY (ARRAY[{names}])");
     let mut found: IndexMap<_, _> = texts(connection, sql).await?.iter().filter_map(|row| read_table(row)).collect();
@@ -198,7 +197,7 @@ impl Found {
     }
 }
 
-pub async fn list_tables(connection: &mut PgConnection, schema: Option<&str>) -> DriverResult<Vec<String>> {
+pub async fn list_tables(connection: &mut dyn Answering, schema: Option<&str>) -> DriverResult<Vec<String>> {
     let place = match schema {
         Some(schema) => format!("lower(n.nspname COLLATE \"C\") LIKE ANY (ARRAY[{}])", patterns(schema)),
         None => "pg_table_is_visible(c.oid) AND n.nspname <> 'pg_catalog'".into(),
@@ -207,7 +206,7 @@ pub async fn list_tables(connection: &mut PgConnection, schema: Option<&str>) ->
 }
 
 /// A built-in function keeps its name, as it would with the schema on the search path.
-pub async fn list_functions(connection: &mut PgConnection, schema: &str) -> DriverResult<Vec<String>> {
+pub async fn list_functions(connection: &mut dyn Answering, schema: &str) -> DriverResult<Vec<String>> {
     let sql = format!(
         "SELECT DISTINCT n.nspname, p.proname FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
         WHERE lower(n.nspname COLLATE \"C\") LIKE ANY (ARRAY[{}]) AND NOT pg_function_is_visible(p.oid) AND NOT EXISTS (
@@ -219,14 +218,14 @@ pub async fn list_functions(connection: &mut PgConnection, schema: &str) -> Driv
     Ok(rows.filter(|row| Name::bare(schema).matches(&row[0])).map(|mut row| row.remove(1)).collect())
 }
 
-pub async fn encoding(connection: &mut PgConnection) -> DriverResult<Encoding> {
+pub async fn encoding(connection: &mut dyn Answering) -> DriverResult<Encoding> {
     let sql = "SELECT getdatabaseencoding(), EXISTS (SELECT FROM pg_collation WHERE collname = 'C.utf8')";
     let answer = texts(connection, sql.into()).await?.concat();
     Ok(Encoding::of_server(&answer[0], answer[1] == "t"))
 }
 
 /// The driver drops the types' modifiers, so they are taken from the table columns that the query passes on.
-pub async fn describe_query(postgres: &mut Postgres, sql: &str) -> DriverResult<Vec<(String, Type)>> {
+pub(super) async fn describe_query(postgres: &mut Postgres, sql: &str) -> DriverResult<Vec<(String, Type)>> {
     let columns = postgres.prepare(sql, &[]).await?;
     let question = |column: &sqlx::postgres::PgColumn| {
         let (table, number) =

@@ -1,9 +1,8 @@
 //! Who refers to a table in PostgreSQL.
 
 use downdraft_compiler::catalog::Table;
-use sqlx::postgres::PgConnection;
 
-use super::texts;
+use super::{Answering, texts};
 use crate::connectors::DriverResult;
 use crate::connectors::foreign_keys::{named_like, read_foreign_keys};
 
@@ -39,11 +38,11 @@ const FOREIGN_KEYS: &str = "
           AND (whole.conrelid <> k.conrelid OR (r.root, whole.confrelid) IN (TABLE reached)))
     ORDER BY 1, 2, 3, 4, k.conname, k.oid, part.place";
 
-pub fn query(tables: &[Table]) -> String {
+fn query(tables: &[Table]) -> String {
     FOREIGN_KEYS.replace("{wanted}", &named_like("relname COLLATE \"C\"", tables.iter().map(|table| &table.name)))
 }
 
-pub async fn describe(connection: &mut PgConnection, tables: &mut [Table]) -> DriverResult<()> {
+pub async fn describe(connection: &mut dyn Answering, tables: &mut [Table]) -> DriverResult<()> {
     if !tables.is_empty() {
         let rows = texts(connection, query(tables)).await?;
         read_foreign_keys(tables, &rows);

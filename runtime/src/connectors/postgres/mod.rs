@@ -1,13 +1,13 @@
 //! PostgreSQL.
 
 mod address;
-mod catalog;
-pub(super) mod foreign_keys;
+pub(super) mod catalog;
+mod foreign_keys;
 mod load;
 mod numeric;
 mod pipe;
 mod read;
-mod snapshot;
+pub(super) mod snapshot;
 mod types;
 mod user_files;
 mod wire;
@@ -210,10 +210,24 @@ impl Monitor for Backend {
 }
 
 /// The rows of one or more statements, in one round trip. NULL is the empty string.
-async fn texts(connection: &mut PgConnection, sql: String) -> DriverResult<Vec<Vec<String>>> {
-    let rows = connection.fetch_all(AssertSqlSafe(sql)).await.map_err(fault)?;
-    let text = |row: &sqlx::postgres::PgRow, column| row.try_get_unchecked(column).unwrap_or_default();
-    Ok(rows.iter().map(|row| (0..row.len()).map(|column| text(row, column)).collect()).collect())
+async fn texts(connection: &mut dyn Answering, sql: String) -> DriverResult<Vec<Vec<String>>> {
+    connection.answer(sql).await
+}
+
+/// A connection to PostgreSQL, by any driver.
+#[async_trait]
+pub trait Answering: Send {
+    /// The rows of some statements, as the server spells them.
+    async fn answer(&mut self, sql: String) -> DriverResult<Vec<Vec<String>>>;
+}
+
+#[async_trait]
+impl Answering for PgConnection {
+    async fn answer(&mut self, sql: String) -> DriverResult<Vec<Vec<String>>> {
+        let rows = self.fetch_all(AssertSqlSafe(sql)).await.map_err(fault)?;
+        let text = |row: &sqlx::postgres::PgRow, column| row.try_get_unchecked(column).unwrap_or_default();
+        Ok(rows.iter().map(|row| (0..row.len()).map(|column| text(row, column)).collect()).collect())
+    }
 }
 
 fn quote(name: &str) -> String {

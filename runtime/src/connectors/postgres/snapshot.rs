@@ -6,7 +6,7 @@ use downdraft_dialects::DialectKind;
 use itertools::Itertools;
 use sqlx::postgres::PgConnection;
 
-use super::{quote, texts};
+use super::{Answering, quote, texts};
 use crate::connectors::DriverResult;
 
 /// Statements that lock the partitions and heirs of the tables that are locked. The server has room for only some
@@ -22,7 +22,7 @@ const LOCK_FAMILIES: &str = "
         SELECT count(*) FROM family)";
 
 /// Locks the tables against such changes, and those that they show if they are views. Fails if it is too late.
-pub async fn pin(connection: &mut PgConnection, tables: &[Table]) -> DriverResult<()> {
+pub async fn pin(connection: &mut dyn Answering, tables: &[Table]) -> DriverResult<()> {
     let name = |table: &Table| table.schema.iter().chain([&table.name]).map(|part| quote(part)).join(".");
     // Preparing takes the lock, and unlike LOCK it needs no right to select and takes any kind of table.
     let lock = |table| format!("PREPARE pin AS SELECT FROM {}; DEALLOCATE pin;\n", name(table));
