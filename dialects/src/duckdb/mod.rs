@@ -137,7 +137,12 @@ impl Rules for Duckdb {
     }
 
     fn output(&self, value: Expr, ty: &Type) -> Expr {
-        if matches!(ty, Type::TimestampTz(_)) { value.cast("timestamptz") } else { value }
+        match ty {
+            Type::TimestampTz(_) => value.cast("timestamptz"),
+            // In a coarser unit, infinity would overflow on its way to microseconds.
+            Type::Timestamp(0..6) => value.cast("timestamp"),
+            _ => value,
+        }
     }
 
     /// The zone and the calendar follow the machine's locale. The others may be set in the file that its client starts with.
