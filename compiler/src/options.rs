@@ -14,6 +14,8 @@ pub struct Options {
     pub zone: Tz,
     /// In bytes.
     pub memory_limit: Option<u64>,
+    /// Decimals may pass 38 digits on their way, at a cost in speed. It needs [`PushdownMode::Off`].
+    pub wide_decimals: bool,
 }
 
 /// What the plan is for.

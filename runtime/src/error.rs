@@ -46,6 +46,15 @@ impl Error {
         }
         self
     }
+
+    /// Whether a decimal had more digits than the engine's usual ones hold. Nothing has changed then.
+    pub fn is_decimal_overflow(&self) -> bool {
+        let (Self::Data(message) | Self::Database { message, .. } | Self::Step { message, .. }) = self else {
+            return false;
+        };
+        let widest = format!("decimal({},", downdraft_dialects::MAX_PRECISION);
+        ["out of range for", "is not a valid"].iter().any(|words| message.contains(&format!("{words} {widest}")))
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

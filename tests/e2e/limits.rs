@@ -39,3 +39,20 @@ in_each_layout!(
     },
     and duckdb
 );
+
+in_each_layout!(
+    only_a_written_decimal_must_fit_38_digits,
+    |layout| {
+        let project = Project::new(layout);
+        project.create("src.grains", "n bigint", "900000000000000000");
+        let run = |value: &str| {
+            let query = format!("SELECT {value} AS v FROM (SELECT CAST(n AS decimal(19)) AS n FROM src.grains) g");
+            project.write("cube.yaml", format!("steps: {{ q: {{ query: '{query}' }}, o: {{ target: {{ from: q, file: o.csv }} }} }}"));
+            project.call(&["run", "cube.yaml"])
+        };
+        run("n * n * n").failure(1, &["out of range for decimal(38,0)"]);
+        run("round(n * n * n / (n * n))").success();
+        assert_eq!(project.read("o.csv").unwrap(), "v\n900000000000000000\n");
+    },
+    and duckdb
+);

@@ -24,6 +24,8 @@ const QUERIES: &[&str] = &[
     "SELECT soundex(name) AS sound, age(built) AS old, now() - built AS elapsed FROM src.ships",
     "WITH RECURSIVE n AS (SELECT 1 AS i UNION ALL SELECT i + 1 FROM n) SELECT i FROM n",
     "DELETE FROM src.ships",
+    "SELECT string_agg(DISTINCT name, '+' ORDER BY id) AS names FROM src.ships",
+    "SELECT 12kg FROM src.ships",
 ];
 
 #[test]

@@ -12,3 +12,17 @@ SELECT id, built + 3000000 > DATE '9999-12-31' AS a, extract(year FROM make_date
 
 -- the_case_of_new_and_growing_letters: engine-on-sqlite engine-on-mysql
 SELECT id, upper('ɐა' || name) AS a, lower('ȺᲐ' || name) AS b FROM src.ships
+
+-- products_past_38_digits: engine-on-sqlite engine-on-mysql engine-on-duckdb
+SELECT id, CAST(huge AS text) AS a, huge > 5 AS b, CAST(round(huge, -3) % 7 AS int) AS c, CAST(sign(-huge) AS int) AS d,
+  CAST(floor(abs(huge)) - ceil(-huge) + trunc(huge, 1) AS text) AS e, round(huge / nullif(huge * 8, 0), 4) AS f
+FROM (SELECT id, dues * 1234567890123456789012.5 * 98765432109876543210.1 AS huge FROM src.ships) s
+
+-- sums_past_38_digits: engine-on-sqlite engine-on-duckdb
+SELECT port, CAST(sum(huge) AS text) AS a, CAST(coalesce(max(huge), 0) > 0 AS int) AS b, count(DISTINCT huge) AS c,
+  CAST(sum(sum(huge)) OVER (ORDER BY port ROWS 1 PRECEDING) AS text) AS d
+FROM (
+  SELECT port, dues * 1234567890123456789012 * 98765432109876543210 AS huge FROM src.ships
+  UNION ALL SELECT port, 0.25 FROM ref.ports
+) s
+GROUP BY port

@@ -20,6 +20,7 @@ mod ship_keys;
 mod simplify;
 pub(crate) mod stage;
 mod trees;
+mod widen_decimals;
 
 pub use self::notice::Notice;
 use self::place::sites::Sites;
@@ -47,6 +48,9 @@ pub(crate) fn optimize(program: &mut Program, catalog: &Catalog, options: &Optio
     passes.run("order_writes", |program| order_writes::order_writes(program, catalog));
     let sites = Sites::new(passes.program, catalog, options);
     passes.tidy();
+    if options.wide_decimals {
+        passes.run("widen_decimals", widen_decimals::widen_decimals);
+    }
     passes.run("narrow_groups", |program| narrow_groups::narrow_groups(program, &sites));
     passes.run("infer_filters", |program| infer_filters::infer_filters(program, &sites));
     passes.tidy();

@@ -120,6 +120,12 @@ impl Rules for Duckdb {
         Ok(Expr::compare(left.sql.clone(), if nulls_match { "IS NOT DISTINCT FROM" } else { "=" }, right.sql.clone()))
     }
 
+    fn exceeded_limit(&self, error_text: &str) -> Option<&'static str> {
+        let overflows =
+            error_text.contains("Overflow in") && ["DECIMAL", "HUGEINT"].iter().any(|ty| error_text.contains(ty));
+        overflows.then_some("a decimal has more digits than DuckDB computes with")
+    }
+
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
         storage::read_column(column, ty, native)
     }

@@ -11,8 +11,10 @@ mod numbers;
 mod operands;
 mod scalar;
 mod text;
+mod wide;
 
 pub use aggregate::{AggregateFunction, Frame, FrameBound, FrameUnit, WindowFunction};
 pub use description::{Argument, Description, Last, Nulls, Parameter, Signature};
 pub use operands::Operands;
 pub use scalar::Function;
+pub use wide::Wide;

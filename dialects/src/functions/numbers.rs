@@ -29,6 +29,7 @@ pub fn arithmetic<O: Operands>(function: Function, operands: &O) -> Result<O::Co
     match operands.ty(0) {
         Type::Double => of_doubles(function, operands),
         Type::Decimal { scale, .. } => of_decimals(function, *scale, operands),
+        Type::Numeric => super::wide::call(function, operands),
         ty if ty.is_integer() => of_integers(function, operands),
         ty => invalid(format!("internal error: {function:?} is computed on {ty}")),
     }

@@ -261,6 +261,11 @@ impl Rules for Flavor {
         if error_text.contains("Out of sort memory") {
             return Some("these rows are too wide for the server to sort");
         }
+        // A cast to the widest decimal names no column.
+        let marks = ["DECIMAL value is out of range", "Out of range value for column '(null)'"];
+        if marks.iter().any(|mark| error_text.starts_with(mark)) {
+            return Some("a decimal has more digits than the database computes with");
+        }
         // A statement that writes fails here, before the check in our SQL sees the NULL.
         let overflows = error_text.starts_with("Datetime function:") && error_text.contains("field overflow");
         overflows.then_some("a date is outside the years 1 to 9999")

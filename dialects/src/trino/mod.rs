@@ -140,6 +140,10 @@ impl Rules for Trino {
         standard::join_key(dialect, left, right, nulls_match)
     }
 
+    fn exceeded_limit(&self, error_text: &str) -> Option<&'static str> {
+        error_text.contains("Decimal overflow").then_some("a decimal has more digits than Trino computes with")
+    }
+
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
         match (ty, native.name) {
             (Type::Char(_), Some(_)) => sql!("rtrim($1, ' ')", column.cast("varchar")),

@@ -31,7 +31,8 @@ impl Simulation<'_> {
     /// The goal is a preview or a diff.
     pub fn show(&self, goal: Goal) -> Result<Vec<ShownRows>> {
         let LoadedFlow { flow, source, .. } = self.loaded;
-        let options = Options { pushdown: PushdownMode::Off, cluster: None, ..self.workspace.options(goal) };
+        let options =
+            Options { pushdown: PushdownMode::Off, cluster: None, wide_decimals: true, ..self.workspace.options(goal) };
         let mut program = bind::bind(flow, &self.catalog, &options).map_err(|found| source.mistakes(found))?;
         self.put_in_rows(&mut program).map_err(|mistake| source.mistakes([mistake]))?;
         let plan = compile_program(&flow.name, program, &self.catalog, &options, &mut |_, _| {})

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use downdraft_compiler::catalog::Catalog;
-use downdraft_compiler::options::{Goal, PushdownMode};
+use downdraft_compiler::options::{Goal, Options, PushdownMode};
 use downdraft_compiler::plan::{Plan, Task};
 use downdraft_runtime::error::Error;
 use downdraft_runtime::run::{Outcome, Progress, RunOptions};
@@ -50,13 +50,13 @@ impl Workspace {
                     extent = Described::FromWholeFiles
                 }
                 Err(Error::TablesChanged(_)) if !self.settings.offline && replans < MOST_REPLANS => replans += 1,
-                Err(error) => match error.exceeded_limit().filter(|_| options.pushdown == PushdownMode::Auto) {
-                    Some(limit) => {
-                        observer.warn(&format!("flow {} runs again in the engine: {limit}", plan.flow));
-                        (options.pushdown, replans) = (PushdownMode::Off, replans.max(1));
-                    }
-                    None => return Err(error.without_engine_advice().into()),
-                },
+                Err(error) => {
+                    let Some(cause) = fall_back(&mut options, &error) else {
+                        return Err(error.without_engine_advice().into());
+                    };
+                    observer.warn(&format!("flow {} runs again in the engine: {cause}", plan.flow));
+                    replans = replans.max(1);
+                }
             }
         }
     }
@@ -70,6 +70,18 @@ impl Workspace {
         self.settings.memory_limit = self.settings.memory_limit.map(|bytes| bytes / jobs as u64);
         self.project.session.options.memory_limit = self.settings.memory_limit;
     }
+}
+
+/// Changes the options to slower ones that get past the error, if there are any, and gives the cause.
+fn fall_back<'e>(options: &mut Options, error: &'e Error) -> Option<&'e str> {
+    let cause = if error.is_decimal_overflow() && !options.wide_decimals {
+        options.wide_decimals = true;
+        "a decimal has more than 38 digits"
+    } else {
+        error.exceeded_limit().filter(|_| options.pushdown == PushdownMode::Auto)?
+    };
+    options.pushdown = PushdownMode::Off;
+    Some(cause)
 }
 
 fn warn_of(plan: &Plan, observer: &Observer) {

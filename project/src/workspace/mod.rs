@@ -119,7 +119,15 @@ impl Workspace {
             _ => Clock::Fixed(self.clock.to_utc()),
         };
         let Settings { pushdown, memory_limit, .. } = self.settings;
-        Options { goal, pushdown, cluster: self.cluster.clone(), clock, zone: self.project.zone, memory_limit }
+        Options {
+            goal,
+            pushdown,
+            cluster: self.cluster.clone(),
+            clock,
+            zone: self.project.zone,
+            memory_limit,
+            wide_decimals: false,
+        }
     }
 
     fn load(&mut self, files: Vec<SourceFile>) -> Result<()> {

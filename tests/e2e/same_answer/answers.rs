@@ -19,6 +19,9 @@ pub struct Question {
 /// What a run says when a value is past a limit of its database.
 const RUNS_AGAIN: &str = "runs again in the engine";
 
+/// Stands for `--pushdown off`, in a flow that overflows and so is computed with decimals of any number of digits.
+pub const WIDE: &str = "off, with wide decimals";
+
 /// Steps that a query may read, each with its datastore and a text that every database takes.
 const SQL_STEPS: [(&str, &str, &str); 3] = [
     ("first_rows", "src", "SELECT n, t, m, d FROM first; -- the end"),
@@ -36,6 +39,11 @@ pub fn run<'a>(project: &Project, queries: impl IntoIterator<Item = &'a str>, pu
         steps[format!("w{number}")] =
             json!({ "target": { "from": format!("q{number}"), "file": format!("{number}.jsonl") } });
     }
+    if pushdown == WIDE {
+        steps["overflow"] = json!({ "query": "SELECT 12345678901234567890123 * 12345678901234567890123 > 0 AS v" });
+        steps["witness"] = json!({ "target": { "from": "overflow", "file": "witness.jsonl" } });
+    }
+    let pushdown = if pushdown == WIDE { "off" } else { pushdown };
     project.write("questions.yaml", format!("steps: {steps:#}\n"));
     project.call(&["run", "questions.yaml", "--pushdown", pushdown])
 }
@@ -54,7 +62,7 @@ pub struct Findings {
 impl Findings {
     pub fn ask(&mut self, project: &Project, questions: &[Question], pushdown: &str) {
         let outcome = run(project, questions.iter().map(|question| question.query.as_str()), pushdown);
-        let ran_again = outcome.stderr.contains(RUNS_AGAIN);
+        let ran_again = pushdown != WIDE && outcome.stderr.contains(RUNS_AGAIN);
         if questions.len() > 1 && (ran_again || outcome.status != Some(0)) {
             return questions.chunks(questions.len().div_ceil(4)).for_each(|part| self.ask(project, part, pushdown));
         }

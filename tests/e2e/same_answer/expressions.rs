@@ -63,6 +63,9 @@ fn ask(layout: Layout) {
         data::create(&project, &reference, "src.things", WIDE, ROWS, &mut rng);
         let questions: Vec<_> = (0..EXPRESSIONS_PER_ROUND).map(|_| question(&reference, &mut rng)).collect();
         findings.ask(&project, &questions, pushdown);
+        if databases.is_split() {
+            findings.ask(&project, &questions, answers::WIDE);
+        }
         for (query, code) in std::iter::repeat_with(|| failing(&reference, &mut rng)).flatten().take(FAILURES_PER_ROUND)
         {
             let Outcome { status, stderr, .. } = answers::run(&project, [query.as_str()], pushdown);

@@ -3,7 +3,7 @@
 
 use fastrand::Rng;
 
-use super::answers::{Findings, Question};
+use super::answers::{self, Findings, Question};
 use super::data::{self, Kind, NARROW};
 use super::grammar::{Grammar, KINDS, Sql};
 use super::{pick, rounds};
@@ -203,7 +203,7 @@ fn ask(layout: Layout) {
             data::create(&project, &reference, table, NARROW, rows, &mut rng);
         }
         let questions: Vec<_> = (0..QUERIES_PER_ROUND).map(|_| question(&reference, &mut rng)).collect();
-        for pushdown in ["auto", "off"] {
+        for pushdown in ["auto", "off"].into_iter().chain(databases.is_split().then_some(answers::WIDE)) {
             findings.ask(&project, &questions, pushdown);
         }
     }

@@ -19,7 +19,9 @@ const ON_MARIADB: &str = "SET idle_transaction_timeout = 0, idle_readonly_transa
 
 pub const TOO_LARGE_FOR_A_PACKET: u16 = 1301;
 pub const PACKET_ADVICE: &str = "a computed value is longer than the server's max_allowed_packet; try --pushdown off";
+const DECIMAL_ADVICE: &str = "a decimal has more digits than the database computes with; try --pushdown off";
 const CUT_BY_GROUP_CONCAT: u16 = 1260;
+const CLAMPED_BY_A_CAST: u16 = 1264;
 const STOPPED_AT_A_LIMIT: u16 = 1931;
 
 /// The catalog's queries rest on the dialect's settings too, so they come before all else.
@@ -37,6 +39,9 @@ pub async fn check_warnings(connection: &mut MySqlConnection) -> DriverResult<()
         match code.parse::<u16>() {
             Ok(TOO_LARGE_FOR_A_PACKET) => return Err(Fault::Refused(PACKET_ADVICE.into())),
             Ok(CUT_BY_GROUP_CONCAT | STOPPED_AT_A_LIMIT) => return Err(Fault::Refused(message.clone())),
+            Ok(CLAMPED_BY_A_CAST) if message.contains("'(null)'") || message.contains(" as decimal(65,") => {
+                return Err(Fault::Refused(DECIMAL_ADVICE.into()));
+            }
             _ => {}
         }
     }

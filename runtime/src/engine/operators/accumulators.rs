@@ -9,6 +9,7 @@ use datafusion_common::{Result, ScalarValue, internal_err};
 use datafusion_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Signature, Volatility};
 use downdraft_dialects::AggregateFunction;
+use downdraft_dialects::functions::Wide;
 
 /// Joins texts in the order of an optional second operand, which is bytes. So each call has an order of its own.
 pub fn string_agg(separator: String) -> Arc<AggregateUDF> {
@@ -20,8 +21,14 @@ pub fn of_doubles(function: AggregateFunction) -> Arc<AggregateUDF> {
     Own::function(Kind::Doubles(function))
 }
 
+/// Of the texts of decimals that may have any number of digits.
+pub fn wide_sum() -> Arc<AggregateUDF> {
+    Own::function(Kind::WideSum)
+}
+
 #[derive(Debug, PartialEq, Eq, Hash)]
 enum Kind {
+    WideSum,
     StringAgg(String),
     Doubles(AggregateFunction),
 }
@@ -39,6 +46,7 @@ impl Own {
 
     fn start(&self, rows_leave: bool) -> Box<dyn Accumulator> {
         match &self.kind {
+            Kind::WideSum => Box::new(WideSum::default()),
             Kind::StringAgg(separator) => Box::new(Texts { separator: separator.clone(), ..Texts::default() }),
             Kind::Doubles(function) => Box::new(Doubles {
                 function: *function,
@@ -142,6 +150,58 @@ impl Accumulator for Texts {
     fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
         states[0].as_binary::<i64>().iter().flatten().for_each(|entries| self.entries.extend_from_slice(entries));
         Ok(())
+    }
+}
+
+#[derive(Debug, Default)]
+struct WideSum {
+    sum: Wide,
+    count: isize,
+}
+
+impl WideSum {
+    fn take_in<'a>(&mut self, texts: impl Iterator<Item = &'a str>, is_leaving: bool) -> Result<()> {
+        for text in texts {
+            let Ok(number) = Wide::parse(text) else { return internal_err!("{text} is no decimal") };
+            self.sum = if is_leaving { self.sum.minus(&number) } else { self.sum.plus(&number) };
+            self.count += if is_leaving { -1 } else { 1 };
+        }
+        Ok(())
+    }
+
+    fn text(&self) -> Option<String> {
+        (self.count > 0).then(|| self.sum.to_string())
+    }
+}
+
+impl Accumulator for WideSum {
+    fn update_batch(&mut self, operands: &[ArrayRef]) -> Result<()> {
+        self.take_in(operands[0].as_string::<i32>().iter().flatten(), false)
+    }
+
+    fn retract_batch(&mut self, operands: &[ArrayRef]) -> Result<()> {
+        self.take_in(operands[0].as_string::<i32>().iter().flatten(), true)
+    }
+
+    fn supports_retract_batch(&self) -> bool {
+        true
+    }
+
+    fn evaluate(&mut self) -> Result<ScalarValue> {
+        Ok(ScalarValue::Utf8(self.text()))
+    }
+
+    fn size(&self) -> usize {
+        2 * size_of::<Self>()
+    }
+
+    fn state(&mut self) -> Result<Vec<ScalarValue>> {
+        Ok(vec![ScalarValue::LargeBinary(self.text().map(String::into_bytes))])
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
+        let sums = states[0].as_binary::<i64>().iter().flatten();
+        self.take_in(sums.map(|bytes| str::from_utf8(bytes).unwrap_or_default()), false)
     }
 }
 

@@ -47,6 +47,7 @@ impl Measure {
         let double = Form::Cast(DataType::Float64);
         let (function, form) = match function {
             Count => (count::count_udaf(), Form::Plain),
+            Sum if operand.ty == Type::Numeric => (accumulators::wide_sum(), Form::Plain),
             Sum => (sum::sum_udaf(), operand.ty.digits().map_or(double, |digits| Form::Cast(wide(digits)))),
             Avg => (average::avg_udaf(), double),
             Min | BoolAnd => (min_max::min_udaf(), ordered),
