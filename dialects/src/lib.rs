@@ -1,4 +1,4 @@
-//! Types, values, functions, the SQL tree and its printer, and what each database can do. Knows no flows.
+//! Types, values, functions, the SQL tree and its printer, and what each database supports. Independent of flows.
 
 mod dialect;
 mod duckdb;

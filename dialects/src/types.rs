@@ -31,7 +31,7 @@ pub enum Type {
     Binary,
     Uuid,
     Json,
-    /// A database's own type, by its name there. It is copied only, in its text form.
+    /// A database-specific type, by its native name. It can only be copied, as text.
     Other(Arc<str>),
 }
 
@@ -88,7 +88,7 @@ impl Type {
         }
     }
 
-    /// Whether values of both types are held the same way, so that they meet in an operator with no conversion.
+    /// Whether both types have the same representation, so that an operator needs no conversion.
     pub fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Decimal { scale: a, .. }, Self::Decimal { scale: b, .. }) => a == b,

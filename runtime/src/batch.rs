@@ -16,7 +16,7 @@ use futures::stream::BoxStream;
 
 use crate::error::Result;
 
-/// Rows on their way. Nothing is read before the stream is first polled.
+/// A lazy stream of batches: nothing is read before the first poll.
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 /// How many rows a reader puts in one batch, unless they are very wide.

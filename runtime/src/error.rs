@@ -1,14 +1,14 @@
 /// Why a run failed. Its text is for users. It may quote a database or a driver, and so a secret.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
-    /// A guard fired, or a value has no result. The text is the whole message.
+    /// A guard fired, or an expression failed. The text is the whole message.
     #[error("{0}")]
     Data(String),
     #[error("datastore {datastore}: {message}")]
     Database { datastore: String, message: String },
     #[error("step {step}, in datastore {datastore}: {message}")]
     Step { step: String, datastore: String, message: String },
-    /// The tables are not what the plan took them for. Nothing has changed, and the flow may be planned again.
+    /// The tables differ from the plan's catalog. The run changed nothing, and may be planned again.
     #[error("{0}")]
     TablesChanged(String),
     /// The run failed and yet left something changed, as the remark says.
@@ -17,7 +17,8 @@ pub enum Error {
     /// The text names the file, the line, the cause and what to do.
     #[error("{0}")]
     File(String),
-    /// A row contradicts what was inferred from a sample, so the flow must be planned again from whole files and tables.
+    /// A row contradicts what was inferred from a sample, so the flow must be planned again from whole files and
+    /// tables.
     #[error("{0}")]
     SampleContradicted(String),
     #[error("{0}")]
@@ -27,7 +28,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// The limit, if a database met a value that only the engine computes with. Nothing has changed then.
+    /// The message, if a value exceeded a database limit that the engine does not have. The run changed nothing.
     pub fn exceeded_limit(&self) -> Option<&str> {
         match self {
             Self::Data(message) | Self::Database { message, .. } | Self::Step { message, .. } => {
@@ -37,7 +38,7 @@ impl Error {
         }
     }
 
-    /// For a run that was in the engine already.
+    /// Removes the `--pushdown off` advice, for a run that already used the engine.
     pub fn without_engine_advice(mut self) -> Self {
         if let Some(length) = self.exceeded_limit().map(str::len)
             && let Self::Data(message) | Self::Database { message, .. } | Self::Step { message, .. } = &mut self

@@ -1,4 +1,4 @@
-//! Plans to effects: connectors, files, the engine and transactions.
+//! Runs plans: connectors, files, the engine and transactions.
 
 pub mod batch;
 mod connectors;

@@ -1,7 +1,7 @@
-//! Files that a killed command leaves behind, and the next one removes.
+//! Working files that the next command removes if theirs is killed.
 //!
-//! Such a file has a telling name from its first moment, and is locked while its command lives. Anybody may remove one
-//! that is not locked, even in the instant before its lock is taken: its maker then makes another.
+//! Such a file has a recognizable name from the start, and is locked while its command runs. Any command may remove an
+//! unlocked one, even just before its creator locks it: the creator then makes another.
 
 use std::fs::{self, File};
 use std::io;
@@ -30,7 +30,7 @@ pub fn create_part(folder: &Path, readers: Readers) -> io::Result<NamedTempFile>
     PARTS.create_in(folder, readers)
 }
 
-/// What stands around the random letters in the names of one kind of working file.
+/// The prefix and suffix around the random part of a working file's name.
 pub(crate) struct Naming {
     pub prefix: &'static str,
     pub suffix: &'static str,
@@ -53,7 +53,7 @@ impl Naming {
         }
     }
 
-    /// Each comes with its lock, which must be held until the file is gone.
+    /// The abandoned files with their locks, which must be held until the files are removed.
     pub fn abandoned_in(&self, folder: &Path) -> impl Iterator<Item = (PathBuf, File)> {
         let is_ours = |name: &str| name.starts_with(self.prefix) && name.ends_with(self.suffix);
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();

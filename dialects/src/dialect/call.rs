@@ -1,4 +1,4 @@
-//! One use of a function, as the dialects' tables see it.
+//! Function and aggregate calls, with helpers that dialects use to write their SQL.
 
 use crate::dialect::operand::{Spelled, refuse, settled};
 use crate::sql::{Expr, Node, OrderKey, fill, sql};
@@ -22,13 +22,13 @@ impl Call<'_> {
         self.args.iter().map(|arg| arg.sql.clone()).collect()
     }
 
-    /// A template over the operands. Beside the database's functions it may use `exact(text)`, which compares by code
-    /// point, and `fail(message)`, which has the result's type.
+    /// Fills a SQL template with the operands. Two macros are available: `exact(text)` compares by code point, and
+    /// `fail(message)` raises an error and has the result's type.
     pub fn spell(&self, template: &str) -> Spelled {
         Ok(self.fill(template, &self.operands()))
     }
 
-    /// Like [`Call::spell`], for alike operands that meet.
+    /// Like [`Call::spell`], but drops redundant casts. For operands of like types, as in `a + b`.
     pub fn spell_settled(&self, template: &str) -> Spelled {
         Ok(self.fill(template, &settled(self.args)))
     }
@@ -42,7 +42,7 @@ impl Call<'_> {
         })
     }
 
-    /// Another function of the same dialect.
+    /// Calls another function in the same dialect.
     pub fn other(&self, function: Function, args: &[Arg], result: &Type) -> Result<Arg, Unsupported> {
         let nullable = args.iter().any(Arg::may_be_null);
         Ok(Arg { nullable, ..Arg::new(self.dialect.call(function, args, result)?, result.clone()) })
@@ -57,7 +57,7 @@ impl Call<'_> {
         value.cast(&self.dialect.rules.computed_type(ty))
     }
 
-    /// For a function of [`Function::Now`] that knows no zone but UTC.
+    /// [`Function::Now`] for a database that supports only UTC.
     pub fn in_utc(&self, template: &str) -> Spelled {
         match self.args[0].text() {
             Some(zone) if zone.eq_ignore_ascii_case("UTC") => self.spell(template),
@@ -73,7 +73,7 @@ impl Call<'_> {
         self.dialect.fail(self.dialect.rules.text(message), self.result)
     }
 
-    /// The value, unless the condition holds: then `try_cast` gives NULL, and all else fails.
+    /// `value`, unless `bad` is true: then `try_cast` gives NULL and other functions fail.
     pub fn unless(&self, bad: Expr, message: &str, value: Expr) -> Expr {
         if self.function == Function::TryCast {
             Expr::case(vec![(bad.negated(), value)], None)
@@ -95,17 +95,17 @@ impl Call<'_> {
         Expr::case(branches, None)
     }
 
-    /// That the condition holds and no operand is NULL, which would make the result NULL rather than an error.
+    /// Adds `IS NOT NULL` tests to an error condition, since a NULL operand must give NULL and not an error.
     pub fn strictly(&self, condition: Expr) -> Expr {
         let holds = |outer: &Expr, arg: &Arg| outer.contains(&|node| node == arg.sql.node());
-        // Inside another operand, such as a `coalesce`, a NULL need not reach the condition.
+        // A NULL inside another operand, such as a `coalesce`, may not make the condition NULL.
         let is_enclosed = |arg: &Arg| self.args.iter().any(|other| other.sql != arg.sql && holds(&other.sql, arg));
         let mentioned = |arg: &Arg| holds(&condition, arg) && !is_enclosed(arg);
         let others = self.args.iter().filter(|arg| arg.may_be_null() && !mentioned(arg));
         Expr::all([condition.clone()].into_iter().chain(others.map(|arg| arg.sql.clone().is_null().negated())))
     }
 
-    /// For a spelling that would pass over a NULL operand.
+    /// NULL if any operand is NULL. For SQL functions that ignore NULL operands.
     pub fn unless_null(&self, value: Expr) -> Expr {
         let known: Vec<_> =
             self.args.iter().filter(|arg| arg.may_be_null()).map(|arg| sql!("$1 IS NOT NULL", arg)).collect();
@@ -133,7 +133,7 @@ impl Call<'_> {
         self.unless(self.strictly(sql!("$1 NOT BETWEEN 1 AND 9999", self.args[0])), message, date)
     }
 
-    /// The places that `round` or `trunc` keeps.
+    /// The decimal places that `round` or `trunc` keeps.
     pub fn places(&self) -> i64 {
         self.args.get(1).and_then(Arg::integer).unwrap_or(0)
     }
@@ -146,7 +146,7 @@ impl Call<'_> {
         refuse(format!("{} has no {what}", self.dialect.title))
     }
 
-    /// The refusal for a function that the database lacks.
+    /// The error for an unsupported function.
     pub fn unknown(&self) -> Spelled {
         match self.function {
             Function::Cast | Function::TryCast => self.missing(&format!(
@@ -177,7 +177,7 @@ impl Aggregation<'_> {
         &self.args[0].ty
     }
 
-    /// The first operand, in its exact form where the aggregate compares values.
+    /// The first operand. For DISTINCT, `min` and `max`, text compares by code point.
     pub fn value(&self) -> Expr {
         let compares = self.distinct || matches!(self.function, AggregateFunction::Min | AggregateFunction::Max);
         if compares { self.dialect.ordered(&self.args[0]) } else { self.args[0].sql.clone() }
@@ -204,7 +204,7 @@ impl Aggregation<'_> {
         Ok(Expr::phrase([self.of_all(name, vec![value, self.args[1].sql.clone()]), Expr::word("WITHIN GROUP"), order]))
     }
 
-    /// `name(value, separator ORDER BY ...)`. With DISTINCT, the order must repeat the value to the letter.
+    /// `name(value, separator ORDER BY ...)`. With DISTINCT, the sort key must be the same expression as the value.
     pub fn joining(&self, name: &str, value: Expr) -> Expr {
         let own = |key: &OrderKey| OrderKey { expr: value.clone(), descending: key.descending, nulls_first: None };
         let order = match self.distinct {

@@ -55,8 +55,8 @@ impl Dialect {
         }
     }
 
-    /// Makes a write fail where its table's definition says to skip or replace a row. It overrides such clauses in the
-    /// table's triggers too, so it is only for tables that need it.
+    /// Overrides a table's ON CONFLICT IGNORE or REPLACE, so that the write fails. This affects the table's triggers
+    /// too, so use it only where needed.
     pub fn failing_on_conflict(&self, write: Statement) -> Statement {
         self.rules.failing_on_conflict(write)
     }
@@ -98,7 +98,7 @@ impl Dialect {
     }
 }
 
-/// That a row of `rows` matches the table's: by IN where the conditions allow, which looks the keys up in the table.
+/// A predicate that the table's row has a match in `rows`. Prefers IN to EXISTS, since IN can use the table's index.
 fn has_match(table: &str, rows: &Source, on: &[Expr]) -> Expr {
     let reads_table =
         |expr: &Expr| expr.contains(&|node| matches!(node, Node::Column { table: Some(own), .. } if own == table));

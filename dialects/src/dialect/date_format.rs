@@ -1,4 +1,4 @@
-//! The formats of `to_char`, as far as databases other than PostgreSQL can follow them.
+//! Translates `to_char` formats for databases other than PostgreSQL.
 
 use crate::dialect::call::Call;
 use crate::dialect::operand::{Spelled, refuse};

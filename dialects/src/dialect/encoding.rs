@@ -6,19 +6,19 @@ use std::str::FromStr;
 use crate::Dialect;
 use crate::sql::Select;
 
-/// How a database keeps text, as far as that bears on the meaning of SQL.
+/// A database's text encoding, as far as it affects query results.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Encoding {
     #[default]
     Utf8,
-    /// The server lacks the collation `C.utf8`, so it knows no case of letters that means the same everywhere.
+    /// The server lacks the collation `C.utf8`, so case conversion is not portable.
     Utf8WithoutCase,
-    /// Its bytes are code points.
+    /// Each byte is a code point.
     Latin1,
-    /// It keeps the bytes of UTF-8, and takes each for a character.
+    /// Stores UTF-8 bytes, but counts each byte as a character.
     SqlAscii,
     Other,
-    /// A SQLite file, which sorts by the bytes of that encoding.
+    /// A SQLite file in UTF-16, which sorts text by its UTF-16 bytes.
     Utf16,
 }
 
@@ -63,7 +63,7 @@ impl FromStr for Encoding {
 }
 
 impl Dialect {
-    /// A query that has a row if the database is in UTF-16, where this dialect would put text in another order.
+    /// A query that returns a row if this dialect assumes UTF-8 but the database is in UTF-16.
     pub fn finds_utf16(&self) -> Option<Select> {
         self.rules.finds_utf16()
     }

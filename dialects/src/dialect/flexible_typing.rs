@@ -1,48 +1,48 @@
-//! For a database whose columns may hold any value, whatever their declared types.
+//! Support for SQLite, whose columns may hold any value, whatever their declared types.
 //!
-//! All other SQL takes a value to be regular: of its column's type, and spelled as Downdraft writes it. So a plan either
-//! checks that a column has only such values, or reads it through [`FlexibleTyping::read`].
+//! A value is *regular* if it has its column's type and the format that Downdraft writes. Generated SQL assumes this,
+//! so a plan either checks a column or reads it through [`FlexibleTyping::read`].
 
 use crate::sql::{Expr, Query, TableName};
 use crate::{Dialect, Type};
 
-/// What ends the message of a check that finds a database to be other than the plan took it for. A run plans again.
+/// Ends the error message when the database does not match the plan's assumptions. A run then plans again.
 pub const REPLAN_ADVICE: &str = "; print the script again, or renew the saved catalog";
 
 /// A column of a table, a view or a user's query.
 #[derive(Clone)]
 pub struct DeclaredColumn<'a> {
     pub sql: Expr,
-    /// As messages name it.
+    /// The column's name in messages.
     pub label: String,
     pub ty: Type,
     pub native_type: Option<&'a str>,
-    /// A table converts what it can on the way in, so fewer kinds of value are possible there.
+    /// Tables convert values on insert, so their columns hold fewer kinds of value.
     pub in_table: bool,
     /// A plan may rely on its values being distinct.
     pub in_key: bool,
 }
 
 pub trait FlexibleTyping {
-    /// True of the column's irregular values. `None` if it can have none.
+    /// A predicate that matches irregular values. `None` if the column can have none.
     fn is_irregular(&self, column: &DeclaredColumn<'_>) -> Option<Expr>;
 
-    /// True of the whole numbers beyond the range of a column's integer type, if there can be any.
+    /// A predicate that matches integers outside the column type's range, if there can be any.
     fn is_too_wide(&self, column: &DeclaredColumn<'_>) -> Option<Expr>;
 
-    /// A regular value in the form that is computed with. Any other fails with [`REPLAN_ADVICE`].
+    /// Reads a regular value. An irregular one fails with [`REPLAN_ADVICE`].
     fn checked(&self, column: &DeclaredColumn<'_>) -> Expr;
 
-    /// A stored value as a subquery can hand it on.
+    /// The stored value in a form that a subquery can select.
     fn handed_on(&self, column: Expr, native_type: Option<&str>) -> Expr;
 
-    /// Any value in the form that is computed with. One that cannot be read as the column's type fails.
+    /// Reads any value, converting it to the column's type. Fails if that is impossible.
     fn read(&self, column: &DeclaredColumn<'_>) -> Expr;
 
     /// The condition under which [`Self::read`] fails, and a message that names the row by the columns of `key`.
     fn rejection(&self, column: &DeclaredColumn<'_>, key: &[&str]) -> Option<(Expr, Expr)>;
 
-    /// One row that says of each condition whether it holds of any of the table's first rows, or of all without a limit.
+    /// A one-row query that tells whether each condition matches any of the table's first `limit` rows (`None`: all).
     fn survey(&self, table: TableName, conditions: &[Expr], limit: Option<u64>) -> Query;
 }
 

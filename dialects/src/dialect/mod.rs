@@ -25,13 +25,13 @@ use crate::{
     Unsupported, Value, WindowFunction,
 };
 
-/// What every message that Downdraft's SQL raises begins with.
+/// The prefix of every error that the generated SQL raises.
 pub const FAILURE_PREFIX: &str = "downdraft: ";
 
-/// What a failure's message ends with if the value is past a limit of the database, and not of the engine.
+/// Ends the error message when a value exceeds a database limit that the engine does not have.
 pub const ENGINE_ADVICE: &str = "; try --pushdown off";
 
-/// How one kind of database says each operation, with the operation's one meaning, or why it cannot.
+/// Writes SQL for one kind of database, with the same results as all others, or says why an operation is unsupported.
 #[derive(Clone, Copy)]
 pub struct Dialect {
     pub kind: DialectKind,
@@ -100,8 +100,8 @@ impl Dialect {
         self.rules.call(&Call { dialect: self, function, args, result })
     }
 
-    /// For each operand, whether the spelling writes it more than once. Nesting such calls grows exponentially, unless
-    /// large operands are given names first.
+    /// For each operand, whether the SQL repeats it. Nested calls then grow exponentially, unless large operands get
+    /// aliases first.
     pub fn repeats(&self, function: Function, args: &[Arg], result: &Type) -> Vec<bool> {
         fn count(expr: &Expr, uses: &mut [usize]) {
             match expr.node() {
@@ -186,7 +186,7 @@ impl Dialect {
         if !needs_others {
             return Ok(value);
         }
-        // At any distance from a NULL key are the rows with that key, its own among them.
+        // The RANGE frame of a row with a NULL key holds all rows with NULL keys, so it is never empty.
         let null_key = over.order.first().filter(|key| over.frame.unit == FrameUnit::Range && key.arg.may_be_null());
         let several = Expr::compare(Expr::word("count(*) OVER ()"), ">", Expr::word(1));
         let may_have_rows = Expr::any([several].into_iter().chain(null_key.map(|key| key.arg.sql.clone().is_null())));
@@ -194,7 +194,7 @@ impl Dialect {
         Ok(Expr::case(vec![(may_have_rows, value)], of_no_rows))
     }
 
-    /// A frame that measures distances takes one key only, so NULL is moved to the other end by negating that key.
+    /// A RANGE frame with an offset allows only one sort key, so the key is negated to move NULL to the other end.
     fn window_order(&self, over: &Over) -> Result<Vec<OrderKey>, Unsupported> {
         let Frame { unit, start, end } = over.frame;
         let measures =
@@ -252,18 +252,18 @@ impl Dialect {
         self.rules.fail(message, ty)
     }
 
-    /// The message of a [`Dialect::fail`] or a guard, if that is what a database's error text reports.
+    /// Extracts the message of a [`Dialect::fail`] or a guard from a database's error text.
     pub fn failure_message(&self, error_text: &str) -> Option<String> {
         let own = error_text.split_once(FAILURE_PREFIX).map(|(_, message)| self.rules.unwrap_failure(message));
         own.or_else(|| self.rules.exceeded_limit(error_text).map(|limit| format!("{limit}{ENGINE_ADVICE}")))
     }
 
-    /// Exact equality that a join can hash or look up. It may be NULL where it is false.
+    /// Exact equality that a hash join or an index can use. It may give NULL instead of false.
     pub fn join_key(&self, left: &Arg, right: &Arg, nulls_match: bool) -> Result<Expr, Unsupported> {
         self.rules.join_key(self, left, right, nulls_match && left.may_be_null() && right.may_be_null())
     }
 
-    /// The form in which a subquery selects a join's key, so that the index that the database makes on it serves.
+    /// How a subquery must select a join key for the join to use the database's automatic index.
     pub fn index_key(&self, key: &Arg) -> Expr {
         let needs_exact_form = key.ty.is_textual() && !self.capabilities.indexes_joined_tables;
         if needs_exact_form { self.rules.exact(key.sql.clone()) } else { key.sql.clone() }
@@ -282,7 +282,7 @@ impl Dialect {
         })
     }
 
-    /// None for a constant, and more than one where the place of NULL, or a check, takes a key of its own.
+    /// The ORDER BY keys: none for a constant, and extra ones for NULL ordering or a length check.
     pub fn sort_keys(&self, key: &SortKey) -> Result<Vec<OrderKey>, Unsupported> {
         let SortKey { arg, descending, nulls_first } = key;
         if arg.sql.is_word() || matches!(arg.sql.node(), Node::Slot(..)) {
@@ -317,7 +317,7 @@ impl Dialect {
         self.rules.ordered(arg)
     }
 
-    /// A stored value in the form that is computed with. `native_type` ends in ` COLLATE name` where the column's
+    /// Converts a stored value to the form used in expressions. `native_type` ends in ` COLLATE name` if the column's
     /// collation is not the database's default.
     pub fn read_column(&self, column: Expr, ty: &Type, native_type: Option<&str>) -> Expr {
         self.rules.read_column(column, ty, native_type.into())
@@ -333,20 +333,20 @@ impl Dialect {
         self.rules.output(value, ty)
     }
 
-    /// A bound value, counted from 1, which a connector gives as it would store it.
+    /// Bind parameter `number`, counted from 1. The connector binds it in stored form.
     pub fn parameter(&self, number: usize, ty: &Type) -> Expr {
         let number = if self.capabilities.numbered_parameters { number.to_string() } else { String::new() };
         self.rules.bound_value(Node::Parameter(format!("{}{number}", self.syntax.parameter)).into(), ty)
     }
 
-    /// A condition that holds at least of the rows whose columns are among bound keys. PostgreSQL takes an array for
-    /// each column; the others take one JSON array, of an array per key.
+    /// A predicate that matches at least the rows whose columns equal one of the bound keys. PostgreSQL takes an array
+    /// per column; the others take one JSON array that holds an array per key.
     pub fn shipped_keys(&self, columns: &[Arg]) -> Spelled {
         self.rules.shipped_keys(self, columns)
     }
 
-    /// The same, with the keys looked up in the index's order. The database may then expect far too few rows, so this
-    /// is only for rows that it joins to nothing else.
+    /// Like [`Self::shipped_keys`], but looks keys up in index order. The database may then underestimate the row
+    /// count, so use it only in queries without joins.
     pub fn shipped_keys_in_order(&self, columns: &[Arg]) -> Spelled {
         self.rules.shipped_keys_in_order(self, columns)
     }

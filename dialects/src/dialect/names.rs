@@ -27,7 +27,7 @@ impl Dialect {
         format!("{open}{}{close}", self.without_unfit(&name).replace(close, &format!("{close}{close}")))
     }
 
-    /// So that even a name that was never checked cannot end its quotes or give the client a command.
+    /// Replaces unsafe characters, so that even an unchecked name cannot escape its quotes or run a client command.
     fn without_unfit(&self, name: &str) -> String {
         self.unfit_in_names().fold(name.to_owned(), |name, unfit| name.replace(unfit, "_"))
     }
@@ -36,7 +36,7 @@ impl Dialect {
         self.rules.unfit_in_names().iter().copied().chain(["\0"])
     }
 
-    /// Whether a table or column that is to be created would keep this very name.
+    /// Checks that the database would create a table or column under exactly this name.
     pub fn check_name(&self, name: &str) -> Result<(), Unsupported> {
         let title = self.title;
         if let Some(unfit) = self.unfit_in_names().find(|unfit| name.contains(unfit)) {
@@ -62,9 +62,9 @@ impl Dialect {
         table.prefix.iter().chain([&table.name]).map(|part| self.quote(part)).collect::<Vec<_>>().join(".")
     }
 
-    /// A name of our own making: as much of the stem as leaves room for the suffix, without what no name may hold.
+    /// Generates a name: `stem` without forbidden characters, cut to leave room for `suffix`.
     pub fn fit_name(&self, stem: &str, suffix: &str) -> String {
-        // SQL Server allows a temporary table's name no more.
+        // SQL Server's limit for a temporary table's name.
         const LONGEST: usize = 116;
         let stem = self.without_unfit(stem).replace(|c: char| c.is_control() || c.len_utf8() > 3, "_");
         let (NameLimit::Bytes(most) | NameLimit::Characters(most)) = self.syntax.longest_name;
@@ -76,7 +76,7 @@ impl Dialect {
     /// A work table may hide a table of the same name, so the name must be none that the flow uses.
     pub fn work_table_name(&self, name: &str) -> TableName {
         let (prefix, name) = (self.syntax.work_table_prefix, self.fit_name(name, ""));
-        // In quotes, a prefix in lower case would not be the one that the database asks for.
+        // Quoted names are case-sensitive, and the database expects the prefix in upper case.
         let is_bare = self.quote(&format!("{prefix}{name}")).starts_with(prefix);
         TableName::new(None, format!("{}{name}", if is_bare { prefix.to_owned() } else { prefix.to_uppercase() }))
     }

@@ -1,11 +1,11 @@
-//! What callers hand to a dialect, and its refusals.
+//! Operands, sort keys and windows that callers pass to a dialect, and the `Unsupported` error.
 
 use std::borrow::Cow;
 
 use crate::sql::{Expr, Operand, Wrapper};
 use crate::{Frame, Type, Value};
 
-/// Why a database has no form of an operation that keeps its meaning, worded for users.
+/// Why a database cannot run an operation with the same result, worded for users.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Unsupported(pub Cow<'static, str>);
@@ -22,7 +22,7 @@ pub struct Arg {
     pub sql: Expr,
     pub ty: Type,
     pub literal: Option<Value>,
-    /// Where it is false, some spellings are shorter or faster.
+    /// False allows shorter or faster SQL for some functions.
     pub nullable: bool,
 }
 
@@ -71,7 +71,7 @@ impl Arg {
         self.literal.as_ref().map_or(self.nullable, Value::is_null)
     }
 
-    /// Without a cast that only settles its type.
+    /// The SQL without a cast that only fixes its type.
     pub(crate) fn bare(&self) -> Expr {
         self.sql.clone().without(Wrapper::Type)
     }
@@ -83,7 +83,7 @@ impl Operand for Arg {
     }
 }
 
-/// Alike operands that meet, without the casts that one of them makes needless.
+/// Drops redundant casts from operands of like types. One typed operand fixes the type of all.
 pub(crate) fn settled<'a>(args: impl IntoIterator<Item = &'a Arg>) -> Vec<Expr> {
     let args: Vec<_> = args.into_iter().collect();
     let anchor = (args.iter().position(|arg| !arg.sql.wears(Wrapper::Type)))
@@ -96,7 +96,7 @@ pub(crate) fn settled<'a>(args: impl IntoIterator<Item = &'a Arg>) -> Vec<Expr> 
 }
 
 impl Type {
-    /// Whether SQL computes with it as text, so that collations bear on it.
+    /// Whether SQL treats the type as text, so that collations apply.
     pub fn is_textual(&self) -> bool {
         self.is_text() || matches!(self, Self::Json | Self::Other(_))
     }

@@ -1,4 +1,4 @@
-//! The differences between dialects that take code. Each default is the standard's way.
+//! The differences between dialects that need code. The defaults follow standard SQL.
 
 use crate::dialect::call::{Aggregation, Call, over};
 use crate::dialect::operand::{Spelled, refuse};
@@ -8,7 +8,7 @@ use crate::sql::{Expr, Item, NewTable, Opening, Query, Statement, TableName, Wor
 use crate::{Arg, Capacity, Dialect, Storage, Type, Unsupported, Value, WindowFunction};
 
 pub(crate) trait Rules: Sync {
-    /// For a column of a table that stays.
+    /// The type name for a permanent table's column.
     fn type_name(&self, ty: &Type) -> String;
 
     /// The type that values are computed in, as CAST names it.
@@ -36,7 +36,7 @@ pub(crate) trait Rules: Sync {
         Ok(())
     }
 
-    /// A key that sorts as the reference does, text by code point. It need not be the value itself.
+    /// A sort key with PostgreSQL's order, and text by code point. It may differ from the value.
     fn ordered(&self, arg: &Arg) -> Expr {
         if arg.ty.is_textual() { self.exact(arg.sql.clone()) } else { arg.sql.clone() }
     }
@@ -51,19 +51,19 @@ pub(crate) trait Rules: Sync {
         if self.equality_is_exact() { text } else { self.exact(text) }
     }
 
-    /// A further key to group by, where the database would group long values by their start.
+    /// An extra GROUP BY key, for databases that compare only a prefix of long values.
     fn second_group_key(&self, _key: &Arg) -> Option<Expr> {
         None
     }
 
-    /// A further key to sort by, which fails for a value that the database would sort only by its start.
+    /// An extra ORDER BY key that fails if the database would sort a value by its prefix only.
     fn sort_check(&self, _key: &Arg) -> Option<Expr> {
         None
     }
 
     fn call(&self, call: &Call<'_>) -> Spelled;
 
-    /// Gives the result's type to a choice among alike values, where the database might give it a narrower one.
+    /// Casts a CASE, `coalesce` or the like to the result type, if the database might pick a narrower one.
     fn chosen(&self, choice: Expr, _among: &[&Arg], _result: &Type) -> Expr {
         choice
     }
@@ -83,12 +83,12 @@ pub(crate) trait Rules: Sync {
     /// Raises an error that holds the message, after [`crate::FAILURE_PREFIX`].
     fn fail(&self, message: Expr, ty: &Type) -> Expr;
 
-    /// Takes from the end of an error's text what the database put around the message.
+    /// Strips the text that the database appended to our error message.
     fn unwrap_failure(&self, message: &str) -> String {
         message.to_owned()
     }
 
-    /// Words for an error of the database's own, if it is about a limit that the engine does not have.
+    /// A message for a database error about a limit that the engine does not have.
     fn exceeded_limit(&self, _error_text: &str) -> Option<&'static str> {
         None
     }
@@ -103,17 +103,17 @@ pub(crate) trait Rules: Sync {
         None
     }
 
-    /// A query that has a row if the database is in UTF-16, where this dialect would put text in another order.
+    /// See [`Dialect::finds_utf16`].
     fn finds_utf16(&self) -> Option<crate::sql::Select> {
         None
     }
 
-    /// An INSERT or UPDATE that fails where its table's definition says to skip or replace a row.
+    /// See [`Dialect::failing_on_conflict`].
     fn failing_on_conflict(&self, write: Statement) -> Statement {
         write
     }
 
-    /// The native type by which to read the column of a `sql` step, if that takes more care than a work table's.
+    /// The native type to assume for a `sql` step's column, if it needs more conversion than a work table's.
     fn unknown_type(&self) -> Option<&'static str> {
         None
     }
@@ -131,18 +131,18 @@ pub(crate) trait Rules: Sync {
         Storage::Plain
     }
 
-    /// The value as a column whose storage is not plain would give it back, in the form that is computed with. It is
-    /// NULL only if the value is. `misfit` spells the failure for a value that would be cut, from words such as "too long".
+    /// The value as it would read back from a column whose storage is not plain. NULL only if the value is. `misfit`
+    /// builds the error for a value that would be truncated, from words such as "too long".
     fn store(&self, value: &Arg, _ty: &Type, _native: NativeType<'_>, _misfit: &dyn Fn(&str) -> Expr) -> Expr {
         value.sql.clone()
     }
 
-    /// The most that a column holds, where the database may cut a longer value without an error.
+    /// The column's size limit, if the database may silently truncate longer values.
     fn capacity(&self, _native: NativeType<'_>) -> Option<Capacity> {
         None
     }
 
-    /// The condition that a value is longer than that.
+    /// A predicate that the value exceeds the capacity.
     fn exceeds(&self, _value: &Expr, _capacity: Capacity) -> Option<Expr> {
         None
     }
@@ -209,7 +209,7 @@ pub(crate) trait Rules: Sync {
         dialect.drop_table(name)
     }
 
-    /// The query is a SELECT of one item, which no ORDER BY of its own follows.
+    /// The query must be a one-column SELECT without ORDER BY.
     fn guard(&self, dialect: &Dialect, query: Query) -> Statement {
         let failing = standard::map_only_item(query, |message| Item::named(dialect.fail(message, &Type::Int), "guard"));
         dialect.statement(&[Clause::Query(&failing)])
@@ -225,23 +225,22 @@ pub(crate) trait Rules: Sync {
         None
     }
 
-    /// A statement as it stands in a script, with its end.
+    /// The statement with its terminator, for a script.
     fn scripted(&self, statement: &str) -> String {
         format!("{statement};")
     }
 
-    /// What stands after the creation of a script's `number`th table, and after the commit, so that a failure between the
-    /// two runs `undo`.
+    /// See [`Dialect::undo_frame`].
     fn undo_frame(&self, _number: usize, _undo: &str) -> Option<[String; 2]> {
         None
     }
 
-    /// A line of comment without what the stock client would act on even there.
+    /// Defuses anything in a comment line that the command-line client would interpret.
     fn inert(&self, comment: String) -> String {
         comment
     }
 
-    /// What no name may hold, beyond NUL, since the database refuses it or its client acts on it.
+    /// Strings besides NUL that names must not contain, since the database rejects them or its client interprets them.
     fn unfit_in_names(&self) -> &'static [&'static str] {
         &[]
     }
@@ -292,7 +291,7 @@ pub(crate) struct NativeType<'a> {
 
 impl<'a> From<Option<&'a str>> for NativeType<'a> {
     fn from(text: Option<&'a str>) -> Self {
-        // The words may also stand in a member of an `enum(...)`.
+        // ` COLLATE ` may also occur inside a member of an `enum(...)`.
         match text.filter(|text| !text.ends_with(')')).and_then(|text| text.rsplit_once(" COLLATE ")) {
             Some((name, collation)) => Self { name: Some(name), collation: Some(collation.trim_matches('"')) },
             None => Self { name: text, collation: None },

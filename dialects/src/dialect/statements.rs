@@ -11,7 +11,7 @@ impl Dialect {
         self.statement(&[Clause::Query(query)])
     }
 
-    /// The settings that the meaning of all other statements rests on. They come first on every connection.
+    /// Session settings that all other statements rely on. They run first on every connection.
     pub fn session(&self) -> Vec<Statement> {
         self.rules.session()
     }
@@ -36,7 +36,7 @@ impl Dialect {
         self.rules.begin_apply()
     }
 
-    /// If so there is no transaction, and no temporary table: work tables stay until they are dropped.
+    /// Whether the database lacks transactions and temporary tables. Work tables then stay until dropped.
     pub fn commits_each_statement(&self) -> bool {
         self.rules.commits_each_statement()
     }
@@ -54,13 +54,13 @@ impl Dialect {
         self.rules.unlock()
     }
 
-    /// With its indexes. Fails if the table exists.
+    /// Creates a table and its indexes. Fails if the table exists.
     pub fn create_table(&self, table: &NewTable) -> Vec<Statement> {
         self.rules.create_table(self, table, Existing::Fail)
     }
 
-    /// For a table with no indexes, whose name the run has locked. The last statement creates it, and fails if it
-    /// exists. Any before that drop what a killed run left.
+    /// Creates a table without indexes, whose name the run has locked. The last statement fails if the table exists;
+    /// earlier ones drop what a killed run left.
     pub fn create_transfer_table(&self, table: &NewTable) -> Vec<Statement> {
         self.rules.create_transfer_table(self, table)
     }
@@ -74,8 +74,8 @@ impl Dialect {
         self.rules.create_work_table(self, table)
     }
 
-    /// A table of the query's rows, whose items are named as its columns. It holds values in the form that is computed
-    /// with, so it takes neither [`Dialect::write_column`] nor [`Dialect::read_column`].
+    /// Creates a work table from a query with the same column names. Values stay in the form used in expressions, so it
+    /// needs neither [`Dialect::write_column`] nor [`Dialect::read_column`].
     pub fn create_work_table_as(&self, table: &WorkTable, query: Query) -> Vec<Statement> {
         self.rules.create_work_table_as(self, table, &query)
     }
@@ -85,17 +85,17 @@ impl Dialect {
         self.rules.finish_work_table(self, table)
     }
 
-    /// What goes before and after a statement whose joins are to merge their sides in order, if it can be asked for.
+    /// Statements to run before and after a query to make it use merge joins, if supported.
     pub fn merging_joins(&self) -> Option<[Statement; 2]> {
         self.rules.merging_joins()
     }
 
-    /// For after the commit. `None` where the commit drops it.
+    /// Drops a work table after the commit. `None` if the commit drops it.
     pub fn drop_work_table(&self, name: &TableName) -> Option<Statement> {
         (!self.rules.commit_drops_work_tables()).then(|| self.rules.drop_work_table(self, name))
     }
 
-    /// Fails if the query has a row, whose one item is the message.
+    /// A statement that fails if the query returns a row. Its single column is the message.
     pub fn guard(&self, mut query: Query) -> Statement {
         if !matches!(query.body, Body::Select(_)) || !query.order.is_empty() || query.offset > 0 {
             let with = std::mem::take(&mut query.with);
@@ -111,13 +111,13 @@ impl Dialect {
         &self.syntax.script
     }
 
-    /// A statement as it stands between the prelude and the epilogue, with its end.
+    /// The statement with its terminator, for a script.
     pub fn scripted(&self, statement: &str) -> String {
         self.rules.scripted(statement)
     }
 
-    /// Where creating a table commits: what a script puts after its `number`th CREATE, and what after its COMMIT, so that
-    /// a failure between the two runs `undo`. `None` if scripts there cannot.
+    /// For databases where CREATE TABLE commits: the text after a script's `number`th CREATE and after its COMMIT,
+    /// which runs `undo` on a failure in between. `None` if unsupported.
     pub fn undo_frame(&self, number: usize, undo: &str) -> Option<[String; 2]> {
         self.rules.undo_frame(number, undo)
     }

@@ -3,16 +3,16 @@
 use crate::sql::{ColumnDef, Expr, Item, OrderKey, Query, Select, Statement, sql};
 use crate::{Arg, Dialect, Function, Type, Unsupported, Value};
 
-/// When a value must first be brought into the form that its column gives back.
+/// When a value must be converted to the form in which its column returns it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Storage {
-    /// Never: the portable type says it all.
+    /// Never: the portable type describes the column fully.
     Plain,
-    /// Before it is compared. The column changes the form of some values, and refuses those that do not fit.
+    /// Before comparing. The column normalizes some values, and rejects those that do not fit.
     Respells,
-    /// Before it is written too, since the column would cut some values without an error.
+    /// Before comparing and writing, since the column would silently truncate some values.
     Cuts,
-    /// Before it is written too, since only the database can read this text, as it does `$1,200.50`.
+    /// Before comparing and writing, since only the database can parse the text, such as `$1,200.50`.
     Parses,
 }
 
@@ -26,7 +26,7 @@ pub enum Capacity {
 /// A table column whose storage is not plain.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NativeColumn {
-    /// As messages name it.
+    /// The column's name in messages.
     pub label: String,
     pub native_type: String,
 }
@@ -37,13 +37,14 @@ impl Dialect {
         self.rules.storage(from, ty, Some(native_type).into())
     }
 
-    /// The value as the column would give it back. It has the type `ty` already, or is text for the database to read.
+    /// The value as it would read back from the column. `value` has the type `ty`, or is text for the database to
+    /// parse.
     pub fn store(&self, value: &Arg, ty: &Type, column: &NativeColumn) -> Expr {
         let native = Some(column.native_type.as_str()).into();
         self.rules.store(value, ty, native, &|problem| self.misfit(value, ty, column, problem))
     }
 
-    /// The most that a column holds, where the database may cut a longer value without an error.
+    /// The column's size limit, if the database may silently truncate longer values.
     pub fn capacity(&self, native_type: &str) -> Option<Capacity> {
         self.rules.capacity(Some(native_type).into())
     }
@@ -81,7 +82,7 @@ impl Dialect {
         Ok(Arg::new(self.call(function, args, &Type::Text)?, Type::Text))
     }
 
-    /// A query with one row for each of some values of the type `from`, in their order, that gives [`Dialect::store`].
+    /// A query that applies [`Dialect::store`] to `values` of the type `from`: one row each, in order.
     pub fn store_query(
         &self,
         values: &[Value],

@@ -5,51 +5,51 @@ use std::sync::LazyLock;
 
 use crate::{Encoding, FrameUnit};
 
-/// What the SQL around the expressions may use, and which forms are fast.
+/// The query features that a database supports, and which forms are fast.
 #[derive(Clone, Copy, Debug)]
 pub struct Capabilities {
-    /// Of the one database that this dialect is for.
+    /// The text encoding of this particular database.
     pub encoding: Encoding,
     pub full_join: FullJoin,
     /// If not, a join is fast only with an index on one side.
     pub hash_joins: bool,
-    /// Without hash joins: it makes the index that a join lacks on a table too, and not only on a subquery's rows.
+    /// Without hash joins: whether automatic indexes are built on tables too, not only on subqueries.
     pub indexes_joined_tables: bool,
     pub semi_join: SemiJoin,
     pub anti_join: AntiJoin,
     /// If not, one statement may name a temporary table only once.
     pub rereads_work_tables: bool,
-    /// If not, creating a table that stays commits the transaction.
+    /// If not, creating a permanent table commits the transaction.
     pub transactional_ddl: bool,
     pub foreign_key_checks: ForeignKeyChecks,
     pub most_joined_tables: usize,
-    /// Of a table, and of a select list.
+    /// The limit for a table and for a select list.
     pub most_columns: usize,
     /// If not, a statement can name each bound value only once.
     pub numbered_parameters: bool,
-    /// If not, a SELECT with groups or windows computes the other parts of its items first, even those in a CASE.
+    /// If not, CASE does not short-circuit in a SELECT with aggregates or windows.
     pub case_protects_beside_aggregates: bool,
-    /// If not, an outer join can neither have a subquery in its condition nor stand in a correlated one.
+    /// If not, an outer join can neither have a subquery in ON nor appear in a correlated subquery.
     pub subqueries_meet_outer_joins: bool,
     /// If not, `t.id` in a subquery is taken for a field of that subquery's column `t`.
     pub aliases_may_be_column_names: bool,
-    /// If not, a SELECT that is known to have one row takes that row for every window frame.
+    /// If not, a SELECT known to have one row puts that row in every window frame, even an empty one.
     pub frames_a_lone_row: bool,
     /// If so, a `boolean` column takes other numbers than 0 and 1, and people keep codes in it.
     pub booleans_are_integers: bool,
-    /// If not, a `timestamptz` column that is NOT NULL may take NULL for the present time.
+    /// If not, writing NULL to a NOT NULL `timestamptz` column may store the current time.
     pub refuses_null_timestamps: bool,
     /// If so, `IS NULL` in a WHERE also holds of the date 0000-00-00 in a column that is NOT NULL.
     pub takes_zero_dates_for_null: bool,
     /// If not, a DELETE finds its rows by IN, which matches no NULL.
     pub delete_has_joins: bool,
-    /// If not, an UPDATE or DELETE may not read its own table, or may meet rows that it has changed.
+    /// If not, an UPDATE or DELETE cannot read its target, or may see its own changes.
     pub writes_read_a_snapshot: bool,
     /// An INSERT that leaves out a required column is refused even if it has no rows.
     pub checks_columns_of_empty_inserts: bool,
-    /// Columns have affinities, and an index on a computed column serves only values that have none.
+    /// Columns have SQLite's affinities, so an index on a computed column works only for values without one.
     pub has_affinities: bool,
-    /// A NOT EXISTS under an OR is a lookup for each row, where it would otherwise hash its whole table.
+    /// An OR around NOT EXISTS forces a lookup per row instead of hashing the whole table.
     pub or_forces_lookups: bool,
     pub federation: Federation,
 }
@@ -84,13 +84,13 @@ impl Capabilities {
     };
 }
 
-/// Its part in carrying rows between databases without the engine.
+/// The database's role in moving rows between databases without the engine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Federation {
     None,
-    /// It reads and writes the databases that it is linked to, and can stand in for the engine.
+    /// It reads and writes linked databases, and can replace the engine.
     Cluster,
-    /// A cluster's connector for it is known to keep every value.
+    /// A cluster can read and write it without changing any value.
     Member {
         default_schema: &'static str,
     },
@@ -101,7 +101,7 @@ pub enum ForeignKeyChecks {
     /// So the rows of one statement may refer to each other in any order.
     EachStatement,
     EachRow,
-    /// A delete meets the children as they were before the transaction.
+    /// A DELETE still sees child rows that this transaction has deleted.
     CommittedRows,
 }
 
@@ -110,7 +110,7 @@ pub enum FullJoin {
     Any,
     /// Only with an equality between the sides among its conditions.
     OnEquality,
-    /// There is none, or none that is faster than a nested scan.
+    /// Unsupported, or no faster than a nested loop.
     Missing,
 }
 
@@ -128,7 +128,7 @@ pub enum AntiJoin {
     LeftJoin,
 }
 
-/// What a stock client needs around a script's statements, so that a failed one changes nothing.
+/// The text around a script that makes the command-line client stop and roll back on an error.
 #[derive(Clone, Copy, Debug)]
 pub struct ScriptFrame {
     /// Whole lines, each with its line break. So is `epilogue`.
@@ -147,15 +147,15 @@ pub(crate) struct Syntax {
     pub longest_name: NameLimit,
     /// What the database wants a temporary table's name to begin with.
     pub work_table_prefix: &'static str,
-    /// What stands before a bound value's number, or for the value where there are no numbers.
+    /// The marker of a bind parameter, such as `$` or `?`. Its number follows, if supported.
     pub parameter: &'static str,
-    /// The literals for true and false, where a condition is no value and a value no condition.
+    /// The literals for true and false, if predicates and boolean values are not interchangeable.
     pub truth_values: Option<[&'static str; 2]>,
     /// The place of NULL in an ascending order that does not name one.
     pub null_order: NullOrder,
     pub has_nulls_first: bool,
     pub frames: &'static [FrameUnit],
-    /// What a window with no order is ordered by, for the functions that must have one.
+    /// A dummy ORDER BY key for window functions that require one.
     pub no_order: Option<&'static str>,
     /// If not, `first_value` and its like read the whole partition unless they are given a frame.
     pub default_frame_ends_at_row: bool,
@@ -209,12 +209,12 @@ impl Syntax {
     pub const ALL_FRAMES: &[FrameUnit] = &[FrameUnit::Rows, FrameUnit::Range, FrameUnit::Groups];
 }
 
-/// The letters that a name may have and go without quotes.
+/// The letter case allowed in unquoted names.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum BareNames {
     LowerCase,
     AnyCase,
-    /// Bare names are read in upper case. A name in lower case is taken to be such a one.
+    /// Unquoted names fold to upper case. A lower-case name is assumed to be unquoted.
     Folded,
 }
 
@@ -234,7 +234,7 @@ pub(crate) enum NullOrder {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Paging {
-    /// `LIMIT n OFFSET m`, with the limit that stands for none where OFFSET cannot stand alone.
+    /// `LIMIT n OFFSET m`. `unlimited` is the value for no limit, if OFFSET requires a LIMIT.
     Limit { unlimited: Option<&'static str> },
     /// `OFFSET m LIMIT n`.
     OffsetFirst,
@@ -254,7 +254,7 @@ pub(crate) enum ValuesForm {
     Union,
 }
 
-/// How to keep a WITH query from being merged into its readers.
+/// How to keep the optimizer from inlining a WITH query.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Fence {
     Materialized,
@@ -273,7 +273,7 @@ pub(crate) enum UpdateForm {
     /// `UPDATE t SET ... FROM t JOIN rows`.
     FromJoin,
     Merge,
-    /// A MERGE that cannot set a column of its own condition, and so finds such rows by their ROWID.
+    /// MERGE, but matching by ROWID if it sets a column of its ON condition, which Oracle forbids.
     MergeOrRowid,
 }
 

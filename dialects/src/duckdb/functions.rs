@@ -65,7 +65,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
     }
 }
 
-/// For a function that takes only `int`. Lengths, positions and parts of dates are `bigint` there, whatever our type.
+/// Casts to `int`. In DuckDB lengths, positions and date parts are `bigint`, whatever our type.
 fn narrowed(arg: &Arg) -> Expr {
     if arg.integer().is_some() { integers::narrowed(arg) } else { arg.bare().cast("int") }
 }
@@ -111,7 +111,7 @@ fn text(c: &Call<'_>) -> Spelled {
             Ok(integers::widened(c.named(if c.function == Position { "strpos" } else { name })?, c.result))
         }
         Lower | Left | Right | Repeat | Translate | Md5 => c.named(name),
-        // It gives `ß` a capital, so a noncharacter stands in for it.
+        // DuckDB capitalizes `ß`, so it is swapped for a noncharacter meanwhile.
         Upper => c.spell("replace(upper(replace($1, 'ß', chr(64976))), chr(64976), 'ß')"),
         // With one operand, it trims every kind of space.
         Trim(_) if c.args.len() == 1 => c.spell(&format!("{name}($1, ' ')")),
@@ -180,11 +180,11 @@ fn cast(c: &Call<'_>) -> Spelled {
         (Type::Real | Type::Double, _) if to.is_integer() => {
             Ok(or_fail(attempt(c.spell(NEAREST_EVEN)?), &c.out_of_range()))
         }
-        // The reference rounds a double's first 15 digits.
+        // PostgreSQL rounds a double's first 15 digits.
         (Type::Double, Type::Decimal { .. }) => {
             Ok(or_fail(attempt(c.spell("printf('%.15g', $1)")?), &c.out_of_range()))
         }
-        // Its own cast of a long decimal rounds twice.
+        // DuckDB's direct cast of a long decimal rounds twice.
         (Type::Decimal { precision: 16.., .. } | Type::Numeric, Type::Double) => {
             Ok(value.bare().cast("varchar").cast("double"))
         }

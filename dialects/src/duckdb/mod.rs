@@ -1,4 +1,4 @@
-//! DuckDB 1.5. It looks like PostgreSQL, but divides into floats, and its casts take more text.
+//! DuckDB 1.5. It resembles PostgreSQL, but `/` gives floats and its casts accept more text.
 
 mod functions;
 mod storage;
@@ -55,7 +55,7 @@ static RESERVED: Words = LazyLock::new(|| {
 struct Duckdb;
 
 impl Rules for Duckdb {
-    /// It keeps no lengths of text, and its coarser timestamps would hide the declared places.
+    /// DuckDB ignores text lengths, and its coarser timestamp types would hide the declared precision.
     fn type_name(&self, ty: &Type) -> String {
         match ty {
             Type::Numeric => standard::NUMERIC.to_string(),
@@ -151,7 +151,7 @@ impl Rules for Duckdb {
         }
     }
 
-    /// The zone and the calendar follow the machine's locale. The others may be set in the file that its client starts with.
+    /// The time zone and calendar default to the machine's locale. The client's startup file may change the others.
     fn session(&self) -> Vec<Statement> {
         let of_locale = ["SET TimeZone = 'UTC'", "SET Calendar = 'gregorian'"];
         let of_client =
@@ -168,7 +168,7 @@ impl Rules for Duckdb {
         [(Opening::Begin, "BEGIN TRANSACTION".into())].into_iter().chain(targets.creations(dialect)).collect()
     }
 
-    /// Its joins use no index, so one that enforces nothing would only slow the loads.
+    /// DuckDB's joins use no indexes, so a non-unique one would only slow the loads.
     fn create_table(&self, dialect: &Dialect, table: &NewTable, existing: Existing) -> Vec<Statement> {
         let indexes = table.indexes.iter().filter(|index| index.unique).cloned().collect();
         standard::create_table(dialect, &NewTable { indexes, ..table.clone() }, existing)

@@ -1,4 +1,4 @@
-//! How columns are read and written, and what they make of a value.
+//! How DuckDB columns are read and written, and how they change stored values.
 
 use super::Duckdb;
 use crate::dialect::rules::{NativeType, Rules};
@@ -23,7 +23,8 @@ fn has_part(name: &str, parts: &[&str]) -> bool {
     unquoted(name).split(['(', ')', ',', '[']).any(|part| parts.contains(&part.rsplit(' ').next().unwrap_or(part)))
 }
 
-/// Whether values travel as JSON. Their usual text would lose a union's tag, the types in a variant, or NULL among JSON.
+/// Whether values travel as JSON. Their usual text would lose a union's tag, the types in a variant, or NULL among
+/// JSON.
 fn travels_as_json(name: &str) -> bool {
     // DuckDB has no JSON for a variant inside another type.
     matches!(name, "VARIANT" | "JSON[]") || (has_part(name, &["UNION"]) && !has_part(name, &["VARIANT"]))
@@ -42,7 +43,7 @@ fn from_text(text: Expr, name: &str) -> Expr {
     if travels_as_json(name) { text.cast("json").cast(name) } else { text.cast(name) }
 }
 
-/// The text of a value of one of DuckDB's own types. A few values have none from which they would come back.
+/// The text of a DuckDB-specific value. Fails if the text would not convert back to that value.
 fn checked_text(value: Expr, name: &str) -> Expr {
     let text = to_text(value.clone(), name);
     if !has_part(name, &["UNION", "VARIANT", "GEOMETRY"]) && (name == "JSON[]" || !name.contains("JSON[")) {

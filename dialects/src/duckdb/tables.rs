@@ -1,10 +1,10 @@
-//! How DuckDB's tables differ from all others in their names and their updates.
+//! DuckDB's rules for table names and updates.
 
 use super::storage;
 use crate::sql::TableName;
 use crate::{Dialect, DialectKind};
 
-/// The catalogs that are always there beside the file's own.
+/// The built-in catalogs that exist beside the file's.
 const OTHER_CATALOGS: [&str; 2] = ["temp", "system"];
 
 impl Dialect {

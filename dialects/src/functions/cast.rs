@@ -12,7 +12,7 @@ use crate::values::print::{self, Style, put};
 use crate::values::{Numeric, Result, ValueError, invalid, parse, text};
 use crate::{Decimal, Type};
 
-/// Whether every value of the operand's type has one in the result's.
+/// Whether the cast can never fail.
 pub fn is_safe(arguments: &[Argument], to: &Type) -> bool {
     let from = arguments[0].ty;
     match (from.digits(), to.digits()) {
@@ -72,7 +72,7 @@ pub fn cast<O: Operands>(operands: &O) -> Result<O::Column> {
     }
 }
 
-/// Gives a function that adds a row's first operand to a string.
+/// Returns a function that appends a row's first operand to a string.
 fn speller<'a, O: Operands>(operands: &'a O) -> Box<dyn Fn(usize, &mut String) + 'a> {
     macro_rules! printed {
         ($reader:ident, |$out:ident, $value:ident| $print:expr) => {{
@@ -114,7 +114,7 @@ fn does_not_fit<O: Operands>(operands: &O, row: usize) -> ValueError {
     ValueError(format!("the value {value} is out of range for {}", operands.result()))
 }
 
-/// Makes an integer or decimal result from its units. `None` means out of range.
+/// Builds an integer or decimal result from unscaled integers. `None` means out of range.
 fn make_exact<O: Operands>(operands: &O, units: impl Fn(usize) -> Result<Option<i128>>) -> Result<O::Column> {
     let largest = ten_to(operands.result().digits().map_or(0, |(precision, _)| precision)) - 1;
     let range = operands.result().integer_range().map_or(-largest..=largest, |(low, high)| low.into()..=high.into());

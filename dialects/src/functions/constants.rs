@@ -47,7 +47,7 @@ impl Constants<'_> {
     }
 }
 
-/// Each line makes the reader and the maker of one kind of value.
+/// Each line defines the reader and the result builder for one kind of value.
 macro_rules! accessors {
     ($($reader:ident, $maker:ident: $native:ty, $variant:ident($held:ident) => $read:expr, $make:expr;)*) => {$(
         fn $reader(&self, position: usize) -> impl Fn(usize) -> $native {

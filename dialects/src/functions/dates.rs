@@ -37,8 +37,8 @@ pub fn difference<O: Operands>(c: &O, unit: i64) -> Result<O::Column> {
 }
 
 pub fn extract<O: Operands>(c: &O, part: DatePart) -> Result<O::Column> {
-    // For a part that recurs, an infinite date fails and so gives NULL. A finite one is moved into chrono's range,
-    // where it cannot fail.
+    // A cyclic part, such as the month, is NULL for an infinite date. A finite date is shifted into chrono's range so
+    // that it cannot fail.
     let (instant, recurs) = (c.instants(0), part.recurs());
     let forgiving = recurs.then(|| c.forgiving());
     let instant = |row| match instant(row) {

@@ -66,7 +66,7 @@ pub enum Nulls {
     Unknown,
 }
 
-/// Until told otherwise, it is strict and can fail.
+/// A description with the defaults: strict, and able to fail.
 pub(super) fn operation(name: &'static str) -> Description {
     Description { name, signature: None, nulls: Nulls::Strict, is_safe: |_, _| false, is_standard: false }
 }
@@ -116,7 +116,7 @@ macro_rules! functions {
         $(#[$doc:meta])*
         $variant:ident $(($field:ident: $ty:ty))? = $description:expr $(, |$operands:ident| $kernel:expr)?;
     )*) => {
-        /// A scalar operation. Operands that meet, as in a comparison, are [alike](crate::Type::is_like).
+        /// A scalar operation. Operands that are compared or combined have [like types](crate::Type::is_like).
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Function {
             $($(#[$doc])* $variant $(($ty))?,)*

@@ -5,12 +5,12 @@ use crate::values::decimal::{self, divide_rounding, fitting, ten_to};
 use crate::values::{Result, ValueError, invalid, out_of_range};
 use crate::{MAX_PRECISION, Type, Value};
 
-/// Whether the result is a decimal that was given all the digits that it can need.
+/// Whether the result is a decimal whose precision was not capped, so that it cannot overflow.
 pub fn has_room(_: &[Argument], result: &Type) -> bool {
     matches!(result, Type::Decimal { precision, .. } if *precision < MAX_PRECISION)
 }
 
-/// No sum or product of two 32-bit integers leaves 64 bits.
+/// Adding or multiplying two 32-bit integers cannot overflow 64 bits.
 pub fn cannot_overflow(arguments: &[Argument], result: &Type) -> bool {
     let is_narrow = |argument: &Argument| matches!(argument.ty, Type::SmallInt | Type::Int);
     has_room(arguments, result) || (result.is_integer() && arguments.iter().all(is_narrow))

@@ -1,4 +1,4 @@
-//! What a kernel computes on.
+//! The trait through which kernels read operands and build results.
 
 use crate::Type;
 use crate::values::{Result, out_of_range};
@@ -18,7 +18,7 @@ pub trait Operands: Sized {
     fn ty(&self, position: usize) -> &Type;
     fn result(&self) -> &Type;
 
-    /// The same operands, whose makers give NULL for a row that fails.
+    /// The same operands, but a row that fails gives NULL.
     fn forgiving(&self) -> Self;
 
     /// The first operand as the result.
@@ -26,7 +26,7 @@ pub trait Operands: Sized {
 
     fn booleans(&self, position: usize) -> impl Fn(usize) -> bool;
     fn integers(&self, position: usize) -> impl Fn(usize) -> i64;
-    /// Gives the units, whose scale is that of the type.
+    /// Reads unscaled integers. The scale is the type's.
     fn decimals(&self, position: usize) -> impl Fn(usize) -> i128;
     fn reals(&self, position: usize) -> impl Fn(usize) -> f32;
     fn doubles(&self, position: usize) -> impl Fn(usize) -> f64;

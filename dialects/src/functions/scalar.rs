@@ -190,7 +190,7 @@ functions! {
     Cast = operation("cast").safe_if(cast::is_safe), |c| cast::cast(c);
     /// NULL where [`Function::Cast`] would fail.
     TryCast = operation("try_cast").nulls(Nulls::Added).never_fails(), |c| cast::cast(&c.forgiving());
-    /// Gives the result's type to an alike value that is known to fit it. Computes nothing.
+    /// Changes a value's type to a like type that it is known to fit. Computes nothing.
     Relabel = operation("cast").never_fails(), |c| Ok(c.unchanged());
 }
 

@@ -5,7 +5,7 @@ use crate::values::text::split_after;
 use crate::values::{Result, invalid};
 use crate::{Type, Value};
 
-/// Text that is no longer than the first argument. Knowing this saves the guard on a column that is wide enough.
+/// A text type no longer than the first argument's. This avoids a length guard on wide enough columns.
 pub fn no_longer(arguments: &[Argument]) -> Type {
     arguments[0].ty.max_length().map_or(Type::Text, Type::Varchar)
 }

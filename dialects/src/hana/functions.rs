@@ -15,7 +15,7 @@ const CASTS: Casts = Casts {
     regex: Some(["$1 LIKE_REGEXPR $2", "substr_regexpr($2 IN $1)"]),
 };
 
-/// A quotient is a floating-point decimal of 34 digits, some of which must be left to round by.
+/// HANA divides in 34-digit floating decimals, and some digits are needed for rounding.
 const QUOTIENT_DIGITS: u8 = 30;
 
 pub(super) fn call(c: &Call<'_>) -> Spelled {
@@ -33,7 +33,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         Modulo | Round | Trunc if c.ty().is_float() => c.unknown(),
         Floor | Ceil if c.ty().is_float() => c.named(name),
         Divide if c.result.is_integer() => c.spell("to_bigint(to_decimal($1, 19, 0) / $2)"),
-        // It gives the dividend where the divisor is zero.
+        // HANA's `mod` returns the dividend if the divisor is zero.
         Modulo => Ok(c.zero_fails(c.convert(c.named("mod")?, c.result))),
         Add | Subtract | Multiply | Negate | Abs if c.ty().is_integer() => Ok(integers::arithmetic(c, name)),
         Multiply if digits(c.ty()) + digits(&c.args[1].ty) > MAX_PRECISION => {
@@ -59,7 +59,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
     }
 }
 
-/// The text, for a function that would take a character past U+FFFF for two.
+/// The text, or an error if it has a character past U+FFFF, which HANA counts as two.
 fn counted(dialect: &Dialect, text: &Arg) -> Expr {
     let failure = dialect.fail(sql!("'SAP HANA counts a character past U+FFFF as two'"), &Type::Text);
     sql!("CASE WHEN length(strtobin($1, 'UTF-8')) < length(to_binary($1)) THEN $2 ELSE $1 END", text, failure)
@@ -74,7 +74,7 @@ fn text(c: &Call<'_>) -> Spelled {
     };
     let is_ascii = |position: usize| c.args[position].text().is_some_and(|text| !text.is_empty() && text.is_ascii());
     match c.function {
-        // In UTF-8 each character past U+FFFF takes two bytes less than it does there.
+        // A character past U+FFFF takes four bytes in UTF-8, and six in HANA's CESU-8.
         Length => Ok(
             c.convert(c.spell("length($1) - (length(to_binary($1)) - length(strtobin($1, 'UTF-8'))) / 2")?, c.result)
         ),
@@ -113,7 +113,7 @@ fn dates(c: &Call<'_>) -> Spelled {
             c.spell("to_decimal(nano100_between(TIMESTAMP '1970-01-01 00:00:00', $1) / 10000000, 18, 6)")
         }
         Extract(part @ (Year | Month | Day | Hour | Minute)) => whole(&format!("extract({} FROM $1)", part.name())),
-        // It gives `2024-W09`.
+        // `isoweek` gives `2024-W09`.
         Extract(IsoYear) => whole("to_integer(left(isoweek($1), 4))"),
         Extract(Week) => whole("to_integer(substr_after(isoweek($1), 'W'))"),
         Extract(Quarter) => whole("to_integer(right(quarter($1), 1))"),

@@ -1,5 +1,5 @@
-//! SAP HANA Cloud, and HANA 2.0. A condition is no value, casts cut digits off, and text is CESU-8, in which a character
-//! past U+FFFF is two.
+//! SAP HANA Cloud and HANA 2.0. Predicates are not values, casts truncate digits, and text is CESU-8, where a character
+//! past U+FFFF counts as two.
 
 mod functions;
 

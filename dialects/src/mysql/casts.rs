@@ -1,4 +1,4 @@
-//! The servers' own casts clamp and warn, so each one that should fail is checked first.
+//! MySQL's and MariaDB's casts clamp and warn instead of failing, so values are checked first.
 
 use super::dates;
 use crate::Type;
@@ -47,7 +47,7 @@ pub(super) fn cast(c: &Call<'_>) -> Spelled {
             Ok(c.unless(outside, &c.out_of_range(), sql!("CAST(round($1) AS signed)", value)))
         }
         (Double, Decimal { .. }) => {
-            // The reference rounds a float's first 15 digits.
+            // PostgreSQL rounds a float's first 15 digits.
             let digits = sql!("round(CAST($1 AS decimal(65,30)), 14 - floor(log10(abs($1) + ($1 = 0))))", value);
             Ok(c.unless(sql!("abs($1) >= 1e35", value), &c.out_of_range(), exact(c, digits, &Numeric)))
         }

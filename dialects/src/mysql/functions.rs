@@ -6,8 +6,8 @@ use crate::dialect::standard;
 use crate::sql::{Expr, sql};
 use crate::{AggregateFunction, Arg, Function, TrimSide, Type};
 
-// MySQL leaves alone the letters that got their other case after Unicode 9. After one whose other case takes more bytes,
-// it loses the rest of the text.
+// Letters that MySQL converts wrongly. It skips case pairs added after Unicode 9, and drops the rest of the text after
+// a letter whose other case takes more bytes.
 const WRONGLY_RAISED: &str = r"[ȿɀɐ-ɒɜɡɥɦɪ-ɬɱɽʂʇʝʞა-ჿᶎⱟꞔꞹ-ꟶ\x{10597}-\x{105bc}\x{16e60}-\x{16e7f}]";
 const WRONGLY_LOWERED: &str = r"[ȺȾᲐ-ᲿⰯꞸ-Ꟶ\x{10570}-\x{10595}\x{16e40}-\x{16e5f}]";
 
@@ -29,12 +29,12 @@ pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
             c.spell("CASE WHEN $1 = $2 THEN NULL ELSE $1 END")
         }
 
-        // Arithmetic on a bare NULL has the type `double`, which would spread to the values that it meets.
+        // Arithmetic on an untyped NULL gives a `double`, which would spread to the enclosing expression.
         Add | Subtract | Multiply | Divide | Modulo if c.args.iter().any(|arg| arg.sql.is_null_literal()) => {
             Ok(sql!("NULL").cast(&casts::cast_type(c.result)))
         }
         Multiply | Divide if c.ty().is_float() => Ok(standard::float_product(c)),
-        // Each server has its own way to mistake the smallest `bigint`.
+        // Each server mishandles the smallest `bigint` differently.
         Negate if c.args[0].integer() == Some(i64::MIN) => Ok(c.fail("bigint out of range")),
         Subtract
             if flavor == Flavor::Mariadb
@@ -110,7 +110,7 @@ pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
     }
 }
 
-/// The operands without what their columns add to the portable type, if that matters to the function.
+/// Normalizes `tinyint(1)` and `bigint unsigned` operands. `None` if nothing needs to change.
 fn plain_operands(c: &Call<'_>) -> Option<Vec<Arg>> {
     use Function::*;
     let plain = |arg: &Arg| match (c.function, &arg.ty) {

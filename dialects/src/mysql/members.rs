@@ -1,4 +1,4 @@
-//! `enum` and `set`, which give back their own spelling of a member, and a set's members in their own order.
+//! `enum` and `set` columns, which return members in their declared case and order.
 
 use std::collections::HashSet;
 
@@ -28,7 +28,7 @@ impl Members {
         !self.names.iter().any(|name| name.contains('?'))
     }
 
-    /// NULL if the value is, or if it names anything but members.
+    /// The value as the column stores it. NULL if it is NULL or names a non-member.
     pub fn stored(&self, value: &Expr) -> Expr {
         let trimmed = self.flavor.exact(sql!("rtrim($1)", value));
         let sought = if self.ignores_case { sql!("lower($1)", trimmed) } else { trimmed };
@@ -46,14 +46,14 @@ impl Members {
         };
         let ordered =
             Expr::call("concat_ws", [sql!("','")].into_iter().chain(self.names.iter().zip(names).map(if_named)));
-        // Each name gets commas of its own, so that taking the members away leaves nothing.
+        // Wraps each name in commas, so that removing all members leaves an empty string.
         let enclosed = sql!("concat(',', replace($1, ',', ',,'), ',')", sought);
         let without = |rest: Expr, name: &String| sql!("replace($1, $2, '')", rest, self.key(&format!(",{name},")));
         let others = self.names.iter().fold(enclosed, without);
         sql!("CASE WHEN $1 = '' OR $2 = '' THEN $3 END", sought, others, ordered)
     }
 
-    /// Text in the case in which values are sought. Beyond ASCII, only the server knows its own lower case.
+    /// A member in the case used for matching. The server must lower non-ASCII text, as its rules may differ.
     fn key(&self, text: &str) -> Expr {
         match self.ignores_case {
             false => self.flavor.text(text),

@@ -142,7 +142,7 @@ impl Flavor {
         }
     }
 
-    /// That a value is too long to be sorted whole. `None` if none of its type is.
+    /// A predicate that a value is too long to be sorted in full. `None` if that cannot happen.
     fn outgrows_sort(self, key: &Arg) -> Option<Expr> {
         let fits = key.ty.max_length().is_some_and(|length| i64::from(length) <= session::SORTED_CHARACTERS);
         let may_be_long = (key.ty.is_textual() || key.ty == Type::Binary) && !fits && !key.sql.is_word();
@@ -227,7 +227,7 @@ impl Rules for Flavor {
             {
                 return refuse("lag and lead take no negative offset there");
             }
-            // MariaDB takes no default.
+            // MariaDB's `lag` and `lead` take no default.
             (_, [value, offset, default]) if *self == Self::Mariadb => {
                 let exists = call(&[sql!("$1 IS NULL", value), offset.clone()]);
                 sql!("CASE WHEN $1 IS NULL THEN $2 ELSE $3 END", exists, default, call(&operands[..2]))
@@ -239,11 +239,11 @@ impl Rules for Flavor {
         })
     }
 
-    /// Neither server can SIGNAL in an expression, so each is handed a name that it refuses, quoting it.
+    /// SIGNAL is not allowed in expressions, so the message goes to a function that rejects it and quotes it.
     fn fail(&self, message: Expr, ty: &Type) -> Expr {
         let ending = |last: Expr| Expr::call("concat", standard::prefixed_message(message).into_iter().chain([last]));
         let failure = match self {
-            // The name must not be constant, or it is tried early. With `rand()` in it, a semi join loses its condition.
+            // A constant argument would be evaluated early. With `rand()` instead, a semi join loses its condition.
             Self::Mysql => sql!("length(uuid_to_bin($1))", ending(sql!("left(connection_id(), 0)"))),
             Self::Mariadb => sql!("get_lock($1, 0)", ending(sql!("space(200)"))),
         };
@@ -271,10 +271,10 @@ impl Rules for Flavor {
         overflows.then_some("a date is outside the years 1 to 9999")
     }
 
-    /// Each side stands bare once, so that an index on either can serve.
+    /// Each side appears once without COLLATE, so that an index on either can be used.
     fn join_key(&self, _: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
         let operator = if nulls_match { "<=>" } else { "=" };
-        // A bare `year` would take the constant 5 for 2005.
+        // An uncast `year` column would read the constant 5 as 2005.
         let is_short_year = |side: &Arg| side.integer().is_some_and(|value| (1..100).contains(&value));
         let may_be_bare = left.ty.is_integer() && !is_short_year(left) && !is_short_year(right);
         let stored = |side: &Arg| if may_be_bare { side.bare().without(Wrapper::Decoding) } else { side.bare() };
@@ -346,7 +346,7 @@ impl Rules for Flavor {
         vec!["START TRANSACTION READ ONLY".into()]
     }
 
-    /// LOCK TABLES would end the transaction and hide all other tables, so runs queue on a named lock.
+    /// LOCK TABLES would end the transaction and hide all other tables, so runs wait on a named lock.
     fn begin_write(&self, dialect: &Dialect, targets: &Targets<'_>) -> Vec<(Opening, Statement)> {
         let lock = |table: &&TableName| {
             let schema = table.prefix.last().map_or_else(|| sql!("database()"), |schema| self.text(schema));
@@ -356,7 +356,7 @@ impl Rules for Flavor {
             let locked = sql!("coalesce(nullif(get_lock($1, 31536000), 0), $2)", name, failure);
             (Opening::Lock, dialect.statement(&[Clause::Set(vec![(sql!("@downdraft_locked"), locked)])]))
         };
-        // INSERT ... SELECT reads the latest rows and locks them, whatever the snapshot. So all reads must.
+        // INSERT ... SELECT reads and locks the latest rows, ignoring the snapshot. SERIALIZABLE makes all reads do so.
         let begin = ["SET TRANSACTION ISOLATION LEVEL SERIALIZABLE", "START TRANSACTION"];
         let begin = begin.map(|sql| (Opening::Begin, sql.into()));
         targets.all.iter().map(lock).chain(targets.creations(dialect)).chain(begin).collect()
@@ -392,7 +392,7 @@ impl Rules for Flavor {
         vec![tables::create_work_table(*self, dialect, table)]
     }
 
-    /// MySQL has handlers only in stored programs. A table that was there already gives a note, and must stay.
+    /// MySQL has handlers only in stored programs. If the table already existed, CREATE warns and `undo` is skipped.
     fn undo_frame(&self, number: usize, undo: &str) -> Option<[String; 2]> {
         let created = format!("@downdraft_created_{number}");
         let open = format!(

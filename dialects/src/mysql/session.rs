@@ -1,4 +1,4 @@
-//! The settings that would change a result, or stop a run for no good reason, if they were left to the server.
+//! Session settings whose server defaults could change a result or needlessly stop a run.
 
 use super::Flavor;
 use crate::sql::Statement;
@@ -29,7 +29,7 @@ pub(super) fn statements(flavor: Flavor) -> Vec<Statement> {
             "sql_notes = 1",
             // A recursive query would stop at the limit with only a warning.
             "max_recursive_iterations = 4294967295",
-            // The cache takes text that differs only in case for the same parameter.
+            // The subquery cache treats parameters that differ only in case as equal.
             "optimizer_switch = 'subquery_cache=off'",
             // Higher levels allow a hash join, which misses some NULLs that `<=>` should match.
             "join_cache_level = 2",

@@ -1,4 +1,4 @@
-//! How columns are read, and what they make of a value.
+//! How MySQL and MariaDB columns are read, and how they change stored values.
 
 use super::Flavor;
 use super::members::Members;
@@ -6,7 +6,7 @@ use crate::dialect::rules::{NativeType, Rules};
 use crate::sql::{Expr, Wrapper, sql};
 use crate::{Arg, Capacity, Storage, Type};
 
-/// The native type of a `sql` step's column, which may be any that has its portable type.
+/// The placeholder native type of a `sql` step's column, of which only the portable type is known.
 pub(super) const UNKNOWN: &str = "unknown";
 /// The places that a `numeric` has in work tables and casts.
 const NUMERIC_PLACES: i64 = 30;
@@ -82,7 +82,7 @@ fn as_shown(value: Expr, digits: i64, places: i64) -> Expr {
     if digits > 65 { value.cast("double") } else { value.cast(&format!("decimal(65,{places})")).cast("double") }
 }
 
-/// MariaDB keeps the length of a longer value modulo this, and MySQL drops its trailing spaces. Neither fails.
+/// Longer values raise no error: MariaDB keeps their length modulo the capacity, and MySQL drops trailing spaces.
 pub(super) fn capacity(native: NativeType<'_>) -> Option<Capacity> {
     let most = match Declared::of(native).parts() {
         ("char" | "varchar", [0]) => 0,
@@ -91,7 +91,7 @@ pub(super) fn capacity(native: NativeType<'_>) -> Option<Capacity> {
         ("mediumtext" | "mediumblob", _) => 16_777_215,
         _ => return None,
     };
-    // Other character sets take at least a byte for each, and the server refuses what it cannot convert whole.
+    // Other character sets use at least a byte per character, and the server rejects text that it cannot fully convert.
     let counts_utf8 = native.collation.is_none_or(|collation| collation.starts_with("utf8"));
     Some(if counts_utf8 { Capacity::Bytes(most) } else { Capacity::Characters(most) })
 }

@@ -6,7 +6,7 @@ use crate::dialect::standard;
 use crate::sql::{ColumnDef, Expr, Item, NewTable, Node, Select, Source, Statement, WorkTable, Wrapper, sql};
 use crate::{Arg, Dialect, Type};
 
-/// The characters of text that a key holds whole. Four such columns fit in an index.
+/// The length of a text key column. Four such columns fit in an index.
 const KEY_LENGTH: u32 = 191;
 const INDEX_BYTES: u32 = 3072;
 const INDEX_COLUMNS: usize = 16;
@@ -30,7 +30,7 @@ pub(super) fn type_name(flavor: Flavor, ty: &Type) -> String {
     }
 }
 
-/// The type `json` would respell its text, and `char` would drop its spaces.
+/// `json` would reformat the text, and `char` would drop trailing spaces.
 fn work_type(ty: &Type) -> Type {
     match ty {
         Type::Varchar(length @ ..256) | Type::Char(length @ ..256) => Type::Varchar(*length),
@@ -52,7 +52,7 @@ fn can_be_unique(flavor: Flavor, columns: &[ColumnDef], key: &[usize]) -> bool {
     }
 }
 
-/// The columns of an index that need not be unique, with only the start of long ones.
+/// A non-unique index, which covers only a prefix of long columns.
 fn index(dialect: &Dialect, columns: &[ColumnDef], positions: &[usize]) -> String {
     let positions = &positions[..positions.len().min(INDEX_COLUMNS)];
     let room = KEY_LENGTH.min(700 / positions.len().max(1) as u32);
@@ -105,7 +105,7 @@ pub(super) fn create_table(flavor: Flavor, dialect: &Dialect, table: &NewTable, 
     )
 }
 
-/// Its indexes come with it, since CREATE INDEX would commit.
+/// The indexes are declared inline, since CREATE INDEX would commit.
 pub(super) fn create_work_table(flavor: Flavor, dialect: &Dialect, table: &WorkTable) -> Statement {
     let mut columns: Vec<_> =
         table.columns.iter().map(|column| ColumnDef { ty: work_type(&column.ty), ..column.clone() }).collect();

@@ -28,7 +28,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
                 |values: &[Expr]| Expr::compare(c.args[0].sql.clone(), "IN", Expr::list(values.iter().cloned()));
             Ok(Expr::any(c.operands()[1..].chunks(MOST_LISTED).map(among)))
         }
-        // Its first operand cannot be the literal NULL.
+        // Oracle's `nullif` rejects a literal NULL as its first operand.
         NullIf if c.args[0].sql.is_null_literal() => c.spell("$1"),
         Greatest | Least => standard::extreme_of_known(c, name),
         Add | Subtract | Multiply | Divide if c.ty().is_float() => {
@@ -38,7 +38,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         Add | Subtract | Multiply | Negate | Abs => Ok(within_64_bits(c, standard::call(c)?)),
         Divide if c.result.is_integer() => Ok(within_64_bits(c, c.spell("trunc($1 / $2)")?)),
         Divide => Ok(sql!("round($1 / $2, $3)", c.args[0], c.args[1], i64::from(c.result.scale()))),
-        // It gives the dividend where the divisor is zero.
+        // Oracle's `mod` returns the dividend if the divisor is zero.
         Modulo => Ok(c.zero_fails(c.named("mod")?)),
         Trunc if c.ty().is_float() && c.places() != 0 => c.unknown(),
         Round | Trunc if c.places() == 0 => c.spell(&format!("{name}($1)")),
@@ -60,7 +60,7 @@ fn text(c: &Call<'_>) -> Spelled {
     let unless_empty = |value: Expr| Ok(c.null_fails(value, NO_EMPTY_TEXT));
     let at_least = |position: usize, least| c.args[position].integer().is_some_and(|count| count >= least);
     match c.function {
-        // `||` passes over NULL.
+        // Oracle's `||` ignores NULL.
         Concat => Ok(c.unless_null(
             Expr::chain("||", Precedence::Concat, c.args.iter().map(|arg| arg.sql.clone().without(Wrapper::Type)))
                 .expect("|| has operands"),
@@ -72,13 +72,13 @@ fn text(c: &Call<'_>) -> Spelled {
         Substr => unless_empty(standard::substr(c, "greatest", "least")?),
         Left if at_least(1, 1) => c.spell("substr($1, 1, $2)"),
         Right if at_least(1, 1) => c.spell("substr($1, greatest(length($1) - $2, 0) + 1)"),
-        // It passes over a NULL that is sought or put in.
+        // Oracle's `replace` ignores a NULL pattern or replacement.
         Replace => unless_empty(c.unless_null(c.named(name)?)),
         Position => c.named("instr"),
         Md5 => Ok(c.unless_null(c.spell("lower(rawtohex(standard_hash($1, 'MD5')))")?)),
         Like => standard::like_pattern(c, c.args[0].sql.clone(), ""),
         Lpad | Rpad if at_least(1, 1) && c.args[2].text().is_some_and(|fill| fill.len() == 1) => {
-            // Its own `lpad` counts the columns of a display, of which some characters take two.
+            // Oracle's `lpad` counts display width, where some characters count as two.
             let (padding, kept) = ("rpad($3, $2 - length($1), $3)", "substr($1, 1, $2)");
             Ok(c.unless_null(c.spell(&if c.function == Lpad {
                 format!("{padding} || {kept}")

@@ -46,7 +46,7 @@ pub(crate) static ORACLE: Dialect = Dialect {
     rules: &Oracle,
 };
 
-/// With the words of the standard that it takes for keywords after a table's name.
+/// Includes standard SQL words that Oracle reads as keywords after a table name.
 static RESERVED: Words = LazyLock::new(|| {
     "access add all alter and any as asc audit between by case char check cluster column column_value comment compress \
      connect create cross current date decimal default delete desc distinct drop else end except exclusive exists fetch file \
@@ -135,7 +135,7 @@ impl Rules for Oracle {
         Ok(if args.is_empty() && result.is_float() { call.cast("binary_double") } else { call })
     }
 
-    /// SQL cannot raise an error of its own. Before version 23 this one does not quote the message.
+    /// Oracle's SQL cannot raise errors, so an invalid cast does. It quotes the message only from version 23.
     fn fail(&self, message: Expr, ty: &Type) -> Expr {
         let failure = sql!("to_number($1)", standard::prefixed(message, "||"));
         match ty {
@@ -198,7 +198,7 @@ impl Rules for Oracle {
         targets.creations(dialect).into_iter().chain(targets.all.iter().copied().map(lock)).collect()
     }
 
-    /// Of all tables, only a private temporary one is created without a commit.
+    /// Private temporary tables are the only ones created without a commit.
     fn create_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement> {
         vec![standard::create_work_table(
             dialect,

@@ -22,7 +22,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
     spell(&Call { args: &args, ..*c })
 }
 
-/// The planner computes constants even in a branch that no row takes, and would fail there. A subquery stops it.
+/// The planner folds constants even in a CASE branch that no row takes, and could fail there. A subquery prevents that.
 fn planner_would_fail(c: &Call<'_>) -> bool {
     use Function::*;
     let can_fail = match c.function {
@@ -143,7 +143,7 @@ fn regex(c: &Call<'_>) -> Expr {
     c.fill(template, &in_unicode(c))
 }
 
-/// A timestamp plus a count of the last of the units, which are listed with their sizes.
+/// Adds an interval. The second operand counts the last of `units`, which are (size, name) pairs.
 fn shifted(c: &Call<'_>, units: &[(i64, &str)]) -> Expr {
     let (_, smallest) = units[units.len() - 1];
     let Some(count) = c.args[1].integer() else {
@@ -171,7 +171,7 @@ pub(super) fn aggregate(a: &Aggregation<'_>) -> Spelled {
         (Count, Some(ty)) if ty.is_textual() && a.args[0].sql.is_word() => {
             Ok(a.of(name, a.args[0].bare().cast("text")))
         }
-        // The conversion of a `varchar` would make the operand differ from the key of its order.
+        // The implicit cast of a `varchar` would make the operand differ from its ORDER BY key.
         (StringAgg, _) if a.distinct => Ok(a.joining(name, a.args[0].bare().cast("text").collate(CODE_POINTS))),
         (StringAgg, _) => Ok(a.joining(name, a.value())),
         _ => standard::aggregate(a),

@@ -1,4 +1,4 @@
-//! PostgreSQL 15 and later, whose meanings are the reference: it differs only in collations, integer widths and zones.
+//! PostgreSQL 15 and later, the reference for portable SQL. Only collations, integer widths and time zones differ.
 
 mod casts;
 mod encoding;
@@ -150,7 +150,7 @@ impl Rules for Postgres {
     }
 
     fn window(&self, function: WindowFunction, args: &[Arg], window: &Expr, result: &Type) -> Spelled {
-        // These take any type, so they cannot give a literal one.
+        // These functions are polymorphic, so a text literal needs an explicit type.
         let value = |arg: &Arg| {
             if arg.ty.is_textual() && arg.sql.is_word() { arg.bare().cast("text") } else { arg.sql.clone() }
         };
@@ -272,7 +272,7 @@ impl Rules for Postgres {
     }
 }
 
-/// Whether the columns are among the keys that are bound as one array each. Several arrays are read with `select_list`.
+/// A predicate that the columns match a key, with one bound array per column. `select_list` reads several arrays.
 fn among_arrays(columns: &[Arg], select_list: &str) -> Expr {
     let array = |(number, column): (usize, &Arg)| {
         let element = if column.ty.is_integer() { "bigint".to_owned() } else { computed_type(&column.ty) };

@@ -2,7 +2,7 @@
 
 use crate::sql::Statement;
 
-/// Those on which the meaning of a query rests.
+/// The settings that affect query results.
 pub(crate) const SETTINGS: &[(&str, &str)] = &[
     ("TimeZone", "UTC"),
     ("DateStyle", "ISO, MDY"),
@@ -16,10 +16,10 @@ pub(crate) const SETTINGS: &[(&str, &str)] = &[
     ("gin_fuzzy_search_limit", "0"),
 ];
 
-/// A check must fail its statement and not the connection, and a target is idle while its source is read.
+/// A failed check must not close the connection, and a target sits idle while its source is read.
 const ENDURANCE: [&str; 2] = ["SET exit_on_error = off", "SET idle_in_transaction_session_timeout = 0"];
 
-/// Compiling a comparison takes longer than it saves, and 3,000 rows tell enough about a work table.
+/// JIT costs a comparison more than it saves, and ANALYZE needs only 3,000 rows of a work table.
 const SPEED: [&str; 2] = ["SET jit = off", "SET default_statistics_target = 10"];
 
 /// A path that does not name `pg_temp` and `pg_catalog` searches them first. So no table hides a work table, no

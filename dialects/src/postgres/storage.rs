@@ -1,4 +1,4 @@
-//! How columns are read and written, and what they make of a value.
+//! How PostgreSQL columns are read and written, and how they change stored values.
 
 use super::{Postgres, computed_type};
 use crate::dialect::rules::{NativeType, Rules};
@@ -17,7 +17,7 @@ fn unmodified(name: &str) -> String {
     }
 }
 
-/// For a type to which CAST cuts a long value, the type that holds it whole.
+/// If CAST to this type truncates long values, the unbounded type to use instead.
 fn whole_type(name: &str) -> Option<&'static str> {
     let has_length = name.contains('(');
     Some(match unmodified(name).as_str() {
@@ -87,7 +87,7 @@ pub(super) fn storage(from: &Type, ty: &Type, native: NativeType<'_>) -> Storage
 pub(super) fn store(value: &Arg, ty: &Type, native: NativeType<'_>, misfit: &dyn Fn(&str) -> Expr) -> Expr {
     let name = native.name.unwrap_or_default();
     if name == MONEY && ty.is_number() {
-        // A plain number means the same on every server, though a locale may take its point for a thousands mark.
+        // Plain numbers go through `numeric`, since a locale may read the point as a thousands separator.
         let is_plain = sql!("$1 ~ $2", Postgres.exact(value.sql.clone()), Postgres.text("^ *[+-]?[0-9]*[.]?[0-9]+ *$"));
         let (plain, local) = (value.sql.clone().cast("numeric").cast(MONEY), value.sql.clone().cast(MONEY));
         return Expr::case(vec![(is_plain, plain)], Some(local)).cast("numeric");

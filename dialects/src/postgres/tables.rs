@@ -1,5 +1,5 @@
-//! Statements for what PostgreSQL's tables do behind a load's back: sequences stay behind, policies pass over rows,
-//! and TRUNCATE ignores snapshots.
+//! Statements for three PostgreSQL pitfalls: sequences lag behind inserted keys, row-level security skips rows, and
+//! TRUNCATE ignores snapshots.
 
 use crate::sql::{Delete, Expr, Item, JoinKind, Select, Source, Statement, TableName, Update, sql};
 use crate::{Dialect, DialectKind, FAILURE_PREFIX};
@@ -7,13 +7,13 @@ use crate::{Dialect, DialectKind, FAILURE_PREFIX};
 /// What the message of [`Dialect::check_snapshot`] ends with.
 pub const SNAPSHOT_LOST: &str = "was truncated, rewritten or replaced after the run began; nothing was loaded";
 
-/// Drawing this many numbers takes some seconds.
+/// This many `nextval` calls take some seconds.
 const MOST_DRAWN: u32 = 10_000_000;
 
 impl Dialect {
-    /// Fails if a table that the transaction has read does not show the rows of its snapshot. A transaction keeps its
-    /// lock on all that it has read, through views and functions too, and `pg_class` is seen as of the snapshot while
-    /// the functions here see the present. A new partition is harmless, since the snapshot has none of its rows.
+    /// Fails if a table that the transaction has read was truncated, rewritten or replaced since its snapshot.
+    /// `pg_locks` lists all tables read, even through views and functions. `pg_class` shows the snapshot, while the
+    /// functions used here show the present. A new partition is harmless, since the snapshot has none of its rows.
     pub fn check_snapshot(&self) -> Option<Statement> {
         (self.kind == DialectKind::Postgres).then(|| {
             format!(
@@ -33,8 +33,8 @@ WHERE pid = pg_backend_pid() AND relation >= 16384 AND now.type IN ('table', 'ma
         })
     }
 
-    /// Moves the sequence that numbers a column past the values in it, by whole steps and never back. A role that may
-    /// only draw numbers draws them. `None` where the database sees to that itself, or has no way.
+    /// Advances a column's sequence past the column's values, by whole increments and never back. Uses `nextval` if the
+    /// role may not call `setval`. `None` for databases other than PostgreSQL.
     pub fn catch_up_sequence(&self, table: &TableName, column: &str) -> Option<Statement> {
         if self.kind != DialectKind::Postgres {
             return None;
@@ -42,7 +42,7 @@ WHERE pid = pg_backend_pid() AND relation >= 16384 AND now.type IN ('table', 'ma
         let literal = |text: &str| self.expr_text(&self.rules.text(text));
         let (table, key) = (self.table_text(table), self.quote(column));
         let (table_name, key_name) = (literal(&table), literal(column));
-        // A sequence that has not been used since it was set does not tell its next number, short of giving it out.
+        // A sequence that is unused since it was set reveals its next value only through `nextval`.
         let statement = format!(
             "\
 WITH downdraft_sequence AS MATERIALIZED (
@@ -71,15 +71,14 @@ FROM behind, floor((taken - drawn) / step) AS steps"
         Some(statement.into())
     }
 
-    /// For after an update of a table with row-level security, which passes over the rows that no policy lets it
-    /// change. Such a row is older than the transaction.
+    /// Fails if row-level security made an UPDATE skip rows. A skipped row's `xmin` predates the transaction.
     pub fn check_updated(&self, update: &Update, message: &str) -> Statement {
         let is_old = sql!("age($1) > 0", Expr::column(Some(&update.alias), "xmin"));
         let conditions = update.on.iter().cloned().chain([is_old]).collect();
         self.check_passed_over((&update.table, &update.alias), Some(&update.from), conditions, message)
     }
 
-    /// The same for after a delete.
+    /// Fails if row-level security made a DELETE skip rows.
     pub fn check_deleted(&self, delete: &Delete, message: &str) -> Statement {
         self.check_passed_over((&delete.table, &delete.alias), delete.using.as_ref(), delete.on.clone(), message)
     }

@@ -48,8 +48,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
     }
 }
 
-/// A quotient is rounded to six places more than its dividend has, so the dividend is given just that many fewer than
-/// are wanted.
+/// Snowflake rounds a quotient to the dividend's scale plus six, so the dividend gets the wanted scale minus six.
 fn decimal_quotient(c: &Call<'_>) -> Spelled {
     let (own, wanted) = (c.ty().scale(), c.result.scale());
     let places = if wanted > MOST_ADDED_PLACES { wanted } else { wanted.saturating_sub(6) };
@@ -121,7 +120,7 @@ pub(super) fn aggregate(a: &Aggregation<'_>) -> Spelled {
     match a.function {
         AggregateFunction::BoolAnd => Ok(a.of("booland_agg", a.value())),
         AggregateFunction::BoolOr => Ok(a.of("boolor_agg", a.value())),
-        // Of no values it gives the empty text.
+        // `listagg` of no values gives empty text, not NULL.
         AggregateFunction::StringAgg if !a.distinct => {
             let any = sql!("$1 > 0", a.of("count", a.value()));
             Ok(Expr::case(vec![(any, a.within_group("listagg", a.value())?)], None))

@@ -17,7 +17,7 @@ pub(crate) static SNOWFLAKE: Dialect = Dialect {
     title: "Snowflake",
     capabilities: Capabilities {
         full_join: FullJoin::Any,
-        // It refuses many correlated subqueries.
+        // Snowflake rejects many correlated subqueries.
         anti_join: AntiJoin::LeftJoin,
         transactional_ddl: false,
         numbered_parameters: false,
@@ -53,7 +53,7 @@ static RESERVED: Words = LazyLock::new(|| {
         .collect()
 });
 
-/// What ends the script's block, and what the clients take for a template.
+/// Strings that end the script's block, or that the clients treat as template syntax.
 const ACTED_ON: &[&str] = &["$$", "<%", "&", "\n", "\r"];
 
 struct Snowflake;
@@ -111,7 +111,7 @@ impl Rules for Snowflake {
         Ok(over(standard::window_forwards(function, args)?, Some(window)))
     }
 
-    /// The empty part of a random text keeps the compiler from evaluating it in a branch that is not taken.
+    /// The empty, non-constant suffix keeps Snowflake from evaluating this in a branch that is not taken.
     fn fail(&self, message: Expr, ty: &Type) -> Expr {
         let failure = sql!("to_number($1 || left(uuid_string(), 0))", standard::prefixed(message, "||"));
         if ty.is_number() { failure } else { failure.cast("varchar").cast(&self.computed_type(ty)) }

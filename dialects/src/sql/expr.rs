@@ -17,7 +17,7 @@ pub(crate) enum Precedence {
     And,
     Not,
     Comparison,
-    /// Databases disagree on where `||` stands among the arithmetic operators, so the two never meet bare.
+    /// Databases disagree on the precedence of `||` against arithmetic, so mixing them gets parentheses.
     Concat,
     Sum,
     Product,
@@ -58,7 +58,7 @@ pub(crate) enum Node {
     OrderBy(Vec<OrderKey>),
     Subquery(Query),
     Exists(Query),
-    /// Prints as `full`. A reader that does not need what `full` adds may take `plain` in its place.
+    /// Prints as `full`. A caller that does not need what `full` adds may use `plain` instead.
     Wrapped {
         plain: Expr,
         full: Expr,
@@ -69,19 +69,19 @@ pub(crate) enum Node {
 /// What the full form of a [`Node::Wrapped`] adds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wrapper {
-    /// A cast that only settles the type.
+    /// A cast that only fixes the type.
     Type,
-    /// A check for overflow, which a check further out also makes.
+    /// An overflow check, which an outer one makes redundant.
     OverflowCheck,
-    /// The change from a stored value to the form that is computed with.
+    /// The conversion from a stored value to the form used in expressions.
     Decoding,
-    /// A check that a stored value is regular, which two equal values can do without.
+    /// A check that a stored value is regular. It can be skipped when two values are equal.
     Regularity,
     /// Dropping the padding of a `char(n)`.
     Unpadding,
-    /// Nothing, but the integer is known to be no further from zero than this.
+    /// No SQL. Records an upper bound on the integer's absolute value.
     Bound(u64),
-    /// Nothing. The plain form is a second key to group by, which tells apart values that the database takes as equal.
+    /// No SQL. `plain` is a second GROUP BY key, which separates values that the database treats as equal.
     SecondKey,
 }
 
@@ -110,12 +110,12 @@ impl Expr {
         Self::compare(left, "IN", Self::subquery(query))
     }
 
-    /// The conjunction, which is true of no conditions.
+    /// Joins conditions with AND. TRUE if there are none.
     pub fn all(conditions: impl IntoIterator<Item = Expr>) -> Self {
         Self::chain("AND", Precedence::And, conditions).unwrap_or_else(|| Self::word("TRUE"))
     }
 
-    /// The disjunction, which is false of no conditions.
+    /// Joins conditions with OR. FALSE if there are none.
     pub fn any(conditions: impl IntoIterator<Item = Expr>) -> Self {
         Self::chain("OR", Precedence::Or, conditions).unwrap_or_else(|| Self::word("FALSE"))
     }
@@ -155,7 +155,7 @@ impl Expr {
         folded.unwrap_or(Node::Prefix("NOT", Precedence::Not, self)).into()
     }
 
-    /// The same value, which SQLite no longer takes to be of a column's type.
+    /// `+x`, which removes a column's affinity in SQLite.
     pub fn without_affinity(self) -> Self {
         Node::Prefix("+", Precedence::Sign, self).into()
     }
@@ -202,7 +202,7 @@ impl Expr {
         Node::Case { subject: None, branches, otherwise }.into()
     }
 
-    /// Adds none to a value that ends in this very cast.
+    /// Adds a CAST, unless the expression already is the same cast.
     pub(crate) fn cast(self, type_name: &str) -> Self {
         let ending = [Self::word("AS"), Self::word(type_name)];
         let is_cast = matches!(self.node(), Node::Call(name, operands) if name == "CAST"
@@ -238,7 +238,7 @@ impl Expr {
         Node::Wrapped { plain: self, full, wrapper }.into()
     }
 
-    /// With a cast that readers who already know the type leave out.
+    /// Adds a cast that callers may drop if the type is already clear.
     pub(crate) fn typed(self, type_name: &str) -> Self {
         self.clone().wrapped(Wrapper::Type, self.cast(type_name))
     }
@@ -267,7 +267,7 @@ impl Expr {
         self.contains(&|node| matches!(node, Node::Aggregate(..)))
     }
 
-    /// Whether it is one literal or keyword, but for a cast that settles its type.
+    /// Whether it is a single literal or keyword, ignoring a [`Wrapper::Type`] cast.
     pub(crate) fn is_word(&self) -> bool {
         match self.node() {
             Node::Wrapped { plain, wrapper: Wrapper::Type, .. } => plain.is_word(),
@@ -305,7 +305,7 @@ impl Expr {
         }
     }
 
-    /// Whether a condition's form shows that it is true or false.
+    /// Whether the predicate's form shows that it is never NULL.
     pub(crate) fn is_never_unknown(&self) -> bool {
         match self.node() {
             Node::Exists(_) | Node::Postfix(..) => true,

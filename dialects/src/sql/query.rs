@@ -19,7 +19,7 @@ pub struct Cte {
     pub columns: Vec<String>,
     pub comment: Option<String>,
     pub query: Query,
-    /// Asks the database to compute it on its own, rather than merge it into its readers.
+    /// Asks the database to materialize the query rather than inline it.
     pub materialized: bool,
 }
 
@@ -37,7 +37,7 @@ pub struct Select {
     /// With none, it prints as `SELECT 1`.
     pub items: Vec<Item>,
     pub from: Option<Source>,
-    /// Conjuncts, as `having` is.
+    /// Predicates joined with AND, like `having`.
     pub filter: Vec<Expr>,
     pub group: Vec<Expr>,
     pub having: Vec<Expr>,
@@ -80,7 +80,7 @@ pub struct Join {
     pub kind: JoinKind,
     pub left: Source,
     pub right: Source,
-    /// Conjuncts. An inner join with none is a cross join.
+    /// Predicates joined with AND. An inner join with none is a cross join.
     pub on: Vec<Expr>,
 }
 

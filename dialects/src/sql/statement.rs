@@ -35,17 +35,17 @@ impl fmt::Display for Statement {
     }
 }
 
-/// Its values have been through [`crate::Dialect::write_column`], as those of an [`Update`] have.
+/// An INSERT. Its values, like those of an [`Update`], must come from [`crate::Dialect::write_column`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Insert {
     pub table: TableName,
     pub columns: Vec<String>,
     pub query: Query,
-    /// One of the columns is an identity that takes no value unless told to.
+    /// The INSERT writes an identity column, which needs an explicit override.
     pub overrides_identity: bool,
 }
 
-/// No table row is matched by two rows of `from`.
+/// An UPDATE. No table row may match two rows of `from`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Update {
     pub table: TableName,
@@ -85,7 +85,7 @@ pub struct IndexDef {
     pub unique: bool,
 }
 
-/// A table that stays.
+/// A permanent table.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NewTable {
     pub name: TableName,
@@ -101,14 +101,14 @@ pub struct WorkTable {
     /// From [`crate::Dialect::work_table_name`].
     pub name: TableName,
     pub columns: Vec<ColumnDef>,
-    /// The positions of the columns that joins look its rows up by. Only databases that gain by an index make one.
+    /// The column positions of each join key. They are indexed only in databases where that helps.
     pub lookups: Vec<Vec<usize>>,
 }
 
 /// What a statement of [`crate::Dialect::begin_write`] is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Opening {
-    /// It may wait for another run.
+    /// Takes a lock, and may wait for another run.
     Lock,
     Begin,
     /// Creates the missing table at this position, or an index of it.

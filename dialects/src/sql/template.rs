@@ -1,7 +1,7 @@
-//! Reads the spellings in the dialects' tables, such as `CASE WHEN $2 = 0 THEN NULL ELSE $1 / $2 END`, into trees.
+//! Parses SQL templates, such as `CASE WHEN $2 = 0 THEN NULL ELSE $1 / $2 END`, into trees.
 //!
-//! Operands go in as trees, never as text, so the printer gives them the parentheses that they need and no user's
-//! text is ever read here. Templates are the crate's own, so a malformed one is a bug, and panics.
+//! Operands are inserted as trees, so the printer adds the parentheses and no user text is parsed here. Templates are
+//! part of this crate, so a malformed one is a bug and panics.
 
 use super::{Expr, Node, Precedence};
 
@@ -35,7 +35,7 @@ impl<T: Operand> Operand for &T {
     }
 }
 
-/// Gives a meaning to calls that no database has, by their name and operands.
+/// Expands pseudo-functions such as `exact(...)`, given their name and operands.
 type Macros<'a> = &'a dyn Fn(&str, &[Expr]) -> Option<Expr>;
 
 pub(crate) fn fill(template: &str, operands: &[Expr], macros: Macros<'_>) -> Expr {
@@ -45,7 +45,7 @@ pub(crate) fn fill(template: &str, operands: &[Expr], macros: Macros<'_>) -> Exp
     expr
 }
 
-/// An operator comes before any other that it begins with.
+/// An operator must precede its prefixes: `<=` before `<`.
 const INFIX: &[(&str, Precedence)] = &[
     ("OR", Precedence::Or),
     ("AND", Precedence::And),

@@ -1,11 +1,11 @@
-//! A SELECT of one table needs no alias.
+//! Removes the table alias from a single-table SELECT.
 
 use std::collections::{HashMap, HashSet};
 
 use super::{Body, Expr, Node, OrderKey, Query, Source};
 
 impl Query {
-    /// Drops the alias of its table, if it reads just one. No subquery in it may name that table's columns.
+    /// Drops the table alias if the query reads one table. Subqueries must not refer to that table's columns.
     pub fn unqualified(self) -> Self {
         let mut query = self.clone();
         let Body::Select(select) = &mut query.body else { return self };
@@ -14,7 +14,7 @@ impl Query {
         let mut stripper = Stripper { alias, done: HashMap::new(), names: HashSet::new() };
         let order = query.order.iter_mut().map(|key| &mut key.expr);
         order.chain(&mut select.group).chain(&mut select.having).for_each(|expr| *expr = stripper.strip(expr));
-        // These clauses would take a bare name for the item that has it.
+        // In these clauses an unqualified name could resolve to a select-list alias.
         let at_risk = stripper.names.clone();
         let items = select.items.iter_mut().map(|item| &mut item.expr);
         items.chain(&mut select.filter).for_each(|expr| *expr = stripper.strip(expr));
@@ -26,14 +26,14 @@ impl Query {
                     || windowed.iter().any(|other| names_in_a_window(&other.expr, name));
                 is_at_risk && item.expr.as_column() != Some((None, name))
             }
-            // The database names it, perhaps after a function or a column in it.
+            // The database picks the alias, perhaps the name of a function or column in the item.
             None => !query.order.is_empty() && item.expr.as_column().is_none(),
         });
         if is_shadowing { self } else { query }
     }
 }
 
-/// MariaDB takes a bare name after OVER for the item that has it, too.
+/// MariaDB resolves unqualified names in OVER to select-list aliases too.
 fn names_in_a_window(expr: &Expr, sought: &str) -> bool {
     let is_sought =
         |node: &Node| matches!(node, Node::Column { name, .. } if name.to_lowercase() == sought.to_lowercase());
@@ -44,7 +44,7 @@ struct Stripper {
     alias: String,
     /// By address, since expressions share their parts.
     done: HashMap<*const Node, Expr>,
-    /// Those of the columns met, in lower case.
+    /// The names of the columns seen, in lower case.
     names: HashSet<String>,
 }
 

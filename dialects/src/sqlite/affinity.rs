@@ -1,4 +1,4 @@
-//! What SQLite does to a value on its way into a column, which follows from the letters of the declared type.
+//! SQLite's type affinity: how a column converts inserted values, as derived from its declared type.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Affinity {

@@ -63,7 +63,7 @@ fn exact(c: &Call<'_>) -> Spelled {
     })
 }
 
-/// The reference rounds a float's first 15 digits. A cast to text gives 17 in later versions of SQLite.
+/// PostgreSQL rounds a float's first 15 digits. A cast to text gives 17 in later versions of SQLite.
 fn float_to_exact(c: &Call<'_>) -> Spelled {
     let (precision, scale) = c.result.digits().unwrap_or_default();
     let wider_than_a_float = precision > 15;
@@ -94,7 +94,7 @@ fn text_to_integer(c: &Call<'_>) -> Expr {
 fn to_text(c: &Call<'_>) -> Spelled {
     match c.ty() {
         ty if ty.is_textual() => c.spell("$1"),
-        // Such a column would make a number of the digits that it is compared with.
+        // A date or uuid column has numeric affinity, which would convert digits that it is compared with.
         Type::Date | Type::Uuid => c.spell("CAST($1 AS text)"),
         Type::Boolean => c.spell("CASE WHEN $1 THEN 'true' WHEN NOT $1 THEN 'false' END"),
         Type::SmallInt | Type::Int | Type::BigInt | Type::Decimal { scale: 0, .. } => c.spell("CAST($1 AS text)"),

@@ -35,7 +35,7 @@ impl FlexibleTyping for Sqlite {
         }
     }
 
-    /// A subquery looks up the collations of its columns, and only the application may have this one.
+    /// A subquery resolves its columns' collations, and a custom one may be missing on this connection.
     fn handed_on(&self, column: Expr, native_type: Option<&str>) -> Expr {
         let is_built_in = |name: &str| ["nocase", "rtrim", "unknown"].contains(&name.to_ascii_lowercase().as_str());
         if NativeType::from(native_type).collation.is_none_or(is_built_in) { column } else { column.collate("BINARY") }
@@ -68,7 +68,7 @@ impl FlexibleTyping for Sqlite {
     }
 }
 
-/// `IS`, which checks its operands only if they are stored differently. In a comparison of tables few are.
+/// `IS`, which checks for irregular values only if the stored values differ. In a table comparison few do.
 pub(super) fn not_distinct(c: &Call<'_>) -> Expr {
     let is_stored = |arg: &Arg| arg.ty.is_decimal() && arg.sql.wears(Wrapper::Decoding);
     let decodes_both = c.args.iter().all(is_stored);
@@ -82,13 +82,13 @@ pub(super) fn not_distinct(c: &Call<'_>) -> Expr {
 }
 
 impl Sqlite {
-    /// Every value has a text.
+    /// Whether reading can fail. Any value converts to text, except a blob in a UTF-16 file.
     fn can_reject(&self, ty: &Type) -> bool {
         !ty.is_textual() || (self.utf16 && !matches!(ty, Type::Other(_)))
     }
 }
 
-/// Without its own collation, which may be one that only the application has.
+/// The column with BINARY collation, since its declared one may be missing on this connection.
 fn exact(column: &DeclaredColumn<'_>) -> Expr {
     let value = column.sql.clone();
     if NativeType::from(column.native_type).collation.is_some() { value.collate("BINARY") } else { value }
@@ -107,7 +107,7 @@ fn message(column: &DeclaredColumn<'_>, key: &[&str]) -> Expr {
     Expr::chain("||", Precedence::Concat, parts).expect("a message has parts")
 }
 
-/// What has been done to the column's values on their way in.
+/// The affinity that was applied to the column's values on insert.
 fn affinity(column: &DeclaredColumn<'_>) -> Affinity {
     match NativeType::from(column.native_type).name {
         _ if !column.in_table => Affinity::Blob,
@@ -116,7 +116,7 @@ fn affinity(column: &DeclaredColumn<'_>) -> Affinity {
     }
 }
 
-/// True of a value that [`storage::read_column`] would not read as the connector does.
+/// A predicate for values that [`storage::read_column`] would read differently from the connector.
 fn has_another_form(column: &DeclaredColumn<'_>) -> Option<Expr> {
     let (ty, native, value) = (&column.ty, NativeType::from(column.native_type), exact(column));
     let affinity = affinity(column);

@@ -77,7 +77,7 @@ struct Sqlite {
 const UTF8: Sqlite = Sqlite { utf16: false };
 const UTF16: Sqlite = Sqlite { utf16: true };
 
-/// The affinity of the form that is computed with.
+/// The type name whose affinity suits the form used in expressions.
 fn computed_type(ty: &Type) -> String {
     match ty {
         Type::Decimal { .. } => "bigint".to_owned(),
@@ -97,7 +97,7 @@ impl Rules for Sqlite {
     fn type_name(&self, ty: &Type) -> String {
         match ty {
             Type::Binary => "blob".to_owned(),
-            // A column that is only `json` would store `1.10` as the number 1.1.
+            // A column declared as just `json` would store `1.10` as the number 1.1.
             Type::Json => "json text".to_owned(),
             Type::Other(_) => "text".to_owned(),
             _ => ty.to_string(),

@@ -50,7 +50,7 @@ pub(super) fn numeric_literal(text: &str) -> Spelled {
     }
 }
 
-/// A stored decimal as a count of its smallest unit.
+/// A stored decimal as a scaled integer: 1.25 at scale 2 is 125.
 pub(super) fn scaled(column: Expr, precision: u8, scale: u8) -> Expr {
     let unit = float_power(scale.into());
     let units = sql!("CAST(round($1 * $2) AS integer)", column, unit);
@@ -76,7 +76,8 @@ pub(super) fn scaled(column: Expr, precision: u8, scale: u8) -> Expr {
     column.wrapped(Wrapper::Decoding, full)
 }
 
-/// True of a stored decimal that [`scaled`] would misread: no number, or one with more places or digits than it should.
+/// A predicate for stored decimals that [`scaled`] would misread: non-numbers, and those with too many places or
+/// digits.
 pub(super) fn is_irregular(column: &Expr, precision: u8, scale: u8) -> Expr {
     let limit = float_power(i32::from(STORED_DIGITS) - i32::from(scale));
     let has_more_places = match scale {
@@ -128,7 +129,7 @@ pub(super) fn stored(value: Expr, ty: &Type) -> Expr {
     }
 }
 
-/// A decimal that no float holds leaves as text, such as `1234567890123456e-2`.
+/// A decimal too long for a float is returned as text, such as `1234567890123456e-2`.
 pub(super) fn output(value: Expr, ty: &Type) -> Expr {
     match *ty {
         _ if value.wears(Wrapper::Decoding) => value.without(Wrapper::Decoding),
@@ -145,7 +146,7 @@ pub(super) fn output(value: Expr, ty: &Type) -> Expr {
     }
 }
 
-/// The furthest from zero that an integer, or the units of a decimal, can be.
+/// An upper bound on the absolute value of an integer or scaled decimal.
 fn bound(arg: &Arg) -> u128 {
     match (&arg.literal, arg.sql.node(), arg.ty.integer_range()) {
         (Some(Value::Integer(value)), ..) => value.unsigned_abs().into(),
@@ -156,7 +157,7 @@ fn bound(arg: &Arg) -> u128 {
     }
 }
 
-/// A float stays one through sums and products, so the outermost check finds any overflow inside it.
+/// An overflow gives a float, which stays one in sums and products, so only the outermost check is needed.
 fn unchecked(arg: &Arg) -> Expr {
     arg.sql.clone().without(Wrapper::OverflowCheck)
 }
@@ -258,7 +259,7 @@ fn float(c: &Call<'_>) -> Spelled {
     let finite = |value: Expr| {
         let may_be_infinite = |arg: &&Arg| !matches!(arg.literal, Some(Value::Float(literal)) if literal.is_finite());
         let infinite = c.args.iter().filter(may_be_infinite).map(|arg| sql!("abs($1) = 9e999", arg));
-        // What is NaN by the reference is NULL here.
+        // SQLite gives NULL where PostgreSQL gives NaN.
         let kept = sql!("coalesce($1, $2)", value, c.fail("SQLite has no NaN; try --pushdown off"));
         let otherwise = Expr::case(vec![(Expr::any(infinite), kept)], Some(c.fail("value out of range: overflow")));
         sql!("coalesce(nullif(nullif($1, 9e999), -9e999), $2)", value, c.unless_null(otherwise))

@@ -1,14 +1,14 @@
-//! Values as other programs write them into SQLite. The connector reads the same spellings.
+//! Reads values in the formats that other programs write to SQLite. The connector accepts the same formats.
 
 use super::{UTF8, numbers};
 use crate::Type;
 use crate::dialect::rules::Rules;
 use crate::sql::{Expr, sql};
 
-/// Any stored value in the form that is computed with, or NULL if it cannot be read as the type.
+/// Converts any stored value to the form used in expressions, or to NULL if it is invalid for the type.
 pub(super) fn read(column: &Expr, ty: &Type, utf16: bool) -> Expr {
     let number = column.clone().cast("numeric");
-    // The comparison makes a number of text only if all of it spells one.
+    // The comparison converts text to a number only if the whole text is numeric.
     let if_number = |value: Expr| sql!("CASE WHEN $1 = $2 THEN $3 END", number, column, value);
     // A cast between text and bytes goes by the file's encoding.
     let as_text =
@@ -46,7 +46,7 @@ pub(super) fn read(column: &Expr, ty: &Type, utf16: bool) -> Expr {
     }
 }
 
-/// A float has the fewest digits that give it back. How many a cast gives depends on SQLite's version.
+/// A value as text. A float gets the fewest digits that round-trip, since CAST's digits vary by SQLite version.
 pub(super) fn text(value: &Expr) -> Expr {
     let digits = |count: u8| sql!(format!("printf('%!.{count}g', $1)"), value);
     let shortest = sql!(
@@ -65,20 +65,20 @@ pub(super) fn text(value: &Expr) -> Expr {
     )
 }
 
-/// Of a zone without its colon. Go writes the name of the zone after its offset.
+/// Whether `zone`, with its colon removed, is a valid time zone. Go appends the zone's name to the offset.
 fn is_zone(zone: &Expr) -> Expr {
     sql!("$1 IN ('', 'Z', 'UTC') OR $1 GLOB '[-+][01][0-9]' OR $1 || ' ' GLOB '[-+][01][0-9][0-5][0-9] *'", zone)
 }
 
-/// A day, or its midnight in any zone.
+/// Reads a date, or its midnight in any zone.
 fn date(value: &Expr) -> Expr {
     let zone = sql!("replace(ltrim(substr($1, 11), ' T0:.'), ':', '')", value);
     let day = sql!("substr($1, 1, 10)", value);
     sql!("CASE WHEN $1 = date($1, '+0 days') AND $2 THEN $1 END", day, is_zone(&zone))
 }
 
-/// A day, perhaps with minutes, seconds, a fraction and a zone, in UTC. SQLite's own functions take 30 February, and
-/// keep only milliseconds.
+/// Reads a date with an optional time, fraction and zone, as UTC. SQLite's functions would accept 30 February, and keep
+/// only milliseconds.
 fn timestamp(value: &Expr, places: u8) -> Expr {
     let (local, tail) = (sql!("rtrim(substr($1, 1, 19), 'Z')", value), sql!("substr($1, 20)", value));
     let zone = sql!("replace(trim(ltrim($1, '.0123456789')), ':', '')", tail);

@@ -1,4 +1,4 @@
-//! How columns are read, and what they make of a value.
+//! How SQLite columns are read, and how they change stored values.
 
 use super::affinity::Affinity;
 use super::{numbers, spellings};
@@ -6,8 +6,8 @@ use crate::dialect::rules::NativeType;
 use crate::sql::{Expr, Wrapper, sql};
 use crate::{Arg, Storage, Type};
 
-/// Whether a column that is read as text keeps digits as a number, as one that is declared `string` does. It would make
-/// a number of the text that it is compared with, too.
+/// Whether a text column has numeric affinity, as one declared `string` does. It stores digits as numbers, and also
+/// converts text that it is compared with.
 pub(super) fn holds_text_as_numbers(ty: &Type, native: NativeType<'_>) -> bool {
     ty.is_textual() && native.name.map_or(*ty == Type::Json, |name| Affinity::of(name).makes_numbers())
 }
@@ -23,7 +23,7 @@ pub(super) fn read_column(column: Expr, ty: &Type, native: NativeType<'_>) -> Ex
     }
 }
 
-/// Its type comes from its values, so nobody has asked for rounding.
+/// Whether the column has no declared type. Its type is then inferred, so values must not be rounded to it.
 fn is_undeclared(native: NativeType<'_>) -> bool {
     native.name.is_some_and(|name| name.is_empty() || name.eq_ignore_ascii_case("any"))
 }
@@ -38,7 +38,7 @@ pub(super) fn storage(from: &Type, ty: &Type, native: NativeType<'_>) -> Storage
     }
 }
 
-/// The value is text. Where it stands for a number, as in `money`, the zeros at the end of its fraction may go.
+/// `value` is text. If it stands for a number, as in `money`, trailing zeros of its fraction may be dropped.
 pub(super) fn store(value: &Arg, ty: &Type, misfit: &dyn Fn(&str) -> Expr) -> Expr {
     let number = value.sql.clone().cast("numeric");
     let trimmed =
@@ -53,7 +53,7 @@ pub(super) fn store(value: &Arg, ty: &Type, misfit: &dyn Fn(&str) -> Expr) -> Ex
         );
     }
     let given_back = spellings::text(&number);
-    // A column makes an integer of a whole float that CAST leaves as it is.
+    // A column converts a whole float to an integer, while CAST does not.
     let changes = sql!(
         "$1 <> $2 OR (typeof($3) = 'real' AND abs($3) BETWEEN 1e15 AND 1e19)",
         given_back,

@@ -1,6 +1,6 @@
-//! Ordering text in a file whose encoding is UTF-16, where BINARY compares the bytes of that encoding.
+//! Sorts text by code point in UTF-16 files, where BINARY compares UTF-16 bytes.
 //!
-//! RTRIM compares UTF-8 in every file. A NUL at the end keeps it from passing over trailing spaces, and sorts first.
+//! The RTRIM collation always compares UTF-8. Appending NUL, which sorts first, makes trailing spaces count.
 
 use crate::dialect::call::{Aggregation, Call};
 use crate::dialect::operand::Spelled;

@@ -58,8 +58,8 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
 
 const UUID_ORDER: &str = "SQL Server sorts a uuid by its last bytes first";
 
-/// Where the digits might pass 38, SQL Server gives up places, down to six. Its operands' own types may be wider than
-/// they need be, so they are cast.
+/// If a product might exceed 38 digits, SQL Server reduces its scale, down to six. The operands are cast since their
+/// types may be wider than needed.
 fn decimal_product(c: &Call<'_>) -> Spelled {
     let digits: u8 = c.args.iter().map(|arg| arg.ty.whole_digits() + arg.ty.scale()).sum();
     match c.result.scale() {
@@ -71,8 +71,7 @@ fn decimal_product(c: &Call<'_>) -> Spelled {
     }
 }
 
-/// A quotient is cut to the places that its dividend's whole digits leave, so the dividend is given one place more than
-/// is kept.
+/// SQL Server truncates a quotient, so the dividend is cast to one more place than the result has, to round by.
 fn decimal_quotient(c: &Call<'_>) -> Spelled {
     let (places, divisor) = (c.result.scale() + 1, &c.args[1]);
     let Some(precision) = MAX_PRECISION.checked_sub(divisor.ty.scale()).filter(|precision| *precision > places) else {
@@ -82,7 +81,7 @@ fn decimal_quotient(c: &Call<'_>) -> Spelled {
     Ok(c.convert(sql!("$1 / $2", dividend, c.convert(divisor.bare(), &divisor.ty)), c.result))
 }
 
-/// Its own cast takes an empty text and a lone sign for 0.
+/// SQL Server's cast reads empty text and a lone sign as 0.
 fn text_to_integer(c: &Call<'_>) -> Expr {
     let bare = sql!("trim($1 FROM $2)", text::literal(" \t\n\x0b\x0c\r"), c.args[0]);
     let number = Expr::call("TRY_CAST", [Expr::phrase([bare.clone(), Expr::word(format!("AS {}", c.result))])]);
@@ -103,7 +102,7 @@ fn dates(c: &Call<'_>) -> Spelled {
     match c.function {
         AddDays => c.spell("dateadd(day, $2, $1)"),
         AddMonths => c.spell("dateadd(month, $2, $1)"),
-        // The count is an `int`.
+        // `dateadd` takes only an `int`.
         AddMicroseconds => {
             c.spell("dateadd(microsecond, $2 % 60000000, dateadd(minute, $2 / 60000000, CAST($1 AS datetime2(6))))")
         }

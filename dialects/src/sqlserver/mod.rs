@@ -1,4 +1,4 @@
-//! SQL Server 2022 and later. Its comparisons pad text and may fold case, and a condition is no value.
+//! SQL Server 2022 and later. Its comparisons pad text and may ignore case, and predicates are not values.
 
 mod functions;
 mod text;
@@ -115,7 +115,7 @@ impl Rules for Sqlserver {
 
     fn ordered(&self, arg: &Arg) -> Expr {
         match &arg.ty {
-            // It would sort by its last bytes first.
+            // A `uniqueidentifier` would sort by its last bytes first.
             Type::Uuid => arg.sql.clone().cast("char(36)").collate(text::BINARY),
             ty if ty.is_textual() => text::ordered(arg),
             _ => arg.sql.clone(),
@@ -163,7 +163,7 @@ impl Rules for Sqlserver {
         standard::before_last(message, "' to data type").to_owned()
     }
 
-    /// The plain equality lets an index serve.
+    /// The extra plain equality lets the join use an index.
     fn join_key(&self, dialect: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
         let function = if nulls_match { Function::NotDistinct } else { Function::Eq };
         let exact = dialect.call(function, &[left.clone(), right.clone()], &Type::Boolean)?;

@@ -1,4 +1,4 @@
-//! Every collation pads the shorter text with spaces, so text is compared with a character after its end.
+//! SQL Server's collations all ignore trailing spaces, so a character is appended to text before comparing.
 
 use super::Sqlserver;
 use crate::dialect::call::Call;
@@ -19,7 +19,7 @@ const LONGEST_BOUNDED: u32 = 4000;
 
 pub(super) fn literal(text: &str) -> Expr {
     let apart = |piece: Expr| match piece.node() {
-        // `sqlcmd` would take it for a variable.
+        // `sqlcmd` would read `$(` as a variable.
         Node::Word(word) if word.contains("$(") => Expr::word(word.replace("$(", "$' + N'(")),
         _ => piece,
     };
@@ -111,7 +111,8 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         Lt | LtEq | Gt | GtEq => Ok(Expr::compare(ordered(&c.args[0]), name, ordered(&c.args[1]))),
         Greatest | Least => Ok(unordered(&Expr::call(name, c.args.iter().map(ordered)))),
         Concat => {
-            // The first sum sets the type of all. A message's first part stays a literal, so that its prefix can join it.
+            // The first `+` sets the result type. A leading literal stays one, so that the error prefix can be merged
+            // into it.
             let widened = usize::from(c.args[0].text().is_some());
             let others = c.args.iter().enumerate().filter(|(position, _)| *position != widened);
             let more = others

@@ -72,7 +72,7 @@ fn to_char(c: &Call<'_>) -> Spelled {
             Field::Hour12 => "%h",
             Field::Minute => "%i",
             Field::Second => "%s",
-            // Names follow the session's language.
+            // Month names would depend on the session's language.
             _ => return None,
         })
     };

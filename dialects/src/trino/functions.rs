@@ -125,7 +125,7 @@ pub(super) fn aggregate(a: &Aggregation<'_>) -> Spelled {
     }
     match a.function {
         _ if a.distinct && a.window.is_some() => a.unknown(),
-        // It passes over NaN.
+        // Trino's `max` ignores NaN.
         Max if a.ty().is_float() => a.unknown(),
         StringAgg if a.window.is_none() && !a.distinct => {
             let values = a.of("array_agg", a.then_order(a.value()));

@@ -9,23 +9,22 @@ use crate::sql::{ColumnDef, Expr, Item, Query, Select, Source, Statement, TableN
 use crate::{Dialect, ENGINE_ADVICE, Type, postgres};
 
 impl Dialect {
-    /// Has a PostgreSQL catalog answer a SELECT in its own dialect, which went through [`Dialect::hand_over`].
+    /// A table function that passes a SELECT from [`Dialect::hand_over`] through to a PostgreSQL catalog.
     pub fn passed_through(&self, catalog: &str, select: &str, alias: &str) -> Source {
         let call = format!("{}.system.query", self.quote(catalog));
         let query = Expr::phrase([Expr::word("query =>"), Expr::word(standard::quoted(select))]);
         Source::Function { call: Expr::call("TABLE", [Expr::call(&call, [query])]), alias: alias.into() }
     }
 
-    /// A query of this database, with these columns and over these tables, as Trino must ask it. Trino has a session
-    /// and a user of its own there.
+    /// Wraps a PostgreSQL query for Trino to pass through. Trino connects with its own session and user, so this
+    /// applies our settings and checks `tables` for row-level security.
     pub fn hand_over(&self, query: Query, columns: &[ColumnDef], tables: &[TableName]) -> Statement {
         let items = columns.iter().map(|column| Item::named(self.handed_value(column), &column.name)).collect();
         let filter = [self.settings_are_made()].into_iter().chain(self.all_rows_are_seen(tables)).collect();
         self.select(&Select { items, from: Some(Source::query(query, "asked")), filter, ..Select::default() }.into())
     }
 
-    /// The value in the type in which Trino finds it in a table of its own making. Its connector would turn some values
-    /// into others.
+    /// Casts a column to the type that Trino would create for it. Fails on values that Trino's connector would change.
     fn handed_value(&self, column: &ColumnDef) -> Expr {
         let ty = if column.ty.is_textual() { &Type::Text } else { &column.ty };
         let value = Expr::column(None, &column.name);
@@ -44,7 +43,7 @@ impl Dialect {
         typed(Expr::case(vec![(sql!(is_lost, value), self.fail(message, ty))], Some(value)), &self.type_name(ty))
     }
 
-    /// A condition that reads no row is evaluated once, before any row is.
+    /// A predicate that applies the session settings. It reads no column, so it runs once, before any row.
     fn settings_are_made(&self) -> Expr {
         let set = |(name, value): &(&str, &str)| {
             sql!("set_config($1, $2, TRUE)", self.rules.text(name), self.rules.text(value))
@@ -59,12 +58,12 @@ impl Dialect {
         (!tables.is_empty()).then(|| once(Expr::case(vec![branch], Some(Expr::word("TRUE")))))
     }
 
-    /// For PostgreSQL's transaction, right after it begins: a delivered table is filled later than its snapshot.
+    /// Run right after BEGIN in PostgreSQL, so that the transaction sees tables that Trino fills later.
     pub fn see_later_commits(&self) -> Statement {
         "SET TRANSACTION ISOLATION LEVEL READ COMMITTED".into()
     }
 
-    /// A table in a PostgreSQL catalog, which that database reads as it does a work table that was loaded in bulk.
+    /// Creates a table in a PostgreSQL catalog, which PostgreSQL then reads like a bulk-loaded work table.
     pub fn deliver(&self, table: &WorkTable, query: &Query) -> Statement {
         let stored = |value, ty: &Type| typed(self.write_column(value, ty, None), &Trino.type_name(ty));
         let head = format!("CREATE TABLE {} AS", self.table_text(&table.name));

@@ -40,7 +40,7 @@ pub(crate) static TRINO: Dialect = Dialect {
     },
     syntax: Syntax {
         reserved: &RESERVED,
-        // Its tables may be PostgreSQL's.
+        // PostgreSQL's limit, since Trino may create tables there.
         longest_name: NameLimit::Bytes(63),
         null_order: NullOrder::Last,
         frames: Syntax::ALL_FRAMES,
@@ -174,7 +174,7 @@ impl Rules for Trino {
         self.read_column(self.write_column(value.sql.clone(), ty, native), ty, native)
     }
 
-    /// As text, a JSON parser cannot round them.
+    /// Floats are sent as text, so that the JSON parser cannot round them.
     fn output(&self, value: Expr, ty: &Type) -> Expr {
         if ty.is_float() { value.cast("double").cast("varchar") } else { value }
     }

@@ -64,7 +64,7 @@ enum Layout<'a> {
     Row(Vec<(String, Self)>),
 }
 
-/// The name of a simple type without its sizes, and those.
+/// Splits a simple type into name and sizes: `decimal(4,1)` into `decimal` and `4,1`.
 fn sized(name: &str) -> (String, &str) {
     let parts = name.split_once('(').and_then(|(head, rest)| Some((head, rest.split_once(')')?)));
     parts.map_or((name.to_owned(), ""), |(head, (sizes, tail))| (format!("{head}{tail}"), sizes))
@@ -165,7 +165,7 @@ impl<'a> Layout<'a> {
         format!("CAST({castable} AS json)")
     }
 
-    /// The value of a text.
+    /// SQL that converts text to this type.
     fn parsed(&self, text: &str, depth: usize) -> String {
         match self {
             Self::Simple("varbinary") => format!("from_hex(regexp_replace({text}, '^\\\\x'))"),
@@ -186,7 +186,7 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// The value of some JSON.
+    /// SQL that converts JSON to this type.
     fn unpacked(&self, json: &str, depth: usize) -> String {
         let (part, next) = (format!("v{depth}"), depth + 1);
         let object = format!("CAST({json} AS map(varchar, json))");

@@ -60,7 +60,7 @@ pub(super) fn create(dialect: &Dialect, table: &NewTable) -> Statement {
     dialect.statement(&[Clause::Definitions(head, definitions, String::new())])
 }
 
-/// A cast, unless the value ends in that very cast.
+/// Casts the value, unless it already is the same cast.
 pub(super) fn typed(value: Expr, type_name: &str) -> Expr {
     value.without(crate::sql::Wrapper::Type).cast(type_name)
 }

@@ -61,7 +61,7 @@ impl DatePart {
         [Year, Quarter, Month, Week, Day, Hour, Minute, Second, IsoYear, DayOfWeek, IsoDayOfWeek, DayOfYear, Epoch]
     };
 
-    /// Whether it comes round again. An infinite date has NULL for such a part.
+    /// Whether the part is cyclic, like the month. Such a part of an infinite date is NULL.
     pub fn recurs(self) -> bool {
         !matches!(self, Self::Year | Self::IsoYear | Self::Epoch)
     }

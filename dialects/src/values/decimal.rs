@@ -7,7 +7,7 @@ use ethnum::I256;
 use super::Numeric;
 use crate::MAX_PRECISION;
 
-/// An exact number: `units` times ten to the power of minus `scale`.
+/// An exact number, `units / 10^scale`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Decimal {
     pub units: i128,

@@ -10,7 +10,7 @@ use super::Misfit;
 use super::calendar::SECOND;
 use super::moment::{DateOrder, Moment, Notation, fraction_in_micros};
 
-/// Each token with its code in strftime's notation. A token comes before those that it begins with.
+/// Each token with its strftime code. A token must precede its prefixes: `YYYY` before `YY`.
 const TOKENS: [(&str, &str); 16] = [
     ("YYYY", "%Y"),
     ("YY", "%y"),

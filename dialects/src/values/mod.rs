@@ -44,13 +44,13 @@ pub(crate) fn out_of_range(ty: &Type) -> ValueError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Misfit {
     Unreadable,
-    /// `1.234` is one number or another, by the decimal mark.
+    /// `1.234` is ambiguous without a known decimal mark.
     DoubtfulMark,
-    /// `03/04/2024` is one date or another, by the order of day and month.
+    /// `03/04/2024` is ambiguous without a known order of day and month.
     DoubtfulOrder,
 }
 
-/// One value. Its [`Type`] travels beside it.
+/// One value. Its [`Type`] is kept separately.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Null,
@@ -132,7 +132,7 @@ impl Value {
     }
 }
 
-/// The spelling that people see.
+/// The format shown to users.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -13,8 +13,8 @@ pub enum Notation {
     Iso,
     /// What CAST accepts. As in PostgreSQL, `03/04/24` is in March 2024 and `20240131` is a date.
     Sql,
-    /// What people write in files, but nothing that could as well be a code or a score, such as `12345-1-2` or `1:5`.
-    /// `03/04/2024` needs the order.
+    /// Common formats in files, except text that could be a code or a score, such as `12345-1-2` or `1:5`. `03/04/2024`
+    /// needs the date order.
     File(Option<DateOrder>),
 }
 
@@ -32,7 +32,7 @@ pub struct Moment {
     pub offset: Option<i64>,
     /// A zone that is given by its name, such as `Europe/Berlin`. Only SQL's notation has it.
     pub zone: Option<Tz>,
-    /// The order of day and month that it shows. `None` if it means the same in either.
+    /// The order of day and month that the text implies. `None` if the order does not matter.
     pub order: Option<DateOrder>,
     /// Whether the time had digits beyond microseconds.
     pub is_rounded: bool,

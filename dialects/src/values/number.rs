@@ -16,11 +16,11 @@ const GROUP_SEPARATORS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\''
 /// A number in the standard spelling, such as `-1234.50` or `1.5e-7`.
 pub struct Number {
     pub plain: String,
-    /// The decimal mark that it shows. `None` if it means the same with either.
+    /// The decimal mark that the text implies. `None` if the mark does not matter.
     pub mark: Option<DecimalMark>,
 }
 
-/// The common case. A number with a zero in front is left out, since it may be a code.
+/// The fast path. It rejects numbers with a leading zero, which may be codes.
 #[inline]
 pub fn simple(text: &str, mark: Option<DecimalMark>) -> Option<Decimal> {
     match text.as_bytes() {
@@ -54,7 +54,7 @@ impl Number {
         Some(Decimal { units: Numeric::parse(&self.plain)?.units(scale)?, scale })
     }
 
-    /// Whether the nearest double is this very number again when it is printed.
+    /// Whether the number is unchanged by a round trip through a double.
     pub fn survives_as_double(&self) -> bool {
         let digits = |text: &str| {
             let mantissa = text.split('e').next().unwrap_or(text);

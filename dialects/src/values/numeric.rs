@@ -71,7 +71,7 @@ impl Numeric {
         fitting(if *negative { -size } else { size })
     }
 
-    /// Bytes that order as the numbers do. No key begins with another.
+    /// A byte key that sorts in numeric order. No key is a prefix of another.
     pub fn key(text: &str) -> Vec<u8> {
         match Self::parse(text) {
             Some(Self::Infinite { negative: true }) => vec![0],

@@ -55,9 +55,9 @@ pub fn instant(text: &str, ty: &Type, notation: Notation) -> Option<i64> {
     }
 }
 
-/// A time that repeats is the later one. One that is skipped has the offset from before the change.
+/// The zone's UTC offset at a local time. An ambiguous time takes the later offset, and a skipped one the earlier.
 fn offset_in(zone: Tz, local: i64) -> Option<i64> {
-    // The crate knows no changes of the clocks in later years.
+    // chrono-tz has no daylight-saving rules from 2100 on.
     let local = calendar::civil(local).ok().filter(|local| local.year() < 2100)?;
     let known = |local| zone.offset_from_local_datetime(&local).latest();
     let offset = known(local).or_else(|| known(local.checked_sub_signed(TimeDelta::days(1))?))?;

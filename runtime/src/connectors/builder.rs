@@ -18,7 +18,7 @@ use crate::batch::{arrow_type, batch};
 /// A batch of wide rows ends early, at about this size.
 const BATCH_BYTES: usize = 2 << 20;
 
-/// Sends full batches on. After a failure, or when nobody takes them, it only lets the connector read to the end.
+/// Sends full batches to the receiver. After an error, or once the receiver is gone, the connector only drains rows.
 pub struct Outlet {
     pub builder: BatchBuilder,
     out: Option<RowSender>,
@@ -54,7 +54,7 @@ pub struct BatchBuilder {
     most_rows: usize,
     rows: usize,
     bytes: usize,
-    /// The first value that did not fit. It is reported once the rest of its row is there to name it.
+    /// The first invalid value. It is reported once its row is complete, so that the message can name the row.
     unfit: Option<(usize, usize, Unfit)>,
 }
 
@@ -134,7 +134,7 @@ enum Values {
     Date(Vec<i32>),
     Time(Vec<i64>),
     Timestamp(Vec<i64>),
-    /// Text that needs no second look.
+    /// Text that is stored as it arrives.
     Text(Strings),
     /// Other types that Arrow holds as text.
     Spelled(Strings),

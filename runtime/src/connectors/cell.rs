@@ -194,7 +194,7 @@ impl<'a> Cells<'a> {
     }
 }
 
-/// Shipped keys as one JSON array with an array for each key, in the forms in which tables store them.
+/// Shipped keys as a JSON array with one inner array per key, in stored form.
 pub fn keys_as_json(keys: &RecordBatch) -> String {
     let columns = Cells::of(keys);
     let json = |column: &Cells, row| match column.get(row) {

@@ -1,4 +1,4 @@
-//! Turns what a database sent into the wanted type, where the two differ. Nothing is cut, except that decimals round.
+//! Converts a database's values to the wanted type. Nothing is truncated, but decimals are rounded.
 
 use downdraft_dialects::values::calendar::DAY;
 use downdraft_dialects::values::moment::Notation;
@@ -35,7 +35,7 @@ pub fn decimal(cell: Cell, scale: u8) -> Option<i128> {
     (number.units.unsigned_abs() < 10u128.pow(MAX_PRECISION.into())).then_some(number.units)
 }
 
-/// A float counts as the shortest decimal that gives it back.
+/// A float becomes the shortest decimal that round-trips.
 pub fn exact(cell: Cell) -> Option<Decimal> {
     match cell {
         Cell::Integer(value) => Some(Decimal { units: value.into(), scale: 0 }),

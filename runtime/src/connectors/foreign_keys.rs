@@ -1,4 +1,4 @@
-//! The foreign keys that refer to tables, from the rows in which a database lists their columns.
+//! Builds each table's incoming foreign keys from catalog rows.
 
 use downdraft_compiler::catalog::{ForeignKey, ReferentialAction, Table};
 use downdraft_compiler::name::Name;
@@ -28,7 +28,7 @@ pub fn read_foreign_keys(tables: &mut [Table], rows: &[Vec<String>]) {
 
 fn read_key(parent: &Table, parts: &[&[String; 10]]) -> ForeignKey {
     let position = |name: &str| Name::bare(name).find(parent.columns.iter().map(|own| own.name.as_str())).ok();
-    // An action that the account may not see is taken for the worst.
+    // An action that the account may not see is assumed to be CASCADE, the worst case.
     let action = |rule: &str| rule.parse().unwrap_or(ReferentialAction::Cascade);
     let [_, _, schema, table, _, on_delete, on_update, ..] = parts[0];
     let pairs = parts.iter().map(|[.., own, referenced]| Some((own.clone(), position(referenced)?)));

@@ -1,4 +1,4 @@
-//! Loading by INSERT statements with literals, for a database that offers nothing else that can be relied on.
+//! Loading by INSERT statements with literals, for databases without a reliable bulk load.
 
 use arrow::array::{Array, RecordBatch};
 use downdraft_dialects::sql::{ColumnDef, Expr, Item, Query, Select};

@@ -1,4 +1,4 @@
-//! What a run needs of a database, and the databases that provide it.
+//! The traits through which a run uses a database, and their implementations.
 
 mod adbc;
 mod builder;
@@ -37,7 +37,7 @@ use crate::error::Error;
 /// Why a connector failed. The run adds the datastore and the step.
 #[derive(Clone, Debug)]
 pub enum Fault {
-    /// The database's own words, which may carry a guard's message.
+    /// The database's error text, which may hold a guard's message.
     Refused(String),
     NameTaken(String),
     LockTimeout,
@@ -51,7 +51,7 @@ pub type DriverResult<T> = Result<T, Fault>;
 
 pub type Rows<'a> = BoxStream<'a, Result<RecordBatch, Error>>;
 
-/// Takes the rows of a read, or the fault of a value that does not fit its type.
+/// Receives a read's batches, or the error for a value that does not fit its type.
 pub type RowSender = mpsc::Sender<DriverResult<RecordBatch>>;
 
 impl From<Error> for Fault {
@@ -66,15 +66,15 @@ pub trait Connector: Send + Sync {
     /// Equal for two URLs of one database and user. It holds no password.
     fn identity(&self) -> String;
 
-    /// As far as the URL tells.
+    /// The dialect that the URL implies.
     fn dialect(&self) -> DialectKind;
 
-    /// The name that stands before a schema's in the database's own SQL, where the URL decides it.
+    /// The catalog name that qualifies schemas in SQL, if the URL determines it.
     fn catalog(&self) -> Option<String> {
         None
     }
 
-    /// Whether a connection keeps other runs out. Then connecting fails with [`Fault::LockTimeout`] while one has it.
+    /// Whether an open connection locks out other runs, whose `connect` then fails with [`Fault::LockTimeout`].
     fn is_exclusive(&self) -> bool {
         false
     }
@@ -89,25 +89,25 @@ pub enum Access {
     Create,
 }
 
-/// No call may be dropped half way, unless the connection is dropped with it. [`Monitor::interrupt`] ends one early.
+/// An open connection. Dropping a call midway makes it unusable; use [`Monitor::interrupt`] to stop one.
 #[async_trait]
 pub trait Connection: Any + Send {
     fn dialect(&self) -> DialectKind;
 
-    /// Whether it may wait, after describing, to serve the run.
+    /// Whether the connection may stay open after describing tables, for the run to reuse.
     fn may_idle(&self) -> bool {
         true
     }
 
     fn monitor(&self) -> Arc<dyn Monitor>;
 
-    /// At least the tables that match. `in_default_schema` says whether this connection finds one by its name alone.
+    /// Describes at least the matching tables. `in_default_schema` is set for those that need no schema prefix.
     async fn describe(&mut self, wanted: &[Wanted]) -> DriverResult<Vec<Table>>;
 
-    /// The names of the tables in a schema, or of those that need none.
+    /// The names of the tables in `schema`, or in the default schema.
     async fn list_tables(&mut self, schema: Option<&str>) -> DriverResult<Vec<String>>;
 
-    /// The names of a schema's functions that this connection would not find without it.
+    /// The names of the functions in `schema` that need the schema prefix.
     async fn list_functions(&mut self, _schema: &str) -> DriverResult<Vec<String>> {
         Ok(Vec::new())
     }
@@ -136,13 +136,13 @@ pub trait Connection: Any + Send {
     /// `table` is quoted already.
     async fn load(&mut self, table: &str, shape: &Shape, rows: Rows<'_>) -> DriverResult<u64>;
 
-    /// Keeps the tables from being emptied or rewritten under the open transaction's snapshot. Gives the position of one
-    /// to which that has happened already.
+    /// Protects the tables from TRUNCATE and rewrites for the rest of the transaction. Returns the position of a table
+    /// for which it is too late.
     async fn pin(&mut self, _tables: &[Table]) -> DriverResult<Option<usize>> {
         Ok(None)
     }
 
-    /// Statements that make another connection read what this one's transaction does, where the database can do that.
+    /// Statements that give another connection this transaction's snapshot, if supported.
     async fn share_snapshot(&mut self) -> DriverResult<Option<Vec<String>>> {
         Ok(None)
     }
@@ -150,7 +150,7 @@ pub trait Connection: Any + Send {
     async fn close(self: Box<Self>);
 }
 
-/// Reaches a connection that is busy.
+/// Inspects or interrupts a busy connection.
 #[async_trait]
 pub trait Monitor: Send + Sync {
     /// Makes the running statement fail, if there is one and the server can be reached.
@@ -161,13 +161,13 @@ pub trait Monitor: Send + Sync {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Activity {
-    /// Or nothing is known but that the server answers.
+    /// Also used when all that is known is that the server responds.
     Working,
     /// How far the statement has come, in words.
     Reported(String),
-    /// It waits for a lock that is held by the one named.
+    /// Waiting for a lock. The text names its holder.
     Blocked(String),
-    /// The server does not answer, as the text says.
+    /// The server does not respond. The text is the cause.
     Silent(String),
 }
 
@@ -190,10 +190,10 @@ pub enum Parameters {
     EachRow(Vec<Type>, RecordBatch),
 }
 
-/// The project's variables. They stand in for the environment from which each database's own client takes options.
+/// The project's variables, which replace environment variables such as `PGHOST`.
 pub type Variables = HashMap<String, String>;
 
-/// Where a database is, and what reaches it.
+/// A database's URL, and the settings needed to connect to it.
 pub struct Address<'a> {
     pub url: &'a str,
     /// An ADBC driver.
@@ -249,7 +249,7 @@ fn driver_fault(error: sqlx::Error) -> Fault {
     }
 }
 
-/// Only a machine that cannot be reached says anything about the first connection. A refusal is an answer.
+/// Classifies an error on a monitoring connection. Only an unreachable host suggests that the main one is lost.
 fn second_connection_fault(error: sqlx::Error) -> Fault {
     use std::io::ErrorKind::{HostUnreachable, NetworkUnreachable, TimedOut};
     match error {

@@ -13,7 +13,7 @@ pub struct Shape {
     pub types: Vec<Type>,
     /// For a load, the database's own name of each column's type, where that is known.
     pub native_types: Vec<Option<String>>,
-    /// The columns that tell a person which row is meant. Without any, the first two do.
+    /// The columns that identify a row in messages. Defaults to the first two.
     pub key: Vec<usize>,
 }
 

@@ -21,8 +21,8 @@ impl Wanted {
     }
 }
 
-/// A LIKE pattern that the lower-case form of each match fits. It has only ASCII letters, digits and `_`, so that it
-/// needs no escaping and depends on no server's idea of case.
+/// A LIKE pattern for the lower-case name, which may match others too. It has only ASCII letters, digits and `_`, so it
+/// needs no escaping and no server's case rules.
 pub fn pattern(name: &str) -> String {
     name.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' }).collect()
 }
@@ -48,7 +48,7 @@ pub fn blank_table(schema: &str, name: &str, in_default_schema: bool) -> Table {
     }
 }
 
-/// The words in which our queries of catalogs say how a column is filled.
+/// Parses the word by which our catalog queries say how a column is filled.
 pub fn read_filled(word: &str) -> Filled {
     match word {
         "computed" => Filled::Computed,

@@ -1,4 +1,4 @@
-//! The seam to DataFusion: our streams, expressions and errors go in, and come out unchanged.
+//! The adapter to DataFusion, which passes our streams, expressions and errors through unchanged.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};

@@ -1,4 +1,4 @@
-//! Runs what no database does: streams of Arrow batches through DataFusion's physical operators.
+//! The engine, which runs what is not pushed down: Arrow batches through DataFusion's physical operators.
 
 mod compare;
 mod fragment;
@@ -129,7 +129,7 @@ impl Engine {
         Ok(Some(RecordBatch::try_new(keys.schema(), lexsort(&ascending, None)?)?))
     }
 
-    /// Reads rows to their end, into memory while that lasts and then to disk, and gives them again.
+    /// Buffers all rows, spilling to disk if needed, and returns them as a new stream.
     pub async fn spool(&self, mut rows: Batches) -> Result<Batches> {
         let mut buffer = Buffer::new(&self.workspace);
         while let Some(batch) = rows.try_next().await? {

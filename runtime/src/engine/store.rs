@@ -1,4 +1,4 @@
-//! Asks a column's database for the form in which it would give values back.
+//! Asks the database how a column would store values, such as `jsonb` with sorted keys.
 
 use std::sync::Arc;
 
@@ -15,11 +15,11 @@ use super::rows::{Rows, position, scratch};
 use crate::batch::{arrow_type, batch, value_at};
 use crate::error::{Error, Result};
 
-/// One question ends with the value that takes it past either of these.
+/// The limits of one query. It ends with the value that reaches either.
 const MOST_VALUES: usize = 500;
 const MOST_BYTES: usize = 256 << 10;
 
-/// Gives each stored form in the expressions a column of the rows, and puts that column in its place.
+/// Computes each `Store` in the expressions as a new column, and replaces it with that column.
 pub fn resolve(rows: Rows, exprs: &mut [Expr], sources: &Arc<dyn Sources>) -> Result<Rows> {
     let mut stores = Vec::new();
     for expr in exprs {

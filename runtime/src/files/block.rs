@@ -26,7 +26,7 @@ pub struct Block {
     pub arrays: Vec<Option<ArrayRef>>,
     /// Stands for `rows` where `arrays` hold all that is wanted.
     pub typed_lines: Range<u64>,
-    /// The format has a use of its own for commas, so `1.234` has a decimal point unless the file shows otherwise.
+    /// The format's syntax uses commas, so `1.234` has a decimal point unless the file shows otherwise.
     pub uses_commas: bool,
 }
 
@@ -51,7 +51,7 @@ pub struct Span {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Null,
-    /// Text that may spell a value of any type, in any country's way.
+    /// Text that may be a value of any type, in any locale's format.
     Written,
     /// The same, with its quotes still doubled.
     Escaped,

@@ -29,7 +29,7 @@ pub enum Extent {
     Whole,
 }
 
-/// What one file holds.
+/// What was learned from reading one file.
 #[derive(Default)]
 struct Survey {
     names: Vec<String>,
@@ -136,7 +136,7 @@ fn survey(source: Source, stated: Stated, most_rows: u64) -> Result<Survey> {
             survey.rows = survey.rows.max(source.size()? * factor / (bytes_seen / survey.rows).max(1));
         }
     }
-    // An object may leave a key out, and an empty file has no header to hold against the flow.
+    // JSON objects may omit keys, and an empty file has no header to check.
     let missing = arrange_declared(&survey.names, source.spec).iter().position(Option::is_none);
     match missing.filter(|_| format != FileFormat::JsonLines && !survey.names.is_empty()) {
         Some(missing) => Err(source.error(missing_column(&source.spec.columns[missing].0.text, &survey.names))),

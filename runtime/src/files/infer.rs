@@ -1,4 +1,4 @@
-//! What the values of a column show about its type and its spelling.
+//! Infers a column's type, decimal mark and date order from its values.
 
 use downdraft_compiler::catalog::{DateOrder, DecimalMark, Spelling};
 use downdraft_dialects::values::Misfit;
@@ -9,7 +9,7 @@ use downdraft_dialects::{Decimal, MAX_PRECISION, Type};
 
 use super::block::{Cell, Kind};
 
-/// More places than this are the mark of a printed double, not of an amount.
+/// More decimal places than this suggest a printed double, not an amount.
 const MOST_EXACT_PLACES: u8 = 10;
 
 /// What the values have shown about one choice between two spellings.
@@ -107,7 +107,7 @@ impl Digits {
         Self { exceeds_double, has_exponent, has_unspaced: !text.contains(' '), ..exact }
     }
 
-    /// Types are wider than the values need, so that a longer number further down contradicts nothing.
+    /// Picks a wider type than the sample needs, so that longer numbers later still fit.
     pub fn ty(self) -> Type {
         let digits = self.whole + self.places;
         let is_exact = !self.exceeds_decimal && digits <= MAX_PRECISION;
@@ -140,7 +140,7 @@ impl Default for Profile {
     }
 }
 
-/// What the flow says about spellings.
+/// The decimal mark and date format that the flow declares.
 #[derive(Clone, Copy)]
 pub struct Stated<'a> {
     pub mark: Option<DecimalMark>,

@@ -29,7 +29,7 @@ use crate::error::{Error, Result};
 /// How many blocks are converted at once. Cutting is about as much work as converting, so more would only wait.
 const CONVERTERS: usize = 2;
 
-/// A row's position holds its file above this many bits, and its line below.
+/// A row's position has its line in this many low bits, and its file's index above them.
 const LINE_BITS: u32 = 40;
 
 /// The rows of the scan's files, in order.
@@ -153,7 +153,7 @@ impl Reader {
                 }
                 FileField::Line => numbers(0),
                 FileField::Position => numbers((file as u64) << LINE_BITS),
-                // No database should refuse a rejected row for what made it bad.
+                // NUL is replaced, so that a database can store the rejected row.
                 FileField::Raw => Arc::new(StringArray::from_iter_values(
                     problems.keys().map(|row| block.raw(&block.rows[*row]).replace('\0', "\u{fffd}")),
                 )),
@@ -210,7 +210,7 @@ impl Reader {
         Ok(array)
     }
 
-    /// Something that the whole file may settle, if only a sample has been seen.
+    /// An error that inferring from whole files may resolve, if only a sample was read.
     fn contradiction(&self, message: String) -> Error {
         if self.scan.info.sampled { Error::SampleContradicted(message) } else { Error::File(message) }
     }

@@ -1,4 +1,4 @@
-//! One connection, as the tasks of a run share it. Each call on it is watched, and can be stopped.
+//! A connection shared by a run's tasks. Each call is monitored, and can be cancelled.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ const GRACE: Duration = Duration::from_secs(5);
 const FIRST_PROBE: Duration = Duration::from_secs(3);
 const LATER_PROBES: Duration = Duration::from_secs(10);
 const SECOND_CHANCE: Duration = Duration::from_secs(2);
-/// A lock that comes sooner than this was free.
+/// A shorter wait for a lock is not reported.
 const UNCONTENDED: Duration = Duration::from_millis(500);
 const TURN_PAUSE: Duration = Duration::from_millis(50);
 
@@ -109,7 +109,7 @@ pub struct SharedConnection {
 
 struct Slot {
     driver: Option<Box<dyn Connection>>,
-    /// After a failure the transaction may be void, and PostgreSQL would answer COMMIT with a silent rollback.
+    /// After a failure the transaction may be aborted, and PostgreSQL would answer COMMIT with a silent rollback.
     failure: Option<Fault>,
 }
 
@@ -172,7 +172,7 @@ impl SharedConnection {
         Ok(Lease { slot, driver })
     }
 
-    /// Ends when a call waits for the connection.
+    /// Resolves once another call is waiting for the connection.
     pub async fn contended(&self) {
         self.waiting.subscribe().wait_for(|count| *count > 0).await.ok();
     }
@@ -193,7 +193,7 @@ impl SharedConnection {
             options.report(Progress::Waiting(format!("waiting for the lock on {tables}, which {holder} holds")));
             self.supervise(LATER_PROBES, true).await
         };
-        // Not every kind of lock heeds the server's own limit.
+        // The server's lock timeout does not cover every kind of lock.
         let expire = async {
             match options.lock_timeout {
                 Some(limit) => sleep(limit.max(UNCONTENDED)).await,
@@ -248,13 +248,13 @@ impl SharedConnection {
         };
         match (timeout(GRACE, ended).await, fault) {
             (Err(_), _) => Err(Fault::Lost("the server did not stop the statement".into())),
-            // What has been done must be known, to be undone. The next call finds the connection stopped.
+            // Report the success, so that it can be undone. The next call finds the connection stopped.
             (Ok(Ok(done)), Fault::Upstream(_)) => Ok(done),
             (Ok(_), fault) => Err(fault),
         }
     }
 
-    /// Says what a slow call waits for, and ends if the server falls silent.
+    /// Reports what a slow call waits for, and returns if the server stops responding.
     async fn supervise(&self, first_probe: Duration, mut announced: bool) -> Fault {
         let (mut pause, mut was_silent) = (first_probe, false);
         loop {
@@ -293,11 +293,11 @@ impl SharedConnection {
         lease.end(result)
     }
 
-    /// Interrupts any call that is running, refuses further ones, and rolls back. Tells whether the connection is left.
+    /// Interrupts any running call, refuses further ones, and rolls back. Returns whether the connection is still open.
     pub async fn roll_back(&self) -> bool {
         self.stop.cancel();
         self.slot.lock().await.failure = None;
-        // SQLite refuses to roll back outside a transaction, which is as good.
+        // SQLite rejects ROLLBACK outside a transaction, which is harmless.
         let rolled_back = timeout(GRACE, self.execute_to_end(StatementKind::Control, "ROLLBACK")).await;
         let mut slot = self.slot.lock().await;
         slot.failure = None;

@@ -14,7 +14,7 @@ use crate::connectors::{Access, Fault, Wanted};
 use crate::error::{Error, Result};
 use crate::files::{self, Extent};
 
-/// What is asked of one datastore.
+/// The tables, queries and functions to describe in one datastore.
 struct Question<'a> {
     datastore: Datastore,
     tables: Vec<&'a TableName>,

@@ -1,4 +1,4 @@
-//! Does a plan's tasks in order, and undoes them if one fails.
+//! Runs a plan's tasks in order, and undoes them if one fails.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -40,7 +40,7 @@ pub struct Run<'a> {
     pub outcome: Outcome,
     /// With their positions among the targets.
     pub files: Vec<(usize, PendingFile)>,
-    /// The tables that a rollback would leave: where each is, its name, and what drops it.
+    /// Tables that survive a rollback: the database, the name, the DROP statement and the purpose.
     created: Vec<(DatabaseId, &'a str, &'a str, &'a Purpose)>,
     /// Positions among the targets.
     committed: Vec<usize>,
@@ -66,7 +66,7 @@ pub async fn run(session: &Session, plan: &Plan, options: &RunOptions) -> Result
     result.map(|()| Outcome { rows_read: run.shared.rows_read.load(Ordering::Relaxed), ..run.outcome })
 }
 
-/// Connections that are locks open one by one, in the order in which all runs take them.
+/// Exclusive connections (DuckDB) open one at a time, in the same order in every run, to avoid deadlocks.
 async fn open_all(session: &Session, plan: &Plan, options: &RunOptions) -> Result<HashMap<DatabaseId, Database>> {
     let by_id = plan.databases.iter().sorted_by_key(|database| database.id);
     let (exclusive, others): (Vec<_>, Vec<_>) = by_id.partition(|database| session.is_exclusive(database.id));
@@ -102,7 +102,7 @@ async fn open(
 impl<'a> Run<'a> {
     async fn work(&mut self) -> Result<()> {
         for (position, task) in self.plan.tasks.iter().enumerate() {
-            // Once one target has changed, it is best that all do.
+            // Once one target has committed, ignore cancellation so that all do.
             if self.committed.is_empty() && task.phase != Phase::Cleanup && self.options.cancellation.is_cancelled() {
                 return Err(Error::Interrupted);
             }
@@ -138,7 +138,7 @@ impl<'a> Run<'a> {
         };
         let connection = self.shared.databases[&id].connection.clone();
         let done = match &task.action {
-            // Nothing is to be kept, and a read whose rows nobody wanted may still be running.
+            // There is nothing to commit, and an abandoned read may still be running.
             _ if task.phase >= Phase::Commit && self.plan.database(id).read_only => {
                 connection.close().await;
                 Ok(0)
@@ -236,7 +236,7 @@ impl<'a> Run<'a> {
             let is_connected = database.connection.roll_back().await;
             let mut left = Vec::new();
             for (_, table, undo, _) in self.created.iter().rev().filter(|(own, ..)| own == id) {
-                // With the connection went the lock, so another run may be using the table by now.
+                // The lock was lost with the connection, so another run may be using the table by now.
                 if !is_connected || database.connection.execute_to_end(StatementKind::Ddl, undo).await.is_err() {
                     left.push(*table);
                 }

@@ -1,4 +1,4 @@
-//! Looks for what a database's catalog does not tell: values that are not as their columns declare.
+//! Finds values that do not match their columns' declared types, which SQLite's catalog cannot show.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::batch::value_at;
 use crate::connectors::{Parameters, Query, Shape};
 use crate::error::Result;
 
-/// A run finds the irregular values in later rows, and is then planned again.
+/// If a later row is irregular, the run detects it and is planned again.
 const SAMPLE_ROWS: u64 = 1000;
 /// Well within the columns that a SELECT may have.
 const QUESTIONS_AT_ONCE: usize = 1000;

@@ -1,4 +1,4 @@
-//! What a run is told, and what it tells.
+//! A run's options, progress events and outcome.
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -1,8 +1,8 @@
-//! Rows on their way to and from a connection.
+//! Streams rows to and from a shared connection without deadlock.
 //!
-//! A connection does one thing at a time, and what it does may depend on what waits for it: a load on the read that
-//! feeds it, or one side of a join on the other. So whoever holds a connection and cannot go on gives way. A read spools the
-//! rest of its rows, and a load ends its statement and later begins another.
+//! A connection runs one call at a time, and that call may depend on a waiting one: a load on the read that feeds it,
+//! or one side of a join on the other. So a blocked call gives up the connection. A read spools its remaining rows, and
+//! a load ends its statement and later starts another.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use crate::error::{Error, Result};
 
 /// The batches that may wait between two stages.
 const DEPTH: usize = 2;
-/// A reader whose rows are not taken for this long is not going to get on by itself.
+/// If a batch is not taken for this long while another call waits, the read is spooled.
 const STALL: Duration = Duration::from_millis(5);
 
 /// What a spawned task sends, and then its failure. A task that panics must not look like the end of the rows.

@@ -27,7 +27,7 @@ struct Database {
 }
 
 impl Session {
-    /// Connects to nothing yet. Paths in URLs are relative to `folder`. Among the variables are `PGSSLMODE` and its kin.
+    /// Does not connect yet. Paths in URLs are relative to `folder`. `variables` include those such as `PGSSLMODE`.
     pub fn new(datastores: Vec<DatastoreSettings>, folder: &Path, variables: &Variables) -> Result<Self> {
         let connector_of = |settings: &DatastoreSettings| {
             let url_of = |name: &str| datastores.iter().find(|other| other.name == name)?.url.as_deref();
@@ -83,7 +83,7 @@ impl Session {
         execute::run(self, plan, options).await
     }
 
-    /// Says goodbye to the servers that were described but not used.
+    /// Closes the connections that described a database but served no run.
     pub async fn close(&self) {
         let idle = self.databases.iter().flatten().filter_map(Database::take_idle);
         futures::future::join_all(idle.map(Connection::close)).await;

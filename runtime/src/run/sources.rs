@@ -22,7 +22,7 @@ use crate::engine::Sources;
 use crate::error::Result;
 use crate::files;
 
-/// The most connections to one database beside its own. Further reads take turns on that.
+/// The most extra connections to one database. Further reads share the main connection.
 const MOST_READERS: usize = 4;
 const MOST_BATCH_ROWS: u64 = 65_536;
 
@@ -35,12 +35,12 @@ pub struct TaskSources {
     lookups: Arc<Vec<(Fetch, Vec<Type>)>>,
 }
 
-/// Further connections that see what the database's own connection saw when it began.
+/// Extra connections that share the main connection's snapshot.
 struct Readers {
-    /// Settings, and what joins the snapshot.
+    /// The session settings, and the statements that import the snapshot.
     statements: Vec<String>,
     own_line_taken: AtomicBool,
-    /// Each is free while this holds its only reference.
+    /// A connection is free while this list holds its only reference.
     connections: Mutex<Vec<Arc<SharedConnection>>>,
     opened: AtomicUsize,
 }
@@ -124,7 +124,7 @@ impl TaskSources {
         {
             let mut rows = relay::read(connection, query.clone()).boxed();
             match rows.next().await {
-                // The database's own connection has the lock already.
+                // Fall back on the main connection, which already has the lock.
                 Some(Err(Fault::LockTimeout)) => {}
                 None => return Ok(stream::empty().boxed()),
                 first => {

@@ -1,4 +1,4 @@
-//! Checks that the tables are what the plan took them for, now that they are locked.
+//! Checks that the tables still match the plan, now that they are locked.
 
 use std::sync::Arc;
 
@@ -54,7 +54,7 @@ fn wanted(table: &Table) -> Wanted {
     Wanted { schema: table.schema.clone().map(Name::bare), table: Name::bare(&table.name) }
 }
 
-/// What the plan may have relied on, and is not so. A saved catalog need not know every key and constraint.
+/// How a table differs from what the plan may rely on. A saved catalog may omit keys and constraints.
 fn difference(planned: &Table, actual: &Table) -> Option<String> {
     let position_in =
         |table: &Table, name: &str| Name::bare(name).find(table.columns.iter().map(|own| own.name.as_str()));

@@ -1,4 +1,4 @@
-//! Tells the strings, quoted names and comments of a dialect from the rest of its SQL.
+//! A lexer that finds a dialect's strings, quoted names and comments.
 
 use std::ops::Range;
 
@@ -17,7 +17,7 @@ pub(super) enum Kind {
     EscapeString,
     /// A string in which a quote is written twice, after any prefix.
     PlainString,
-    /// A string that holds its text as it is, between two quotes of these lengths in bytes.
+    /// A string without escapes. The fields are the byte lengths of its opening and closing quotes.
     RawString(usize, usize),
     Symbol,
 }
@@ -117,7 +117,7 @@ fn token(dialect: DialectKind, first: char, rest: &str) -> (Kind, Option<usize>)
 
 fn begins_line_comment(dialect: DialectKind, rest: &str) -> bool {
     match dialect {
-        // There `1--1` is 2.
+        // In MySQL `1--1` is 2, not a comment.
         Mysql | Mariadb => {
             rest.starts_with('#') || rest.strip_prefix("--").is_some_and(|after| !after.starts_with(|next| next > ' '))
         }

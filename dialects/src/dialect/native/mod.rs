@@ -1,4 +1,4 @@
-//! A user's own SELECT, made fit to stand in parentheses and to pass through the database's stock client.
+//! Prepares a user's SELECT to run as a subquery and to pass through the database's command-line client.
 
 mod lexer;
 mod qualify;
@@ -9,7 +9,7 @@ use self::lexer::{Kind, Token};
 use crate::DialectKind::{Duckdb, Mariadb, Mysql, Oracle, Postgres, Sqlite, Sqlserver, Trino};
 use crate::{Dialect, Type, Value};
 
-/// Why a text is not one SELECT that a script can hold.
+/// Why the text is not a single SELECT that is safe in a script.
 #[derive(Debug)]
 pub struct NativeError {
     pub message: String,
@@ -17,8 +17,8 @@ pub struct NativeError {
 }
 
 impl Dialect {
-    /// The same SELECT without the semicolons around it and the comments after it. Whatever the client would drop or
-    /// act on is spelled in another way, so that a run and a script send the same query.
+    /// Strips surrounding semicolons and trailing comments. Rewrites whatever the command-line client would drop or
+    /// interpret, so that a run and a script send the same query.
     pub fn native_select(&self, text: &str) -> Result<String, NativeError> {
         let mut tokens = lexer::tokenize(self.kind, text)?;
         let is_code = |token: &Token| !token.is_blank() && token.text != ";";
@@ -48,7 +48,7 @@ impl Dialect {
         Ok(written.trim_ascii_start().to_owned())
     }
 
-    /// The native type to read a column of the result as. Its text may be of any type, character set and collation.
+    /// The native type to assume for a result column. Text may have any native type, character set and collation.
     pub fn result_type(&self, ty: &Type) -> Option<String> {
         match ty {
             Type::Other(name) => Some(name.to_string()),
@@ -57,7 +57,7 @@ impl Dialect {
         }
     }
 
-    /// Whether the database would want a value for the token. It would get NULL, or one that is meant for our own SQL.
+    /// Whether the token is a bind parameter. It would get NULL, or a value meant for the generated SQL.
     fn is_parameter(&self, tokens: &[Token], position: usize) -> bool {
         let token = &tokens[position];
         let is_named = tokens.get(position + 1).is_some_and(|next| next.kind == Kind::Word);
@@ -73,7 +73,7 @@ impl Dialect {
         }
     }
 
-    /// Whether the client would take a line that begins with this token for a command of its own.
+    /// Whether the client would read a line that begins with this token as a client command.
     fn is_client_command(&self, token: &Token, later: &[Token]) -> bool {
         match self.kind {
             Sqlite | Duckdb => token.is_any(&["/", "go"]) && ends_line(later),
@@ -84,11 +84,11 @@ impl Dialect {
         }
     }
 
-    /// What keeps the client from reading a token together with what follows it.
+    /// Text to insert after a token, so that the client does not misread it together with the next.
     fn separator(&self, token: &Token, written: &str, later: &[Token]) -> &'static str {
         let next = later.first().map_or("", |next| next.text);
         match (self.kind, token.text) {
-            // psql would put in its variable of that name, as in `list[1:PORT]`.
+            // psql would substitute a variable, as in `list[1:PORT]`.
             (Postgres, ":") if !written.ends_with("::") && next.starts_with(|first: char| first.is_alphabetic()) => " ",
             // Two slashes are the script's delimiter.
             (Mysql | Mariadb, "/") if next.starts_with('/') => " ",
@@ -129,7 +129,7 @@ impl Dialect {
         }
     }
 
-    /// A string that knows escapes, with one for each character that a client may act on.
+    /// Rewrites an escape string, escaping each character that a client may interpret.
     fn with_escapes(&self, literal: &str) -> String {
         let is_mysql = matches!(self.kind, Mysql | Mariadb);
         let escape = |character: char| match character {
@@ -151,7 +151,7 @@ impl Dialect {
         written
     }
 
-    /// MariaDB drops the ORDER BY of a subquery, and SQL Server refuses it, unless rows are also counted off.
+    /// MariaDB ignores ORDER BY in a subquery, and SQL Server rejects it, unless there is a LIMIT or OFFSET.
     fn clause_for_order(&self, outermost: &[&Token]) -> Option<&'static str> {
         let order = outermost.windows(2).rposition(|pair| pair[0].is_any(&["order"]) && pair[1].is_any(&["by"]))?;
         let has = |from: usize, words: &[&str]| outermost[from..].iter().any(|token| token.is_any(words));

@@ -1,4 +1,4 @@
-//! Puts a datastore's `schema` before the names that the text of a `sql` step leaves without one.
+//! Qualifies the unqualified names in a `sql` step with the datastore's `schema`.
 //!
 //! A session's default schema would not do: datastores with different schemas share a connection and even a statement,
 //! and some databases cannot set it. The text may use any syntax of its database, so this reads tokens and not a tree.
@@ -8,8 +8,8 @@ use super::lexer::{self, Kind, Token};
 use crate::{Dialect, DialectKind};
 
 impl Dialect {
-    /// `schema` has the parts of the schema's name, and `tables` and `functions` are those that it is known to have. Any
-    /// other function keeps its name, and so does a table that the database shows in every schema.
+    /// `schema` has the parts of the schema's name, and `tables` and `functions` are those that it is known to have.
+    /// Any other function keeps its name, and so does a table that the database shows in every schema.
     pub fn qualify(
         &self,
         text: &str,
@@ -55,7 +55,7 @@ struct Level {
     listing: Option<Expected>,
     is_recursive: bool,
     with_queries: Vec<String>,
-    /// A WITH query that is not recursive, whose own text still means the table of its name.
+    /// The non-recursive WITH query being defined. Inside its body, its name still refers to a table.
     defining: Option<String>,
     /// The brackets hold the text of a WITH query.
     is_definition: bool,
@@ -150,7 +150,7 @@ impl Reader<'_> {
         Some(level.listing.unwrap_or(Expected::Other))
     }
 
-    /// Tells whether the name is one of the schema's.
+    /// Returns whether the name needs the schema prefix.
     fn read_name(&mut self, position: usize, expected: Expected) -> bool {
         let Token { kind, text, .. } = self.tokens[position];
         let is_quoted = *kind == Kind::QuotedName;

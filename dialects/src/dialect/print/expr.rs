@@ -3,8 +3,8 @@ use pretty::DocAllocator;
 use super::{Doc, INDENT, Printer};
 use crate::sql::{Expr, Node, OrderKey, Piece, Precedence, Wrapper, sql};
 
-/// Parsers nest a chain such as `a OR b OR c` one level for each operand, and limit the depth. A longer one is printed as
-/// a chain of chains.
+/// Parsers nest a chain such as `a OR b OR c` one level for each operand, and limit the depth. A longer one is printed
+/// as a chain of chains.
 const LONGEST_CHAIN: usize = 100;
 
 impl<'a> Printer<'a> {
@@ -16,7 +16,7 @@ impl<'a> Printer<'a> {
         self.conjunct(expr, Precedence::Or)
     }
 
-    /// In a place that takes a value.
+    /// Prints an expression where SQL expects a value.
     fn operand(&self, expr: &Expr, loosest: Precedence) -> Doc<'a> {
         let Some(literals) = self.dialect.syntax.truth_values else { return self.bracketed(expr, loosest) };
         let [yes, no] = literals.map(Expr::word);
@@ -28,7 +28,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    /// In a place that takes a condition.
+    /// Prints an expression where SQL expects a predicate.
     fn conjunct(&self, expr: &Expr, loosest: Precedence) -> Doc<'a> {
         let Some([yes, _]) = self.dialect.syntax.truth_values.filter(|_| !expr.is_condition()) else {
             return self.bracketed(expr, loosest);

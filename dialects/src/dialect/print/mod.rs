@@ -1,4 +1,4 @@
-//! Lays the tree out as text: a clause a line, and whatever does not fit broken and indented.
+//! The SQL printer: one clause per line, with long clauses wrapped and indented.
 
 mod expr;
 mod query;
@@ -14,7 +14,7 @@ use crate::sql::{Expr, Piece, Query, Source, Statement};
 const WIDTH: usize = 100;
 const INDENT: isize = 2;
 
-/// A slot is the annotation on the text that stands in for it.
+/// A document. A slot is an annotation on its placeholder text.
 type Doc<'a> = DocBuilder<'a, Arena<'a, Piece>, Piece>;
 
 /// A part of a statement that begins a line.
@@ -38,7 +38,7 @@ pub(crate) enum Clause<'a> {
 struct Printer<'a> {
     dialect: &'a Dialect,
     arena: &'a Arena<'a, Piece>,
-    /// The WITH queries met so far, where they all go to the head of the statement.
+    /// The WITH queries so far, for dialects that allow WITH only at the start of a statement.
     hoisted: RefCell<Vec<query::WithQuery<'a>>>,
 }
 

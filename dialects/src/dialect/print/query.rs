@@ -84,7 +84,7 @@ impl<'a> Printer<'a> {
     }
 
     fn select(&self, select: &Select, top: Option<u64>) -> Vec<Doc<'a>> {
-        // DISTINCT has no place for a second key.
+        // DISTINCT cannot take a second key, so GROUP BY replaces it.
         let regroups = select.distinct && select.items.iter().any(|item| item.expr.wears(Wrapper::SecondKey));
         let group =
             if regroups { select.items.iter().map(|item| item.expr.clone()).collect() } else { select.group.clone() };

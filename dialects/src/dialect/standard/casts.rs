@@ -1,4 +1,4 @@
-//! Casts, in a database whose own CAST is trusted only with values that are known to fit.
+//! Casts that check the value first, for databases whose CAST is unreliable on values that do not fit.
 
 use super::{NUMERIC, numbers};
 use crate::dialect::call::Call;
@@ -17,7 +17,7 @@ pub(crate) struct Casts {
     pub timestamp_date: &'static str,
     /// The microseconds past a timestamp's second.
     pub microseconds: &'static str,
-    /// That text matches the regular expression `$2`, and the first match of that expression.
+    /// Templates for whether text matches the regular expression `$2`, and for its first match.
     pub regex: Option<[&'static str; 2]>,
 }
 

@@ -48,7 +48,7 @@ fn compare(c: &Call<'_>, operator: &'static str) -> Expr {
 }
 
 impl Call<'_> {
-    /// The operands of a comparison. One exact operand makes it exact, and leaves the first one's index usable.
+    /// The operands of a comparison. Only one gets the exact collation, so that an index on the first stays usable.
     pub(crate) fn comparable(&self) -> Vec<Expr> {
         use Function::*;
         let mut operands = settled(self.args);
@@ -65,7 +65,8 @@ impl Call<'_> {
     }
 }
 
-/// `greatest` or `least` by a function that gives NULL if any operand is: each operand falls back on the others.
+/// `greatest` or `least` that ignores NULL, built from a function that does not: each operand is coalesced with the
+/// others.
 pub(crate) fn extreme_of_known(c: &Call<'_>, name: &str) -> Spelled {
     let operands = c.comparable();
     if let [only] = &operands[..] {
@@ -141,7 +142,7 @@ pub(crate) fn aggregate(a: &Aggregation<'_>) -> Spelled {
     }
 }
 
-/// NULL matches NULL through a stand-in, since a join on IS NOT DISTINCT FROM can be neither hashed nor looked up.
+/// NULLs match through a placeholder value, since IS NOT DISTINCT FROM prevents hash joins and index lookups.
 pub(crate) fn join_key(dialect: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
     if !nulls_match {
         return dialect.call(Function::Eq, &[left.clone(), right.clone()], &Type::Boolean);
@@ -189,8 +190,8 @@ pub(crate) fn equal_or_both_null(c: &Call<'_>) -> Spelled {
     })
 }
 
-/// LIKE, in a database that has no escape character unless told, and lets it stand only before a wildcard or itself.
-/// `special` are the characters beyond the wildcards that need it there.
+/// LIKE for a database that needs an ESCAPE clause, and allows the escape only before a wildcard or itself. `special`
+/// lists other characters that need escaping.
 pub(crate) fn like_pattern(c: &Call<'_>, text: Expr, special: &str) -> Spelled {
     let Some(pattern) = c.args[1].text() else { return c.missing("LIKE with a computed pattern that escapes alike") };
     let (mut written, mut characters) = (String::new(), pattern.chars());
@@ -212,7 +213,7 @@ pub(crate) fn like_pattern(c: &Call<'_>, text: Expr, special: &str) -> Spelled {
     Ok(Expr::compare(text, "LIKE", pattern))
 }
 
-/// The call of a window function, in a database whose `lag` and `lead` each look only one way.
+/// A window function call, for a database whose `lag` and `lead` take no negative offset.
 pub(crate) fn window_forwards(function: WindowFunction, args: &[Arg]) -> Spelled {
     let looks_back = args.get(1).is_some_and(|offset| offset.integer().is_none_or(|offset| offset < 0));
     if looks_back && matches!(function, WindowFunction::Lag | WindowFunction::Lead) {

@@ -1,6 +1,6 @@
 //! Integer arithmetic is 64-bit, but most databases compute in the wider of the operands' types.
 //!
-//! A `bigint` that is really narrower wears [`Wrapper::Type`], so that a reader who needs no width can drop the cast.
+//! A cast to `bigint` is marked with [`Wrapper::Type`], so that callers that do not need 64 bits can drop it.
 
 use crate::dialect::call::Call;
 use crate::sql::{Expr, Wrapper, sql};
@@ -42,13 +42,13 @@ pub(crate) fn relabel(c: &Call<'_>) -> Expr {
     let value = c.args[0].sql.clone();
     match (c.ty(), c.result) {
         (Type::SmallInt | Type::Int, _) => widened(value, c.result),
-        // The narrower type's readers, such as `substr` and `sum`, rely on its being so.
+        // Functions such as `substr` and `sum` rely on the value really being an `int`.
         (Type::BigInt, Type::SmallInt | Type::Int) => c.args[0].bare().cast("int"),
         _ => value,
     }
 }
 
-/// A choice among alike values, which is as wide as the widest of them.
+/// Widens a CASE, `coalesce` or the like, unless one of its values is already 64-bit.
 pub(crate) fn chosen(choice: Expr, among: &[&Arg], result: &Type) -> Expr {
     let kept_a_cast = among.iter().all(|arg| arg.sql.wears(Wrapper::Type) && arg.ty == Type::BigInt);
     if kept_a_cast || among.iter().any(|arg| is_wide(arg)) { choice } else { widened(choice, result) }

@@ -1,4 +1,4 @@
-//! The spellings that most databases share. A dialect lists its differences, and leaves the rest to these.
+//! The SQL that most databases share. Dialects fall back on it.
 
 mod casts;
 mod functions;
@@ -44,7 +44,7 @@ pub(crate) fn has_common_year(value: &Value) -> bool {
     value.instant().is_none_or(|instant| COMMON_YEARS.contains(&instant))
 }
 
-/// The parts of a message, with the prefix of failures joined to the first where that is a literal.
+/// The parts of an error message after [`FAILURE_PREFIX`], which is merged into a leading literal.
 pub(crate) fn prefixed_message(message: Expr) -> Vec<Expr> {
     let mut parts = match message.node() {
         Node::Infix(_, Precedence::Concat, parts) => parts.clone(),
@@ -87,13 +87,13 @@ pub(crate) fn cut(text: Expr, from: &Type, to: &Type) -> Expr {
     if matches!(to, Type::Char(_)) { sql!("rtrim($1)", text) } else { text }
 }
 
-/// The message after the prefix of failures, joined by an operator.
+/// [`FAILURE_PREFIX`] and the message, concatenated with `operator`.
 pub(crate) fn prefixed(message: Expr, operator: &'static str) -> Expr {
     Expr::chain(operator, Precedence::Concat, prefixed_message(message)).expect("there is a prefix")
 }
 
-/// Runs of ordinary characters in quotes, and each control character by its number, to be joined. So a literal stays
-/// on its line, where no client takes a part of it for a command.
+/// Splits text into quoted runs and calls such as `chr(10)`, to be concatenated. The literal then stays on one line, so
+/// no client mistakes part of it for a command.
 pub(crate) fn text_pieces(text: &str, quote_prefix: &str, character: &str) -> Vec<Expr> {
     let characters: Vec<_> = text.chars().collect();
     let piece = |run: &[char]| match run {
@@ -108,7 +108,7 @@ pub(crate) fn joined(pieces: Vec<Expr>) -> Expr {
     Expr::chain("||", Precedence::Concat, pieces).expect("text has a piece")
 }
 
-/// What holds a `numeric`, in a database whose exact numbers all have a scale.
+/// The type that stores a `numeric` in databases whose decimals need a fixed scale.
 pub(crate) const NUMERIC: Type = Type::Decimal { precision: 38, scale: 10 };
 
 /// A literal as most databases write it. Timestamps with a zone are computed as plain ones, in UTC.

@@ -86,8 +86,8 @@ pub(crate) fn create_work_table(dialect: &Dialect, keyword: &str, table: &WorkTa
     dialect.statement(&[Clause::Definitions(head, table.columns.iter().map(define).collect(), tail.to_owned())])
 }
 
-/// One row with an item made from one of a guard's messages, or from NULL if it has none. An optimizer may compute an
-/// item for a row that it later drops, but not before an aggregate.
+/// Reduces a guard's query to one row, with `item` applied to one message or to NULL. The aggregate keeps the optimizer
+/// from evaluating `item` on rows that are filtered out.
 pub(crate) fn first_message(mut query: Query, item: impl FnOnce(Expr) -> Expr) -> Query {
     let with = std::mem::take(&mut query.with);
     let from = Some(Source::query(map_only_item(query, |message| Item::named(message, "message")), "failures"));
@@ -95,7 +95,7 @@ pub(crate) fn first_message(mut query: Query, item: impl FnOnce(Expr) -> Expr) -
     Query { with, ..Select { items, from, ..Select::default() }.into() }
 }
 
-/// A lock on each table that exists, and then the missing ones' creation.
+/// Locks the existing tables, then creates the missing ones.
 pub(crate) fn lock_and_create(
     dialect: &Dialect,
     targets: &Targets<'_>,

@@ -1,4 +1,4 @@
-//! One connection of a driver, and the blocking calls on it.
+//! A connection through an ADBC driver, with blocking calls.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -26,7 +26,7 @@ pub struct BlockingConnection {
     connection: ManagedConnection,
     pub dialect: DialectKind,
     running: Running,
-    /// It comes after the connection, so that it ends after it.
+    /// Declared after `connection`, so that the file is released only once that is closed.
     pub turn: Option<Turn>,
 }
 
@@ -34,7 +34,7 @@ impl BlockingConnection {
     pub fn new(database: &ManagedDatabase, dialect: DialectKind) -> DriverResult<Self> {
         let refused = |error: Error| Fault::Refused(error.message.trim().into());
         let mut connection = database.new_connection().map_err(refused)?;
-        // These have no statement that begins a transaction.
+        // Oracle and HANA have no BEGIN statement.
         if matches!(dialect, DialectKind::Oracle | DialectKind::Hana) {
             connection.set_option(OptionConnection::AutoCommit, "false".into()).map_err(refused)?;
         }
@@ -62,7 +62,7 @@ impl BlockingConnection {
         Ok(statement)
     }
 
-    /// Gives each batch of a query to `take`, until that says no.
+    /// Passes each batch of a query to `take`, until it returns false.
     fn query(
         &mut self,
         sql: &str,
@@ -76,7 +76,7 @@ impl BlockingConnection {
         });
         let (reader, statement) = started.map_err(|error| self.fault(&error, sql))?;
         let (schema, mut is_wanted) = (reader.schema(), true);
-        // A server's connection is fit for use only once all rows have come.
+        // A server connection is reusable only after all rows have been read.
         for batch in reader {
             let batch = batch.map_err(|error| self.fault(&error.into(), sql))?;
             is_wanted = is_wanted && take(batch)?;
@@ -109,7 +109,7 @@ impl BlockingConnection {
 
     pub fn execute(&mut self, kind: StatementKind, sql: &str) -> DriverResult<u64> {
         match kind {
-            // A driver may compute only the rows that are asked for, and so never meet the one that fails a guard.
+            // A driver may compute rows lazily, so all are fetched to reach one that fails the guard.
             StatementKind::Guard => self.schema(sql).map(|_| 0),
             StatementKind::Count => {
                 let count = self.texts(sql)?.concat().concat();
@@ -163,7 +163,7 @@ impl BlockingConnection {
         Ok(())
     }
 
-    /// Makes the batches a new temporary table. There is at least one.
+    /// Loads the batches, at least one, into a new temporary table.
     pub fn ingest(&mut self, table: &str, batches: Vec<RecordBatch>) -> DriverResult<()> {
         let ingested = self.statement().and_then(|mut statement| {
             statement.set_option(OptionStatement::TargetTable, table.into())?;
@@ -196,7 +196,7 @@ impl BlockingConnection {
     }
 }
 
-/// Without the statement, which drivers quote and which holds the text of every guard.
+/// The error text without the quoted statement, which holds every guard's message.
 fn database_words(message: &str, sql: &str) -> String {
     let message = message.replace(sql, "...");
     let words = message.split_once("ERROR:  ").map_or(message.as_str(), |(_, words)| words);
@@ -204,7 +204,7 @@ fn database_words(message: &str, sql: &str) -> String {
     words[..end.unwrap_or(words.len())].trim_start_matches("C Data interface error: ").trim().to_owned()
 }
 
-/// A driver sends a database's own types in forms of its choosing.
+/// Casts database-specific types to text, since drivers send them in arbitrary forms.
 fn with_own_types_as_text(query: &Query, dialect: DialectKind) -> String {
     let (types, is_own) = (&query.shape.types, |ty: &Type| matches!(ty, Type::Other(_)));
     if !types.iter().any(is_own) || !matches!(dialect, DialectKind::Postgres | DialectKind::Duckdb) {

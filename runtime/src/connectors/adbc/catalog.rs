@@ -14,14 +14,15 @@ use crate::connectors::{DriverResult, Wanted};
 struct Queries {
     /// Then the default schema, the kind of table, and an estimate of its rows.
     tables: String,
-    /// Then the position, name, type, four [`Sizes`], whether it allows NULL, how it is filled, and an unusual collation.
+    /// Then the position, name, type, four [`Sizes`], whether it allows NULL, how it is filled, and an unusual
+    /// collation.
     columns: String,
-    /// Then the position, the constraint's name and kind, and the column. Only keys that are enforced count.
-    /// Beside the kinds of keys, `INDEX` is an index that is not unique, and `EXPRESSION` one on values made from its columns.
+    /// Then the position, the constraint's name and kind, and the column, for enforced keys only. The kind may also be
+    /// `INDEX` (not unique) or `EXPRESSION` (an expression index).
     keys: Option<String>,
 }
 
-/// What `information_schema` does not say the same way everywhere.
+/// The parts of the `information_schema` queries that differ between databases.
 struct Standard {
     default_schema: &'static str,
     rows: &'static str,
@@ -43,7 +44,7 @@ const STANDARD: Standard = Standard {
     enforces_keys: true,
 };
 
-/// Only a table's definition tells of its generated columns and collations.
+/// Generated columns and collations show only in a table's SQL definition.
 const DUCKDB: Standard = Standard {
     default_schema: "current_schema()",
     rows: "(SELECT estimated_size FROM duckdb_tables() d

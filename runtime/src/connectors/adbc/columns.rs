@@ -1,4 +1,4 @@
-//! Between the Arrow types that drivers use and those of [`crate::batch`].
+//! Converts between drivers' Arrow types and those of [`crate::batch`].
 
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ impl Infinities {
     fn of(dialect: DialectKind) -> Self {
         match dialect {
             DialectKind::Duckdb => Self([-i32::MAX, i32::MAX], [-i64::MAX, i64::MAX]),
-            // The driver moves these to the epoch of 1970 like any other value.
+            // The driver shifts the infinities to the 1970 epoch like any other value.
             DialectKind::Postgres => Self(
                 OURS.0.map(|days| days.wrapping_add(DAYS_TO_2000)),
                 OURS.1.map(|micros| micros.wrapping_add(MICROS_TO_2000)),
@@ -73,7 +73,7 @@ fn held_as(sent: &DataType) -> DataType {
     }
 }
 
-/// Rows as a driver takes them.
+/// Converts rows to the form that a driver expects.
 pub fn departing(rows: &RecordBatch, types: &[Type], dialect: DialectKind) -> DriverResult<RecordBatch> {
     let column = |(array, ty): (&ArrayRef, &Type)| {
         let array = OURS.respell(Infinities::of(dialect), array.clone());
@@ -107,7 +107,7 @@ pub fn executions(parameters: &Parameters, dialect: DialectKind) -> DriverResult
     }
 }
 
-/// The text of an array, which the query casts. No key is NULL, and one with a NUL is in no row.
+/// An array literal, which the query casts. A key with a NUL character can match no row, so it becomes NULL.
 fn postgres_array(keys: &dyn Array) -> String {
     let element = |row| match value_at(keys, row).to_string() {
         text if text.contains('\0') => "NULL".to_owned(),

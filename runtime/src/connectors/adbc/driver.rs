@@ -91,7 +91,7 @@ impl Connector for Server {
     }
 
     async fn connect(&self, _: Access) -> DriverResult<Box<dyn Connection>> {
-        // Nothing can stop a driver that waits for a silent server, and the runtime would wait for a thread of its own.
+        // A plain thread, since a hung driver cannot be stopped and tokio would wait for its blocking threads at exit.
         let (server, (sender, receiver)) = (self.clone(), oneshot::channel());
         let thread = std::thread::spawn(move || sender.send(server.blocking()).ok());
         let connecting = async {

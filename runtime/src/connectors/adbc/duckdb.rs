@@ -26,14 +26,14 @@ const PART_BYTES: usize = 16 << 20;
 const NUMERIC_PLACES: usize = 10;
 const STAGE: &str = "downdraft_incoming_rows";
 
-/// DuckDB's own lock on a file does not hold against the process that took it.
+/// DuckDB's file lock does not exclude other connections in the same process.
 static OPEN_FILES: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 fn open_files() -> MutexGuard<'static, BTreeSet<PathBuf>> {
     OPEN_FILES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// This process's one use of a file.
+/// Exclusive use of a DuckDB file within this process.
 pub struct Turn(PathBuf);
 
 impl Turn {
@@ -83,8 +83,8 @@ impl DuckdbFile {
     }
 }
 
-/// DuckDB 1.4 and 1.5 lose entries of an index when a program replays rows from the write-ahead log and then only closes
-/// the file. So a log that is there goes into the file at once, and so does each commit, in one atomic checkpoint.
+/// DuckDB 1.4 and 1.5 lose index entries if a program replays the write-ahead log and then just closes the file. So any
+/// existing log is checkpointed at once, and so is each commit.
 fn keep_log_empty(blocking: &mut BlockingConnection) -> DriverResult<()> {
     blocking.execute(StatementKind::Control, "CHECKPOINT")?;
     blocking.execute(StatementKind::Control, "SET checkpoint_threshold = '0B'")?;
@@ -123,7 +123,7 @@ impl Connector for DuckdbFile {
     }
 }
 
-/// The driver fills whole tables only, so rows pass through one of their own on their way to the named columns.
+/// The driver can only load whole tables, so rows go through a staging table.
 pub(super) async fn load(adbc: &mut Adbc, table: &str, shape: &Shape, mut rows: Rows<'_>) -> DriverResult<u64> {
     let dialect = DialectKind::Duckdb.dialect();
     let value = |(position, (ty, native)): (usize, (&Type, &Option<String>))| {
@@ -170,7 +170,7 @@ fn first_rounded(batch: &RecordBatch, shape: &Shape) -> Option<(usize, usize)> {
     })
 }
 
-/// Why such a number is refused. The engine can do without a work table, but not without the target.
+/// The reason for rejecting such a number. `--pushdown off` avoids a work table, but not the target.
 async fn rounding(adbc: &mut Adbc, table: &str) -> DriverResult<String> {
     let temporary =
         adbc.call(|blocking| blocking.texts("SELECT table_name FROM duckdb_tables() WHERE temporary")).await?;

@@ -64,14 +64,14 @@ fn query(dialect: DialectKind) -> Option<&'static str> {
     })
 }
 
-/// Notes in each table whom it refers to, and who refers to it.
+/// Fills in each table's outgoing and incoming foreign keys.
 pub fn describe(blocking: &mut BlockingConnection, tables: &mut [Table]) -> DriverResult<()> {
     let Some(query) = query(blocking.dialect).filter(|_| !tables.is_empty()) else { return Ok(()) };
     let names = tables.iter().map(|table| table.name.clone()).collect_vec();
     let named = ["parent_name", "child_name"].map(|column| named_like(column, &names)).join(" OR ");
     let mut rows = blocking.texts(&format!("SELECT * FROM ({query}) described WHERE {named} ORDER BY 3, 4, 5, 8"))?;
     for row in &mut rows {
-        // No catalog here tells of rights. A column that cannot be read fails the run when it is.
+        // These catalogs show no privileges. An unreadable column fails the run when it is read.
         row[7] = "1".into();
         // DuckDB keeps a parent's name as the child's definition spells it.
         let own = names.iter().find(|own| blocking.dialect == DialectKind::Duckdb && own.eq_ignore_ascii_case(&row[1]));

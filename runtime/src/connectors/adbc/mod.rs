@@ -1,4 +1,4 @@
-//! Any database that has an ADBC driver, and DuckDB, which is its own. Drivers load at run time, and their calls block.
+//! Any database with an ADBC driver, including DuckDB. Drivers load at run time, and their calls block.
 
 mod blocking;
 mod catalog;
@@ -130,7 +130,7 @@ impl Connection for Adbc {
         if self.dialect == DialectKind::Duckdb && !shape.names.is_empty() {
             return duckdb::load(self, table, shape, rows).await;
         }
-        // Drivers' own bulk loads differ in the types and tables that they take, and some convert without a word.
+        // Drivers' bulk loads differ in the types and tables that they support, and some convert silently.
         let mut count = 0;
         while let Some(batch) = rows.try_next().await? {
             self.execute_all(&inserts::statements(self.dialect.dialect(), table, shape, &batch)?).await?;
@@ -151,7 +151,7 @@ impl Connection for Adbc {
     }
 }
 
-/// Drivers differ in which of the two they can cancel.
+/// Some drivers can cancel only the connection, and others only the statement.
 struct Canceller {
     connection: Box<dyn CancelHandle>,
     statement: blocking::Running,

@@ -11,7 +11,7 @@ pub struct Sizes {
     pub length: Option<u32>,
     pub precision: Option<u8>,
     pub scale: Option<u8>,
-    /// Of a second.
+    /// Fractional digits of a second.
     pub digits: Option<u8>,
 }
 

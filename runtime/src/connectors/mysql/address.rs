@@ -7,7 +7,7 @@ use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
 use crate::connectors::Variables;
 use crate::connectors::url::{self, ConnectTimeout, OFF, ON, Options, Unsupported};
 
-/// Each with the option that it sets.
+/// Environment variables, and the options that they set.
 const VARIABLES: [(&str, &str); 4] = [
     ("MYSQL_HOST", "host"),
     ("MYSQL_TCP_PORT", "port"),
@@ -88,7 +88,7 @@ fn with_tls(mut options: MySqlConnectOptions, given: &mut Options) -> Result<MyS
         (None, Some(false), _) => Disabled,
         _ => mode.unwrap_or(Preferred),
     };
-    // The driver would not look at the authorities in the weaker modes.
+    // In the weaker modes the driver would ignore the root certificates.
     options = options.ssl_mode(if roots.is_some() && matches!(mode, Preferred | Required) { VerifyCa } else { mode });
     options = roots.into_iter().fold(options, MySqlConnectOptions::ssl_ca);
     options = given.text("sslcert").into_iter().fold(options, MySqlConnectOptions::ssl_client_cert);

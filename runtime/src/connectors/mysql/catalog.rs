@@ -86,7 +86,7 @@ fn read_indexes<'a>(table: &mut Table, rows: impl Iterator<Item = &'a [String]>)
     }
 }
 
-/// A versioned table's keys end in the column that ends a row's period, which is the same in all rows that a query sees.
+/// A system-versioned table's keys end in the row-end column, which is the same in all current rows.
 fn drop_row_end(table: &mut Table) {
     let unique = table.indexes.iter_mut().filter(|index| index.unique).map(|index| &mut index.columns);
     let columns = &table.columns;
@@ -108,7 +108,7 @@ pub async fn list_tables(connection: &mut MySqlConnection, schema: Option<&str>)
         .concat())
 }
 
-/// In lower case, since a function's name has none.
+/// In lower case, since function names are case-insensitive.
 pub async fn list_functions(connection: &mut MySqlConnection, schema: &str) -> DriverResult<Vec<String>> {
     let place = in_schema("routine_schema", Some(schema));
     let sql = format!(

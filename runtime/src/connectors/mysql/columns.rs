@@ -8,7 +8,7 @@ use sqlx::{AssertSqlSafe, Column, Executor, MySql, SqlSafeStr, Statement, TypeIn
 use super::fault;
 use crate::connectors::DriverResult;
 
-/// `{no_default}` is one of the next two. The comment marks the instants of a table that a run created.
+/// `{no_default}` is one of the next two constants. A column comment marks `timestamptz` columns that a run created.
 pub const COLUMNS: &str = "SELECT 'column', table_schema, table_name, column_name, column_type, collation_name,
     @@collation_database, is_nullable, {no_default}, extra, column_comment LIKE 'timestamptz:%'
     FROM information_schema.columns WHERE {wanted} ORDER BY ordinal_position";
@@ -85,7 +85,7 @@ pub async fn describe_query(connection: &mut MySqlConnection, sql: &str) -> Driv
     let statement = connection.prepare(AssertSqlSafe(sql).into_sql_str()).await.map_err(fault)?;
     let column = |column: &MySqlColumn| {
         let ty = match column.type_info().name() {
-            // The driver names text with a binary collation as it names bytes.
+            // The driver gives text with a binary collation the same type name as bytes.
             _ if <str as sqlx::Type<MySql>>::compatible(column.type_info()) => Type::Text,
             "DATETIME" => Type::Timestamp(6),
             "TIMESTAMP" => Type::TimestampTz(6),

@@ -1,4 +1,4 @@
-//! Who refers to a table in MySQL and MariaDB. They show only the keys of tables on which the account has some right.
+//! Incoming foreign keys in MySQL and MariaDB, which list only those of tables that the account has a privilege on.
 
 use downdraft_compiler::catalog::Table;
 use downdraft_dialects::DialectKind;
@@ -57,13 +57,13 @@ pub async fn describe(mysql: &mut Mysql, tables: &mut [Table]) -> DriverResult<(
     Ok(())
 }
 
-/// The schemas that may have children of these tables, or `None` for any. MariaDB opens every table of the schemas that
-/// it searches, but InnoDB has a list of its own for accounts with the right PROCESS.
+/// The schemas that may have child tables of these, or `None` for any. Searching a schema makes MariaDB open all its
+/// tables, so this asks InnoDB's list, which needs the PROCESS privilege.
 async fn child_schemas(mysql: &mut Mysql, names: &[&str]) -> DriverResult<Option<Vec<String>>> {
     if mysql.dialect != DialectKind::Mariadb {
         return Ok(None);
     }
-    // The list spells names as files, in which a character may take several.
+    // The list uses file-name encoding, in which one character may become several.
     let named = any_like("ref_name", names.iter().map(|name| format!("%/{}", pattern(name).replace('_', "%"))));
     let sql =
         format!("SELECT substring_index(for_name, '/', 1) FROM information_schema.innodb_sys_foreign WHERE {named}");

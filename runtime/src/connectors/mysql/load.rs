@@ -47,7 +47,7 @@ fn place(shape: &Shape, column: usize) -> &'static str {
     if converts { "CAST(? AS char)" } else { "?" }
 }
 
-/// The servers cut a value that is too long for a `text`, if all that is too much is spaces.
+/// The servers silently truncate an overlong `text` value if the excess is all spaces.
 fn check_lengths(batch: &RecordBatch, shape: &Shape, dialect: &Dialect) -> DriverResult<()> {
     for (column, (cells, native)) in Cells::of(batch).iter().zip(&shape.native_types).enumerate() {
         let Some(capacity) = native.as_deref().and_then(|native| dialect.capacity(native)) else { continue };
@@ -67,7 +67,7 @@ fn check_lengths(batch: &RecordBatch, shape: &Shape, dialect: &Dialect) -> Drive
     Ok(())
 }
 
-/// Where the run has made the table, nobody asked for a `numeric` to be rounded to the places that it has there.
+/// Rejects a `numeric` that a column created by the run would round, since the user declared no scale.
 fn check_places(batch: &RecordBatch, shape: &Shape) -> DriverResult<()> {
     let is_own = |column: &usize| shape.native_types.get(*column).is_none_or(Option::is_none);
     let columns = Cells::of(batch);
@@ -114,7 +114,7 @@ fn arguments(batch: &RecordBatch, shape: &Shape) -> DriverResult<MySqlArguments>
     Ok(arguments)
 }
 
-/// The server counts rows within the statement, which means nothing to a user.
+/// Replaces the server's row number, which counts within one statement, with the row's key.
 fn name_row(fault: Fault, batch: &RecordBatch, shape: &Shape) -> Fault {
     let Fault::Refused(message) = &fault else { return fault };
     let numbered = message.rsplit_once(" at row ").and_then(|(cause, row)| Some((cause, row.parse::<usize>().ok()?)));

@@ -49,7 +49,7 @@ impl Server {
         }
     }
 
-    /// Asks on a connection of its own.
+    /// Runs a query on a separate connection.
     async fn ask(&self, sql: String) -> DriverResult<Option<String>> {
         let mut connection = self.options.connect().await.map_err(super::second_connection_fault)?;
         let answer = texts(&mut connection, sql).await;
@@ -148,12 +148,12 @@ impl Connection for Mysql {
         load::load(self, table, shape, rows).await
     }
 
-    /// Opening a table keeps its definition and partitions until the transaction ends, and does not yet take the snapshot.
+    /// Opening a table takes a metadata lock until the transaction ends, but does not take the snapshot yet.
     async fn pin(&mut self, tables: &[Table]) -> DriverResult<Option<usize>> {
         for table in tables {
             let name = self.dialect.dialect().table_text(&TableName::new(table.schema.as_deref(), &table.name));
             match texts(&mut self.connection, format!("SELECT 1 FROM {name} LIMIT 0")).await {
-                // A table that the run may not read is only written, or fails the read that matters.
+                // A table without SELECT privilege is either only written, or fails later when it is read.
                 Ok(_) | Err(Fault::Refused(_)) => {}
                 Err(fault) => return Err(fault),
             }

@@ -47,7 +47,7 @@ fn executions(parameters: &Parameters) -> DriverResult<Vec<MySqlArguments>> {
         }
         Parameters::EachRow(types, keys) => {
             let (columns, mut scratch) = (Cells::of(keys), String::new());
-            // A key that the database cannot hold is in none of its rows.
+            // A key that the database cannot represent matches no row.
             let key = |row| {
                 let mut arguments = MySqlArguments::default();
                 bind(&mut arguments, &columns, types, row, &mut scratch).ok().map(|()| arguments)
@@ -64,7 +64,7 @@ fn decode_row(row: &MySqlRow, wires: &[Wire], builder: &mut BatchBuilder) -> boo
             builder.push(column, Ok(Cell::Null));
             continue;
         };
-        // An arm that names its wire compiles to that wire's code alone, and its value stays in registers.
+        // Naming the variant lets the compiler specialize `decode` and keep the value in registers.
         match wire {
             Wire::Text => builder.push(column, Wire::Text.decode(bytes)),
             Wire::Signed => builder.push(column, Wire::Signed.decode(bytes)),
@@ -75,7 +75,7 @@ fn decode_row(row: &MySqlRow, wires: &[Wire], builder: &mut BatchBuilder) -> boo
     builder.end_row()
 }
 
-/// Only NULL has no bytes. The driver's own test for NULL takes zero dates for it too.
+/// A value's bytes, or `None` for NULL. The driver's NULL test would also match zero dates.
 struct Raw<'r>(Option<&'r [u8]>);
 
 impl<'r> Decode<'r, MySql> for Raw<'r> {
@@ -156,7 +156,7 @@ fn little_endian(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte))
 }
 
-/// Dates and times come after their length, without the parts at their end that are zero.
+/// Dates and times are sent as a length and their fields, without trailing zero fields.
 fn padded(bytes: &[u8]) -> [u8; 12] {
     std::array::from_fn(|position| bytes.get(position + 1).copied().unwrap_or(0))
 }

@@ -1,4 +1,4 @@
-//! A connection's settings, and the results that its server spoils with only a warning.
+//! Session settings, and checks for warnings that mean a wrong result.
 
 use downdraft_dialects::DialectKind;
 use sqlx::mysql::MySqlConnection;
@@ -6,7 +6,7 @@ use sqlx::mysql::MySqlConnection;
 use super::texts;
 use crate::connectors::{DriverResult, Fault};
 
-/// Only a LIMIT of its own overrides the server's `sql_select_limit`.
+/// The LIMIT overrides the server's `sql_select_limit`.
 pub const ABOUT_THE_SERVER: &str = "SELECT connection_id(), version(), @@max_allowed_packet LIMIT 1";
 
 /// A reader may stall for as long as the slowest part of the flow does, and a writer may idle for as long. Only
@@ -24,7 +24,7 @@ const CUT_BY_GROUP_CONCAT: u16 = 1260;
 const CLAMPED_BY_A_CAST: u16 = 1264;
 const STOPPED_AT_A_LIMIT: u16 = 1931;
 
-/// The catalog's queries rest on the dialect's settings too, so they come before all else.
+/// Runs first, since the catalog queries depend on the dialect's settings too.
 pub async fn set_up(connection: &mut MySqlConnection, dialect: DialectKind) -> DriverResult<()> {
     let mut statements: Vec<_> = dialect.dialect().session().iter().map(ToString::to_string).collect();
     statements.push(NO_TIMEOUTS.into());

@@ -1,4 +1,4 @@
-//! Finds the tables beneath a view, since a write to the view is only as safe as a write to them.
+//! Finds a view's base tables, since a write to it is transactional only if they are.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -14,7 +14,7 @@ const BENEATH: &str = "SELECT 'definition', view_definition FROM information_sch
     SELECT 'transactions', (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine)
     FROM information_schema.tables t WHERE {named}";
 
-/// The servers write a definition anew, in lower case and with each table's schema. MariaDB has no list of them.
+/// The servers normalize a view's definition to lower case with qualified tables. MariaDB has no list of base tables.
 static TABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?:from|join) \(*`((?:[^`]|``)+)`\.`((?:[^`]|``)+)`").expect("the pattern is valid"));
 

@@ -12,8 +12,8 @@ use super::{fault, user_files};
 use crate::connectors::url::{ConnectTimeout, OFF, ON, Options, Setting, Unsupported, parse};
 use crate::connectors::{DriverResult, Fault, Variables};
 
-/// Each with the option that it sets. `PGTZ`, `PGDATESTYLE` and `PGCLIENTENCODING` are not among them. They say how values
-/// are spelled for the client, which Downdraft sets for each session, as it does over the server's own defaults.
+/// Environment variables, and the options that they set. `PGTZ`, `PGDATESTYLE` and `PGCLIENTENCODING` are ignored,
+/// since Downdraft sets the format of values for each session.
 const VARIABLES: [(&str, &str); 36] = [
     ("PGHOST", "host"),
     ("PGHOSTADDR", "hostaddr"),
@@ -84,7 +84,7 @@ const UNSUPPORTED: &[Unsupported] = &[
     ),
 ];
 
-/// The options that the server's end of the connection carries out, each with its setting there.
+/// Options that are applied on the server, and the names of their settings.
 const TCP_SETTINGS: [(&str, &str); 4] = [
     ("keepalives_idle", "tcp_keepalives_idle"),
     ("keepalives_interval", "tcp_keepalives_interval"),
@@ -92,7 +92,7 @@ const TCP_SETTINGS: [(&str, &str); 4] = [
     ("tcp_user_timeout", "tcp_user_timeout"),
 ];
 
-/// The ways in which the driver signs in, by their names in `require_auth`. It takes whichever the server asks for.
+/// The driver's authentication methods, as `require_auth` names them. It uses whichever the server asks for.
 const SIGN_IN_METHODS: [&str; 4] = ["none", "password", "md5", "scram-sha-256"];
 const OTHER_SIGN_IN_METHODS: [&str; 3] = ["gss", "sspi", "oauth"];
 
@@ -113,12 +113,12 @@ pub struct Address {
     options: PgConnectOptions,
     pub connect_timeout: ConnectTimeout,
     hostaddr: Option<IpAddr>,
-    /// The certificate is checked, and yet a server without TLS will do.
+    /// TLS verifies the certificate, but a server without TLS is accepted too.
     may_be_plain: bool,
     demand: Option<Demand>,
     /// Calls of `set_config`.
     settings: Vec<String>,
-    /// What is wrong outside the URL. It stops only the commands that connect.
+    /// An error in a variable or service file. It is reported only on connecting.
     refusal: Option<String>,
 }
 
@@ -171,7 +171,7 @@ impl Address {
         let (options, may_be_plain) = with_tls(options, &mut given)?;
         given.take("require_auth").map(|methods| check_sign_in_methods(&methods)).transpose()?;
 
-        // It concerns the client's end, which sends none.
+        // Accepted and ignored: it is about client-side keepalives, which are never sent.
         given.flag("keepalives")?;
         let mut settings = Vec::new();
         for (name, setting) in TCP_SETTINGS {
@@ -235,13 +235,13 @@ pub fn unseen_by_libpq(url: &str, variables: &Variables) -> Option<&'static str>
     unseen.find(|(_, name)| !url.contains(&format!("{name}="))).map(|(variable, _)| variable)
 }
 
-/// The driver takes their text only from a URL.
+/// The driver accepts raw server options only through a URL.
 fn with_server_options(text: Option<String>) -> Result<PgConnectOptions, String> {
     let url = Url::parse_with_params("postgres://", text.map(|text| ("options", text)));
     PgConnectOptions::from_url(&url.map_err(|error| error.to_string())?).map_err(|error| error.to_string())
 }
 
-/// Also tells whether a server without TLS will do although the mode demands it.
+/// Also returns whether to retry without TLS if the server lacks it.
 fn with_tls(mut options: PgConnectOptions, given: &mut Options) -> Result<(PgConnectOptions, bool), String> {
     use PgSslMode::{Disable, Prefer, Require, VerifyCa, VerifyFull};
     let modes = [
@@ -281,7 +281,7 @@ fn with_tls(mut options: PgConnectOptions, given: &mut Options) -> Result<(PgCon
     if let Some(setting) = given.take("sslcertmode").filter(|setting| !setting.is_any_of(harmless)) {
         return Err(setting.refuse("Downdraft sends its certificate just when the server asks for one"));
     }
-    // The driver checks a certificate only in the modes that say so, and libpq wherever it has authorities.
+    // libpq verifies the certificate whenever it has root certificates; the driver only in the `verify` modes.
     let (mode, may_be_plain) = match (mode, roots.as_deref()) {
         (Some(Disable), _) => (Disable, false),
         (_, Some("system")) => (VerifyFull, false),

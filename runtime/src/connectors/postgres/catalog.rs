@@ -53,7 +53,7 @@ const INDEXES: &str = "
     WHERE i.indisvalid AND i.indexprs IS NULL AND c.relam IN (403, 405) AND i.indrelid = ANY ({tables})
     ORDER BY c.relname";
 
-/// For the first column of each B-tree, how well its order agrees with the rows' places, from -1 to 1.
+/// For the first column of each B-tree, its correlation with the physical row order, from -1 to 1.
 const CORRELATIONS: &str = "
     SELECT DISTINCT i.indrelid, a.attnum, (
         SELECT s.correlation FROM pg_stats s
@@ -63,9 +63,9 @@ const CORRELATIONS: &str = "
       JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[0])
     WHERE c.relam = 403 AND i.indrelid = ANY ({tables}) ORDER BY 1, 2";
 
-/// What a table has from the tables above and below it, and what else makes it more than its rows.
+/// A table's ancestors, row-level security, rules and triggers, and its NOT NULL columns that may still hold NULL.
 ///
-/// NOT NULL does not hold where it is not valid, in a foreign table, or in an heir that has dropped it.
+/// That happens with an unvalidated constraint, a foreign table, or a child table that dropped the constraint.
 const FEATURES: &str = "
     WITH RECURSIVE below (root, oid) AS (
         SELECT oid, oid FROM unnest({tables}) AS oid
@@ -94,7 +94,7 @@ const REFERENCES: &str = "
 struct Found {
     table: Table,
     attribute_numbers: Vec<String>,
-    /// The keys of a table do not hold across those that inherit from it.
+    /// A table's keys are not enforced across child tables that inherit from it.
     has_heirs: bool,
     unmeasured_pages: Option<f64>,
 }

@@ -1,4 +1,4 @@
-//! Who refers to a table in PostgreSQL.
+//! Incoming foreign keys in PostgreSQL.
 
 use downdraft_compiler::catalog::Table;
 
@@ -6,8 +6,8 @@ use super::{Answering, texts};
 use crate::connectors::DriverResult;
 use crate::connectors::foreign_keys::{named_like, read_foreign_keys};
 
-/// A write to a table also reaches its partitions and heirs, and one to a plain view reaches the tables under it.
-/// A key's copies on the partitions of its child are left out, and so is a key that only checks, and only at the commit.
+/// A write also reaches a table's partitions and child tables, and a plain view's base tables. Left out are a key's
+/// copies on the referencing table's partitions, and deferred NO ACTION keys.
 const FOREIGN_KEYS: &str = "
     WITH RECURSIVE reached (root, member) AS (
         SELECT oid, oid FROM pg_class WHERE relkind IN ('r', 'p', 'v') AND {wanted}

@@ -13,7 +13,7 @@ use super::{Postgres, fault, texts};
 use crate::connectors::cell::{Cell, Cells, Unfit};
 use crate::connectors::{Connection, DriverResult, Fault, Rows, Shape};
 
-/// The server takes a message in whole before it looks at it, so larger ones only fall out of its cache.
+/// The server buffers a whole message before parsing it, so larger ones only cause cache misses.
 pub const MESSAGE_BYTES: usize = 128 << 10;
 
 pub type Copying<'a> = PgCopyIn<&'a mut PgConnection>;
@@ -55,7 +55,7 @@ impl Format {
         if let Some(wires) = oids.iter().zip(&shape.types).map(wire).collect() {
             return Ok(Self::Binary(wires));
         }
-        // The text of `money` follows the server's locale, in which a full stop may part the thousands.
+        // `money` text follows the server's locale, where `.` may separate thousands.
         let mut money_point = String::new();
         if oids.contains(&MONEY) {
             let sql = "SELECT substring(1.5::money::text COLLATE \"C\" FROM '1(.*)5')";

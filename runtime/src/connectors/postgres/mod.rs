@@ -32,12 +32,12 @@ use super::{
     Wanted,
 };
 
-/// Nobody reads a trigger's notices during a load, so they would fill the socket and stall the server. Keepalives free
-/// the locks of a dead machine.
+/// Trigger notices go unread during a load, so they would fill the socket and stall the server. Keepalives free the
+/// locks of a dead client.
 const SETUP: &str = "SELECT pg_backend_pid(), set_config('client_min_messages', 'error', false), \
     set_config('tcp_keepalives_idle', '60', false)";
-/// Without the first, the statement of a killed run keeps its locks until it ends. Without the second, a connection
-/// may be ended while the run waits for a lock elsewhere. Not every server has them.
+/// The first ends a killed run's statement, freeing its locks. The second keeps an idle connection open while the run
+/// waits for a lock elsewhere. Not every server supports them.
 const CHECK_CLIENT: &str = "set_config('client_connection_check_interval', '500', false), \
     set_config('idle_session_timeout', '0', false)";
 
@@ -51,7 +51,7 @@ impl Server {
         Address::parse(text, folder, variables).map(|address| Self { address })
     }
 
-    /// Asks on a connection of its own.
+    /// Runs a query on a separate connection.
     async fn ask(&self, sql: String) -> DriverResult<Option<String>> {
         let mut connection = self.address.connect().await.map_err(super::second_connection_fault)?;
         let answer = texts(&mut connection, sql).await;
@@ -96,7 +96,8 @@ struct Postgres {
 impl Postgres {
     async fn prepare(&mut self, sql: &str, parameters: &[PgTypeInfo]) -> DriverResult<Vec<PgColumn>> {
         match self.connection.prepare_with(AssertSqlSafe(sql).into_sql_str(), parameters).await {
-            // sqlx cannot look up a multirange type. It looks up none for a plain query, here one that gives a row of NULLs.
+            // sqlx fails to look up multirange types. It skips the lookup for unprepared queries, so fetch a row of
+            // NULLs.
             Err(sqlx::Error::ColumnDecode { .. }) if parameters.is_empty() => {
                 let nulls = format!(
                     "SELECT q.* FROM (SELECT) AS one LEFT JOIN (SELECT * FROM ({sql}\n) AS own LIMIT 0) AS q ON true"
@@ -167,7 +168,7 @@ impl Connection for Postgres {
     }
 
     async fn pin(&mut self, tables: &[Table]) -> DriverResult<Option<usize>> {
-        // The table may be one behind these, so the fault names it.
+        // The changed table may be a partition or base table of these, so the error names it.
         snapshot::pin(&mut self.connection, tables).await.map(|()| None)
     }
 
@@ -177,7 +178,7 @@ impl Connection for Postgres {
             vec![
                 "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY".into(),
                 format!("SET TRANSACTION SNAPSHOT '{snapshot}'"),
-                // The server cannot see that this connection and the first wait for each other through us.
+                // The server cannot detect a deadlock between our two connections, since it runs through this process.
                 "SET LOCAL lock_timeout = 1000".into(),
             ]
         }))
@@ -253,7 +254,7 @@ fn fault(error: sqlx::Error) -> Fault {
     match error.code() {
         _ if matches!(error.severity(), PgSeverity::Fatal | PgSeverity::Panic) => Fault::Lost(message),
         "55P03" => Fault::LockTimeout,
-        // The encoding lacks a character, of a literal, a key or a staged row, that the engine need not send.
+        // The database's encoding lacks a character in a literal, key or staged row. The engine need not send those.
         "22P05" => Fault::Refused(message + downdraft_dialects::ENGINE_ADVICE),
         "42P07" => Fault::NameTaken(message),
         "23505" if error.schema() == Some("pg_catalog") => Fault::NameTaken(message),

@@ -1,4 +1,5 @@
-//! The binary form of `numeric`: a count of digits, the weight of the first, a sign, a scale, and digits in base 10,000.
+//! The binary form of `numeric`: a count of digits, the weight of the first, a sign, a scale, and digits in base
+//! 10,000.
 
 use downdraft_dialects::Decimal;
 

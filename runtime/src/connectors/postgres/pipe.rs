@@ -20,8 +20,8 @@ pub enum Side {
     Destination,
 }
 
-/// Gives the rows read and loaded, or `None`, having done nothing, unless both ends agree on the binary form of every
-/// column. `moved` is told the rows so far, and stops the copy by failing.
+/// Returns the counts of rows read and loaded, or `None` without copying if a column's binary forms differ. `moved`
+/// receives the running row count, and stops the copy by failing.
 pub async fn pipe(
     (source, sql): (&mut dyn Connection, &str),
     (destination, table, shape): (&mut dyn Connection, &str, &Shape),

@@ -84,7 +84,7 @@ fn decode_row(row: &[u8], wires: &[Wire], outlet: &mut Outlet, scratch: &mut Vec
     Some(())
 }
 
-/// An arm that names its wire compiles to that wire's code alone, and its value stays in registers.
+/// Naming the variant lets the compiler specialize `decode` and keep the value in registers.
 #[inline(always)]
 fn decode_field(wire: Wire, bytes: &[u8], column: usize, builder: &mut BatchBuilder, scratch: &mut Vec<u8>) {
     match wire {
@@ -124,7 +124,7 @@ async fn execute_each(
     Ok(())
 }
 
-/// A key that PostgreSQL cannot hold is in none of its rows, so it is left out.
+/// A key that PostgreSQL cannot represent matches no row, so it is left out.
 fn encoded(ty: &Type, cell: Cell, out: &mut Vec<u8>) -> bool {
     !matches!(cell, Cell::Text(text) if text.contains(&0)) && Wire::of_type(ty).encode_field(cell, out).is_ok()
 }

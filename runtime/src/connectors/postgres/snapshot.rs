@@ -1,4 +1,4 @@
-//! Keeps a transaction's snapshot true. A table that is truncated, rewritten or replaced after the snapshot was taken
+//! Protects a transaction's snapshot. A table that is truncated, rewritten or replaced after the snapshot was taken
 //! looks empty in it.
 
 use downdraft_compiler::catalog::Table;
@@ -9,8 +9,8 @@ use sqlx::postgres::PgConnection;
 use super::{Answering, quote, texts};
 use crate::connectors::DriverResult;
 
-/// Statements that lock the partitions and heirs of the tables that are locked. The server has room for only some
-/// thousands of locks, so those of a larger family are left to [`check`].
+/// Generates LOCK statements for the partitions and child tables of locked tables. The server has room for only some
+/// thousands of locks, so larger hierarchies rely on [`check`].
 const LOCK_FAMILIES: &str = "
     SELECT DISTINCT format('LOCK TABLE %s IN ACCESS SHARE MODE', c.oid::regclass)
     FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
@@ -21,7 +21,7 @@ const LOCK_FAMILIES: &str = "
           SELECT c.oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)
         SELECT count(*) FROM family)";
 
-/// Locks the tables against such changes, and those that they show if they are views. Fails if it is too late.
+/// Locks the tables, and the base tables of views, against such changes. Fails if one has happened already.
 pub async fn pin(connection: &mut dyn Answering, tables: &[Table]) -> DriverResult<()> {
     let name = |table: &Table| table.schema.iter().chain([&table.name]).map(|part| quote(part)).join(".");
     // Preparing takes the lock, and unlike LOCK it needs no right to select and takes any kind of table.
@@ -30,7 +30,7 @@ pub async fn pin(connection: &mut dyn Answering, tables: &[Table]) -> DriverResu
     texts(connection, families.into_iter().chain([check_statement()]).join(";\n")).await.map(drop)
 }
 
-/// For after a read, which may have reached tables that were not pinned.
+/// Checks the snapshot after a read, which may have reached tables that were not locked.
 pub async fn check(connection: &mut PgConnection) -> DriverResult<()> {
     // It stays prepared, since a lookup for each row reads many times.
     sqlx::query(sqlx::AssertSqlSafe(check_statement())).execute(connection).await.map(drop).map_err(super::fault)

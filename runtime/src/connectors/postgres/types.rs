@@ -1,4 +1,4 @@
-//! The portable type of each of PostgreSQL's.
+//! Maps PostgreSQL's types to portable types.
 
 use downdraft_dialects::{DialectKind, MAX_PRECISION, Storage, Type};
 

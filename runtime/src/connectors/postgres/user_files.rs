@@ -1,4 +1,4 @@
-//! The files in which libpq's users keep their services and passwords.
+//! libpq's service and password files.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -46,7 +46,8 @@ pub fn add_service(service: &str, variables: &Variables, options: &mut Options) 
     Err(format!("no pg_service.conf has the service {service}; PGSERVICEFILE names another such file"))
 }
 
-/// From the first line `host:port:database:user:password` that fits. As in libpq, a file that others can read is not used.
+/// The password from the first matching line, `host:port:database:user:password`. As in libpq, a file that others can
+/// read is ignored.
 pub fn password(file: Option<String>, options: &PgConnectOptions) -> Option<String> {
     let path = file.map(PathBuf::from).or_else(|| in_home(".pgpass", "pgpass.conf"))?;
     #[cfg(unix)]

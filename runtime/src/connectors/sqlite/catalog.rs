@@ -1,4 +1,4 @@
-//! Tables and queries as SQLite describes them. The declared type rules; where there is none, the values do.
+//! Describes SQLite's tables and queries. A column without a declared type gets one from its values.
 
 use downdraft_compiler::catalog::{Filled, Index, Table, TableColumn};
 use downdraft_dialects::{Encoding, Type};
@@ -75,7 +75,7 @@ fn read_columns(connection: &Connection, table: &mut Table) -> Result<()> {
     Ok(())
 }
 
-/// No pragma tells, so this looks for the words. To find them in a comment does little harm.
+/// No pragma reports ON CONFLICT, so this searches the definition. A false match in a comment does little harm.
 fn resolves_conflicts(connection: &Connection, table: &Table) -> Result<bool> {
     let sql = "SELECT lower(sql) FROM main.sqlite_master WHERE type = 'table' AND name = ?1";
     let definition: String = connection.query_row(sql, [&table.name], |row| row.get(0))?;

@@ -1,4 +1,4 @@
-//! Who refers to a table in SQLite.
+//! Incoming foreign keys in SQLite.
 
 use downdraft_compiler::catalog::Table;
 use itertools::Itertools;

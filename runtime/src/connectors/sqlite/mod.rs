@@ -73,7 +73,7 @@ impl Connector for File {
     }
 }
 
-/// These read the files, and so may have to wait for a lock.
+/// These statements read the files, and so may wait for a lock.
 fn prepare(connection: &rusqlite::Connection, attached: &[(String, PathBuf)]) -> DriverResult<()> {
     connection
         .execute_batch(&format!("PRAGMA main.cache_size = -{CACHE_KIB}; PRAGMA temp.cache_size = -{CACHE_KIB}"))?;
@@ -91,7 +91,7 @@ fn changed_rows(connection: &rusqlite::Connection, statement: &mut rusqlite::Sta
     while let Some(row) = rows.next()? {
         reported = row.get_ref(0)?.as_i64().map_or(0, i64::unsigned_abs);
     }
-    // The total counts the work of triggers too, and the other count outlives its statement.
+    // `total_changes` includes triggers' rows, and `changes` may be left over from an earlier statement.
     Ok(match connection.changes() {
         _ if connection.total_changes() == before => 0,
         // A view's triggers did the work, and only `count_changes` tells for how many of its rows.
@@ -139,7 +139,7 @@ impl Connection for Sqlite {
         DialectKind::Sqlite
     }
 
-    /// The stand-in for a file that does not exist may not.
+    /// The in-memory stand-in for a missing file must not be reused.
     fn may_idle(&self) -> bool {
         self.durable
     }
@@ -206,8 +206,8 @@ struct Watch {
     handle: InterruptHandle,
     /// SQLite's own interrupt does not end a wait for a lock.
     interrupted: AtomicBool,
-    /// Amid a write, SQLite wants readers gone only to move pages from its cache to the file, and else keeps them. To
-    /// wait then could be to wait for a run that waits for this one.
+    /// During a write, SQLite wants the exclusive lock only to flush its cache, and can go on without it. Waiting could
+    /// deadlock with a run that reads this file.
     can_do_without_lock: AtomicBool,
     last_blocked: Mutex<Option<Instant>>,
 }

@@ -12,7 +12,7 @@ use crate::connectors::builder::BatchBuilder;
 use crate::connectors::cell::{Cell, Cells, Unfit, keys_as_json};
 use crate::connectors::{DriverResult, Fault, Parameters, Query, RowSender, Shape, convert};
 
-/// A float holds every number of 15 digits, and so of less than this many units.
+/// Scaled decimals below this have at most 15 digits, which a float holds without loss.
 const EXACT_UNITS: i64 = 10i64.pow(15);
 /// The largest power of ten that a float holds.
 const EXACT_SCALE: u8 = 22;
@@ -30,7 +30,7 @@ pub fn read(connection: &Connection, query: &Query, out: &RowSender) -> DriverRe
         Parameters::EachRow(types, keys) => {
             let (columns, mut scratch) = (Cells::of(keys), Vec::new());
             for row in 0..keys.num_rows() {
-                // A key that SQLite cannot hold is in none of its rows.
+                // A key that SQLite cannot represent matches no row.
                 if bind(&mut statement, 0, &columns, types, row, &mut scratch).is_ok() {
                     send(&mut statement)?;
                 }
@@ -131,7 +131,7 @@ impl Loader {
         while violation.is_none() && batch.num_rows() - done >= self.many {
             match insert(&mut statement, done..done + self.many)? {
                 Ok(inserted) => (done, count) = (done + self.many, count + inserted),
-                // Single rows will show which is at fault.
+                // Retry row by row to find the offending one.
                 Err(error) if is_violation(&error) && !connection.is_autocommit() => violation = Some(error),
                 Err(error) => return Err(error.into()),
             }

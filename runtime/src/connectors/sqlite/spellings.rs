@@ -1,4 +1,4 @@
-//! Text in a column of another type, as programs write it into SQLite. The dialect reads the same spellings in SQL.
+//! Parses the text that other programs store in SQLite's non-text columns. The dialect's SQL accepts the same formats.
 
 use chrono::NaiveDate;
 use downdraft_dialects::Type;

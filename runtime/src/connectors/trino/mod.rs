@@ -41,7 +41,7 @@ impl Connector for Coordinator {
         DIALECT
     }
 
-    /// A statement that is posted and cancelled proves the address and the credentials, and never runs.
+    /// Posts a statement and cancels it before it runs, to check the address and credentials.
     async fn connect(&self, _: Access) -> DriverResult<Box<dyn Connection>> {
         let client = Client::new(self.0.clone());
         match client.start("SELECT 1").await {
@@ -84,7 +84,7 @@ impl Connection for Trino {
         Ok(())
     }
 
-    /// A MERGE tells only its total, so each of its counts is a query for one number.
+    /// MERGE reports only a total, so its insert, update and delete counts come from separate queries.
     async fn execute(&mut self, kind: StatementKind, sql: &str) -> DriverResult<u64> {
         let page = self.0.run(sql).await?;
         let first_value = || page.data.first()?.first()?.as_u64();

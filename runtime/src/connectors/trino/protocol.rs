@@ -11,7 +11,7 @@ use ureq::RequestBuilder;
 use super::address::Address;
 use crate::connectors::{DriverResult, Fault};
 
-/// How long a coordinator may answer that it is busy, or not answer for a statement that it runs.
+/// How long to retry while the coordinator is busy or does not respond.
 const MOST_BUSY: Duration = Duration::from_secs(120);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
@@ -107,7 +107,7 @@ impl Client {
         self.running.lock().unwrap().as_ref().map(|running| running.stats.clone())
     }
 
-    /// The statement ends at its next page, so that the request for it and the cancelling do not cross.
+    /// Cancels at the next page, so that the cancellation does not race with a page request.
     pub fn interrupt(&self) {
         self.interrupted.store(true, Ordering::Relaxed);
     }
@@ -133,7 +133,7 @@ impl Client {
         }
     }
 
-    /// A statement begins only when its first page is followed, and any page can be asked for again.
+    /// Retrying is safe: a statement starts only when its first page is followed, and pages can be requested again.
     fn ask_until_answered(&self, request: &Request) -> DriverResult<Page> {
         let (began, mut pause) = (Instant::now(), Duration::from_millis(50));
         loop {
@@ -179,7 +179,7 @@ impl Client {
                 let properties = self.properties.lock().unwrap().clone();
                 properties.iter().fold(post, |post, property| post.header("X-Trino-Session", property)).send(sql)?
             }
-            // Credentials must not travel in the clear because a proxy has dropped the `s`.
+            // A proxy may rewrite `https` to `http`, which would send credentials in the clear.
             Request::Follow(next) if !next.starts_with(scheme) => {
                 return Err(ureq::Error::RequireHttpsOnly("the next page's address".into()));
             }

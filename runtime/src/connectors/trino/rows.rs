@@ -47,7 +47,7 @@ fn executions(query: &Query) -> DriverResult<Vec<String>> {
         Parameters::EachRow(types, keys) => (types, keys),
     };
     let (dialect, sql) = (DIALECT.dialect(), super::text_literal(&query.sql)?);
-    // A key that Trino cannot hold is in none of its rows.
+    // A key that Trino cannot represent matches no row.
     let execution = |row| {
         let values = keys.columns().iter().zip(types).map(|(key, ty)| dialect.literal_text(&value_at(key, row), ty));
         Some(format!("EXECUTE IMMEDIATE {sql} USING {}", values.collect::<Result<Vec<_>, _>>().ok()?.join(", ")))
@@ -73,8 +73,8 @@ fn push_row(builder: &mut BatchBuilder, row: &[Json], types: &[Type]) -> bool {
     builder.end_row()
 }
 
-/// Each statement commits by itself, so only work tables are loaded this way. They have just these columns, or a
-/// stand-in for none.
+/// Each statement commits by itself, so only work tables are loaded this way. They have exactly these columns, or one
+/// dummy column.
 pub async fn load(client: &Arc<Client>, table: &str, shape: &Shape, mut batches: Rows<'_>) -> DriverResult<u64> {
     let dialect = DIALECT.dialect();
     let head = format!("INSERT INTO {table} VALUES ");

@@ -1,4 +1,4 @@
-//! What the URLs of all databases have in common.
+//! URL parsing and connect timeouts, shared by all connectors.
 
 mod options;
 
@@ -15,12 +15,12 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Some drivers sign in through a browser.
 const DRIVER_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// How long a server may take to let a connection in.
+/// The time limit for connecting to a server.
 #[derive(Clone, Copy)]
 pub struct ConnectTimeout(Duration);
 
-/// Gives the URL without its query, and the options that were in it. No error repeats a value, since a malformed URL may
-/// have its password anywhere.
+/// Gives the URL without its query, and the options that were in it. No error repeats a value, since a malformed URL
+/// may have its password anywhere.
 pub fn parse(text: &str, folder: &Path) -> Result<(Url, Options), String> {
     let malformed = |cause: &dyn std::fmt::Display| {
         format!(
@@ -74,7 +74,7 @@ impl ConnectTimeout {
         Ok(options.number("connect_timeout")?.map_or(Self(DEFAULT_TIMEOUT), Self::of_seconds))
     }
 
-    /// For a URL of any form.
+    /// Finds `connect_timeout` in a driver's URL of any syntax.
     pub fn within(url: &str) -> Self {
         let given =
             url.split(['?', '&', ';', ' ']).find_map(|option| option.strip_prefix("connect_timeout=")?.parse().ok());
@@ -101,7 +101,7 @@ impl ConnectTimeout {
         }
     }
 
-    /// A refusal is an answer too: the server may merely be out of connections.
+    /// Asks what blocks a connection. A refused probe counts as working: the server may just be out of connections.
     pub async fn probe(self, place: &str, blocker: impl Future<Output = DriverResult<Option<String>>>) -> Activity {
         match tokio::time::timeout(self.0, blocker).await {
             Ok(Ok(Some(blocker))) => Activity::Blocked(blocker),

@@ -1,5 +1,5 @@
-//! The options of a connection. A connector takes those that it honours, and any other is refused: an option that was
-//! ignored could leave the connection less protected than was asked, or lead it to another server.
+//! Connection options. Any that the connector does not use is an error, since ignoring it could weaken security or
+//! reach the wrong server.
 
 use std::path::Path;
 use std::str::FromStr;
@@ -28,7 +28,7 @@ const ALIASES: [(&str, &str); 8] = [
 ];
 const PATHS: [&str; 4] = ["sslrootcert", "sslcert", "sslkey", "passfile"];
 
-/// Options for one thing that Downdraft cannot do: their names, the values that do not ask for it, and what it is.
+/// Options for an unsupported feature: their names, their harmless values, and the reason to show.
 pub struct Unsupported(pub &'static [&'static str], pub &'static [&'static str], pub &'static str);
 
 pub struct Setting {
@@ -88,7 +88,7 @@ impl Options {
         Ok(options)
     }
 
-    /// Adds an option from a weaker source, which counts only where no earlier source has set it.
+    /// Adds an option unless an earlier source has set it.
     pub fn add(&mut self, name: &str, value: &str, origin: String) {
         if !value.is_empty() && self.get(name).is_none_or(str::is_empty) {
             self.given.insert(name.into(), Setting { value: value.into(), origin });
@@ -150,7 +150,7 @@ impl Options {
         self.choose(name, &choices.collect_vec())
     }
 
-    /// Refuses whatever has not been taken, unless it asks for nothing.
+    /// Rejects any option that was not taken, except unsupported ones with harmless values.
     pub fn finish(mut self, unsupported: &[Unsupported]) -> Result<(), String> {
         let honoured = self.known.iter().sorted().dedup().join(", ");
         for Unsupported(names, harmless, cause) in unsupported {

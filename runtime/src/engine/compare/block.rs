@@ -1,4 +1,4 @@
-//! Some table rows in memory, among them all rows of each of their keys.
+//! A block of table rows in memory, which holds all rows for each of its keys.
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ pub type KeyNumber = u32;
 /// A batch, and a row in it.
 type Address = (u32, u32);
 
-/// Where the row of NULLs is that stands in for a missing one.
+/// The address of the all-NULL row that stands for no match.
 const NOWHERE: Address = (0, 0);
 
 struct Key {
@@ -40,7 +40,7 @@ fn nulls(columns: &[Column], rows: usize) -> impl Iterator<Item = ArrayRef> {
     columns.iter().map(move |column| new_null_array(&arrow_type(&column.ty), rows))
 }
 
-/// True where a row has that side, and NULL where not.
+/// A column that is true where a row has that side, and NULL elsewhere.
 fn marker(present: BooleanBuffer) -> ArrayRef {
     Arc::new(BooleanArray::new(present.clone(), Some(present.into())))
 }

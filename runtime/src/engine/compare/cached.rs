@@ -56,7 +56,7 @@ impl Run<'_> {
         self.counts.visible += stored.iter().map(|batch| batch.num_rows() as u64).sum::<u64>();
         let keys = spec.table_keys(&stored)?;
         let (index, mut block) = Index::new(spec, stored, &keys)?;
-        // The block notices a key of its own that comes twice.
+        // The block detects duplicates only among keys that the table has.
         let mut new_keys = spec.key_buffer();
         while let Some(rows) = input.batches.try_next().await? {
             self.counts.input += rows.num_rows() as u64;

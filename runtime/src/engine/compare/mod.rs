@@ -60,7 +60,7 @@ pub struct Comparison {
     markers: [Column; 2],
 }
 
-/// What the guards at the end go by.
+/// Row counts for the guards that run at the end.
 #[derive(Default)]
 struct Counts {
     input: u64,
@@ -124,7 +124,7 @@ impl Comparison {
         Buffer::new(&self.workspace)
     }
 
-    /// Fails if input keys repeat, and must not. A sort finds out, since a set of them could not spill.
+    /// Fails on duplicate input keys, if they are forbidden. It sorts, since a hash set could not spill.
     async fn require_distinct(&self, keys: Arc<Stored>) -> Result<()> {
         let Some(message) = &self.guards.repeated_key else { return Ok(()) };
         let columns = &self.input.keys;

@@ -48,7 +48,7 @@ impl Run<'_> {
         if spec.unmatched == Unmatched::None { Ok(()) } else { self.send_deleted(table, all_keys).await }
     }
 
-    /// The table rows whose keys did not come are compared with an empty input.
+    /// Finds deletes: table rows whose keys are not in the input are compared with an empty input.
     async fn send_deleted(&mut self, table: Rows, keys: Arc<Stored>) -> Result<()> {
         let (spec, visible) = (self.spec, Arc::new(AtomicU64::new(0)));
         let columns: Vec<_> = spec.input.keys.iter().map(|key| scratch(key.ty.clone())).collect();

@@ -143,7 +143,7 @@ impl Run<'_> {
                 ((block, list), next) = (blocks.next().await?, 0);
             }
         }
-        // Even with no deletes to find: a row out of order could have been a match.
+        // Read the rest even if deletes are off: a row out of order could have been a match.
         while !list.ends.is_empty() {
             self.send_unmatched(&block).await?;
             (block, list) = blocks.next().await?;

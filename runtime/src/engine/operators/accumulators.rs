@@ -11,12 +11,12 @@ use datafusion_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Signature, Vo
 use downdraft_dialects::AggregateFunction;
 use downdraft_dialects::functions::Wide;
 
-/// Joins texts in the order of an optional second operand, which is bytes. So each call has an order of its own.
+/// `string_agg`, ordered by an optional second operand of sort-key bytes, so that each call can have its own order.
 pub fn string_agg(separator: String) -> Arc<AggregateUDF> {
     Own::function(Kind::StringAgg(separator))
 }
 
-/// For window frames. It starts afresh when a row leaves, since subtracting would keep its rounding error, or its NaN.
+/// For window frames. It recomputes when a row leaves, since subtracting would keep rounding errors and NaN.
 pub fn of_doubles(function: AggregateFunction) -> Arc<AggregateUDF> {
     Own::function(Kind::Doubles(function))
 }

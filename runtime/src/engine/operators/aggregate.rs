@@ -42,7 +42,7 @@ pub fn aggregate(
         call.args[0] = first.expr();
     }
     let (rows, keys) = rows.keyed(groups);
-    // A group whose key is not its value is shown by one of its values.
+    // Where the key is a normalized form, as for floats, `min` picks an original value to output.
     let shown = groups.iter().filter(|group| key::key_type(&group.ty).is_some());
     calls.extend(shown.map(|group| (group.clone(), AggregateCall::new(AggregateFunction::Min, vec![group.expr()]))));
     if keys.is_empty() && calls.is_empty() {

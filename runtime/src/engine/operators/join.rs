@@ -125,7 +125,7 @@ impl Conditions {
         if strict.len() == keys.len() {
             return Self { keys, nulls: NullEquality::NullEqualsNothing, others };
         }
-        // A join has one rule for NULL in all its keys, so the strict ones are tested again.
+        // DataFusion has one NULL rule for all keys, so the `=` keys get an extra IS NOT NULL.
         others.splice(0..0, strict.into_iter().map(|key| key.is_null().negated()));
         Self { keys, nulls: NullEquality::NullEqualsNull, others }
     }

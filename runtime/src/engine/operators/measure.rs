@@ -1,5 +1,5 @@
-//! An aggregate function in DataFusion's terms. Where its own would wrap, or order values differently, it is given
-//! the operand in another form, and its result is turned back.
+//! Maps aggregates to DataFusion's. Where those would overflow or order differently, the operand is converted first and
+//! the result converted back.
 
 use std::sync::Arc;
 
@@ -31,7 +31,7 @@ enum Form {
     Plain,
     /// Cast to another Arrow type.
     Cast(DataType),
-    /// As bytes that order as the values do, and from which they can be read again.
+    /// As reversible bytes that sort like the values.
     Ordered,
 }
 

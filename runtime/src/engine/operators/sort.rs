@@ -35,7 +35,7 @@ pub fn with_sort_keys(rows: Rows, keys: &[SortKey]) -> (Rows, Vec<SortKey>) {
     (rows, keys.iter().zip(columns).map(|(key, column)| SortKey { column, ..key.clone() }).collect())
 }
 
-/// A sort is charged for the whole of each array that a batch is a slice of.
+/// Copies a small slice, since a sort's memory accounting counts the whole underlying array.
 fn compact(batch: RecordBatch) -> Result<RecordBatch> {
     if batch.get_array_memory_size() <= 2 * size_of(&batch) {
         return Ok(batch);

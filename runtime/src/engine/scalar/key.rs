@@ -1,5 +1,5 @@
-//! Keys: forms of values that Arrow compares as SQL does. Arrow tells `-0.0` from `0.0` and one NaN from another,
-//! and holds a `numeric` as text.
+//! Sort and comparison keys that give SQL's results in Arrow, which distinguishes `-0.0` from `0.0` and one NaN from
+//! another, and holds a `numeric` as text.
 
 use std::sync::Arc;
 

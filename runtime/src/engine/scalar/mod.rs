@@ -213,7 +213,7 @@ fn kernel(function: Function, operands: &Arrays) -> Result<ArrayRef> {
     }
 }
 
-/// Whether an expression cannot fail, and costs less for all rows than picking some of them would.
+/// Whether an expression cannot fail, and is cheaper to compute for all rows than to filter them first.
 fn is_cheap(expr: &Expr) -> bool {
     use Function::*;
     match &expr.kind {

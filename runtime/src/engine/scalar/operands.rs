@@ -128,7 +128,7 @@ impl<'a> Arrays<'a> {
     }
 }
 
-/// Each line makes the reader and the maker of one kind of number.
+/// Each line defines the reader and the result builder for one kind of number.
 macro_rules! primitives {
     ($($reader:ident, $maker:ident: $native:ty as $arrow:ty;)*) => {$(
         fn $reader(&self, position: usize) -> impl Fn(usize) -> $native {

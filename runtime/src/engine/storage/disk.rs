@@ -9,13 +9,13 @@ use tempfile::NamedTempFile;
 use crate::error::{Error, Result};
 use crate::working_file::{Naming, Readers, create_part, lock_if_abandoned};
 
-/// Begins each file, since the name that a flow gives a transfer does not tell whose the file is.
+/// The header of each working file, since a transfer's file name does not show that Downdraft created it.
 const MARK: &[u8; 24] = b"downdraft working file\n\0";
 
-/// An owner stands beside the folder of its name. It comes first and goes last, so no folder is ever without one.
+/// The lock file beside each spill folder. It is created first and removed last, so no folder lacks one.
 const OWNERS: Naming = Naming { prefix: "downdraft-spill-", suffix: ".downdraft-owner" };
 
-/// A folder that is removed with this value.
+/// A folder that is removed on drop.
 pub struct RunFolder {
     path: PathBuf,
     owner: PathBuf,
@@ -44,7 +44,7 @@ impl RunFolder {
         &self.path
     }
 
-    /// A folder that cannot be removed, such as another user's, keeps its owner and is no reason to fail.
+    /// A folder that cannot be removed, such as another user's, keeps its lock file and causes no error.
     pub fn remove(&self) {
         if fs::remove_dir_all(&self.path).is_ok() || !self.path.exists() {
             let _ = fs::remove_file(&self.owner);
@@ -58,7 +58,7 @@ impl Drop for RunFolder {
     }
 }
 
-/// A file that is removed with this value.
+/// A file that is removed on drop.
 pub struct RunFile {
     file: File,
     path: PathBuf,
@@ -70,7 +70,7 @@ impl RunFile {
         kept.map(|(file, path)| Self { file, path }).map_err(|cause| cannot_write(folder.path(), &cause))
     }
 
-    /// Takes the place of a file only if a dead run left that.
+    /// Replaces an existing file only if a dead run left it.
     pub fn named(path: &Path) -> Result<Self> {
         let failure = |cause| cannot_write(path, &cause);
         let part = create_part(path.parent().unwrap_or(Path::new("")), Readers::Owner).map_err(failure)?;

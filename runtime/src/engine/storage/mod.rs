@@ -1,4 +1,4 @@
-//! Where rows wait: in memory under the limit, and on disk beyond it.
+//! Row storage: in memory up to the limit, and on disk beyond it.
 
 mod buffer;
 mod disk;
@@ -25,7 +25,7 @@ const DEFAULT_MEMORY_LIMIT: u64 = 4 << 30;
 /// How many sorted runs one merge reads. Each holds a batch or two in memory.
 const MERGE_FAN_IN: std::ops::RangeInclusive<usize> = 4..=64;
 
-/// The pool never refuses a merge its batches, so a small budget makes them small.
+/// The pool always grants a merge's batches, so a small budget needs small batches.
 const BUDGET_PER_BATCH_ROW: usize = 128 << 10;
 
 /// One run's memory pool and spill folder.
@@ -45,7 +45,7 @@ impl Workspace {
         };
         // The rest is for the batches on their way between operators, and for what the allocator keeps.
         let budget = usize::try_from(memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT) / 5 * 3).unwrap_or(usize::MAX);
-        // Without a folder, DataFusion meets the same refusal when it first spills.
+        // Without a folder, DataFusion gets the same error when it first spills.
         let mode = folder.as_ref().map_or(DiskManagerMode::OsTmpDirectory, |folder| {
             DiskManagerMode::Directories(vec![folder.path().to_owned()])
         });
@@ -65,7 +65,7 @@ impl Workspace {
         self.context.clone()
     }
 
-    /// An empty claim on the pool, for something that goes to disk when the claim cannot grow.
+    /// An empty memory reservation, for a holder that spills when it cannot grow.
     pub fn reserve(&self, holder: &str) -> MemoryReservation {
         MemoryConsumer::new(holder).with_can_spill(true).register(self.context.memory_pool())
     }

@@ -1,4 +1,4 @@
-//! The memory pool. It refuses only those who can spill, so a tight limit makes a run slower and does not fail it.
+//! The memory pool. It denies memory only to operators that can spill, so a tight limit slows a run but never fails it.
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -20,7 +20,7 @@ impl Pool {
         Self { budget, used: AtomicUsize::new(0) }
     }
 
-    /// Nobody takes more than two thirds of what the others leave, so that the operators after it still find room.
+    /// An operator gets at most two thirds of what the others leave, so that later ones still have room.
     fn share_of(&self, reservation: &MemoryReservation) -> usize {
         let others = self.reserved().saturating_sub(reservation.size());
         (self.budget.saturating_sub(others) / 3 * 2).max(self.budget / 16).max(SMALLEST_SHARE)

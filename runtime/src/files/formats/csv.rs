@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::files::block::{BLOCK_BYTES, MAX_ROW_BYTES};
 use crate::files::locate::Source;
 
-/// How files begin that are not text, whatever their names say.
+/// The magic bytes of non-text formats, with the error for each.
 const OTHER_FORMATS: [(&[u8], &str); 4] = [
     (b"PK\x03\x04", "this is a workbook or a zip archive, not text; set `format` to xlsx, or unpack it"),
     (b"\xd0\xcf\x11\xe0", "this is an old xls workbook, not text; save it as xlsx"),

@@ -1,4 +1,4 @@
-//! Finds the header of a table that people made, and holds its rows to it.
+//! Finds the header in a CSV file or worksheet, and checks the rows against it.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -157,7 +157,7 @@ fn title_rows(block: &Block, labels: &[Vec<String>]) -> usize {
         is_note || is_comment || (is_short(labels) && (filled(labels) <= 1 || is_set_apart))
     };
     let titles = labels.iter().enumerate().take_while(is_title).count();
-    // In a table of one column, a row with a stray delimiter does not make titles of all above it.
+    // In a one-column table, a stray delimiter must not turn all rows above it into titles.
     let is_stray = titles > 1 && reaches.get(1).is_some_and(|second| *second <= 1) && last_gap.is_none();
     if titles == labels.len() || is_stray { 0 } else { titles }
 }
@@ -186,7 +186,7 @@ fn has_value(block: &Block, row: &Row, column: usize) -> bool {
     block.cell(row, column).is_some_and(|cell| !cell.text.trim().is_empty())
 }
 
-/// The length without the empty ones at the end.
+/// The number of labels, ignoring trailing empty ones.
 fn reach(labels: &[String]) -> usize {
     labels.iter().rposition(|label| !label.is_empty()).map_or(0, |last| last + 1)
 }

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::files::block::{BLOCK_BYTES, Block, Kind, MAX_ROW_BYTES, Row, Span, excerpt};
 use crate::files::locate::Source;
 
-/// Objects whose keys are data, not names, would otherwise make a column of every row.
+/// Limits the columns if objects use data, such as ids, as keys.
 const MAX_KEYS: usize = 10_000;
 
 const ONE_DOCUMENT: &str =

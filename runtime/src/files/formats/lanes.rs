@@ -1,5 +1,5 @@
-//! Decodes the columns of a Parquet file side by side. Sharing out columns, not row groups, keeps the rows in order
-//! while no more than a few batches are held.
+//! Decodes a Parquet file's columns in parallel, one thread per lane. Splitting by column, not by row group, keeps the
+//! rows in order with few batches in memory.
 
 use std::cmp::Reverse;
 use std::num::NonZero;

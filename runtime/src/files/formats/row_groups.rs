@@ -1,4 +1,4 @@
-//! Rules out the row groups of a Parquet file whose least and greatest values cannot meet a scan's conditions.
+//! Skips Parquet row groups whose min/max statistics cannot match a scan's predicates.
 
 use std::cmp::Ordering;
 

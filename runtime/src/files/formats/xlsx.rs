@@ -14,7 +14,7 @@ use crate::files::block::{Block, Kind, MAX_ROW_BYTES, Row, Span};
 use crate::files::locate::Source;
 use crate::files::names::has_declared;
 
-/// A worksheet has no more.
+/// The column limit of a worksheet.
 const MAX_COLUMNS: u32 = 16_384;
 
 type Workbook = Xlsx<BufReader<File>>;

@@ -20,7 +20,7 @@ pub struct PendingFile {
 impl PendingFile {
     pub(super) fn create(target: &FileTarget) -> io::Result<Self> {
         let named = std::path::absolute(target.folder.join(&target.path))?;
-        // A link keeps pointing at the file, which is replaced.
+        // Follow a symlink, so that its target is replaced and the link stays.
         let destination = named.canonicalize().unwrap_or(named);
         let existing = fs::metadata(&destination).ok();
         let folder = destination.parent().filter(|_| existing.as_ref().is_none_or(fs::Metadata::is_file));

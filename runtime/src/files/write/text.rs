@@ -88,7 +88,7 @@ impl TextFormat for Csv {
 }
 
 pub struct JsonLines {
-    /// For each column, all that stands between the value before and its own.
+    /// For each column, the text before its value, such as `,"name":`.
     prefixes: Vec<String>,
 }
 

@@ -1,4 +1,4 @@
-//! Where each of the sorted rows stands, and which rows are in its frame.
+//! Each sorted row's position in its partition, and its window frame.
 
 use std::cmp::Ordering;
 use std::ops::Range;

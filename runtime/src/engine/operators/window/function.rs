@@ -70,7 +70,7 @@ impl Function {
     }
 }
 
-/// A function on its way through some whole partitions.
+/// The state of a window function over some complete partitions.
 pub struct Evaluation<'a> {
     function: &'a Function,
     places: Box<dyn Iterator<Item = RowPosition> + Send + 'a>,
@@ -104,7 +104,7 @@ impl Evaluation<'_> {
             Arc::new(Float64Array::from_iter_values(shares))
         };
         let nulls = |rows| new_null_array(&arrow_type(&function.ty), rows);
-        // A row of the value, or else the current row's default.
+        // Takes the value at the chosen row, or else the current row's default.
         let picked = |row: &mut dyn FnMut(&RowPosition) -> Option<usize>| {
             let (null, default) = (nulls(1), self.operands.get(1));
             let missing = |position: &RowPosition| (1, if default.is_some() { position.row } else { 0 });

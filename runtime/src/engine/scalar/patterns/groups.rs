@@ -1,5 +1,5 @@
-//! Cuts a match into its groups as PostgreSQL does. From left to right, each part of the pattern takes the longest or
-//! the shortest text that leaves a match for the rest. The crates would take the first cut that they come upon.
+//! Assigns capture groups as PostgreSQL does. From left to right, each part takes the longest or shortest text that
+//! lets the rest match. The regex crates would take the first split that they find.
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
@@ -100,7 +100,7 @@ impl Part {
                 if piece.is_once() {
                     body.shape
                 } else if least > 0 && !traits.refers_back {
-                    // Only the last turn's groups count, so the turns before it are one part.
+                    // Only the last iteration's groups count, so the earlier iterations form one part.
                     let text = piece.atom.repeated_text(piece.least - 1, piece.most.map(|most| most - 1), Style::Part);
                     Self::pair(Self::new(text, traits.clone(), Shape::Plain), body).shape
                 } else {
@@ -203,7 +203,7 @@ impl<'s> Cutter<'s> {
         Ok(false)
     }
 
-    /// Each turn takes what the body prefers, and the groups are those of the last.
+    /// Each iteration takes what the body prefers, and the groups are those of the last.
     fn cut_turns(&mut self, body: &Part, least: usize, most: Option<usize>, span: Range<usize>) -> MatchResult<bool> {
         let may_be_absent = least == 0 && span.is_empty();
         if may_be_absent && body.prefers_shortest() {

@@ -9,7 +9,7 @@ use regex_automata::{Anchored, Input, MatchKind, meta};
 pub const MOST_STEPS: usize = 20_000_000;
 pub const TOO_MANY_STEPS: &str = "it takes too many steps on one value";
 
-/// Unless a look-around follows it, the last quantifier gives nothing back to end within the searched range.
+/// An always-true look-ahead. Without one, a final quantifier does not backtrack to end within the searched range.
 const ALWAYS: &str = r"(?!\z.)";
 
 /// The error is a cause, which does not name the pattern.
@@ -20,7 +20,7 @@ pub enum Matcher {
     Backtracking(fancy_regex::Regex),
 }
 
-/// Among the matches that begin at one place.
+/// Which to pick among matches with the same start.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Choice {
     First,
@@ -41,7 +41,7 @@ impl Matcher {
             let mut builder = RegexBuilder::new(&format!("(?:{pattern}){ALWAYS}"));
             let built = builder.leftmost_longest(choice == Choice::Longest).backtrack_limit(MOST_STEPS).build();
             return built.map(Self::Backtracking).map_err(|error| match error {
-                // The position is one in the translation.
+                // The position refers to the translated pattern, so it is dropped.
                 fancy_regex::Error::ParseError(_, cause) => cause.to_string(),
                 other => other.to_string(),
             });
@@ -75,7 +75,7 @@ impl Matcher {
         }
     }
 
-    /// Of a match at the start of `within`.
+    /// The end of a match at the start of `within`.
     pub fn end(&self, subject: &str, within: Range<usize>) -> MatchResult<Option<usize>> {
         match self {
             Self::Automaton(regex) => {
@@ -87,7 +87,7 @@ impl Matcher {
     }
 }
 
-/// Every error of a search is one of its limits.
+/// A search fails only by hitting a limit.
 fn given_up(_: fancy_regex::Error) -> String {
     TOO_MANY_STEPS.into()
 }

@@ -23,7 +23,7 @@ pub struct Pattern {
     /// `None` if the pattern prefers the shortest match.
     longest: Option<Matcher>,
     parts: OnceCell<MatchResult<Part>>,
-    /// For text in which the crates would see other words.
+    /// For text where the regex crates and PostgreSQL disagree on word boundaries.
     with_exact_words: OnceCell<Result<Box<Pattern>>>,
 }
 
@@ -61,7 +61,7 @@ impl Pattern {
         })
     }
 
-    /// The form that is right for a subject.
+    /// The variant of the pattern whose word boundaries are right for `subject`.
     pub fn suiting(&self, subject: &str) -> Result<&Self> {
         static DISPUTED: LazyLock<regex::Regex> =
             LazyLock::new(|| regex::Regex::new(&format!(r"[\w--[{WORD}]]")).expect("the pattern is valid"));
@@ -90,7 +90,7 @@ impl Pattern {
         preferred().map_err(|cause: String| self.failure(&cause))
     }
 
-    /// Halves the range in which the shortest match ends. Most often the first match is that one already.
+    /// Binary search for the end of the shortest match. Usually the first match is already the shortest.
     fn shortest_end(&self, subject: &str, Range { start, mut end }: Range<usize>) -> MatchResult<usize> {
         let (mut earliest, mut limit) = (start, end.saturating_sub(1));
         while earliest < end {

@@ -7,7 +7,7 @@ use downdraft_dialects::values::text::{lower, upper};
 use super::matcher::MatchResult;
 use super::tree::{Atom, Branches, Piece, Preference};
 
-// The classes of glibc's `C.utf8`, each as the inside of brackets. A space that does not break is no space there.
+// Character classes of glibc's `C.utf8`, without their brackets. They exclude non-breaking spaces.
 const SPACE: &str = r"\t-\r\x20\x{1680}\x{2000}-\x{2006}\x{2008}-\x{200a}\x{2028}\x{2029}\x{205f}\x{3000}";
 const ALPHANUMERIC: &str = r"\p{Alphabetic}\p{Nd}";
 pub const WORD: &str = r"\p{Alphabetic}\p{Nd}_";

@@ -5,7 +5,7 @@ use itertools::Itertools;
 /// Alternatives, each of which is a sequence.
 pub type Branches = Vec<Vec<Piece>>;
 
-/// Among the matches that begin at one place.
+/// Which to prefer among matches with the same start.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Preference {
     Longest,
@@ -38,17 +38,17 @@ pub struct Piece {
     pub preference: Option<Preference>,
 }
 
-/// What a text is written for.
+/// The purpose for which a pattern is printed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
     AsWritten,
-    /// For finding the longest match, which one of the crates does only where no quantifier is lazy.
+    /// For finding the longest match, which one regex crate can do only without lazy quantifiers.
     Greedy,
     /// The same for a part alone. A back reference matches anything, since its group may be in another part.
     Part,
 }
 
-/// What is somewhere in a part of a pattern.
+/// Properties of a part of a pattern, including all nested parts.
 #[derive(Clone, Default)]
 pub struct Traits {
     /// That of its first quantifier. Alternatives prefer the longest match.
