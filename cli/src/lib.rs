@@ -46,7 +46,7 @@ fn report(failure: Failure, format: Format) -> ExitStatus {
     ExitStatus::of(&failure)
 }
 
-/// A secret in the wrong place of the command line never reached the flow that would have declared it.
+/// Masks secrets in the arguments. A misplaced one never reached the flow that would have declared it secret.
 fn distrust_arguments() {
     std::env::args_os()
         .filter_map(|word| word.into_string().ok())

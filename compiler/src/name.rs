@@ -63,7 +63,7 @@ fn same_but_for_case(a: &str, b: &str) -> bool {
     if a.is_ascii() && b.is_ascii() { a.eq_ignore_ascii_case(b) } else { a.to_lowercase() == b.to_lowercase() }
 }
 
-/// All of the text is one name, so a column may have a dot. In double quotes it is quoted.
+/// Parses the whole text as one name, so a column name may contain a dot. Double quotes make it case-sensitive.
 impl FromStr for Name {
     type Err = String;
 

@@ -37,7 +37,7 @@ pub enum PushdownMode {
     Off,
 }
 
-/// The run's one clock reading.
+/// The source of the current time, which is read once per run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Clock {
     Fixed(DateTime<Utc>),

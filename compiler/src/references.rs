@@ -1,4 +1,4 @@
-//! The rows that a load writes and the rows that refer to them, as relations.
+//! Relations for the rows that a load writes, and for the rows that reference them by foreign key.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::ir::{Column, Expr, Ids, JoinKind, KeyMatch, Native, Op, Program, Rel,
 pub struct Rows {
     pub rel: Rel,
     pub values: Vec<(usize, Column)>,
-    /// How an update or a delete finds its rows.
+    /// The keys on which an update or a delete matches table rows.
     pub keys: Vec<KeyMatch>,
     /// The order in which an insert's rows must arrive.
     order: Vec<SortKey>,
@@ -50,8 +50,8 @@ impl Rows {
         Self::new(Rel::new(Op::Scan(Scan { table: table.clone(), columns, join_rank: 0 }), step), values)
     }
 
-    /// The stored rows that some deletes remove. Their `keys` find those rows and no others, even after some have been
-    /// left out for their values in a key that is referred to.
+    /// The stored rows that some deletes remove. Their `keys` match exactly those rows, even after the caller filters
+    /// them by a referenced key.
     pub fn removed(table: &Arc<Table>, removals: &[Write], step: StepId, ids: &Ids) -> Self {
         let mut stored = Self::stored(table, step, ids);
         let (mut conditions, mut deciding) = (Vec::new(), Vec::new());
@@ -81,8 +81,8 @@ impl Rows {
         stored.filter(Expr::any(conditions)).found_by(table, &found_by.into_iter().unique().collect_vec())
     }
 
-    /// The parent's rows that a child refers to now. With `child`, there is one for each row of the child, and the second
-    /// result has these columns of that row. The database pairs them itself, since it compares by its own collations.
+    /// The parent rows that a child currently references. With `child`, returns one row per child row, and also the
+    /// given child columns. The join is native SQL, so that it uses the database's collations.
     pub fn referred(
         parent: &Table,
         key: &ForeignKey,
@@ -123,7 +123,7 @@ impl Rows {
         (Self::new(Rel::new(Op::Native(native), step), values), of_child)
     }
 
-    /// The values that any of several relations have in some columns. `None` unless one has them all.
+    /// UNION ALL of these columns, over the relations that have them all. `None` if none does.
     pub fn union(all: &[Self], positions: &[usize], ids: &Ids) -> Option<Self> {
         let with_columns = |rows: Self| Some((rows.columns(positions)?, rows.rel));
         let mut inputs = all.iter().filter_map(|rows| with_columns(rows.copy(ids))).collect_vec();
@@ -149,7 +149,7 @@ impl Rows {
         }
     }
 
-    /// Has the rows computed once, however many copies read them.
+    /// Makes the rows a shared relation, so that all copies read one result.
     pub fn share(self, program: &mut Program, suffix: &str) -> Self {
         let (own, step) = (self.rel.duplicate(&program.ids), self.rel.step);
         let columns = self.rel.columns().into_iter().zip(own.columns()).collect();
@@ -172,13 +172,13 @@ impl Rows {
         self.values.iter().any(|(own, _)| *own == position)
     }
 
-    /// That both have the same values in some columns, of those that both have.
+    /// Equality predicates on these columns, skipping any that either side lacks.
     pub fn same(&self, other: &Self, positions: &[usize]) -> Vec<Expr> {
         let equal = |own: &usize| Some(self.column(*own)?.expr().compare(Function::Eq, other.column(*own)?.expr()));
         positions.iter().filter_map(equal).collect()
     }
 
-    /// That these rows, as an update or a delete, find a stored one.
+    /// The predicates by which these update or delete rows match `stored` rows.
     pub fn finding(&self, stored: &Self) -> Vec<Expr> {
         let finds = |key: &KeyMatch| {
             let function = if key.nulls_match { Function::NotDistinct } else { Function::Eq };

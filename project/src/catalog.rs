@@ -15,7 +15,7 @@ use crate::write::write_file;
 
 const HEADER: &str = "# Written by `downdraft catalog`, for planning with --offline.\n";
 
-/// Gives the files that it wrote. What is saved for other flows stays.
+/// Saves the catalog, and returns the files written. Entries for other flows are kept.
 pub fn save(paths: &[PathBuf], settings: Settings, observer: &Observer) -> Result<Vec<PathBuf>> {
     if settings.offline {
         return Err(Failure::usage("`catalog` reads the databases, so it takes no --offline"));
@@ -39,7 +39,7 @@ pub fn save(paths: &[PathBuf], settings: Settings, observer: &Observer) -> Resul
 
     let mut files = BTreeMap::new();
     for datastore in catalog.datastores.values() {
-        // A file that cannot be read is what this command replaces.
+        // Ignore an unreadable file, since this command replaces it.
         let earlier = project.saved.datastore(&datastore.name).ok().flatten().cloned().unwrap_or_default();
         if let Some(saved) = renew(earlier, datastore, &all, &catalog) {
             files.insert(project.saved.path_of(&datastore.name), saved.to_string());
@@ -89,7 +89,7 @@ fn renew(mut saved: SavedDatastore, datastore: &Datastore, needs: &Needs, catalo
     Some(saved)
 }
 
-/// A file that is not there today keeps what was saved of it.
+/// Describes the file sources. A missing file keeps its saved description.
 fn describe_files(workspace: &Workspace, observer: &Observer) -> SavedFiles {
     let mut saved = workspace.project.saved.files().ok().flatten().cloned().unwrap_or_default();
     for LoadedFlow { flow, .. } in &workspace.flows {

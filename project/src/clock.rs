@@ -1,4 +1,4 @@
-//! The run's one clock reading.
+//! The current time, which is read once per run.
 
 use std::str::FromStr;
 
@@ -29,7 +29,7 @@ impl FromStr for AsOf {
     }
 }
 
-/// The clock of tests, which must not depend on the day.
+/// A fixed time for tests, whose results must not depend on the date.
 pub const ANY_DAY: AsOf = AsOf::Local(NaiveDate::from_ymd_opt(2000, 1, 1).unwrap().and_time(NaiveTime::MIN));
 
 pub fn now() -> DateTime<Utc> {
@@ -42,7 +42,7 @@ pub fn read(as_of: Option<AsOf>, zone: Tz) -> Result<DateTime<Tz>> {
         Some(AsOf::Instant(instant)) => return Ok(instant.with_timezone(&zone)),
         Some(AsOf::Local(local)) => local,
     };
-    // Where the clocks go forward the time is as much later, so that every date has a first moment.
+    // A time that the clocks skip moves forward by the gap, so that every date has a start.
     let after_gap = || {
         let earlier = zone.from_local_datetime(&local.checked_sub_signed(TimeDelta::hours(3))?).earliest()?;
         earlier.checked_add_signed(TimeDelta::hours(3))

@@ -55,7 +55,7 @@ pub fn project_folder(paths: &[PathBuf]) -> Result<PathBuf> {
     }
 }
 
-/// A file that is named is a flow. In a folder, those are the YAML files that have `steps`.
+/// Finds the flow files: each named file, and each YAML file with `steps` in a named folder.
 pub fn flow_files(paths: &[PathBuf]) -> Result<Vec<SourceFile>> {
     let mut files = Vec::new();
     for path in paths {
@@ -72,7 +72,7 @@ pub fn flow_files(paths: &[PathBuf]) -> Result<Vec<SourceFile>> {
     Ok(files.into_iter().unique_by(|file| identity(&file.path)).collect())
 }
 
-/// At any depth and sorted, but for hidden files and the folders of other projects.
+/// All YAML files under a folder, sorted. Skips hidden files and nested projects.
 pub fn yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let is_wanted = |entry: &walkdir::DirEntry| {
         let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
@@ -102,7 +102,7 @@ pub fn may_make(path: &Path, flow: &str) -> bool {
     flow.strip_prefix(&stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
-/// The same for every spelling of one path.
+/// A canonical path, for comparing paths.
 pub fn identity(path: &Path) -> PathBuf {
     Path::new(".").join(path).canonicalize().unwrap_or_else(|_| path.to_owned())
 }

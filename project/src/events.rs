@@ -6,7 +6,7 @@ use crate::failure::Failure;
 use crate::records::FlowRecord;
 use crate::secrets::Secrets;
 
-/// Flows that run side by side report from their own threads. No text in an event holds a secret.
+/// Parallel flows report from different threads. Secrets are already masked in an event's text.
 #[derive(Clone, Copy)]
 pub enum Event<'a> {
     /// A flow is being planned, and will then run.
@@ -23,12 +23,12 @@ pub enum Event<'a> {
         flow: &'a str,
         rows: u64,
     },
-    /// A sentence on what it is waiting for, or on something else that the user should know now.
+    /// A message to show now, such as what the flow is waiting for.
     Notice {
         flow: &'a str,
         text: &'a str,
     },
-    /// It does no more work, whatever came of it.
+    /// The flow has stopped, successfully or not.
     Stopped {
         flow: &'a str,
     },

@@ -30,7 +30,7 @@ pub struct RunRecord {
     pub select: Vec<String>,
     /// `None` for a secret.
     pub parameters: BTreeMap<String, Option<String>>,
-    /// The run that this one goes on from.
+    /// The id of the run that this one resumes.
     pub resumes: Option<String>,
     pub flows: Vec<FlowRecord>,
 }
@@ -74,7 +74,7 @@ pub enum Status {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TargetRecord {
-    /// Or file.
+    /// The table's name, or the file's path.
     pub table: String,
     pub inserted: u64,
     pub updated: u64,
@@ -91,7 +91,7 @@ pub struct Records {
     folder: PathBuf,
 }
 
-/// Shows that a run is alive for as long as it is held.
+/// A file lock that marks a run as alive while it is held.
 pub struct Claim {
     path: PathBuf,
     _locked: File,
@@ -106,7 +106,7 @@ impl Records {
         format!("{}-{}", started.format("%Y%m%d-%H%M%S-%6f"), std::process::id())
     }
 
-    /// `None` if another process has it.
+    /// Locks a run. `None` if another process holds the lock.
     pub fn claim(&self, id: &str) -> Result<Option<Claim>> {
         let path = self.folder.join(format!("{id}.lock"));
         if !self.folder.exists() {
@@ -142,13 +142,14 @@ impl Records {
         paths.filter(|path| path.extension().is_some_and(|end| end == "json")).sorted().rev()
     }
 
-    /// A record that was copied, or written by an earlier release, may be open to others. Its errors may quote rows.
+    /// Restricts records to their owner, since errors may quote rows. Copied or older records may be readable by
+    /// others.
     #[cfg(unix)]
     fn make_private(&self) {
         use std::os::unix::fs::PermissionsExt;
         let is_open = |path: &PathBuf| fs::metadata(path).is_ok_and(|own| own.permissions().mode() & 0o077 != 0);
         for path in self.paths_newest_first().take_while(is_open) {
-            // Another user's record is out of reach.
+            // This fails for another user's record, which is fine.
             let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o600));
         }
     }
@@ -157,7 +158,7 @@ impl Records {
 fn read(path: &Path) -> Result<RunRecord> {
     let unreadable =
         |cause: &dyn std::fmt::Display| Failure::failed(format!("cannot read {}: {cause}", path.display()));
-    // A run writes its last record before it lets go of its claim, so the claim is looked at first.
+    // Check the lock first: a run writes its final record before it releases the lock.
     let is_alive = File::open(path.with_extension("lock")).is_ok_and(|file| file.try_lock_shared().is_err());
     let text = fs::read_to_string(path).map_err(|error| unreadable(&error))?;
     let json: serde_json::Value = serde_json::from_str(&text).map_err(|error| unreadable(&error))?;

@@ -18,7 +18,7 @@ pub fn shown_rows(shown: &ShownRows) -> impl Iterator<Item = ShownRow<'_>> {
     })
 }
 
-/// Different values are spelled differently. So text is quoted where its ends are invisible, or it could pass for NULL.
+/// Formats a value unambiguously. Text is quoted if it is empty, has outer spaces, or looks like NULL or quoted text.
 pub fn spell_whole(value: &Value, ty: &Type) -> String {
     let is_unclear = |text: &str| text.is_empty() || text.trim() != text || text == "NULL" || text.starts_with('"');
     match (value, ty) {

@@ -37,6 +37,6 @@ pub struct Settings {
     /// Cancelling it rolls back the flows that are running, and starts no more.
     #[cfg(feature = "runtime")]
     pub cancellation: CancellationToken,
-    /// It is told each secret that loading meets.
+    /// Collects the secrets found while loading.
     pub secrets: Secrets,
 }

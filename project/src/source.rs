@@ -68,7 +68,7 @@ impl SourceFile {
         Failure::Mistakes(found.into_iter().sorted_by_key(|found| found.span.start).map(locate).unique().collect())
     }
 
-    /// For a file that may hold passwords. A message about the characters of one could repeat them, and is replaced.
+    /// Like `mistakes`, for a file that may contain passwords. A message that could quote one is replaced.
     pub fn mistakes_without_secrets(&self, found: impl IntoIterator<Item = Diagnostic>) -> Failure {
         let hidden = Self { id: self.id, path: self.path.clone(), text: cover_guesses(&self.text) };
         let discreet = |found: Diagnostic| {
@@ -101,7 +101,7 @@ impl SourceFile {
     }
 }
 
-/// Text that was pasted from a web page or a chat often has one, and then looks right.
+/// A hint about an invisible character, which is common in text pasted from a web page or chat.
 fn invisible_character(line: &SourceLine) -> Option<String> {
     let is_invisible =
         |part: &char| (part.is_whitespace() && !part.is_ascii()) || matches!(part, '\u{200b}' | '\u{feff}');

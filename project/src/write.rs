@@ -1,4 +1,4 @@
-//! Files that appear whole or not at all.
+//! Atomic file writes.
 
 use std::io::Write;
 use std::path::Path;
@@ -12,7 +12,7 @@ pub fn write_file(path: &Path, text: &str) -> Result<()> {
     write_file_by_way_of(path.parent().unwrap_or(Path::new("")), path, text, Readers::AsOfAnyNewFile)
 }
 
-/// The same, with the unfinished file in `folder`. That is searched for leftovers, so it is best small.
+/// Like `write_file`, with the temporary file in `folder`. Prefer a small folder: it is scanned for leftovers.
 pub(crate) fn write_file_by_way_of(folder: &Path, path: &Path, text: &str, readers: Readers) -> Result<()> {
     let write = || {
         let mut pending = create_part(folder, readers)?;

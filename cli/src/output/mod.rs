@@ -1,4 +1,4 @@
-//! Results go to standard output, and messages to standard error. Both pass the scrubber here.
+//! Results go to standard output, and messages to standard error. Secrets are masked in both.
 
 mod rows;
 pub mod summary;
@@ -25,7 +25,7 @@ pub enum Format {
     Json,
 }
 
-/// All that the command has met.
+/// The secrets that this process has seen.
 pub fn secrets() -> &'static Secrets {
     static SECRETS: LazyLock<Secrets> = LazyLock::new(Secrets::default);
     &SECRETS
@@ -50,7 +50,7 @@ pub fn json(value: &serde_json::Value) -> Result<()> {
     write_out(&format!("{:#}\n", secrets().hide_in_json(value)))
 }
 
-/// A reader that has seen enough, as `head` does, is no failure.
+/// A broken pipe, as when piping to `head`, is not an error.
 fn written(result: io::Result<()>) -> Result<()> {
     match result {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -64,7 +64,7 @@ pub fn message(text: &str) {
     let _ = writeln!(anstream::stderr().lock(), "{}", secrets().hide_in_message(text));
 }
 
-/// In place of Rust's own hook, since a panic may quote any value.
+/// Replaces Rust's panic hook, since a panic message may contain a secret.
 pub fn panic(info: &PanicHookInfo) {
     let backtrace = Backtrace::capture();
     message(&format!("Downdraft {info}"));

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::output::{self, Cell, DIM, GREEN, RED, YELLOW};
 
-/// The word that JSON has for an outcome or a status, as people read it.
+/// An outcome's or status's JSON name, with spaces for underscores.
 pub fn word(state: impl Serialize) -> String {
     serde_json::json!(state).as_str().unwrap_or_default().replace('_', " ")
 }

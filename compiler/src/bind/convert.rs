@@ -1,7 +1,7 @@
-//! Converting values to the type of a table column. Nothing is cut, and a value that does not fit names its column.
+//! Converts values to a table column's type. A value that does not fit fails the run, naming its column.
 //!
-//! It has two halves, so that a comparison can convert all of its input and check only the rows that changed: a value
-//! that does not fit a column cannot be equal to what the column holds.
+//! Converting and checking are separate, so that a comparison can convert all rows and check only the changed ones: a
+//! value that does not fit a column cannot equal the stored value.
 
 use downdraft_dialects::{Decimal, Dialect, Function, MAX_PRECISION, Storage, TrimSide, Type, Value};
 
@@ -15,17 +15,17 @@ use crate::ir::{Column, Expr, Rel};
 
 /// A column that values go into.
 pub struct Slot {
-    /// As messages name it.
+    /// The column's name in messages.
     pub label: String,
     pub ty: Type,
-    /// Where the column is, if it is in a table.
+    /// The dialect of the column's table, if it has one.
     pub dialect: Option<&'static Dialect>,
 }
 
 /// What converted values are for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Usage {
-    /// They meet what the table holds, so they must have the very form that it would give them.
+    /// They are compared with stored values, so they must be in the exact stored form.
     Compared,
     Written,
 }
@@ -36,9 +36,9 @@ impl Binder<'_> {
         Slot { label: format!("{table}.{}", column.name), ty: column.ty.clone(), dialect: Some(self.dialect_of(table)) }
     }
 
-    /// Makes a value alike a slot's type, rounding it. It may still be too long or too large.
+    /// Converts a value to the slot's kind of type, with rounding. Length and range are not checked yet.
     pub(super) fn convert(&mut self, value: Expr, slot: &Slot, span: Span) -> Bound<Expr> {
-        // The types that Downdraft cannot compute with meet all others through their text.
+        // Opaque types, such as JSON, are converted by way of text.
         let is_opaque = matches!(value.ty, Type::Other(_)) || matches!(slot.ty, Type::Json | Type::Other(_));
         let value = if is_opaque && !can_cast(&value.ty, &slot.ty) { cast(value, &Type::Text) } else { value };
         if !can_cast(&value.ty, &slot.ty) && !value.as_literal().is_some_and(Value::is_null) {
@@ -50,7 +50,7 @@ impl Binder<'_> {
         Ok(slot.convert(value))
     }
 
-    /// Replaces each column with one that is alike its table column.
+    /// Converts each column for its table column, without checking length or range.
     pub(super) fn convert_all(
         &mut self,
         rel: Rel,
@@ -78,7 +78,7 @@ impl Binder<'_> {
         Ok(added.onto(rel))
     }
 
-    /// Replaces each converted column with one that has its table column's very type.
+    /// Checks that each converted column fits, and gives it the table column's exact type.
     pub(super) fn check_all(&self, rel: Rel, table: &Table, values: &mut [(usize, Column)]) -> Rel {
         let mut added = Additions::new(&self.program.ids);
         for (position, column) in values {
@@ -103,7 +103,7 @@ impl Slot {
                 let is_code = Expr::any([beyond(Function::Lt, 0), beyond(Function::Gt, 1)]);
                 self.refusing(Some(is_code), &value, cast(value.clone(), &Type::Boolean))
             }
-            // The column would give the value back without its trailing spaces, and it would seem changed in every run.
+            // CHAR drops trailing spaces, so an untrimmed value would seem changed in every run.
             (Type::Text | Type::Varchar(_), Type::Char(_)) => {
                 let ty = value.ty.max_length().map_or(Type::Text, Type::Varchar);
                 Expr::call(Function::Trim(TrimSide::Trailing), vec![value], ty)
@@ -135,7 +135,7 @@ impl Slot {
         self.refusing(misfit, &value, fitted)
     }
 
-    /// For a column that is NOT NULL: fails on NULL, where the database would put another value in its place.
+    /// Fails on NULL for a NOT NULL timestamp column, in databases that would silently store another value.
     fn require(&self, value: Expr) -> Expr {
         let is_refused = self.dialect.is_none_or(|dialect| dialect.capabilities.refuses_null_timestamps);
         if is_refused || !matches!(self.ty, Type::TimestampTz(_)) {
@@ -154,7 +154,7 @@ impl Slot {
         Expr::case(misfit.map(|misfit| (misfit, Expr::fail(message, self.ty.clone()))), otherwise, self.ty.clone())
     }
 
-    /// True of a number that will not fit once it is rounded. `None` if every one fits, or if the cast must find out.
+    /// A predicate for numbers that overflow once rounded. `None` if all fit, or if the check is left to the cast.
     fn out_of_range(&self, value: &Expr) -> Option<Expr> {
         let (precision, scale) = self.ty.digits()?;
         let largest = 10i128.pow(precision.into()) - 1;
@@ -185,7 +185,7 @@ impl Slot {
                 true => Value::Integer(units.try_into().ok()?),
                 false => Value::Decimal(Decimal { units, scale: own_scale }),
             };
-            // A database that cannot write the bound fails on its own before a value reaches it.
+            // If the dialect has no literal for the bound, the database overflows before a value reaches it.
             let writable = self.dialect.is_none_or(|dialect| dialect.literal(&literal, &value.ty).is_ok());
             writable.then(|| value.clone().compare(function, Expr::literal(literal, value.ty.clone())))
         };

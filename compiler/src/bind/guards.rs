@@ -74,12 +74,12 @@ pub fn limit_text(limit: Limit) -> String {
     }
 }
 
-/// True where two alike values differ, counting NULL as a value.
+/// `a IS DISTINCT FROM b`.
 pub(crate) fn differs(a: &Column, b: &Column) -> Expr {
     a.expr().compare(Function::NotDistinct, b.expr()).negated()
 }
 
-/// Joins texts, and the neighbouring literals among them now.
+/// Concatenates texts, merging adjacent literals.
 pub fn concat(texts: impl IntoIterator<Item = Expr>) -> Expr {
     let mut operands: Vec<Expr> = Vec::new();
     for text in texts {
@@ -95,8 +95,8 @@ pub fn concat(texts: impl IntoIterator<Item = Expr>) -> Expr {
     if operands.len() == 1 { operands.remove(0) } else { Expr::call(Function::Concat, operands, Type::Text) }
 }
 
-/// A value that is not NULL, for a message. A type that some database cannot turn into text is only named, so that a
-/// message never costs a push-down.
+/// A non-NULL value as text, for a message. Types that some database cannot cast to text show only the type's name, so
+/// that a message never blocks push-down.
 pub fn spelled(value: Expr) -> Expr {
     match &value.ty {
         ty if ty.is_text() => value,

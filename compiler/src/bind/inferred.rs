@@ -1,5 +1,5 @@
-//! A table that `create` made from a file's inferred types has no scale that anybody declared. So a value of a later
-//! file is stored whole, or fails the run.
+//! Guards tables that `create` made from a file's inferred types. Nobody chose their scale, so a value from a later
+//! file fails the run rather than being rounded or truncated.
 
 use std::collections::HashSet;
 
@@ -48,7 +48,7 @@ impl Binder<'_> {
         Ok(Expr::case([(loses, Expr::fail(message, value.ty.clone()))], value.expr(), value.ty.clone()))
     }
 
-    /// Whether a target has `create: true` for a table that exists by now.
+    /// Whether a target has `create: true` for this table, even if it already exists.
     fn would_create(&self, table: &Table) -> bool {
         self.flow.steps.iter().any(|step| {
             let StepKind::TableTarget(target) = &step.kind else { return false };

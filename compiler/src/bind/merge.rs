@@ -1,4 +1,4 @@
-//! Several parts as one relation, for the steps that must see them together, and back.
+//! Merges a stream's parts into one relation, for steps that need all rows together, and splits them again.
 
 use downdraft_dialects::{Function, Type};
 use itertools::Itertools;
@@ -9,9 +9,9 @@ use super::stream::{Additions, Cell, Kept, Layout, Part};
 use crate::ir::{Column, Expr, Ids, Op, Rel, SortKey};
 
 pub struct Merged {
-    /// Has the code of the first member.
+    /// The union of the parts, with the first member's operation code.
     pub all: Part,
-    /// The layouts that the parts had. Only their flags still mean anything.
+    /// The parts' original layouts. Only their flags are still valid.
     pub members: Vec<Layout>,
     /// Each row's position in `members`, if there are several.
     pub member: Option<Column>,
@@ -54,7 +54,7 @@ impl Merged {
         }
     }
 
-    /// The parts again, with whatever values `all` has now. Parts that nothing tells apart stay one.
+    /// Splits `all` into its parts again. Parts with identical flags stay merged.
     pub fn split(self, binder: &mut Binder) -> Vec<Part> {
         let flags = |layout: &Layout| {
             let cells: Vec<_> =
@@ -91,7 +91,7 @@ struct UnionColumns<'a> {
     ids: &'a Ids,
     columns: Vec<Column>,
     inputs: Vec<(Additions, Vec<Column>)>,
-    /// Finds a column that is filled the same way, such as a key that is also in the order.
+    /// Reuses a column that has the same sources, such as a key that is also a sort key.
     by_sources: std::collections::HashMap<Vec<Column>, Column>,
 }
 

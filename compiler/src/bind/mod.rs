@@ -1,4 +1,4 @@
-//! Steps and catalog to typed IR.
+//! The binder: lowers steps to typed IR, using the catalog.
 
 mod cascades;
 mod convert;
@@ -33,10 +33,10 @@ use crate::options::{Goal, Options};
 pub fn bind(flow: &Flow, catalog: &Catalog, options: &Options) -> Result<Program, Vec<Diagnostic>> {
     let mut binder = Binder::new(flow, catalog, options).lower_steps();
     if !binder.late_columns.is_empty() {
-        // Each step must see a new table as it will be in every later run.
+        // Bind again, so that each step sees a new table with its final columns, as in later runs.
         binder = Binder { late_columns: binder.late_columns, ..Binder::new(flow, catalog, options) }.lower_steps();
     }
-    // Nothing orders independent targets, so they apply as they are written: a parent table can come before its child.
+    // Independent targets apply in file order, so users can put a parent table before its child.
     binder.program.sinks.sort_by_key(|sink: &Sink| flow.steps[sink.step().0].span);
     if binder.mistakes.is_empty() && binder.prevent_cascades().is_ok() {
         let _ = match &options.goal {
@@ -61,7 +61,7 @@ fn all<T>(results: impl IntoIterator<Item = Bound<T>>) -> Bound<Vec<T>> {
     results.into_iter().collect::<Vec<_>>().into_iter().collect()
 }
 
-/// Normal rows, as a query sees and makes them.
+/// Rows without operation codes: the input and output of a query.
 #[derive(Clone, Debug)]
 pub struct Relation {
     pub rel: Rel,
@@ -90,7 +90,7 @@ pub struct Binder<'a> {
     script_clock: HashMap<String, Expr>,
     /// What stands for `current_timestamp` in a zone other than UTC, once a step has asked for it.
     marked_clock: Option<Expr>,
-    /// The expression being bound must be a constant, so the clock is not marked.
+    /// Set while binding a constant, so that the clock stays a plain literal.
     wants_literals: bool,
     zone: Zone,
 }
@@ -133,7 +133,7 @@ impl<'a> Binder<'a> {
         let flow = self.flow;
         for (position, step) in flow.steps.iter().enumerate() {
             self.step = StepId(position);
-            // A step with a mistake has no outputs, which silences its readers.
+            // A step with a mistake has no outputs, so its readers report no follow-up errors.
             let _ = steps::lower(&mut self, &step.kind);
         }
         self

@@ -1,4 +1,4 @@
-//! `preview` and `diff`: the program's sinks give way to rows that are shown.
+//! `preview` and `diff`: replaces the program's sinks with ones that display rows.
 
 use downdraft_dialects::{Function, Type};
 

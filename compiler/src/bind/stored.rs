@@ -11,7 +11,7 @@ use crate::catalog::Table;
 use crate::ir::{Column, Expr, ExprKind, Op, Rel, Scan, Store};
 
 impl Binder<'_> {
-    /// What a table column would do to a column of `rel`, as far as that matters for the usage.
+    /// How the table column would alter `value` when storing it, as far as `usage` is affected.
     pub(super) fn storage(&self, rel: &Rel, value: &Column, table: &Table, position: usize, usage: Usage) -> Storage {
         let column = &table.columns[position];
         let Some(native_type) = &column.native_type else { return Storage::Plain };
@@ -38,7 +38,7 @@ impl Binder<'_> {
         let target = &table.columns[position];
         let stores_alike = |scan: &Scan, position: usize| {
             let source = &scan.table.columns[position];
-            // Two databases may each have a type of their own under one name.
+            // Two databases may define different types with the same name.
             (&source.ty, &source.native_type) == (&target.ty, &target.native_type)
                 && self.dialect_of(&scan.table).kind == self.dialect_of(table).kind
                 && (scan.table.database == table.database || !matches!(target.ty, Type::Other(_)))
@@ -84,12 +84,12 @@ impl Binder<'_> {
     }
 }
 
-/// What a node makes one of its columns from.
+/// The source of one of a node's output columns.
 fn made<'a, T>(columns: &'a [(Column, T)], column: &Column) -> Option<&'a T> {
     columns.iter().find(|(own, _)| own == column).map(|(_, source)| source)
 }
 
-/// The expressions of which an expression passes one on unchanged.
+/// The possible results of nested CASE and COALESCE expressions.
 fn choices(expr: &Expr) -> Vec<&Expr> {
     match &expr.kind {
         ExprKind::Call(Function::Coalesce | Function::Relabel, operands) => operands.iter().flat_map(choices).collect(),

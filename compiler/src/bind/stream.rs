@@ -1,7 +1,7 @@
 //! A stream of changes, as ordinary relations.
 //!
-//! A stream is a list of parts, and all rows of a part have one operation code. So the code, the columns that an
-//! update changes and the columns that await their defaults are known when compiling, and cost nothing in the SQL.
+//! A stream is a list of parts, and all rows of a part have one operation code. So the code, the updated columns and
+//! the columns left to their defaults are known at compile time, and cost nothing in the SQL.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -46,7 +46,7 @@ impl fmt::Display for Operation {
     }
 }
 
-/// Never without a part.
+/// Has at least one part.
 pub struct Stream {
     pub heading: Heading,
     pub parts: Vec<Part>,
@@ -56,14 +56,14 @@ pub struct Stream {
 pub struct Heading {
     pub names: Vec<String>,
     pub comparison: Option<Rc<Comparison>>,
-    /// No two rows that could be inserted are equal in the stream's order.
+    /// The stream's order has no ties among rows that could be inserted.
     pub order_is_total: bool,
-    /// Instants were put into a history column that has no zone, so a later one may now be the earlier time.
+    /// Instants were converted to local time for a history column, which can reorder them when the clocks go back.
     pub has_converted_instants: bool,
 }
 
-/// What later steps know of the comparison that a stream came from. The stream begins with the table's columns, so
-/// each position here is one in both. Its order begins with the keys.
+/// The comparison that produced a stream. The stream starts with the table's columns, so positions are valid in both.
+/// The stream's order starts with the keys.
 pub struct Comparison {
     pub table: Arc<Table>,
     pub keys: Vec<usize>,
@@ -79,7 +79,7 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// The columns that belong to one table row, and that a copy of it must not carry.
+    /// The columns that identify one table row, and must not be copied to a new version.
     pub fn row_identifiers(&self) -> impl Iterator<Item = usize> {
         (0..self.table.columns.len()).filter(|position| {
             let column = &self.table.columns[*position];
@@ -133,7 +133,7 @@ pub struct Layout {
 #[derive(Clone)]
 pub struct Cell {
     pub value: Column,
-    /// In an update or a delete. It is the very column of `value` where the value cannot have changed.
+    /// The before-image, in an update or a delete. The same column as `value` if the value cannot have changed.
     pub before: Option<Column>,
     /// The value is a NULL that stands for "not given": a target leaves the column alone.
     pub unset: bool,
@@ -145,7 +145,7 @@ pub enum Basis {
     Unknown,
     /// Each is a row of the compared table, and no two rows of the stream share one.
     Stored,
-    /// Also, each row is as the comparison left it: an update differs in a compared column.
+    /// As `Stored`, and unmodified since the comparison, so an update differs in a compared column.
     Compared,
 }
 
@@ -178,7 +178,7 @@ impl Cell {
         self.before.as_ref() == Some(&self.value)
     }
 
-    /// The value by which the row is found.
+    /// The value to match in the table: the before-image, if there is one.
     pub fn found_by(&self) -> &Column {
         self.before.as_ref().unwrap_or(&self.value)
     }
@@ -197,7 +197,7 @@ impl Layout {
             .collect()
     }
 
-    /// The stream's order, with every value that has an order to break ties.
+    /// The stream's order, with all given values as tie-breakers.
     pub fn total_order(&self) -> Vec<SortKey> {
         break_ties(self.order.clone(), self.cells.iter().filter(|cell| !cell.unset).map(|cell| &cell.value))
     }
@@ -210,7 +210,7 @@ impl Layout {
 
 /// Appends columns to an order, so that it is the same at every site.
 pub fn break_ties<'a>(order: Vec<SortKey>, columns: impl IntoIterator<Item = &'a Column>) -> Vec<SortKey> {
-    // Columns that have an order only as text decide last.
+    // Columns that can be sorted only as text come last.
     let ordered = columns.into_iter().sorted_by_key(|column| matches!(column.ty, Type::Json | Type::Other(_)));
     order.into_iter().chain(ordered.map(Column::ascending)).unique_by(|key| key.column.id).collect()
 }
@@ -226,7 +226,7 @@ impl Additions {
         Self { ids: ids.clone(), columns: Vec::new() }
     }
 
-    /// A column with this value: the value itself, if it is one.
+    /// Adds a column for `value`, unless it is already a plain column.
     pub fn add(&mut self, name: &str, value: Expr) -> Column {
         value.as_column().cloned().unwrap_or_else(|| self.add_new(name, value))
     }

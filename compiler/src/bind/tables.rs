@@ -102,7 +102,7 @@ impl<'a> Binder<'a> {
 
     pub(super) fn read_scan(&self, scan: Scan) -> Relation {
         let fields = scan_fields(&scan);
-        // Only a run creates tables, and a cluster cannot see one before the commit.
+        // Read a new table as empty: only a run creates it, and a cluster cannot see it before the commit.
         let has_cluster = self.catalog.datastores.values().any(|own| own.is_cluster() && !own.links.is_empty());
         let rel = if (self.options.goal != Goal::Run || has_cluster) && self.creates(&scan.table) {
             Rel::empty(fields.iter().map(|field| field.column.clone()).collect(), self.step)
@@ -147,7 +147,7 @@ impl<'a> Binder<'a> {
         self.position_of(name, fields.iter().map(|field| field.name.as_str()), owner).map(|position| &fields[position])
     }
 
-    /// The table column that each input column goes into. `spare` ones need not have any.
+    /// Maps each input column to its table column. Columns for which `spare` is true need no match.
     pub(super) fn match_columns(
         &mut self,
         fields: &[Field],

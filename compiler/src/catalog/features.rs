@@ -1,4 +1,4 @@
-/// What makes a table more than its rows. PostgreSQL and SQLite tell these.
+/// Table features that affect reads and writes. Reported for PostgreSQL and SQLite.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Features {
     /// Policies decide which rows a role sees and changes.
@@ -7,16 +7,16 @@ pub struct Features {
     pub rules: bool,
     /// It has triggers, or one of its partitions has.
     pub triggers: bool,
-    /// The names of the tables that show its rows too: those that it is a partition of, or inherits from.
+    /// The tables that also show its rows: its partition or inheritance parents.
     pub part_of: Vec<String>,
-    /// Its definition has the database skip or replace the rows that break a constraint.
+    /// An ON CONFLICT clause in its definition skips or replaces rows that violate a constraint.
     pub resolves_conflicts: bool,
-    /// The positions of the columns that hold values of another type, or in another spelling than Downdraft's.
+    /// The positions of columns that hold values of another type, or in a format other than Downdraft's.
     pub irregular: Vec<usize>,
 }
 
 impl Features {
-    /// A bulk load would skip its rules, is refused under its policies, and would let it drop rows.
+    /// False if a bulk load would bypass rules, be refused under row security, or silently drop rows.
     pub fn takes_bulk_loads(&self) -> bool {
         !self.row_security && !self.rules && !self.resolves_conflicts
     }

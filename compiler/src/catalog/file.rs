@@ -68,7 +68,7 @@ pub struct FileInfo {
     pub origins: Vec<TypeOrigin>,
     /// In the order in which they are read.
     pub files: Vec<FoundFile>,
-    /// Some rows were not looked at, and may contradict all this.
+    /// Only a sample was read, so other rows may not match these types.
     pub sampled: bool,
 }
 
@@ -91,7 +91,7 @@ pub struct FoundFile {
     pub spellings: Vec<Spelling>,
 }
 
-/// How a column writes numbers and dates. Where that is not known, each value must leave no doubt by itself.
+/// A column's number and date format. Where it is unknown, each value must be unambiguous.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Spelling {
     pub decimal: Option<DecimalMark>,

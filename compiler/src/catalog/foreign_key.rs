@@ -3,7 +3,7 @@ use std::str::FromStr;
 
 use super::Table;
 
-/// A foreign key, as the table that it refers to knows it.
+/// A foreign key, as recorded on the referenced (parent) table.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ForeignKey {
     /// The child's schema, if it is not the parent's.
@@ -12,7 +12,7 @@ pub struct ForeignKey {
     pub table: String,
     /// The child's columns.
     pub columns: Vec<String>,
-    /// The position in the parent of each. Empty where the parent is a view over the table that the key refers to.
+    /// The referenced columns' positions in the parent. Empty if the parent is a view over the referenced table.
     pub key: Vec<usize>,
     pub on_delete: ReferentialAction,
     pub on_update: ReferentialAction,

@@ -1,4 +1,4 @@
-//! What the compiler knows about the world: datastores, and the tables and files that a flow names.
+//! The metadata that the compiler plans from: datastores, and the tables and files that a flow names.
 
 mod dialect_name;
 mod features;
@@ -42,7 +42,7 @@ pub struct Datastore {
     pub name: String,
     pub database: DatabaseId,
     pub dialect: DialectKind,
-    /// It is known only of a datastore that was described, so ask [`Catalog::dialect`].
+    /// Set only if this datastore was described, so use [`Catalog::dialect`] instead.
     pub encoding: Encoding,
     /// The database's name in its own SQL, where a schema may need it.
     pub catalog: Option<String>,
@@ -69,7 +69,7 @@ pub struct Needs {
     pub queries: Vec<NativeQuery>,
     /// The datastores of all `sql` steps.
     pub native_datastores: Vec<Name>,
-    /// Look for irregular values in all rows, and not only the first, since no run will plan again.
+    /// Scan all rows for irregular values rather than the first few, since there will be no replanning.
     pub whole_tables: bool,
 }
 
@@ -106,7 +106,7 @@ impl Datastore {
         dialect.qualify(text, &schema, &tables, &self.functions).map_err(|error| error.message)
     }
 
-    /// Whether its links are routes, on which it carries rows between other databases.
+    /// Whether it is a cluster, such as Trino, that can move rows between its linked databases.
     pub fn is_cluster(&self) -> bool {
         self.dialect.dialect().capabilities.federation == Federation::Cluster
     }

@@ -9,7 +9,7 @@ use super::{DatabaseId, Features, ForeignKey};
 pub struct Table {
     pub datastore: String,
     pub database: DatabaseId,
-    /// Where it is known. SQL names it unless the table is in the default schema and the datastore sets none.
+    /// The schema, if known. SQL includes it unless the table is in the default schema and the datastore sets none.
     pub schema: Option<String>,
     /// Whether `datastore.table` finds it.
     pub in_default_schema: bool,
@@ -92,7 +92,7 @@ impl Table {
             .filter(|key| self.is_regular(key) && key.iter().all(|column| !self.columns[*column].nullable))
     }
 
-    /// Whether an index on these columns serves and proves anything. It takes two spellings for two values.
+    /// Whether an index on these columns is reliable. On an irregular column it treats two spellings as two values.
     pub fn is_regular(&self, columns: &[usize]) -> bool {
         !columns.is_empty() && !columns.iter().any(|column| self.features.irregular.contains(column))
     }
@@ -103,7 +103,7 @@ impl Table {
         whole.chain([&self.primary_key[..]])
     }
 
-    /// A column of a database with flexible typing. `None` for the row id, which is always an integer.
+    /// Describes a column for a database with flexible typing. `None` for the row id, which is always an integer.
     pub fn declared(&self, position: usize) -> Option<DeclaredColumn<'_>> {
         let column = Some(&self.columns[position]).filter(|column| !column.filled.is_identity())?;
         let unique = self.indexes.iter().filter(|index| index.unique).flat_map(|index| &index.columns);

@@ -1,4 +1,4 @@
-//! Mistakes in what users write, with the characters that they point at.
+//! Diagnostics: mistakes in the user's files, with their source spans.
 
 mod code;
 mod span;
@@ -22,7 +22,7 @@ impl Diagnostic {
         Self { code, span, message: message.into(), help: Vec::new() }
     }
 
-    /// One that points at no characters, or whose caller knows at which.
+    /// A diagnostic without a span. The caller may set one later.
     pub fn unlocated(code: Code, message: impl Into<String>) -> Self {
         Self::new(code, Span::default(), message)
     }

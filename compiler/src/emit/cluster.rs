@@ -1,4 +1,4 @@
-//! What is different about Trino: it reads and writes other databases itself, and its work tables are real tables.
+//! Special cases for Trino: it reads and writes other databases itself, and its work tables are not temporary.
 
 use downdraft_dialects::Type;
 use downdraft_dialects::sql::{NewTable, TableName};
@@ -13,7 +13,7 @@ use crate::options::Goal;
 use crate::plan::{Action, Phase, Purpose, StatementKind, Task};
 use crate::route::Route;
 
-/// Where the rows that a cluster computes for another database land, as each of the two names that place.
+/// The catalog and schema in which a cluster writes rows for another database.
 #[derive(Clone)]
 pub(super) struct Delivery {
     pub cluster: DatabaseId,
@@ -34,12 +34,12 @@ impl Context<'_> {
         Some(Delivery { cluster, catalog: link.catalog.into(), schema: link.schema.into() })
     }
 
-    /// Whether a statement of the database can have this tree in it.
+    /// Whether this tree can be part of a statement on the database.
     pub fn can_compute(&self, rows: &Rel, database: DatabaseId) -> bool {
         matches!(self.routes.of(rows, Some(database)), Route::Stays | Route::Asked)
     }
 
-    /// The start of the names of the run's real work tables. Runs that share it hold the same locks.
+    /// The name prefix of the run's non-temporary work tables. Runs with the same prefix take the same locks.
     pub fn lasting_prefix(&self) -> String {
         let links = self.catalog.datastores.values().flat_map(|datastore| datastore.links.values());
         let previews = self.options.goal != Goal::Run;
@@ -60,7 +60,7 @@ pub(super) fn lock_table(context: &Context, database: DatabaseId, target: &Table
 }
 
 impl Planner<'_> {
-    /// The tasks that drop what a killed run left, once the locks are held, and those that drop the run's own tables.
+    /// Returns tasks that drop a killed run's leftovers once the locks are held, and tasks that drop this run's tables.
     pub fn claims(&self) -> (Vec<Task>, Vec<Task>) {
         let tasks = self.work.lasting(self.context).into_iter().enumerate().map(|(number, (database, name))| {
             let dialect = self.context.dialect(database);

@@ -1,4 +1,4 @@
-//! Cuts an engine's tree where it reads from a database, and writes the queries that it reads.
+//! Splits an engine tree at its database inputs, and writes the queries that fetch them.
 
 use downdraft_dialects::sql::{self, Item, Query, Select, Source, Statement};
 use downdraft_dialects::{Arg, Dialect, Function, Type};
@@ -12,7 +12,7 @@ use crate::ir::{Column, Method, Narrow, Op, Read, Rel, SharedId, StepId, Transfe
 use crate::plan::{Fetch, NarrowedFetch};
 
 impl Planner<'_> {
-    /// Puts a fetch in the place of each part that a database runs, and notes the steps of all parts.
+    /// Replaces each subtree that a database runs with a fetch, and collects the steps involved.
     pub fn cut(&mut self, rel: &mut Rel, steps: &mut Vec<StepId>) -> Planned<()> {
         let is_held = matches!(&*rel.op, Op::Get { shared, .. } if self.context.kept[shared] == Kept::Held);
         let database = match &*rel.op {
@@ -102,7 +102,7 @@ impl Writer<'_> {
         self.output(block, &columns)
     }
 
-    /// The rows that have one key, in a form that an index serves.
+    /// The query for the rows of one key, written so that it can use an index.
     fn lookup(&mut self, table: &Rel, keys: &[Column]) -> Written<Statement> {
         let columns = table.columns();
         let mut block = self.open_for_condition(table, &columns, keys)?;
@@ -118,8 +118,8 @@ impl Writer<'_> {
         self.output(block, &columns)
     }
 
-    /// A parameter for each key. Where parameters have no numbers, each can be written only once, so they form a row
-    /// that the SELECT joins.
+    /// A parameter for each key. An unnumbered parameter can appear only once, so those go in a one-row subquery that
+    /// the SELECT joins.
     fn parameters(&mut self, block: &mut Block, keys: &[Column]) -> Vec<Arg> {
         let dialect = self.dialect;
         let parameters =

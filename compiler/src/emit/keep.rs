@@ -10,7 +10,7 @@ use crate::catalog::{Catalog, DatabaseId, Table};
 use crate::ir::{ExprKind, Op, Program, Read, Rel, Shared, SharedId, Sink, Write};
 use crate::passes::stage::{reads_any, unsafe_for};
 
-/// Some databases copy a WITH query to each place that names it. Past this many copies it is a table.
+/// Some databases inline a WITH query at each reference. Above this many copies, use a table.
 const MOST_COPIES: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +33,7 @@ impl Kept {
     }
 }
 
-/// For each statement that contains something, how many times it does.
+/// Maps a statement's number to how often it contains a relation.
 type Statements = BTreeMap<usize, usize>;
 
 #[derive(Default)]
@@ -52,7 +52,7 @@ struct Census<'a> {
     unsafe_tables: Vec<Vec<Arc<Table>>>,
 }
 
-/// Covers the shared relations that something reads.
+/// Decides where to keep each shared relation that has readers.
 pub(super) fn decide(program: &Program, catalog: &Catalog) -> HashMap<SharedId, Kept> {
     let mut census = Census { program, readers: HashMap::new(), unsafe_tables: Vec::new() };
     let mut forced = HashSet::new();
@@ -163,7 +163,7 @@ impl Census<'_> {
         self.visit(tree, statement.as_ref(), unsafe_tables);
     }
 
-    /// `within` has the statements that the node's reader is part of, unless that is the engine.
+    /// `within` lists the statements that contain the node's parent. `None` if the parent runs in the engine.
     fn visit(&mut self, rel: &Rel, within: Option<&Statements>, unsafe_tables: &[Arc<Table>]) {
         let database = rel.site.database();
         let fetch = (database.is_some() && within.is_none()).then(|| self.statement(unsafe_tables));

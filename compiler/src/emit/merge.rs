@@ -1,4 +1,4 @@
-//! All changes to a table as one statement, for a database without transactions. That statement is the commit.
+//! Writes all changes to a table as one MERGE, for a database without transactions. The MERGE acts as the commit.
 
 use downdraft_dialects::sql::{self, Body, Item, JoinKind, Query, Select, Source, Statement};
 use downdraft_dialects::{AggregateFunction, Arg, Function, Merge, MergeAction, Type, Unsupported, Value};
@@ -15,7 +15,7 @@ const CHANGES: &str = "changes";
 const ACTION: &str = "change";
 
 impl Planner<'_> {
-    /// A count for each write, and then the commit. The rows of every write are in work tables by now.
+    /// Tasks that count each write's rows, and then the MERGE. The rows are already in work tables.
     pub fn merge(&mut self, load: &Load, target: usize) -> Planned<Vec<Task>> {
         let (table, database) = (&*load.table, load.table.database);
         let name = self.context.own_name(table);
@@ -41,7 +41,7 @@ impl Planner<'_> {
     }
 }
 
-/// The columns of the changes beside the action: the keys that find a row, and then the values that are written.
+/// The MERGE source's columns after the action: the keys to match on, then the values to write.
 struct Layout {
     keys: Vec<(KeyMatch, String)>,
     values: Vec<(usize, String)>,
@@ -133,7 +133,7 @@ impl Writer<'_> {
         self.dialect.call(comparison, &[change_column(ACTION, &Type::Int), self.number(number)?], &Type::Boolean)
     }
 
-    /// One write's rows, with NULL in the columns that it has no use for. A `Clear` is one row that matches many.
+    /// One write's rows, with NULL in unused columns. A `Clear` is one source row that matches many target rows.
     fn branch(&mut self, table: &Table, layout: &Layout, write: &Write, number: i64) -> Written<Query> {
         let keys = layout.keys.iter().map(|(wanted, name)| {
             let given = keys_of(write).iter().find(|key| key.position == wanted.position);
@@ -161,7 +161,7 @@ impl Writer<'_> {
         Ok(query)
     }
 
-    /// The table's alias, and the conditions on which a change finds its rows. Inserts come last, and find none.
+    /// The target's alias and the MERGE's ON conditions. Inserts have the highest action numbers, and never match.
     fn matching(&mut self, load: &Load, layout: &Layout) -> Written<(String, Vec<sql::Expr>)> {
         let (table, dialect) = (&load.table, self.dialect);
         self.alias(CHANGES);
@@ -173,7 +173,7 @@ impl Writer<'_> {
         if let Some(Write::Clear { scan, condition }) = load.writes.first() {
             let mut block = self.scan(scan)?;
             let alias = block.aliases.remove(0);
-            // An equality that reads the table makes a hash join, where a constant would pair each row with each insert.
+            // An equality on a table column allows a hash join. A constant would cause a cross join with the inserts.
             let known = stored(&alias, 0).sql.is_null();
             let in_slice = match condition.as_literal() {
                 Some(Value::Boolean(true)) => sql::Expr::any([known.clone(), known.negated()]),

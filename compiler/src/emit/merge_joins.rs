@@ -1,6 +1,6 @@
-//! Finds the statements whose comparison is quicker by a merge of two indexes than by a hash table.
+//! Finds comparisons that are faster as a merge join of two indexes than as a hash join.
 //!
-//! PostgreSQL takes a hash table's memory to be free, and so hashes a whole side even where both lie in key order.
+//! PostgreSQL's planner treats a hash table's memory as free, so it hashes even when both sides are in key order.
 
 use super::Context;
 use super::keep::Kept;
@@ -8,7 +8,7 @@ use crate::ir::{Column, Expr, Join, JoinKind, Op, Rel, SharedId, Side};
 use crate::properties::{equality, stored_order};
 
 impl<'a> Context<'a> {
-    /// A setting holds for the whole statement, so this is false if any of its joins is better hashed.
+    /// The planner setting affects the whole statement, so this is false if any of its joins should be hashed.
     pub(super) fn is_better_merged(&self, rel: &'a Rel) -> bool {
         let mut joins = self.joins(rel);
         let probes = |join: &Join| join.kind == JoinKind::Anti && join.driving == Some(Side::Left);
@@ -42,7 +42,7 @@ impl<'a> Context<'a> {
         let Some((left_keys, right_keys)) = join.on.iter().map(pair).collect::<Option<(Vec<_>, Vec<_>)>>() else {
             return false;
         };
-        // Keys that may be NULL are joined by an expression, which no index has.
+        // Nullable keys are joined on an expression, which no index covers.
         let is_ordered = |side: &'a Rel, keys: &[&Column]| {
             stored_order(side, keys, &|shared| self.inlined(shared))
                 .is_some_and(|columns| columns.iter().all(|column| !column.nullable))

@@ -101,7 +101,7 @@ impl Context<'_> {
         self.dialect(database).table_name(catalog, schema, name)
     }
 
-    /// A table's name in a database that has it, or a link to it.
+    /// A table's name as written in `database`, directly or through a link.
     fn table_name(&self, table: &Table, database: DatabaseId) -> Result<TableName, Unsupported> {
         if table.database == database {
             return Ok(self.own_name(table));

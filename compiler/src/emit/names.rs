@@ -56,7 +56,7 @@ impl Names {
     }
 }
 
-/// The names of a program's columns that [`Names::alias`] could give too: two letters at most, and a number.
+/// The column names that could clash with a [`Names::alias`]: at most two letters, and a number.
 pub(super) fn columns_like_aliases(program: &Program) -> HashSet<String> {
     let mut names = HashSet::new();
     let mut add = |name: &str| {
@@ -73,7 +73,7 @@ pub(super) fn columns_like_aliases(program: &Program) -> HashSet<String> {
     names
 }
 
-/// Names that only the script sees are made of what every database takes and no client gives a meaning to.
+/// Reduces an internal name to characters that every database accepts and no client interprets.
 fn plain(hint: &str) -> String {
     let is_plain = |letter: char| letter.is_alphanumeric() && letter <= '\u{FFFF}';
     let name: String = hint.chars().map(|letter| if is_plain(letter) { letter } else { '_' }).collect();

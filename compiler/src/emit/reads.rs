@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use crate::ir::{Program, Rel, SharedId};
 
-/// The inputs' come first, so that work is done in the order in which rows flow.
+/// The shared relations that a tree reads, inputs first, so that work follows the data flow.
 pub(super) fn of_tree(tree: &Rel) -> Vec<SharedId> {
     let below = tree.inputs().into_iter().flat_map(of_tree);
     below.chain(tree.own_reads().into_iter().map(|(shared, _)| shared)).collect()
 }
 
-/// The roots and all that they read, each after what it reads. What is `skipped` is not entered.
+/// The roots and their dependencies, in dependency order. Does not descend into `skipped` relations.
 pub(super) fn closure(program: &Program, roots: &[SharedId], skipped: impl Fn(SharedId) -> bool) -> Vec<SharedId> {
     let (mut order, mut entered) = (Vec::new(), HashSet::new());
     // A chain of steps may be too long for recursion.

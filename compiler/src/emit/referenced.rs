@@ -1,5 +1,5 @@
-//! Updates of a table that foreign keys refer to, in a database that updates some columns by deleting the row and
-//! inserting it again. It refuses that for a row that is referred to, even if the column keeps its value.
+//! Updates of a referenced table, in a database that updates some columns by deleting and reinserting the row. That
+//! fails for a referenced row, even if the column's value is unchanged.
 
 use downdraft_dialects::sql::{self, Statement, Update};
 use downdraft_dialects::{Arg, Dialect, Function, Type};
@@ -11,8 +11,8 @@ use crate::ir::KeyMatch;
 /// The comment on the second statement.
 pub(super) const REINSERTED: &str = "update the rows in which an indexed column or a list changes";
 
-/// The update in two statements, if need be: first of the rows in which such columns stay as they are, and which thus
-/// need not set them, and then of the others. `values` has the position and the new value of each column that is set.
+/// Splits the UPDATE if needed: first the rows where such columns are unchanged, without setting them, and then the
+/// other rows. `values` has each assigned column's position and new value.
 pub(super) fn split_update(
     dialect: &Dialect,
     table: &Table,
@@ -28,7 +28,7 @@ pub(super) fn split_update(
     if table.referenced_by.is_empty() || !values.iter().any(|(position, _)| reinserts(position)) {
         return Ok(vec![dialect.update(&update)]);
     }
-    // A key that the first statement changed would lead the second to the wrong row.
+    // If the first statement changed a key, the second would match the wrong row.
     let waits = |position: &usize| reinserts(position) || keys.iter().any(|key| key.position == *position);
     let stored = |position: usize| sql::Expr::column(Some(&update.alias), &table.columns[position].name);
     let (mut set, mut unchanged) = (Vec::new(), Vec::new());
@@ -41,7 +41,7 @@ pub(super) fn split_update(
         let old = Arg::new(dialect.read_column(stored(*position), &own.ty, own.native_type.as_deref()), own.ty.clone());
         unchanged.push(dialect.call(Function::NotDistinct, &[old, value.clone()], &Type::Boolean)?);
     }
-    // A row in which nothing changes still counts.
+    // Assign a column to itself, so that unchanged rows are still counted.
     if set.is_empty() {
         let is_spare = |position: &usize| !reinserts(position) && table.columns[*position].filled != Filled::Computed;
         let Some(spare) = (0..table.columns.len()).find(is_spare) else { return Ok(vec![dialect.update(&update)]) };

@@ -9,10 +9,10 @@ use crate::ir::{Load, Write};
 use crate::plan::{Action, StatementKind, Task};
 
 impl Planner<'_> {
-    /// What goes before a load's write at this position, or after the last if there is none.
+    /// Tasks that advance sequences before the write at `position`, or after the last write.
     ///
-    /// Values that the load gives are caught up with before an insert draws numbers, or else at the end. So are those
-    /// that others gave, where an index finds the largest at no cost.
+    /// A sequence moves past the load's explicit values before an insert draws from it, or else at the end. It also
+    /// moves past existing values if an index makes finding the maximum cheap.
     pub fn catch_up_sequences(&self, load: &Load, position: usize) -> Vec<Task> {
         let (table, database) = (&*load.table, load.table.database);
         let is_due = |column: &usize| {

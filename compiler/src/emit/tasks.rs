@@ -63,7 +63,7 @@ pub(super) fn order<'a>(context: &'a Context<'a>) -> Planned<Planner<'a>> {
 }
 
 impl Planner<'_> {
-    /// A task of the work so far. `steps` may repeat, and `step` is the one that it is for.
+    /// Builds a compute task for `step`. `steps` are the steps whose work it includes, and may repeat.
     pub fn task(&self, action: Action, steps: Vec<StepId>, step: StepId, what: &str) -> Task {
         let steps = steps.into_iter().filter(|other| *other != step).unique().sorted().chain([step]).collect();
         let name = &self.context.program.steps[step.0].name;
@@ -159,7 +159,7 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Has the engine keep a shared relation, wherever else it is kept.
+    /// Makes the engine hold a shared relation, even if a database keeps it too.
     pub fn hold(&mut self, id: SharedId) -> Planned<()> {
         if !self.held.insert(id) {
             return Ok(());

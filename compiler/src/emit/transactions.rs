@@ -35,7 +35,7 @@ pub(super) fn surround(context: &Context, planner: Planner) -> (Vec<Database>, V
     let used: BTreeSet<_> = body.iter().flat_map(|task| task.action.databases()).chain(loaded).collect();
     let mut sessions = used.into_iter().map(|id| Session::new(context, &work, id)).collect_vec();
     let databases = sessions.iter().map(Session::database).collect();
-    // Ids follow the URLs. Only locks need that order, and without it a script is the same in every environment.
+    // Ids depend on the URLs. Only locks need id order, so sort the rest by name to keep scripts reproducible.
     sessions.sort_by_cached_key(|own| own.is_read_only().then(|| own.database().datastore));
 
     let mut tasks = Vec::new();
@@ -49,7 +49,7 @@ pub(super) fn surround(context: &Context, planner: Planner) -> (Vec<Database>, V
     tasks.extend(sessions.iter().flat_map(Session::begin_apply).map(|task| Task { subflow: last, ..task }));
     tasks.extend(applying);
     tasks.extend(sessions.iter().flat_map(Session::check_snapshot).map(|task| Task { subflow: last, ..task }));
-    // A failure in a database that has no target must still find the others uncommitted.
+    // Commit databases without targets first, so that a failure there can still roll back the targets.
     let commits = |loaded| sessions.iter().filter(move |own| own.loads.is_empty() != loaded).flat_map(Session::commit);
     let merges = merges.into_iter().map(|merge| Task { phase: Phase::Commit, ..merge });
     let commits = commits(false).chain(merges).chain(commits(true)).chain(drops);
@@ -231,7 +231,8 @@ impl<'a> Session<'a> {
         RowChanges { table: table.clone(), replaces: deletes && inserts, updates }
     }
 
-    /// Targets are locked before the snapshot is taken, and the connector checks the reads of a database that has none.
+    /// Checks for concurrent truncation of source tables. Targets need no check, being locked before the snapshot, and
+    /// connectors check read-only databases.
     fn check_snapshot(&self) -> Vec<Task> {
         let mut reads_others = false;
         let mut visit = |rel: &Rel| {

@@ -1,4 +1,4 @@
-//! The tables that a run makes for itself: their names, columns and indexes.
+//! A run's work tables: their names, columns and indexes.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -15,10 +15,10 @@ use crate::properties::{equality, passed_on};
 pub(super) struct Work {
     pub database: DatabaseId,
     pub table: WorkTable,
-    /// The shared relation's, one for each of the table's.
+    /// The shared relation's columns, in the table's order.
     pub columns: Vec<Column>,
     pub not_null: HashSet<Column>,
-    /// It holds values as real tables do, rather than as queries compute them.
+    /// Its values are in stored form, as in a real table, rather than in computed form.
     pub holds_stored_forms: bool,
     /// For a transfer table that the flow names, that name. It is not temporary.
     pub label: Option<String>,
@@ -30,7 +30,7 @@ pub(super) struct Work {
 
 pub(super) struct WorkTables {
     tables: BTreeMap<SharedId, Work>,
-    /// In the order of their making.
+    /// In creation order.
     order: Vec<SharedId>,
     names: HashMap<DatabaseId, Names>,
     lookups: HashMap<SharedId, Vec<Vec<Column>>>,
@@ -71,7 +71,7 @@ impl WorkTables {
         self.order.iter().map(|shared| self.get(*shared)).filter(move |work| work.database == database)
     }
 
-    /// The tables that outlast the run unless it drops them, each with the database that does so and its name there.
+    /// The non-temporary work tables, each with the database that drops it and its name there.
     pub fn lasting(&self, context: &Context) -> Vec<(DatabaseId, TableName)> {
         let lasting = |work: &Work| match &work.delivery {
             Some(delivery) => Some((delivery.cluster, delivery.name(&work.table.name))),
@@ -144,7 +144,7 @@ impl WorkTables {
         self.order.push(id);
     }
 
-    /// The name under which a statement reads a work table that it has already named `earlier` times.
+    /// The name for a statement's next reference to a work table, after `earlier` references. It may be a copy.
     pub fn naming(&mut self, context: &Context, shared: SharedId, earlier: usize) -> TableName {
         let Work { database, table, label, copies, .. } = self.get(shared);
         if earlier == 0 || label.is_some() || context.dialect(*database).capabilities.rereads_work_tables {

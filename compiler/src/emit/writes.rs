@@ -70,7 +70,7 @@ impl Planner<'_> {
         Ok(tasks)
     }
 
-    /// The rows with just one column for each value, and where they go.
+    /// Projects the rows to one column per inserted value, and returns their destination.
     fn bulk_insert(
         &self,
         table: &Table,
@@ -83,7 +83,7 @@ impl Planner<'_> {
             let ids = &self.context.program.ids;
             let columns = values.iter().map(|(_, column)| (ids.like(column), column.expr())).collect();
             let site = match &*rows.op {
-                // These are fetched, or read from the engine, only as they are.
+                // A projection cannot be added at these nodes' site.
                 crate::ir::Op::Get { .. } | crate::ir::Op::Narrow(_) => crate::ir::Site::Unplaced,
                 _ => rows.site.clone(),
             };
@@ -101,7 +101,7 @@ impl Planner<'_> {
     }
 }
 
-/// The message for a row that a policy keeps from a change, if the table has policies.
+/// The error for a row that row-level security hides from a write. `None` if the table has no policies.
 fn passed_over(table: &Table, verb: &str) -> Option<String> {
     table.features.row_security.then(|| {
         format!(
@@ -119,8 +119,8 @@ fn listed(table: &Table, set: &[(usize, Column)]) -> String {
     }
 }
 
-/// The columns that the flow loads and that the database would overwrite in an update, unless that sets them. One that
-/// only some inserts give is merely carried over from an earlier version, and is left to the database.
+/// The loaded ON UPDATE columns, which the database overwrites unless an UPDATE sets them. A column that only some
+/// inserts give is just carried over from an earlier version, and is left to the database.
 fn pinned_columns(load: &Load) -> impl Iterator<Item = usize> {
     let is_loaded = |position: &usize| {
         let (mut inserted, mut updated) = (None, false);
@@ -276,7 +276,7 @@ impl Writer<'_> {
         Ok(Joined { source: block.from.take().expect("a SELECT that takes conditions has a FROM"), conditions, block })
     }
 
-    /// A SELECT that reads another, and its WITH queries, from a subquery.
+    /// Wraps a SELECT and its WITH queries in a derived table.
     fn subquery(&mut self, block: Block, columns: &[Column]) -> Written<Block> {
         let (alias, mut names) = (self.alias("rows"), Names::new(self.dialect));
         let (mut items, mut outer) = (Vec::new(), Block::unit(block.step));

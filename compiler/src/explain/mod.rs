@@ -46,7 +46,7 @@ pub struct StepAccount {
     pub reason: Option<String>,
     /// The rows that it gives. `None` for a step that was optimized away.
     pub rows: Option<u64>,
-    /// Of its comparison, if that runs in the engine.
+    /// The comparison method, if the comparison runs in the engine.
     pub method: Option<Method>,
 }
 
@@ -142,7 +142,7 @@ impl Explanation {
     }
 }
 
-/// Picks, among the datastores that share a database, the one that users expect to read.
+/// Picks the datastore name to show for a database that several datastores share.
 struct Names<'a> {
     catalog: &'a Catalog,
     steps: &'a [Step],

@@ -1,4 +1,4 @@
-//! Reads the sites, moves and joins off a placed program.
+//! Collects the sites, moves and joins of a placed program.
 
 use rustc_hash::FxHashMap;
 
@@ -38,7 +38,7 @@ pub(super) fn survey(program: &Program, names: &Names, routes: &Routes) -> Expla
             survey.parts[sink.step().0].stores_in(database, "it writes a file");
         }
     }
-    // Targets on one table share a load, which knows only one of their steps.
+    // Targets on one table share a load, which records only one of their steps.
     for (step, parts) in program.steps.iter().zip(&mut survey.parts).filter(|(step, _)| step.kind == "target") {
         let loaded = step.datastores.iter().find(|datastore| names.targets.contains(datastore));
         parts.database = loaded.map(|datastore| names.catalog.datastores[datastore].database).or(parts.database);
@@ -133,7 +133,7 @@ impl Survey<'_> {
             parts.database = rel.site.database();
             return;
         };
-        // What follows an obstacle is in the engine only because of it.
+        // Prefer the root cause: `RowsAreHere` only follows from another node being in the engine.
         if parts.reason.as_ref().is_none_or(|known| *known == Reason::RowsAreHere) {
             parts.reason = Some(reason.clone());
         }

@@ -1,4 +1,4 @@
-//! From a step as it is written to a step whose keys go together.
+//! Checks that a step's keys are valid together, and builds the typed step.
 
 use std::sync::Arc;
 
@@ -63,7 +63,7 @@ pub(super) fn step(name: &Node, node: &Node, paths: &Paths, mistakes: &mut Vec<D
 }
 
 struct Checker<'a> {
-    /// Of the step's kind.
+    /// The span of the key that names the step's kind.
     span: Span,
     body: &'a Node,
     paths: &'a Paths<'a>,
@@ -102,7 +102,7 @@ impl Checker<'_> {
         self.body.entries().iter().find(|(key, _)| key.text() == Some(name)).map(|(key, _)| key.span)
     }
 
-    /// Each key that is picked has the mistake "`KEY` {reason}".
+    /// Reports "`KEY` {reason}" for each key that `picked` selects.
     fn refuse_where(&mut self, picked: impl Fn(&str) -> bool, reason: &str) {
         for (key, _) in self.body.entries() {
             let name = key.text().unwrap_or_default();

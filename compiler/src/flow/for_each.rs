@@ -8,10 +8,10 @@ use crate::placeholder::placeholders;
 use crate::yaml::{Content, Node, Origin, Scalar};
 
 const MOST_ENTRIES: usize = 10_000;
-/// What all copies may weigh together, by [`Node::weight`].
+/// The limit on the total [`Node::weight`] of all copies.
 const MOST_EXPANDED: usize = 256 << 20;
 
-/// The file as one entry makes it.
+/// The file, expanded for one entry.
 pub(super) struct Copy {
     pub name: String,
     pub root: Node,

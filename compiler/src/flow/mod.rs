@@ -37,7 +37,7 @@ pub struct Flow {
     pub steps: Vec<Step>,
     pub parameters: IndexMap<String, Parameter>,
     pub after: Vec<Spanned<String>>,
-    /// What parsing found. Compiling adds what it finds in the steps that are not [`StepKind::Broken`].
+    /// The mistakes found by parsing. Compiling then checks the steps that are not [`StepKind::Broken`].
     pub mistakes: Vec<Diagnostic>,
     datastores: Vec<String>,
     /// The positions of the steps, by their names in lower case.
@@ -68,9 +68,9 @@ pub struct Context {
     pub datastores: Vec<String>,
     /// Names and values as `--param` gives them. Those that the flow does not declare are ignored.
     pub parameters: Vec<(String, String)>,
-    /// Lets a parameter that has no value take a stand-in, for commands that only look at the flow.
+    /// Gives unset parameters a dummy value, for commands that only inspect the flow.
     pub stand_ins: bool,
-    /// The names of parameters that may take a stand-in in any case.
+    /// Parameters that may get a dummy value even without `stand_ins`.
     pub optional: Vec<String>,
     /// For `${NAME}` in the defaults of parameters.
     pub variables: HashMap<String, String>,

@@ -16,7 +16,7 @@ use crate::yaml::{self, Node};
 
 pub(super) const CLOCK: &str = "as_of";
 
-/// They are looked for in a name without its `_` and `-`.
+/// Matched against names with `_` and `-` removed.
 const SECRET_WORDS: [&str; 11] = [
     "password",
     "passwd",
@@ -38,12 +38,12 @@ pub struct Parameter {
     /// False if it has neither a value nor a default, so that `value` is a stand-in.
     pub is_set: bool,
     pub is_secret: bool,
-    /// What must not be shown of a secret: its value and its default as they were written, and the variables in that.
+    /// The texts to mask for a secret: its value, its default, and the values of secret variables in the default.
     pub secret_texts: Vec<String>,
 }
 
 impl Parameter {
-    /// A value of its type that tells nothing of the real one.
+    /// A dummy value of its type, which reveals nothing about the real one.
     pub fn stand_in(&self) -> Value {
         stand_in(&self.ty)
     }
@@ -65,7 +65,7 @@ pub(super) fn read(params: &Node, context: &Context, mistakes: &mut Vec<Diagnost
         let value = declared.as_ref().and_then(|declared| {
             value(key, declared, &ty, context).map_err(|mistake| mistakes.push(mistake)).ok().flatten()
         });
-        // The declaration may be unreadable, and its line is then shown.
+        // Read the raw node: an invalid declaration is printed in a diagnostic, and must still be masked.
         let default = node.get("default").filter(|own| !own.is_null()).and_then(Node::text).unwrap_or_default();
         let secret_variables = || variables_in(default).filter(|variable| is_secret_name(variable));
         let is_secret = (declared.and_then(|declared| declared.secret))

@@ -17,7 +17,7 @@ use crate::yaml::or_first_key;
 #[derive(Clone, Debug)]
 pub struct Step {
     pub name: String,
-    /// Of its name.
+    /// The span of its name.
     pub span: Span,
     /// Its key in the flow file, such as `table_comparison`.
     pub key: &'static str,
@@ -43,7 +43,7 @@ pub enum StepKind {
     Validation(Validation),
     TableTarget(Box<TableTarget>),
     FileTarget(FileExport),
-    /// It has a mistake, which is in [`super::Flow::mistakes`]. Its readers say nothing more about it.
+    /// The step has a mistake, listed in [`super::Flow::mistakes`]. Its readers report no follow-up errors.
     Broken,
 }
 
@@ -62,7 +62,7 @@ pub struct FileSource {
     pub join_rank: i64,
     pub file_column: Option<ColumnName>,
     pub line_column: Option<ColumnName>,
-    /// Of the rejected rows, with `on_error: reject`.
+    /// The limit on rejected rows, with `on_error: reject`.
     pub max_failed: Option<Spanned<Limit>>,
 }
 
@@ -336,7 +336,7 @@ pub struct TableTarget {
     pub mode: LoadMode,
 }
 
-/// The short forms hold the steps that they stand for. Each of those has the target's own `from`.
+/// Modes such as `history` are shorthand, and hold the steps that they expand to. Each has the target's `from`.
 #[derive(Clone, Debug)]
 pub enum LoadMode {
     Apply {

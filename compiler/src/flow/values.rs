@@ -1,4 +1,4 @@
-//! The values that are written as one piece of text.
+//! Option values that are parsed from one YAML scalar.
 
 use std::borrow::Cow;
 use std::fmt;

@@ -7,7 +7,7 @@ use downdraft_dialects::Type;
 
 use super::{Expr, ExprKind};
 
-/// A column is its id. The name is only a hint for the SQL, and need not be unique.
+/// A column, identified by `id`. The name is only a hint for the SQL, and need not be unique.
 #[derive(Clone)]
 pub struct Column {
     pub id: u32,
@@ -50,7 +50,7 @@ impl fmt::Debug for Column {
     }
 }
 
-/// Hands out the columns of one program. Clones share the counter.
+/// Allocates the column ids of one program. Clones share the counter.
 #[derive(Clone, Debug, Default)]
 pub struct Ids(Arc<AtomicU32>);
 

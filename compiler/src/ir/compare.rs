@@ -7,9 +7,9 @@ use super::{Column, Expr, Fetch, Rel};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Compare {
     pub input: Rel,
-    /// The visible rows.
+    /// The table rows that the comparison can see.
     pub table: Rel,
-    /// Alike columns of the input and the table. NULL matches NULL.
+    /// Pairs of input and table key columns, of compatible types. NULL matches NULL.
     pub keys: Vec<(Column, Column)>,
     /// A pair that is equal in all of these (NULL equals NULL) is left out. With `None`, every pair is kept.
     pub differing: Option<Vec<(Column, Column)>>,
@@ -21,7 +21,7 @@ pub struct Compare {
     pub in_table: Column,
     pub guards: CompareGuards,
     pub method: Method,
-    /// For [`Method::RowByRow`], once SQL is written: the rows of `table` for one key, whose parts are the parameters.
+    /// For [`Method::RowByRow`], set by `emit`: the query for one key's rows, with the key as parameters.
     pub lookup: Option<Fetch>,
 }
 
@@ -33,7 +33,7 @@ pub enum Unmatched {
     Latest,
 }
 
-/// What fails the run, each with its message. `None` where it is allowed, or cannot happen.
+/// The checks that fail the run, each with its message. `None` if the case is allowed or impossible.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CompareGuards {
     /// Two input rows have one key. The message reads only the input's key columns.
@@ -42,7 +42,7 @@ pub struct CompareGuards {
     pub ambiguous: Option<Expr>,
     /// The input is empty, and an unmatched table row is kept.
     pub empty_input: Option<String>,
-    /// More unmatched table rows are kept than this. A share is of the visible rows.
+    /// The limit on unmatched table rows kept. A percentage is relative to the visible rows.
     pub max_unmatched: Option<(Limit, String)>,
 }
 

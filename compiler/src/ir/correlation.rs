@@ -1,4 +1,4 @@
-//! Which columns a tree makes itself, and which it reads from the queries around it.
+//! Correlation: the columns that a tree defines, and those that it references from outer queries.
 
 use std::collections::{HashMap, HashSet};
 
@@ -36,7 +36,7 @@ impl Expr {
         self.columns().into_iter().cloned().chain(nested).unique().collect()
     }
 
-    /// A copy whose subqueries have columns of their own.
+    /// A copy whose subqueries have fresh column ids.
     pub fn duplicate(&self, ids: &Ids) -> Expr {
         let mut copy = self.clone();
         copy.rewrite(&mut |expr| {
@@ -62,14 +62,14 @@ impl Expr {
 }
 
 impl Rel {
-    /// The columns that it reads but does not make, once each. Only expressions can read these.
+    /// The columns that it references but does not define, without duplicates. They occur only in expressions.
     pub fn outer_columns(&self) -> Vec<Column> {
         let mut read = Vec::new();
         self.walk(&mut |rel| read.extend(rel.expressions().into_iter().flat_map(Expr::outer_columns)));
         if read.is_empty() {
             return read;
         }
-        // The right side of a lateral join reads columns that are not among its inputs, and yet are the tree's own.
+        // A lateral join's right side references its left side, which is still inside the tree.
         let mut own = HashSet::new();
         self.walk(&mut |rel| own.extend(rel.columns()));
         read.into_iter().filter(|column| !own.contains(column)).unique().collect()
@@ -80,7 +80,7 @@ impl Rel {
         self.rewrite(&mut |rel| rel.expressions_mut().into_iter().for_each(|expr| expr.substitute_outer(replacement)));
     }
 
-    /// A copy that makes new columns, in the same order.
+    /// A copy with fresh column ids, in the same order.
     pub fn duplicate(&self, ids: &Ids) -> Rel {
         let mut copy = self.clone();
         copy.renumber(ids, &mut HashMap::new());

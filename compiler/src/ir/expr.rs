@@ -14,7 +14,7 @@ pub enum ExprKind {
     Column(Column),
     Literal(Value),
     Call(Function, Vec<Expr>),
-    /// The results are all alike the expression's type. A branch that is not taken cannot fail.
+    /// All results are compatible with the expression's type. A branch that is not taken cannot fail.
     Case {
         branches: Vec<(Expr, Expr)>,
         otherwise: Box<Expr>,
@@ -22,8 +22,8 @@ pub enum ExprKind {
     /// Fails the run with this text, which is never NULL.
     Fail(Box<Expr>),
     Store(Box<Store>),
-    /// The value of a shared relation of one column and at most one row, or NULL if it has no row. At another site
-    /// it is read first and goes down as a value.
+    /// The value of a shared relation with one column and at most one row, or NULL if it is empty. If it is at another
+    /// site, it is fetched first and passed as a literal.
     Scalar(SharedId),
     /// May name columns of the queries around it. None is left after the pass `decorrelate`.
     Subquery(Box<Subquery>),
@@ -111,12 +111,12 @@ impl Expr {
         Self { kind: ExprKind::Case { branches: open, otherwise: Box::new(otherwise) }, ty }
     }
 
-    /// The conjunction, which is true of no conditions.
+    /// The AND of the conditions. True if there are none.
     pub fn all(conditions: impl IntoIterator<Item = Expr>) -> Self {
         Self::connect(Function::And, true, conditions)
     }
 
-    /// The disjunction, which is false of no conditions.
+    /// The OR of the conditions. False if there are none.
     pub fn any(conditions: impl IntoIterator<Item = Expr>) -> Self {
         Self::connect(Function::Or, false, conditions)
     }
@@ -175,7 +175,7 @@ impl Expr {
         function.evaluate(&args.iter().map(Self::as_argument).collect::<Vec<_>>(), &self.ty).ok()?
     }
 
-    /// The conditions that this one is the conjunction of.
+    /// Splits the condition at its ANDs.
     pub fn conjuncts(self) -> Vec<Expr> {
         match self.kind {
             ExprKind::Call(Function::And, operands) => operands.into_iter().flat_map(Expr::conjuncts).collect(),

@@ -1,4 +1,4 @@
-//! The SQL that stands in an engine's tree wherever it reads from a database.
+//! The queries by which the engine reads from a database.
 
 use downdraft_dialects::{Type, sql};
 
@@ -11,7 +11,7 @@ pub struct Fetch {
     pub database: DatabaseId,
     pub sql: Sql,
     pub columns: Vec<Column>,
-    /// It reads what only the database's own connection sees: a work table, or a table that this run created.
+    /// It reads a work table or a table that this run created, which only the main connection can see.
     pub needs_own_connection: bool,
     pub fetch_size: Option<u64>,
     pub narrowed: Option<NarrowedFetch>,

@@ -19,7 +19,7 @@ pub struct Program {
     pub ids: Ids,
     /// Inputs come before their readers.
     pub steps: Vec<Step>,
-    /// They form no cycle, but a larger id may be read by a smaller one.
+    /// Acyclic, but ids are not in dependency order.
     pub shared: BTreeMap<SharedId, Shared>,
     pub guards: Vec<Guard>,
     pub sinks: Vec<Sink>,
@@ -87,16 +87,16 @@ pub enum Sink {
     Show(Show),
 }
 
-/// The changes to one table. No tree of the program sees any of them.
+/// The changes to one table. No query of the program sees them.
 #[derive(Clone, Debug)]
 pub struct Load {
     pub step: StepId,
     pub table: Arc<Table>,
     /// The table is missing. It is created, with its key and indexes, before anything reads it.
     pub create: bool,
-    /// In the order in which they apply. The rows that they affect are the target's counts.
+    /// In execution order. Their affected rows add up to the target's counts.
     pub writes: Vec<Write>,
-    /// False for writes that only undo or restore references around the others.
+    /// False for helper writes that only clear or restore foreign keys.
     pub counted: bool,
 }
 

@@ -4,7 +4,7 @@ use super::{
     AggregateCall, Column, Compare, Expr, Fetch, FileScan, Native, Scan, SharedId, Site, SortKey, StepId, WindowCall,
 };
 
-/// A node of a tree. Each column is made by one node of the program, and may be passed on by those above it.
+/// A node of a relational tree. Each column is defined by one node, and may be passed on by the nodes above.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rel {
     pub op: Box<Op>,
@@ -34,7 +34,7 @@ pub enum Op {
         input: Rel,
         columns: Vec<(Column, Expr)>,
     },
-    /// Protects the nodes above it: they cannot fail on a row that it drops.
+    /// Expressions above it must not fail on a row that it drops.
     Filter {
         input: Rel,
         condition: Expr,
@@ -58,7 +58,7 @@ pub enum Op {
         offset: u64,
         limit: Option<u64>,
     },
-    /// UNION ALL. Each input has, for each of `columns`, an alike column that fills it.
+    /// UNION ALL. Each input lists the columns that fill `columns`, in order.
     Union {
         columns: Vec<Column>,
         inputs: Vec<(Rel, Vec<Column>)>,
@@ -100,8 +100,8 @@ pub enum Side {
     Right,
 }
 
-/// Key shipping. It may drop the input's rows whose `columns` are not a row of `keys`, or keep them, so it sits only
-/// under a join or comparison that would drop those rows anyway. It is the last thing that its database does.
+/// Key shipping: a hint to read only the rows whose `columns` match a row of `keys`. Other rows may remain, so it
+/// appears only under a join or comparison that drops them anyway. It is the topmost node in its database.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Narrow {
     pub input: Rel,
@@ -109,7 +109,7 @@ pub struct Narrow {
     /// A shared relation that the engine holds, and its columns that are the key. Keys may repeat.
     pub keys: SharedId,
     pub key_columns: Vec<Column>,
-    /// If so, a key with a NULL in it makes the read a full one.
+    /// Whether NULL matches NULL. If so, a key that contains NULL forces a full read.
     pub nulls_match: bool,
     /// With more keys than this, the read is a full one.
     pub most_keys: u64,

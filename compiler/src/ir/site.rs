@@ -17,13 +17,13 @@ pub enum Site {
 pub enum Reason {
     PushdownOff,
     ReadsFile,
-    /// The database that has its inputs cannot say it with the same meaning.
+    /// The database that has its inputs does not support it with the same semantics.
     Unsupported(DatabaseId, Unsupported),
     /// The flow asks for this comparison method.
     Method(Method),
     /// A join across databases whose inputs have unequal ranks.
     Ranks,
-    /// Its inputs are in different places, and no database may take them in.
+    /// Its inputs are at different sites, and no database may receive them.
     Apart,
     /// A database could do it, but at a higher cost.
     Cheaper,

@@ -5,8 +5,8 @@ use downdraft_dialects::{DialectKind, NativeColumn};
 use super::{Expr, ExprKind, Rel};
 use crate::catalog::DatabaseId;
 
-/// A value as a table column would give it back. Only the column's own database knows that, so it runs there, or the
-/// engine asks that database. It stands only in projections, and is computed for all of their rows.
+/// A value as it would read back from a table column, such as `jsonb` with sorted keys. Only the column's database can
+/// compute it, so the engine asks that database. It appears only in projections, and is computed for every row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Store {
     pub value: Expr,
@@ -28,7 +28,7 @@ impl Expr {
 }
 
 impl Rel {
-    /// Those among the node's own expressions.
+    /// The [`Store`]s in the node's expressions.
     pub fn stores(&self) -> impl Iterator<Item = &Store> {
         self.expressions().into_iter().flat_map(Expr::stores)
     }

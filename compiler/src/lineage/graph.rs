@@ -15,8 +15,8 @@ pub(super) type Node = petgraph::graph::NodeIndex;
 pub(super) enum Need {
     Value,
     Rows,
-    /// Decides only whether a row counts as changed, or as which version. Every compared column does that for every
-    /// other, so it is shown only for the columns that have no value from the input, such as `valid_to`.
+    /// Only affects change detection or versioning. Every compared column affects every other this way, so it is shown
+    /// only for generated columns, such as `valid_to`.
     Change,
 }
 
@@ -24,7 +24,7 @@ pub(super) enum Need {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Source {
     pub place: DatasetColumn,
-    /// Read to be compared with or continued, rather than as an input.
+    /// Read as existing state, such as a comparison's table, rather than as input data.
     pub is_stored_state: bool,
 }
 

@@ -29,7 +29,7 @@ pub struct Lineage {
 /// A table or a file.
 #[derive(Debug)]
 pub struct Dataset {
-    /// As the first flow that has it names it.
+    /// The name used by the first flow that mentions it.
     pub name: String,
     pub storage: Storage,
     pub columns: Vec<(String, Type)>,
@@ -47,17 +47,17 @@ enum Identity {
     File(PathBuf),
 }
 
-/// A column of a dataset, or without one the dataset's rows as such, which is all that `count(*)` reads.
+/// A column of a dataset. With `column: None` it is the dataset's rows, which is all that `count(*)` reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct DatasetColumn {
     pub dataset: usize,
     pub column: Option<usize>,
 }
 
-/// A chain of dependencies is as weak as its weakest link, which is the greatest here.
+/// Ordered strongest first, so a chain of dependencies has the maximum of its links.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Influence {
-    /// Makes the value.
+    /// Contributes to the value.
     Direct,
     /// Filters, joins, groups or orders the rows.
     Indirect,
@@ -93,7 +93,7 @@ pub struct StepLineage {
     pub reads: BTreeSet<usize>,
     pub writes: BTreeSet<usize>,
     pub columns: Vec<StepColumn>,
-    /// Why the text of a `sql` step could not be followed. Each column then counts as made of all that the text names.
+    /// Why a `sql` step could not be analysed. Each column is then assumed to depend on every table that it names.
     pub unanalysed: Option<String>,
 }
 
@@ -106,7 +106,7 @@ pub struct StepColumn {
     pub feeds: Places,
 }
 
-/// What depends on some places.
+/// The flows and columns that depend on a dataset or column.
 #[derive(Debug)]
 pub struct Impact {
     /// Positions in [`Lineage::flows`].
@@ -153,7 +153,7 @@ impl Lineage {
         std::iter::once(place).chain((0..count).map(move |column| DatasetColumn { column: Some(column), ..place }))
     }
 
-    /// The place that a user names. A table may be named through any datastore of its database, and with its schema.
+    /// Resolves a user's name for a dataset or column. A table may be named by any datastore of its database.
     pub fn find(&self, written: &str, catalog: &Catalog) -> Option<DatasetColumn> {
         let names: Vec<_> = self.places().map(|place| (self.name_of(place), place)).collect();
         if let Ok(position) = Name::bare(written).find(names.iter().map(|(name, _)| name.as_str())) {
@@ -238,7 +238,7 @@ pub struct Edge {
     pub flow: usize,
 }
 
-/// Keeps the stronger of two ways in which a place counts. Says whether that is news.
+/// Records an influence, keeping the stronger one. Returns whether anything changed.
 fn strengthen<K: Ord, I: Ord>(places: &mut BTreeMap<K, I>, place: K, influence: I) -> bool {
     let is_news = places.get(&place).is_none_or(|known| influence < *known);
     if is_news {

@@ -70,7 +70,7 @@ impl Tracer<'_> {
         self.graph.add(value, need, from);
     }
 
-    /// Whether a step's conditions and orders are ours, to track changes, rather than the user's.
+    /// Whether a step's predicates and sort keys are generated for change tracking, rather than written by the user.
     fn tracks_changes(&self, step: StepId) -> bool {
         matches!(
             self.program.steps[step.0].kind,
@@ -104,7 +104,7 @@ impl Tracer<'_> {
                 let columns = columns.collect();
                 self.read(step, dataset, rows, columns);
             }
-            // A target only asks which rows have children, and no value comes from there.
+            // A target's native SQL only checks for child rows, so it contributes no values.
             Op::Native(sql) if self.tracks_changes(step) => {
                 sql.columns.iter().for_each(|(column, _)| self.make(column, Need::Value, Vec::<Node>::new()));
             }
@@ -202,7 +202,7 @@ impl Tracer<'_> {
                 (values, Some(self.rel(subquery.rel())))
             }
             ExprKind::Fail(_) => return,
-            // A user's CASE makes its value from its conditions too. Ours only choose among rows or versions.
+            // In a user's CASE the conditions count towards the value. A generated CASE only picks rows or versions.
             ExprKind::Case { branches, otherwise }
                 if self.tracks_changes(step) || self.program.steps[step.0].kind == "lookup" =>
             {
@@ -277,7 +277,7 @@ impl Tracer<'_> {
         let loaded: BTreeSet<_> = self.written.keys().map(|place| place.dataset).collect();
         let is_input = |source: &Source| !(source.is_stored_state && loaded.contains(&source.place.dataset));
 
-        // A step's column is looked for both as the value that later steps read, and with the rows that it stands in.
+        // Each step column needs two nodes: its value, to find what it feeds, and value plus rows, to find its sources.
         let (mut read_as, mut shown_as) = (HashMap::new(), HashMap::new());
         for (position, step) in self.program.steps.iter().enumerate() {
             for (number, field) in step.fields.iter().enumerate() {

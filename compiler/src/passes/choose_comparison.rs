@@ -1,12 +1,11 @@
-//! Gives each comparison its method.
+//! Chooses each comparison's method.
 //!
 //! ```text
 //! Compare(auto, Scan src.customers, Scan dwh.dim)  =>  Compare(sql, Get customers in dwh, Scan dwh.dim)
 //! ```
 //!
-//! A trial placement weighs SQL against the engine. In the engine, a comparison whose keys are worth shipping keeps
-//! `auto` until `ship_keys` has seen it. A method that the flow names is never changed, but for `row_by_row` against
-//! rows that no database can look up.
+//! A trial placement compares the cost of SQL and the engine. In the engine, a comparison whose keys are worth shipping
+//! stays `auto` until `ship_keys`. A method set in the flow is kept, except `row_by_row` on rows outside a database.
 
 use downdraft_dialects::Function;
 
@@ -65,7 +64,7 @@ pub fn choose_comparison(program: &mut Program, sites: &Sites) -> Methods {
     methods
 }
 
-/// Has an input that comes from elsewhere move only once, though the joins and guards read it several times.
+/// Stages an input from another site, so that it moves once though the joins and guards read it several times.
 fn stage(input: &mut Rel, database: DatabaseId, name: String, program: &mut Program) -> Option<crate::ir::SharedId> {
     let mut moves = false;
     input.walk(&mut |rel| moves |= rel.site.database() != Some(database));
@@ -87,7 +86,7 @@ fn in_engine(compare: &mut Compare, inputs: &[Facts], ships_keys: bool, sites: &
         let table_bytes = inputs[1].rows * row_bytes(&compare.table.columns());
         let input_bytes = inputs[0].rows * row_bytes(&compare.input.columns());
         let looks_up = can_look_up && unindexed.is_none() && compare.unmatched == Unmatched::None;
-        // Past the limit, a cache writes both sides to disk and reads them again.
+        // Above the memory limit, the cached method spills both sides to disk and rereads them.
         let pages = sites.options.memory_limit.is_some_and(|limit| table_bytes > limit as f64);
         let kept = if pages { 2.0 * cost::SORT_BYTE * (table_bytes + input_bytes) } else { 0.0 };
         let is_in_order = |side: &Rel, keys: &[Column]| {
@@ -118,7 +117,7 @@ fn in_engine(compare: &mut Compare, inputs: &[Facts], ships_keys: bool, sites: &
     None
 }
 
-/// Says so if no index finds the rows of a table by these columns.
+/// A notice if no index supports lookups by these columns.
 pub fn unindexed(mut rows: &Rel, keys: &[Column]) -> Option<Notice> {
     let mut fixed = Vec::new();
     let Scan { table, columns, .. } = loop {

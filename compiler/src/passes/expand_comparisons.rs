@@ -5,8 +5,8 @@
 //!                            less the pairs whose table row has a later one
 //! ```
 //!
-//! The latest row of a key is picked after the join, so only the few changed pairs pay for it: a key whose latest row
-//! is unchanged loses its other pairs too. Comparisons that run in the engine are left alone.
+//! The latest row of a key is picked after the join, so only the few changed pairs pay for it. If a key's latest row is
+//! unchanged, all its pairs are dropped. Comparisons that run in the engine are left alone.
 
 use std::collections::HashMap;
 
@@ -16,7 +16,7 @@ use crate::bind::guards::{count, differs, exceeds, while_empty};
 use crate::ir::{Column, Compare, Expr, Join, JoinKind, Limit, Method, Op, Program, Rel, SharedId, StepId, Unmatched};
 
 pub fn expand_comparisons(program: &mut Program) {
-    // A comparison has several readers or is under one that has, and a guard's or sink's tree may hold one too.
+    // A comparison can be in any tree: shared, guard or sink.
     let mut trees: Vec<_> = program.trees_mut().map(Rel::take).collect();
     let (shared, guards) = (program.shared.len(), program.guards.len());
     for tree in &mut trees {
@@ -34,7 +34,7 @@ pub fn expand_comparisons(program: &mut Program) {
     for place in places.chain(program.sinks.iter_mut().flat_map(|sink| sink.trees_mut())) {
         *place = trees.next().unwrap_or_else(|| place.take());
     }
-    // A comparison's own guards speak first: the later steps' assume that they hold.
+    // A comparison's guards run first, since later steps' guards assume that they passed.
     let added = program.guards.len() - guards;
     program.guards.rotate_right(added);
     program.guards.sort_by_key(|guard| guard.step);
@@ -44,11 +44,11 @@ pub fn expand_comparisons(program: &mut Program) {
 struct Side {
     shared: SharedId,
     step: StepId,
-    /// The columns that the comparison knows, in the order of the shared relation's.
+    /// The columns as the comparison refers to them, in the shared relation's order.
     columns: Vec<Column>,
 }
 
-/// A side in new columns, by those that the comparison knows.
+/// A fresh read of a side, with a map from the comparison's columns to the new ones.
 struct Copy {
     rel: Rel,
     columns: HashMap<Column, Column>,
@@ -57,7 +57,7 @@ struct Copy {
 impl Side {
     fn new(program: &mut Program, rel: Rel, name: String, step: StepId) -> Self {
         let columns = rel.columns();
-        // The nodes above keep the columns that they know, so the shared tree takes new ones.
+        // The nodes above still refer to the old columns, so the shared tree gets fresh ids.
         let rel = rel.duplicate(&program.ids);
         Self { shared: program.share(name, rel), step, columns }
     }

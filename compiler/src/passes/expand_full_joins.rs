@@ -1,4 +1,4 @@
-//! Where a database has no FULL JOIN that fits, it is a left join and then the right rows that have no match.
+//! Rewrites a FULL JOIN that the database does not support as a LEFT JOIN plus the unmatched right rows.
 
 use downdraft_dialects::{FullJoin, Function, Value};
 
@@ -28,7 +28,7 @@ pub fn expand_full_joins(program: &mut Program, catalog: &Catalog) {
 fn filter_branches(rel: &mut Rel) {
     let Op::Filter { input, condition } = &mut *rel.op else { return };
     let Op::Union { columns, inputs } = &mut *input.op else { return };
-    // No other union shares its columns with its branches.
+    // Only a union made by this pass has the same column ids as its branches.
     if input.site != rel.site || can_fail(condition) || inputs.iter().any(|(_, own)| own != columns) {
         return;
     }
@@ -38,7 +38,7 @@ fn filter_branches(rel: &mut Rel) {
     *rel = input.take();
 }
 
-/// Whether it is enough for the condition that a column is NULL, as the branch makes it.
+/// Whether the condition is always true in this branch, because it tests a NULL-padded column with IS NULL.
 fn always_holds(condition: &Expr, branch: &Rel) -> bool {
     let Op::Project { columns, .. } = &*branch.op else { return false };
     match &condition.kind {
@@ -61,7 +61,7 @@ fn is_offered(join: &Join, catalog: &Catalog, database: DatabaseId) -> bool {
     }
 }
 
-/// Whether it is better read twice than kept.
+/// Whether reading it twice is cheaper than materializing it.
 fn is_cheap(rel: &Rel) -> bool {
     match &*rel.op {
         Op::Project { input, .. } | Op::Filter { input, .. } => is_cheap(input),

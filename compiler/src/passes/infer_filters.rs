@@ -47,7 +47,7 @@ pub fn infer_filters(program: &mut Program, sites: &Sites) {
     });
 }
 
-/// Floats and `numeric` are left out, since equal values of those can still be told apart.
+/// The columns that a join equates. Skips floats and `numeric`, where equal values can differ (`1.0`, `1.00`).
 fn equal_columns(on: &[Expr], left: &Facts, right: &Facts) -> Vec<(Column, Column)> {
     let pair = |condition: &Expr| {
         let ExprKind::Call(Function::Eq | Function::NotDistinct, args) = &condition.kind else { return None };
@@ -95,7 +95,7 @@ fn renamed(mut bound: Expr, column: &Column) -> Expr {
     bound
 }
 
-/// What an OR over both sides asks of one side, in whichever arm holds.
+/// The predicate that an OR over both sides implies for one side.
 fn own_part(condition: &Expr, side: &Facts) -> Option<Expr> {
     let ExprKind::Call(Function::Or, arms) = &condition.kind else { return None };
     let is_own = |part: &Expr| !can_fail(part) && part.columns().iter().all(|column| side.columns.contains(column));

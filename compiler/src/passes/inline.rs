@@ -1,11 +1,11 @@
-//! Puts shared relations in the place of their reads, and drops those that nothing reads.
+//! Inlines shared relations into their readers, and drops those that nothing reads.
 //!
 //! ```text
 //! shared a = Filter(Scan t);  Join(Get a, Get a)  =>  Join(Filter(Scan t), Filter(Scan t))
 //! ```
 //!
-//! A relation with several readers is copied only if it costs next to nothing: some filters and projections over one
-//! table or one shared relation. Transfers, and relations that are bound to a site, stay.
+//! A relation with several readers is copied only if it is cheap: filters and projections over one table or one shared
+//! relation. Transfers, and relations that already have a site, are never inlined.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 

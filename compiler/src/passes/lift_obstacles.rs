@@ -1,10 +1,10 @@
-//! Moves what a database cannot say above the work that it can do, so that only that part needs the engine.
+//! Pulls expressions that a database does not support above its joins and filters, which can then be pushed down.
 //!
 //! ```text
 //! Join(Filter(x > 1 AND unsupported(y), a), b)  =>  Filter(unsupported(y), Join(Filter(x > 1, a), b))
 //! ```
 //!
-//! A filter is not lifted over conditions that can fail, since it may be what protects them.
+//! A filter is not pulled above predicates that can fail, since it may drop the rows that they would fail on.
 
 use downdraft_dialects::{Dialect, Function};
 

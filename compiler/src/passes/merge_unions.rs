@@ -58,8 +58,8 @@ impl Branch {
         }
     }
 
-    /// `None` where one computed value reads another, since writing those out can grow without bound. A stored
-    /// form cannot go into a CASE, since it is computed for all rows.
+    /// Inlines the branch's values into `expr`. `None` for nested computed values, which could grow without bound, and
+    /// for a `Store`, which runs on all rows and so cannot go in a CASE.
     fn resolve(&self, expr: &Expr) -> Option<Expr> {
         if !expr.stores().is_empty() {
             return None;
@@ -71,7 +71,7 @@ impl Branch {
         Some(resolved)
     }
 
-    /// One of its conditions that no row of the other meets.
+    /// One of its predicates that contradicts the other branch's.
     fn apart_from(&self, other: &Self) -> Option<&Expr> {
         self.conditions.iter().find(|own| other.conditions.iter().any(|theirs| contradict(own, theirs)))
     }

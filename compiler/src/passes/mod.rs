@@ -29,10 +29,10 @@ use crate::ir::{Op, Program, Reason, Site, Stage, StepId, Transfer};
 use crate::options::Options;
 use crate::route::Routes;
 
-/// Tidying stops after this many rounds, even if the last one changed something.
+/// `tidy` stops after this many rounds, even without a fixed point.
 const MOST_ROUNDS: usize = 5;
 
-/// Is shown the program after each pass, with the pass's name.
+/// A callback that gets the pass's name and the program after each pass.
 pub type Watch<'a> = &'a mut dyn FnMut(&str, &Program);
 
 /// What the passes noted for the explanation.
@@ -76,7 +76,7 @@ pub(crate) fn optimize(program: &mut Program, catalog: &Catalog, options: &Optio
     findings
 }
 
-/// Brings a placed program into forms that its databases can run. No node changes its site.
+/// Rewrites a placed program into forms that its databases support. No node changes its site.
 pub(crate) fn lower(program: &mut Program, catalog: &Catalog, routes: &Routes, watch: Watch) {
     let mut passes = Passes { program, watch, stage: Stage::Staged };
     passes.run("stage", |program| stage::stage(program, catalog, routes));
@@ -103,7 +103,7 @@ impl Passes<'_> {
         result
     }
 
-    /// Each of these passes makes work for the others: a dropped guard may leave a relation with one reader.
+    /// Repeats the clean-up passes, since each enables others: a dropped guard may leave a relation with one reader.
     fn tidy(&mut self) {
         for _ in 0..MOST_ROUNDS {
             let before: Vec<_> = self.program.trees().cloned().collect();
@@ -118,7 +118,7 @@ impl Passes<'_> {
     }
 }
 
-/// A comparison is in the engine for the reason that it had when SQL was still an option.
+/// Restores each engine comparison's reason from the trial placement, where SQL was still an option.
 fn keep_reasons(program: &mut Program, reasons: &[(StepId, Reason)]) {
     for tree in program.trees_mut().filter(|_| !reasons.is_empty()) {
         tree.rewrite(&mut |rel| {

@@ -1,8 +1,7 @@
-//! Some spellings write an operand several times, so nested calls would grow exponentially. This gives such operands
-//! columns of their own.
+//! Moves large operands into columns where a dialect's SQL repeats them, or nested calls would grow exponentially.
 //!
-//! `f(g(x))` over a table becomes `f(operand)` over a projection that adds `g(x)`. An operand that a CASE protects takes
-//! that CASE's conditions with it.
+//! `f(g(x))` over a table becomes `f(operand)` over a projection that adds `g(x)`. An operand that can fail keeps the
+//! conditions of any CASE around it.
 
 use downdraft_dialects::{Arg, Dialect, Function};
 
@@ -10,7 +9,7 @@ use crate::catalog::Catalog;
 use crate::ir::{Column, Expr, ExprKind, Ids, Op, Program, Rel};
 use crate::properties::can_fail;
 
-/// The largest operand that is written several times, in terms.
+/// The largest operand that may be repeated, in expression nodes.
 const MOST_REPEATED: usize = 80;
 /// About how often a spelling writes an operand that it repeats, and how many terms it adds.
 const REPEATS: usize = 3;
@@ -47,7 +46,7 @@ fn insert(rel: &mut Rel, layers: Vec<Vec<(Column, Expr)>>) {
 struct Namer<'a> {
     dialect: &'static Dialect,
     ids: &'a Ids,
-    /// What decides whether the expression being visited is computed at all.
+    /// The conditions under which the current expression is evaluated.
     path: Vec<Turn>,
     /// The new columns. Each layer reads those before it.
     layers: Vec<Vec<(Column, Expr)>>,

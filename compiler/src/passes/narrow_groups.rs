@@ -5,8 +5,8 @@
 //!   =>  Join(Filter(rare, part), Aggregate(by partkey, SemiJoin(lineitem, Filter(rare, part))))
 //! ```
 //!
-//! The filtered table is read a second time, so it must be small. The pass must not take an aggregate out of its
-//! database, nor let a condition that can fail see a row that has lost its match.
+//! The filtered table is read a second time, so it must be small. The pass must not move an aggregate out of its
+//! database, nor expose a predicate that can fail to a row whose match was removed.
 
 use downdraft_dialects::Function;
 
@@ -25,7 +25,7 @@ pub fn narrow_groups(program: &mut Program, sites: &Sites) {
     program.trees_mut().for_each(|tree| narrower.node(tree, Vec::new()));
 }
 
-/// Only rows whose `column` equals some `key` of `rows` matter.
+/// A semi join filter: only rows whose `column` equals some `key` of `rows` matter.
 #[derive(Clone)]
 struct Sieve {
     column: Column,

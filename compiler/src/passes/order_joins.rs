@@ -4,8 +4,8 @@
 //! (erp.a JOIN crm.b ON a.x = b.x) JOIN erp.c ON b.x = c.x  =>  (erp.a JOIN erp.c ON a.x = c.x) JOIN crm.b ON a.x = b.x
 //! ```
 //!
-//! A database orders its own joins, so those keep the order in which they are written, but for needless cross joins.
-//! Nothing moves across a join whose conditions can fail, or across a full join.
+//! Joins within one database keep their written order, except to avoid cross joins, since the database reorders them.
+//! Nothing moves across a full join, or a join whose conditions can fail.
 
 use std::collections::BTreeMap;
 
@@ -42,7 +42,7 @@ struct Orderer<'a> {
 struct Group {
     rel: Rel,
     facts: Facts,
-    /// For the right side of a join that is not an inner one: that join, which waits for the columns that it reads.
+    /// Set for the right side of a non-inner join, which is attached once the columns that it reads are available.
     attachment: Option<Attachment>,
 }
 
@@ -55,9 +55,9 @@ struct Attachment {
 struct Graph {
     /// In the order in which they are written.
     groups: Vec<Group>,
-    /// Those of the inner joins that no join has taken yet.
+    /// The inner join predicates that are not yet assigned to a join.
     conditions: Vec<(Expr, StepId)>,
-    /// Columns that the conditions hold equal, directly or through others.
+    /// Equivalence classes of columns that the predicates equate.
     classes: Vec<Vec<Column>>,
     step: StepId,
 }
@@ -215,7 +215,7 @@ impl Graph {
             .enumerate()
             .flat_map(|(at, group)| group.facts.columns.iter().map(move |column| (column, at)))
             .collect();
-        // A mark has no owner until its join is made.
+        // A mark join's result column belongs to no group until that join is built.
         let owners_of = |exprs: &[Expr]| -> Option<Vec<usize>> {
             let found: Option<Vec<_>> =
                 exprs.iter().flat_map(Expr::columns).map(|column| owners.get(column).copied()).collect();

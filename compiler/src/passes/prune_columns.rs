@@ -1,11 +1,11 @@
-//! Drops the columns that reach no result, and the work that only they needed.
+//! Drops unused columns, and the work that only they needed.
 //!
 //! ```text
 //! Project(a.x, LeftJoin(a, b) on a.id = b.id)  =>  Project(a.x, Scan a: x), if id is a key of b
 //! ```
 //!
-//! Groups stay, since they decide the rows. Once nodes have sites, [`trim_moves`] drops the columns that a site needed
-//! only for itself.
+//! GROUP BY keys stay, since they determine the rows. After placement, [`trim_moves`] drops the columns that are not
+//! needed beyond their site.
 
 use downdraft_dialects::Type;
 use rustc_hash::FxHashMap;
@@ -47,7 +47,7 @@ impl Pruner {
         restore_columns(tree, &columns);
     }
 
-    /// No two nodes of a tree make the same column, so one growing set serves all of it.
+    /// Column ids are unique within a tree, so one growing `needed` set serves all its nodes.
     fn node(&mut self, rel: &mut Rel, needed: &mut Columns) {
         match &mut *rel.op {
             Op::Scan(scan) => scan.columns.retain(|(column, _)| needed.contains(column)),
@@ -112,7 +112,7 @@ fn keep_needed<T>(items: &mut Vec<T>, columns: &[Column], needed: &Columns) {
     items.retain(|_| columns.next().is_some_and(|column| needed.contains(column)));
 }
 
-/// Has each site send on only the columns that are still needed.
+/// Projects away unneeded columns before rows move between sites.
 pub fn trim_moves(program: &mut Program) {
     fn trim(rel: &mut Rel, needed: &mut Columns, ids: &Ids) {
         needed.extend(rel.used_columns().into_iter().cloned());

@@ -1,11 +1,11 @@
-//! Moves each condition as near to the sources as it can go, and into the joins that it belongs to.
+//! Pushes predicates down towards the sources, and into join conditions.
 //!
 //! ```text
 //! Filter(a.id = b.id AND a.x > 1, Cross(a, b))  =>  Join(Filter(a.x > 1, a), b) on a.id = b.id
 //! ```
 //!
-//! A condition that can fail stays where it is, behind the filters and joins that protect it. The exception is an
-//! equality in the WHERE of a query, which becomes the key of that query's own join.
+//! A predicate that can fail stays above the filters and joins that drop the rows it could fail on. The exception is an
+//! equality in a query's WHERE, which becomes the key of that query's join.
 
 use downdraft_dialects::{Function, Type};
 use itertools::Itertools;
@@ -100,12 +100,12 @@ fn push(rel: &mut Rel, mut pending: Vec<Condition>) {
     }
 }
 
-/// The columns in which rows of one group are truly the same. `0.0` and `-0.0`, or `1.0` and `1.00`, are only equal.
+/// The keys whose equal values are identical. Excludes floats and `numeric`: `0.0 = -0.0`, and `1.0 = 1.00`.
 fn exact_keys<'a>(keys: impl Iterator<Item = &'a Column>) -> Columns {
     keys.filter(|key| !key.ty.is_float() && key.ty != Type::Numeric).cloned().collect()
 }
 
-/// Puts the conditions that stay on top, in one filter with the rest of their WHERE if that went nowhere either.
+/// Puts the `failing` predicates back on top, in one filter with the rest of their WHERE if that did not move.
 fn rejoined(mut input: Rel, failing: Vec<Expr>, siblings: &[Expr], step: StepId) -> Rel {
     if failing.is_empty() {
         return input;
@@ -181,7 +181,7 @@ fn push_into_join(join: &mut Join, mut pending: Vec<Condition>, step: StepId) ->
     pending
 }
 
-/// An outer join need not keep the unmatched rows that a condition above it drops.
+/// Turns an outer join into a stricter one if a predicate above rejects its NULL-padded rows.
 fn narrow_outer_join(join: &mut Join, pending: &[Condition]) {
     if !matches!(join.kind, JoinKind::Left | JoinKind::Full) || pending.is_empty() {
         return;

@@ -73,8 +73,8 @@ pub fn ship_keys(program: &mut Program, sites: &Sites) -> Vec<(StepId, Notice)> 
 
 type Keys = Vec<(Column, Column)>;
 
-/// The query that gives a side's key columns, and those of the keys that it gives. On the way down to it there may
-/// only be nodes that drop no other rows for the lack of these.
+/// Finds the database subtree that produces a side's key columns, and those keys. It descends only through nodes where
+/// narrowing the input cannot affect other rows.
 fn fetched_with_keys<'a>(
     rel: &'a mut Rel,
     mut keys: Keys,

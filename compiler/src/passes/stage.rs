@@ -1,4 +1,4 @@
-//! Gives a shared relation to all rows that must be put into a database before a statement can read them.
+//! Creates a shared relation for rows that must be staged in a database before a statement can read them.
 
 use std::sync::Arc;
 
@@ -54,7 +54,7 @@ pub(super) fn stage(program: &mut Program, catalog: &Catalog, routes: &Routes) {
     forced.into_iter().for_each(|shared| program.shared_mut(shared).needs_table = true);
 }
 
-/// Whether the database has to look each table row up among a write's rows, as it cannot do the reverse.
+/// Whether a write's rows need an index, because the database cannot use the target's index to match them.
 pub(crate) fn needs_index(write: &Write, table: &Table, catalog: &Catalog) -> bool {
     let dialect = catalog.dialect(table.database);
     let (Write::Update { keys, .. } | Write::Delete { keys, .. }) = write else { return false };

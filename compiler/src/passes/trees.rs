@@ -36,7 +36,7 @@ pub fn rewrite_in_order(program: &mut Program, mut rewrite: impl FnMut(&mut Rel,
     program.results_mut().zip(trees).for_each(|(place, tree)| *place = tree);
 }
 
-/// Visits each node after its inputs, with their facts. The visit keeps the node's rows and its inputs' facts true.
+/// Visits each node after its inputs, with their facts. `visit` must preserve the node's rows and those facts.
 pub fn rewrite_nodes(program: &mut Program, mut visit: impl FnMut(&mut Rel, &mut [Facts], &mut Program, &mut Known)) {
     type Visit<'a> = dyn FnMut(&mut Rel, &mut [Facts], &mut Program, &mut Known) + 'a;
     fn up(rel: &mut Rel, program: &mut Program, known: &mut Known, visit: &mut Visit) -> Facts {
@@ -75,7 +75,7 @@ impl Sharer {
         }
     }
 
-    /// Puts a read of a new shared relation, with the same columns, in a tree's place.
+    /// Moves a tree into a new shared relation, and replaces it with a read of the same columns.
     pub fn share(&mut self, tree: &mut Rel, database: DatabaseId, suffix: &str) -> SharedId {
         let (shared, site) = (SharedId(self.next), Site::Database(database));
         self.next += 1;

@@ -18,7 +18,7 @@ use crate::ir::{Op, Rel, SharedId, Shown, Step, StepId, Transfer};
 pub struct Plan {
     pub flow: String,
     pub steps: Vec<Step>,
-    /// Those that the tasks use.
+    /// The databases that the tasks use.
     pub databases: Vec<Database>,
     /// Tables and files, as the flow names them.
     pub targets: Vec<String>,
@@ -75,7 +75,7 @@ pub struct Database {
     /// The datastore that stands for it in messages.
     pub datastore: String,
     pub dialect: DialectKind,
-    /// Statements that give SQL its meaning. Every connection runs them first.
+    /// The session settings that the SQL's semantics rely on. Every connection runs them first.
     pub settings: Vec<String>,
     /// No table is written here, not even a temporary one.
     pub read_only: bool,
@@ -105,11 +105,11 @@ pub enum Phase {
 
 #[derive(Clone, Debug)]
 pub enum Action {
-    /// A statement on the database's own connection, which has the transaction and the work tables.
+    /// A statement on the database's main connection, which has the transaction and the work tables.
     Execute { database: DatabaseId, kind: StatementKind, sql: Sql, tally: Option<Tally> },
     /// A statement that waits until no other run writes the tables, which are named as the flow names them.
     Lock { database: DatabaseId, sql: String, tables: Vec<String> },
-    /// Makes a table, or its name, the run's own. The name must be free.
+    /// Creates a table for this run, or claims its name. The name must be free.
     Create {
         database: DatabaseId,
         sql: String,
@@ -119,10 +119,10 @@ pub enum Action {
         /// Drops the table where a rollback would not.
         undo: Option<String>,
     },
-    /// The database's transaction is open and all locks are held. From here on further connections may share its
-    /// snapshot. The run fails unless the tables are as the plan knows them.
+    /// Marks that the transaction is open and all locks are held, so other connections may share its snapshot. The run
+    /// fails if the tables' definitions differ from the plan's.
     Snapshot { database: DatabaseId, verify: Vec<Arc<Table>>, changes: Vec<RowChanges> },
-    /// Ends the database's transaction. Those that change no target end first.
+    /// Commits the database's transaction. Databases without targets commit first.
     Commit {
         database: DatabaseId,
         sql: String,
@@ -151,7 +151,7 @@ pub enum StatementKind {
 /// What [`Action::Create`] is for.
 #[derive(Clone, Debug)]
 pub enum Purpose {
-    /// Its statement keeps an existing table, so that its script can run twice. A run that finds one plans again.
+    /// A target. The SQL tolerates an existing table, so a script can run twice. A run that finds one replans.
     Target(Arc<Table>),
     Transfer,
     /// It stands for the lock on a target, in a database that has no locks.
@@ -198,7 +198,7 @@ pub enum Destination {
         key: Vec<usize>,
         tally: Option<Tally>,
     },
-    /// Kept by the engine for later tasks: in memory while that lasts, unless it is a transfer to a file.
+    /// Held by the engine for later tasks: in memory if it fits, unless it is a transfer to a file.
     Hold {
         shared: SharedId,
         transfer: Option<Transfer>,
@@ -228,7 +228,7 @@ pub enum Change {
     Deleted,
 }
 
-/// What a run does to the stored rows of a table. The plan must have known each foreign key that would pass that on.
+/// How a run changes a table's existing rows, used to check that the plan knew each cascading foreign key.
 #[derive(Clone, Debug)]
 pub struct RowChanges {
     pub table: Arc<Table>,

@@ -49,7 +49,7 @@ enum Section {
 
 struct Script<'a> {
     plan: &'a Plan,
-    /// Of the first database. It spells the comments.
+    /// The first database's dialect, used to format comments.
     dialect: &'static Dialect,
     /// The database's own client can run it.
     runs_alone: bool,
@@ -128,7 +128,7 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// Names the other steps that a statement is the first to work for, so that each step can be found.
+    /// Lists the steps that first appear in this statement, so that every step can be found in the script.
     fn name_new_steps(&mut self, task: &Task) {
         let Some((own, others)) = task.steps.split_last() else { return };
         self.named.insert(*own);
@@ -228,7 +228,7 @@ impl<'a> Script<'a> {
     }
 }
 
-/// A scalar that is read first stands as a parameter.
+/// Shows each scalar that is fetched first as a `:value_N` parameter.
 fn spelled(sql: &Sql) -> String {
     sql.text(|shared, _| format!(":value_{}", shared.0))
 }

@@ -1,10 +1,10 @@
-//! The conditions of a join that can be its keys.
+//! Recognizes equi-join keys.
 
 use downdraft_dialects::Function;
 
 use crate::ir::{Column, Expr, ExprKind};
 
-/// A condition that holds an expression of each side equal.
+/// An equality between an expression of each side.
 pub struct Equality<'e> {
     pub left: &'e Expr,
     pub right: &'e Expr,

@@ -35,7 +35,7 @@ pub fn row_bytes<'a>(columns: impl IntoIterator<Item = &'a Column>) -> f64 {
 }
 
 impl Facts {
-    /// The most values that these columns are known to tell apart.
+    /// The largest known number of distinct values in these columns.
     pub fn domain_within(&self, columns: &[&Column]) -> Option<f64> {
         let covered =
             self.domains.iter().filter(|domain| domain.columns.iter().all(|column| columns.contains(&column)));
@@ -48,7 +48,7 @@ impl Facts {
         largest.max(sources.iter().product::<f64>().min(self.rows))
     }
 
-    /// The share of the rows that meet a condition.
+    /// A predicate's selectivity.
     pub(super) fn share_where(&self, condition: &Expr) -> f64 {
         use Function::*;
         let ExprKind::Call(function, args) = &condition.kind else { return 0.5 };
@@ -94,7 +94,7 @@ pub fn join_rows(kind: &JoinKind, left: &Facts, right: &Facts, on: &[Expr]) -> f
     let equalities = on.iter().filter(is_equality).count();
     let rest = if equalities < on.len() { RANGE_SHARE } else { 1.0 };
     let known = [left.domain_within(&own), right.domain_within(&others)].into_iter().flatten().reduce(f64::max);
-    // With no key in sight, the side with the smaller source is taken to have one.
+    // With no known key, assume that the join columns are unique in the smaller source.
     let guessed = || left.most_values(&own).min(right.most_values(&others));
     let domain = if equalities == 0 { 1.0 } else { known.unwrap_or_else(guessed).max(1.0) };
     let pairs = left.rows * right.rows / domain * rest;

@@ -27,14 +27,14 @@ pub struct Facts {
     /// An estimate.
     pub rows: f64,
     pub domains: Vec<Domain>,
-    /// For each column that comes from a source, the rows of that source: it has no more values than that.
+    /// The row count of each column's source, which bounds its distinct values.
     pub source_rows: FxHashMap<Column, f64>,
     pub origin: Origin,
     /// The highest join rank among its sources.
     pub rank: i64,
 }
 
-/// Columns that name one of about so many things. Unlike a key, this outlasts filters and joins.
+/// Columns with about `size` distinct values at their source. Unlike a key, this survives filters and joins.
 #[derive(Clone, Debug)]
 pub struct Domain {
     pub columns: Vec<Column>,
@@ -161,7 +161,7 @@ pub fn equated_columns<'a>(on: &'a [Expr], left: &Facts, right: &Facts) -> Vec<(
     on.iter().filter_map(pair).collect()
 }
 
-/// The column whose different values the expression keeps different.
+/// The column of which the expression is an injective function, if any.
 fn told_apart_by(expr: &Expr) -> Option<&Column> {
     match &expr.kind {
         ExprKind::Column(column) => Some(column),
@@ -192,7 +192,7 @@ impl Facts {
             .any(|key| key.iter().all(|column| columns.contains(column) || self.constants.contains_key(column)))
     }
 
-    /// What holds of the two inputs of a join, side by side, before any condition.
+    /// The facts of two join inputs together, before any join condition.
     pub fn beside(&self, other: &Facts) -> Facts {
         Facts { not_null: self.not_null.union(&other.not_null).cloned().collect(), ..Facts::default() }
     }
@@ -234,7 +234,7 @@ impl Facts {
                 carried.entry(source).or_insert_with(Vec::new).push(column);
             }
         }
-        // A column that is carried twice, as it was and converted, is known by its first and by its last copy.
+        // If a column is projected several times, such as raw and converted, track its first and last copy.
         let carry = |columns: &[Column]| {
             let copies: Option<Vec<&Vec<&Column>>> = columns.iter().map(|column| carried.get(column)).collect();
             let ends = copies.map(|copies| {

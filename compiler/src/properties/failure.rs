@@ -1,4 +1,4 @@
-//! Which expressions can fail a run. Those stay behind the filters and joins that protect them.
+//! Which expressions can fail a run. They must stay above the filters and joins that drop their bad rows.
 
 use crate::ir::{Expr, ExprKind};
 

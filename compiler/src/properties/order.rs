@@ -1,4 +1,4 @@
-//! Which rows a database can give in key order for no more than the price of a scan.
+//! Finds tables that a database can read in key order as cheaply as by a scan.
 
 use downdraft_dialects::Function;
 
@@ -8,8 +8,8 @@ use crate::ir::{Column, Expr, ExprKind, Op, Rel, SharedId};
 /// A smaller table is hashed in a few milliseconds, so its order is not worth a different plan.
 const FEWEST_ROWS: u64 = 50_000;
 
-/// The table columns behind `keys`, if a tree only picks rows of a large table that an index on them reads nearly front
-/// to back. `inlined` gives the tree of a shared relation that is not kept anywhere.
+/// The table columns behind `keys`, if the tree only filters a large table that is indexed and stored in that order.
+/// `inlined` returns the tree of a shared relation that is not materialized.
 pub fn stored_order<'a>(
     rel: &'a Rel,
     keys: &[&Column],

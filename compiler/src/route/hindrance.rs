@@ -1,4 +1,4 @@
-//! What keeps rows out of a cluster.
+//! Reasons why rows cannot be read through a cluster.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -8,7 +8,7 @@ use downdraft_dialects::{Function, Type};
 use crate::catalog::DatabaseId;
 use crate::ir::{Column, Expr, ExprKind, Op, Program, Rel};
 
-/// Why a cluster would not get the rows that Downdraft's own connection gets. It has its own user and settings.
+/// Why a cluster might read different rows than Downdraft's connection, given its different user and settings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Hindrance {
     SqlStep,
@@ -16,13 +16,13 @@ pub enum Hindrance {
     RowSecurity(String),
     /// The text of this column's values, or the name of its type, depends on the search path.
     SearchPath(String),
-    /// The database works it out before the query can make its settings.
+    /// A constant expression that the database evaluates before the query can apply its settings.
     Constant,
     /// This column is a number with no declared scale.
     Numeric(String),
 }
 
-/// PostgreSQL's types whose text is the name of something in a schema.
+/// PostgreSQL's object identifier types, whose text depends on the search path.
 const NAMING_TYPES: &[&str] = &[
     "regclass",
     "regcollation",
@@ -36,7 +36,7 @@ const NAMING_TYPES: &[&str] = &[
 ];
 
 impl Hindrance {
-    /// Of the node itself, whatever its inputs.
+    /// Checks the node alone, not its inputs.
     pub(super) fn of_node(rel: &Rel) -> Option<Self> {
         let names_things = |column: &&Column| matches!(&column.ty, Type::Other(name) if NAMING_TYPES.contains(&name.trim_end_matches("[]")));
         match &*rel.op {
@@ -49,7 +49,7 @@ impl Hindrance {
         }
     }
 
-    /// The first in the part of a placed tree that is in the database, and in the shared relations that it reads there.
+    /// The first hindrance among a tree's nodes in `database`, including the shared relations that they read.
     pub(super) fn of_tree(program: &Program, tree: &Rel, database: DatabaseId) -> Option<Self> {
         let (mut open, mut seen) = (vec![tree], HashSet::new());
         while let Some(rel) = open.pop() {

@@ -13,22 +13,22 @@ use crate::options::{Goal, Options, PushdownMode};
 pub enum Route {
     Stays,
     ThroughEngine,
-    /// The cluster that wants the rows has their database answer a query.
+    /// The destination is a cluster, and sends a pass-through query to the source database.
     Asked,
-    /// This cluster fills a table in the database that wants them.
+    /// This cluster writes the rows to a table in the destination database.
     Delivered(DatabaseId),
 }
 
 /// What decides whether a cluster can carry some rows.
 #[derive(Clone, Copy, Debug)]
 pub struct Cargo {
-    /// One query gives them on any connection, since it needs no work table, no value of the run and no session of ours.
+    /// One query returns them on any connection: it needs no work table, run-time value or session state.
     pub stands_alone: bool,
     pub has_cluster_types: bool,
 }
 
 impl Cargo {
-    /// The rows of a node, if its inputs are with it and stand alone as given.
+    /// The cargo of a node whose inputs are at the same site.
     pub fn of_node(rel: &Rel, inputs_stand_alone: bool) -> Self {
         let stands_alone = inputs_stand_alone && needs_nothing(rel) && !matches!(*rel.op, Op::Narrow(_));
         Self { stands_alone, has_cluster_types: Hindrance::of_columns(rel).is_none() }
@@ -57,7 +57,7 @@ pub struct Routes<'a> {
     pub engine: Option<DatabaseId>,
     /// From a cluster to another database.
     links: Vec<(DatabaseId, DatabaseId, LinkedSchema<'a>)>,
-    /// Only the lock on a target makes the names of real work tables one run's own.
+    /// The target databases. Only there does a lock keep other runs from using the same work table names.
     loaded: Vec<DatabaseId>,
 }
 
@@ -109,7 +109,7 @@ impl<'a> Routes<'a> {
         }
     }
 
-    /// Of a placed tree.
+    /// The route from a placed tree to `to`.
     pub fn of(&self, rows: &Rel, to: Option<DatabaseId>) -> Route {
         match rows.site.database() {
             from if from == to => Route::Stays,
@@ -118,7 +118,7 @@ impl<'a> Routes<'a> {
         }
     }
 
-    /// The same for rows that are inserted in their order, which a delivered table would lose.
+    /// Like `of`, for an insert. Sorted rows go through the engine, since a delivered table would lose their order.
     pub fn of_inserted(&self, rows: &Rel, to: DatabaseId) -> Route {
         let mut top = rows;
         while let Op::Project { input, .. } = &*top.op {
@@ -132,7 +132,7 @@ impl<'a> Routes<'a> {
         }
     }
 
-    /// Why rows that go through the engine were not fit for a cluster that would else have read them.
+    /// Why rows go through the engine although a cluster is linked to their database.
     pub fn hindrance(&self, program: &Program, rows: &Rel, to: Option<DatabaseId>) -> Option<Hindrance> {
         let from = rows.site.database()?;
         self.engine.into_iter().chain(to).find_map(|cluster| self.link(cluster, from))?;

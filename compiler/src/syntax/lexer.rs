@@ -1,5 +1,5 @@
-//! Cuts portable SQL into tokens where PostgreSQL does. The parser's own tokenizer differs in operators that run
-//! together, in strings that go on in the next line, and in escapes.
+//! Tokenizes portable SQL as PostgreSQL does. sqlparser's tokenizer differs on adjacent operators, strings continued on
+//! the next line, and escapes.
 
 use std::ops::Range;
 
@@ -58,7 +58,7 @@ impl<'t> Lexer<'t> {
         self.take(self.rest.find(|character| !test(character)).unwrap_or(self.rest.len()))
     }
 
-    /// Without regard to case.
+    /// Consumes `prefix` if it comes next, ignoring case.
     fn eat(&mut self, prefix: &str) -> bool {
         let is_next = self.rest.get(..prefix.len()).is_some_and(|next| next.eq_ignore_ascii_case(prefix));
         self.take(if is_next { prefix.len() } else { 0 });
@@ -74,7 +74,7 @@ impl<'t> Lexer<'t> {
             _ if self.blank()? => Token::Whitespace(Whitespace::Space),
             _ if self.eat("'") => Token::SingleQuotedString(self.string()?),
             _ if self.eat("e'") => Token::SingleQuotedString(self.escape_string()?),
-            // This is a `char`, whose padding does not count.
+            // `N'...'` is a `char` literal, so trailing spaces do not count.
             _ if self.eat("n'") => Token::SingleQuotedString(self.string()?.trim_end_matches(' ').into()),
             _ if self.eat("b'") => Token::SingleQuotedByteStringLiteral(self.string()?),
             _ if self.eat("x'") => Token::HexStringLiteral(self.string()?),
@@ -125,7 +125,7 @@ impl<'t> Lexer<'t> {
         &start[..start.len() - self.rest.len()]
     }
 
-    /// A comment ends an operator, and the signs at its end belong to the operand.
+    /// Reads an operator. A comment ends it, and a trailing `+` or `-` belongs to the operand.
     fn operator(&mut self) -> &'t str {
         let is_part = |(at, character): &(usize, char)| {
             OPERATOR_CHARACTERS.contains(*character)
@@ -169,7 +169,7 @@ impl<'t> Lexer<'t> {
         }
     }
 
-    /// With single underscores before any of them.
+    /// Reads digits, each optionally preceded by one underscore.
     fn digits(&mut self, radix: u32) -> &'t str {
         let is_digit = |character: char| character.is_digit(radix);
         let is_part = |(at, character): &(usize, char)| {
@@ -202,7 +202,7 @@ impl<'t> Lexer<'t> {
         if name.is_empty() { Err("a quoted name cannot be empty".into()) } else { Ok(name) }
     }
 
-    /// The next character of a string. A string goes on in one that follows it after a line break.
+    /// The next character of a string. Two strings separated by a line break are one string.
     fn in_string(&mut self) -> Lexed<Option<char>> {
         loop {
             let character = self.next().ok_or("unterminated string literal")?;
@@ -254,8 +254,8 @@ impl<'t> Lexer<'t> {
         u32::from_str_radix(self.take(length), radix).unwrap_or_default() as u8
     }
 
-    /// What follows an escape character, in one of the forms: a prefix and so many hexadecimal digits. Half of a
-    /// surrogate pair takes the next escape with it.
+    /// Reads a Unicode escape. Each of `forms` is a prefix and a number of hex digits. A high surrogate also consumes
+    /// the next escape.
     fn code_point(&mut self, escape: char, forms: [(&str, usize); 2]) -> Lexed<char> {
         let unit = |lexer: &mut Self| {
             let (prefix, length) = forms.iter().find(|(prefix, _)| lexer.rest.starts_with(prefix))?;

@@ -1,4 +1,4 @@
-//! SQL text to syntax trees, and the names in those. It knows no types and no tables.
+//! Parses SQL text, and finds the names in it. Independent of types and the catalog.
 
 mod lexer;
 pub mod names;

@@ -48,7 +48,7 @@ struct Collector {
 
 struct WithNames {
     names: Vec<String>,
-    /// A name is visible once its own query has been visited, and those are visited first.
+    /// How many of `names` are in scope. Each comes into scope once its WITH query has been visited.
     visible: usize,
 }
 

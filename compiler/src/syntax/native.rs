@@ -12,11 +12,10 @@ use super::names::named_in;
 use super::source::with_stack_for;
 use crate::name::Name;
 
-/// As sqlparser names them. Its grammars each lack something that another has, so all are tried.
+/// sqlparser's dialect names. No one grammar accepts everything, so all are tried.
 const GRAMMARS: [&str; 8] = ["postgresql", "mysql", "sqlite", "mssql", "oracle", "snowflake", "duckdb", "generic"];
 
-/// The tables that the text reads, as its database names them. If it does not parse, the names that stand where a
-/// table could.
+/// The tables that the text reads. If it does not parse, any name after FROM or JOIN is taken for a table.
 pub fn tables_in_native_sql(text: &str) -> Vec<Vec<Name>> {
     with_stack_for(text, || match parse(text, None) {
         Ok(query) => named_in(&query).into_iter().map(|(name, _)| name).collect(),
@@ -24,7 +23,7 @@ pub fn tables_in_native_sql(text: &str) -> Vec<Vec<Name>> {
     })
 }
 
-/// The error is that of the first grammar.
+/// Tries the dialect's grammar and then all others. Returns the first grammar's error.
 pub fn parse(text: &str, dialect: Option<DialectKind>) -> Result<ast::Query, String> {
     let own = dialect.map(|dialect| match dialect.name() {
         "mariadb" => "mysql",
@@ -51,7 +50,7 @@ fn parse_with(text: &str, grammar: &dyn Dialect) -> Result<ast::Query, ParserErr
 /// Each dotted name after FROM, JOIN or, within a FROM clause, a comma.
 fn names_in_from_clauses(text: &str) -> Vec<Vec<Name>> {
     let mut tokens = Vec::new();
-    // What was read before a mistake is kept.
+    // On an error, use the tokens read so far.
     let _ = Tokenizer::new(&GenericDialect, text).tokenize_with_location_into_buf(&mut tokens);
     let mut tokens =
         tokens.into_iter().map(|token| token.token).filter(|token| !matches!(token, Token::Whitespace(_))).peekable();

@@ -1,8 +1,8 @@
-//! Regroups the operators that the parser ranks otherwise than PostgreSQL does.
+//! Fixes operator precedence where sqlparser differs from PostgreSQL.
 
 use sqlparser::ast::{BinaryOperator, Expr, UnaryOperator};
 
-/// For an expression whose operands have been regrouped. Parentheses are nodes, and so keep what they hold.
+/// Regroups one node, after its operands. Parentheses are nodes, so explicit grouping is kept.
 pub(super) fn regroup(node: &mut Expr) {
     *node = match take(node) {
         // A sign binds tighter than `^`, so `-2 ^ 2` is 4.
@@ -13,7 +13,7 @@ pub(super) fn regroup(node: &mut Expr) {
         Expr::BinaryOp { left, op: op @ BinaryOperator::PGExp, right } if is_power(&right) => {
             with_first_base(*right, |base| Expr::BinaryOp { left, op, right: Box::new(base) })
         }
-        // `flag = name ~ 'x'` compares with the match.
+        // `flag = name ~ 'x'` means `flag = (name ~ 'x')`.
         Expr::BinaryOp { mut left, op, right } if is_match(&op) => match &mut *left {
             Expr::BinaryOp { op: outer, right: subject, .. } if is_comparison(outer) => {
                 **subject = Expr::BinaryOp { left: Box::new(take(subject)), op, right };

@@ -1,4 +1,4 @@
-//! Parsing, and the way back from syntax to the characters in the file.
+//! Parses SQL, and maps syntax nodes back to spans in the file.
 
 use std::ops::ControlFlow;
 
@@ -25,7 +25,7 @@ pub fn sort_key(parser: &mut Parser) -> Result<ast::OrderByExpr, ParserError> {
     parser.parse_order_by_expr()
 }
 
-/// A chain of operators parses to a tree as deep as it is long, and even dropping that recurses.
+/// Runs `work` with enough stack: a chain of operators parses to a deep tree, and even dropping that recurses.
 pub fn with_stack_for<T>(sql: &str, work: impl FnOnce() -> T) -> T {
     let length = sql.len();
     let size = (512 << 10) + length.min(4096) * (8 << 10) + length * 256;
@@ -95,7 +95,7 @@ impl<'s> Source<'s> {
         Diagnostic::new(Code::SqlSyntax, token.map_or(self.sql.span, |token| self.exactly(token.span)), message)
     }
 
-    /// The parser's spans leave out parentheses and what stands before them, so these are added.
+    /// Maps a parser span to the file, adding the parentheses and function names that sqlparser leaves out.
     pub fn locate(&self, span: SqlSpan) -> Span {
         let (mut first, mut end) = (self.token_from(span.start), self.token_from(span.end));
         if span == SqlSpan::empty() || first >= end {
@@ -184,7 +184,7 @@ struct Balancer {
 }
 
 impl Balancer {
-    /// No balanced tree has so long an edge, so none is rebuilt twice.
+    /// Deeper than any balanced tree, so no chain is rebuilt twice.
     const LONG_CHAIN: usize = 32;
 
     fn descend(&mut self, node: &impl Spanned) -> ControlFlow<SqlSpan> {

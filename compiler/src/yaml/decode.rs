@@ -1,4 +1,4 @@
-//! A serde deserializer over the tree, which finds all of a value's mistakes and words them for users.
+//! A serde deserializer over the YAML tree, which reports all mistakes rather than only the first.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,7 +10,7 @@ use super::spanned::{LOCATED, Location};
 use super::{Content, Node};
 use crate::diagnostic::{Code, Diagnostic, Span, closest};
 
-/// A struct that serde knows by this name may also be written as the value of its first key alone.
+/// A struct with this serde name may be written as just the value of its first key.
 const SHORT_FORM: &str = "ShortForm";
 const MOST_MISTAKES: usize = 25;
 
@@ -154,7 +154,7 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    /// A key that is there but was skipped, perhaps for its spelling, is not also missing.
+    /// Reports a missing key, unless it is present but misspelled or invalid, which is already reported.
     fn explain_missing(self, mut error: Error) -> Error {
         if let Cause::Missing(field) = error.cause {
             let skipped = self.node.entries().iter().map(|(key, _)| key).filter(|key| self.is_skipped(key));
@@ -208,7 +208,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
         visitor.visit_newtype_struct(self)
     }
 
-    /// One value is a list of one.
+    /// A single scalar is accepted as a list of one.
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         let items = match &self.node.content {
             Content::List(items) => &items[..],
@@ -250,7 +250,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
         visitor.visit_map(entries).map_err(|error| self.explain_missing(error))
     }
 
-    /// A choice is its name. A variant that holds a value is a map with that one key.
+    /// A unit variant is written as its name. A variant with a value is a map with that one key.
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         name: &'static str,

@@ -1,4 +1,4 @@
-//! YAML as users write it: a tree that knows where each character stood, and serde on top of that.
+//! YAML parsing: a tree with source spans, and a serde deserializer on top of it.
 
 mod decode;
 mod origin;

@@ -1,4 +1,4 @@
-//! Where the characters of a scalar stood before YAML unquoted, unindented and folded them.
+//! Maps offsets in a scalar's text back to the file, undoing YAML's quoting, indentation and folding.
 
 use std::ops::Range;
 
@@ -38,7 +38,7 @@ impl Origin {
         Span { start, end: end.max(start), ..whole }
     }
 
-    /// Notes that `bytes` of the text that `from` describes are copied to offset `to` of this one's.
+    /// Records that `bytes` of the text described by `from` were copied to offset `to` of this text.
     pub fn copy(&mut self, from: &Origin, bytes: Range<usize>, whole: Span, to: usize) {
         self.0.push((to, from.locate(bytes.clone(), whole).start));
         let first = from.0.partition_point(|(text, _)| *text <= bytes.start);

@@ -1,4 +1,4 @@
-//! JSON Schemas that allow what the decoder does, so that an editor marks no file that is right.
+//! JSON Schemas as lenient as the decoder, so that editors do not flag valid files.
 
 use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema, json_schema, schema_for};
@@ -13,7 +13,7 @@ pub fn schema_of<T: JsonSchema>() -> Value {
     schema.to_value()
 }
 
-/// The same, where `for_each` may fill in any value of a step.
+/// Like `schema_of`, but also allows a `for_each` placeholder for any value.
 pub(crate) fn schema_with_placeholders<T: JsonSchema>() -> Value {
     let mut schema = schema_of::<T>();
     for definition in each(schema.get_mut("$defs")) {
@@ -36,7 +36,7 @@ pub(crate) fn or_first_key(schema: &mut Schema) {
     *schema = json_schema!({ "anyOf": [first, schema] });
 }
 
-/// Text may look like a number or a truth value, and one value stands for a list of one.
+/// Allows a number or boolean where text is expected, and a single value where a list is.
 fn widen_keys(schema: &mut Schema) {
     for key in each(schema.get_mut("properties")) {
         if allows(key, "string") {

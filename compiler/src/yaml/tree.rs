@@ -8,7 +8,7 @@ use super::Origin;
 use crate::diagnostic::{Code, Diagnostic, FileId, FileText, Span};
 
 const MOST_NESTING: usize = 64;
-/// What anchors and aliases may copy in all, by [`Node::weight`].
+/// The limit on the total [`Node::weight`] that anchors and aliases copy.
 const MOST_COPIED: usize = 64 << 20;
 
 #[derive(Clone, Debug)]
@@ -25,7 +25,7 @@ pub(crate) enum Content {
     Map(Vec<(Node, Node)>),
 }
 
-/// Always text: the type that is wanted says what it means.
+/// Always kept as text. The type that it is decoded to decides its meaning.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scalar {
     pub text: String,

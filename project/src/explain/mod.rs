@@ -92,7 +92,7 @@ fn name(plan: &Plan, step: StepId) -> &str {
     &plan.steps[step.0].name
 }
 
-/// Each with the steps that do work in it.
+/// Each sub-flow's name, and the steps that do work in it.
 fn subflows(plan: &Plan) -> Vec<(String, Vec<&str>)> {
     let steps = |number: usize| {
         let steps = plan.tasks.iter().filter(|task| task.subflow == number).flat_map(|task| &task.steps);

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::text::{DIM, GREEN, YELLOW, printable};
 
-/// A long chain of steps stops moving to the right here.
+/// The maximum indentation level.
 const DEEPEST: usize = 16;
 
 struct TreeLine<'a> {

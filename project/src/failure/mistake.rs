@@ -1,4 +1,4 @@
-//! Something wrong in what a user wrote, shown at its very characters.
+//! An error in the user's input, with its source location.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use downdraft_compiler::diagnostic::Code;
@@ -31,7 +31,7 @@ pub struct SourceLine {
 }
 
 impl Mistake {
-    /// One that is in no file.
+    /// A mistake with no file location.
     pub fn new(message: impl Into<String>, help: Vec<String>) -> Self {
         Self { code: Code::Usage, location: None, message: message.into(), help }
     }

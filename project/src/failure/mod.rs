@@ -28,13 +28,13 @@ pub enum Failure {
 /// What stopped the work.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
-    /// A guard fired, or a value has no result.
+    /// A guard failed, or a value could not be computed.
     Data,
     /// This datastore refused, or could not be reached.
     Database(String),
     File,
     Interrupted,
-    /// The flow failed and yet left something changed, as the message says.
+    /// The flow failed but left changes behind, which the message describes.
     Unfinished,
     Other,
 }
@@ -62,7 +62,7 @@ impl Failure {
         Self::Failed { cause: Cause::File, message: format!("cannot write {}: {error}", path.display()) }
     }
 
-    /// All values, or all mistakes at once. Any other failure counts only where there is no mistake.
+    /// Collects all values, or else all mistakes. Another failure is returned only if there are no mistakes.
     pub fn gather<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
         let (values, failures): (Vec<_>, Vec<_>) = results.into_iter().partition_result();
         let mistakes = failures.iter().flat_map(|failure| match failure {

@@ -32,7 +32,7 @@ pub struct Project {
     pub saved: SavedCatalogs,
     pub(crate) variables: Variables,
     pub secrets: Secrets,
-    /// `None` where there is none, which suits flows that only read and write files.
+    /// The project file. Flows that only read and write files need none.
     source: Option<SourceFile>,
     file: ProjectFile,
     /// With its variables filled in.
@@ -46,7 +46,7 @@ pub struct Project {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Urls {
     Used,
-    /// A saved catalog's dialect counts, not the URL's, so that a plan is the same on every machine.
+    /// A saved catalog's dialect overrides the URL, so that a plan is the same on every machine.
     Overruled,
 }
 
@@ -155,7 +155,7 @@ impl Project {
         self.session.handle()
     }
 
-    /// It may hold a password.
+    /// A datastore's URL, which may contain a password.
     pub fn url(&self, datastore: &str) -> Option<&str> {
         self.urls.get(datastore).map(String::as_str)
     }
@@ -176,14 +176,14 @@ impl Project {
         }
     }
 
-    /// Every datastore with no tables, for planning with no connection. What a URL cannot tell, `catalog/` does.
+    /// All datastores, without tables, for offline planning. `catalog/` fills in what the URLs do not show.
     pub fn datastores_offline(&self) -> Result<Catalog> {
         let mut catalog = self.session.datastores();
         for (position, (name, entry)) in self.file.datastores.iter().enumerate() {
             let saved = self.saved.datastore(name)?;
             let has_url = matches!(self.reach(name), Reach::Connection);
             let own = &mut catalog.datastores[position];
-            // Only a server tells MySQL from MariaDB.
+            // Only the server can tell MySQL from MariaDB, so a saved dialect may refine the URL's.
             let is_family = |kind| matches!(kind, DialectKind::Mysql | DialectKind::Mariadb);
             let fits = |kind: &DialectKind| !has_url || (is_family(*kind) && is_family(own.dialect));
             let known = entry.dialect.map(|name| name.0).or(saved.and_then(|saved| saved.dialect));
@@ -198,7 +198,7 @@ impl Project {
         Ok(catalog)
     }
 
-    /// Whether something says what kind of database it is. If not, the session has only a stand-in.
+    /// Whether the datastore's dialect is known. If not, the session uses a placeholder.
     pub fn knows_dialect(&self, datastore: &str) -> Result<bool> {
         Ok(!self.unset_urls.contains_key(datastore)
             || self.entry(datastore).is_some_and(|entry| entry.dialect.is_some())

@@ -75,7 +75,7 @@ fn read_once<T>(
     saved.get_or_init(read).as_ref().map(Option::as_ref).map_err(Clone::clone)
 }
 
-/// A table from elsewhere, as a datastore sees it.
+/// Copies a table's description into a datastore, adjusting it to that datastore's default schema.
 pub fn claim(datastore: &Datastore, table: &Table) -> Arc<Table> {
     let mut table = Table { datastore: datastore.name.clone(), database: datastore.database, ..table.clone() };
     match (&datastore.schema, &table.schema) {

@@ -52,7 +52,7 @@ impl Variables {
     }
 }
 
-/// The library's own message repeats the line, which may hold a password.
+/// Replaces dotenvy's error, which quotes the line and so could reveal a password.
 fn unreadable(file: &SourceFile, error: &dotenvy::Error) -> Failure {
     let offset = match error {
         dotenvy::Error::LineParse(text, _) => file.text.find(text.lines().next().unwrap_or_default()),

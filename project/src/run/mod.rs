@@ -22,7 +22,7 @@ pub struct Request {
     pub paths: Vec<PathBuf>,
     /// How many independent flows may run side by side.
     pub jobs: NonZeroUsize,
-    /// Takes what the latest run of these paths, or of any if there are none, left undone.
+    /// Resumes the latest run of these paths, or the latest run of all if there are none.
     pub resume: bool,
     /// The file that OpenLineage events are added to.
     pub openlineage: Option<PathBuf>,
@@ -30,7 +30,7 @@ pub struct Request {
 
 pub enum Opened {
     Ready(Box<Run>),
-    /// The id of the run to resume, which has succeeded.
+    /// The run to resume has already succeeded. Holds its id.
     NothingToResume(String),
 }
 
@@ -44,7 +44,7 @@ pub struct Run {
 
 pub struct Finished {
     pub record: RunRecord,
-    /// Of each flow that ran, with its position in the record, in the order in which they ended.
+    /// The result of each flow that ran, with its position in the record, in order of completion.
     pub results: Vec<(usize, Result<Executed>)>,
 }
 

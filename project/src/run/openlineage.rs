@@ -27,7 +27,7 @@ pub struct Events<'a> {
     observer: &'a Observer,
     path: PathBuf,
     file: File,
-    /// Of the jobs.
+    /// The jobs' namespace.
     namespace: String,
     /// Of each flow that has started, by its position.
     run_ids: HashMap<usize, Uuid>,
@@ -139,7 +139,7 @@ impl<'a> Events<'a> {
         dataset
     }
 
-    /// As OpenLineage's naming conventions have it, so that other tools' events meet ours.
+    /// A dataset's namespace and name by OpenLineage's conventions, so that they match other tools' events.
     fn identity(&self, lineage: &Lineage, dataset: usize) -> Json {
         let absolute =
             |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).display().to_string();

@@ -11,7 +11,7 @@ use crate::records::{Claim, Records, RunOutcome, RunRecord};
 use crate::settings::Settings;
 use crate::workspace::Workspace;
 
-/// As a record holds them, so that it means the same from any folder.
+/// Paths relative to the project, as records store them, so that they do not depend on the current folder.
 pub fn relative_paths(paths: &[PathBuf], project: &Path) -> Vec<PathBuf> {
     let project = discover::identity(project);
     let relative = |path: &PathBuf| {
@@ -63,7 +63,7 @@ pub fn inherit(mut settings: Settings, earlier: &RunRecord) -> Result<Settings> 
     Ok(Settings { as_of: Some(AsOf::Instant(earlier.clock.to_utc())), select: earlier.select.clone(), ..settings })
 }
 
-/// A secret must be given again if a flow that is still to run has it. Its default would not be what the run began with.
+/// Requires secret parameters of unfinished flows to be passed again: their defaults may not be the original values.
 pub fn require_secrets(workspace: &Workspace, earlier: &RunRecord) -> Result<()> {
     let is_done = |name: &str| earlier.flows.iter().any(|flow| flow.flow == name && flow.status.is_done());
     let undone = workspace.flows.iter().filter(|loaded| !is_done(&loaded.flow.name));

@@ -1,4 +1,4 @@
-//! Runs flows in order, those that are independent side by side, and skips what needs a flow that failed.
+//! Runs flows in dependency order, in parallel where possible, and skips those that depend on a failed flow.
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,8 +15,8 @@ use crate::secrets::Secrets;
 use crate::stack;
 use crate::workspace::{Executed, LoadedFlow, Workspace};
 
-/// `flows` has an entry for each flow of the workspace, and only those that are waiting run. `changed` is called before
-/// any flow starts and after any has ended, the latter with its position and result.
+/// Runs the waiting flows. `flows` has an entry for each flow of the workspace. `changed` is called before each flow
+/// starts, and with its position and result after it ends.
 pub fn run_all(
     workspace: &Workspace,
     flows: &mut [FlowRecord],

@@ -1,4 +1,4 @@
-//! The ways in which SQL, JSON, URLs and messages spell a value.
+//! The escaped and encoded forms that a value can take in SQL, JSON, URLs and messages.
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 const SHORTEST_ENCODED: usize = 6;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// The value itself is among them. None is empty.
+/// All non-empty forms of a value, including the value itself.
 pub fn of(value: &str) -> Vec<String> {
     let inside_quotes = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
     let escaped = |part: char| if part.is_control() { part.escape_default().to_string() } else { part.to_string() };
@@ -37,7 +37,7 @@ pub fn of(value: &str) -> Vec<String> {
     forms.into_iter().filter(|form| !form.is_empty()).unique().collect()
 }
 
-/// The letters that the value alone decides, where this many other bytes stand before it.
+/// The Base64 characters that depend only on the value, when `before` other bytes precede it.
 fn in_base64(value: &str, before: usize) -> [String; 2] {
     let bytes = [&[0; 2][..before], value.as_bytes()].concat();
     let own = (before * 8).div_ceil(6)..bytes.len() * 8 / 6;

@@ -1,4 +1,4 @@
-//! Keeps passwords out of what is shown of a project file that cannot be read, so that they are not known.
+//! Masks likely passwords in excerpts of an invalid project file, whose real secrets are not yet known.
 
 use std::ops::Range;
 
@@ -19,7 +19,7 @@ pub fn cover_guesses(text: &str) -> String {
     text.split_inclusive('\n').map(hide_line).collect()
 }
 
-/// From the colon after the user to the last `@`, since a password may hold any mark.
+/// From the colon after the user to the last `@`, since a password may contain any character.
 fn in_url(line: &str) -> Option<Range<usize>> {
     let end = line.rfind('@')?;
     let is_separator = |at: &usize| !line[at + 1..].starts_with([' ', '"', '\'']);

@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-/// Messages cut long values, and SQL spells some in pieces. This many bytes of a secret are enough to know it by.
+/// Messages truncate long values, and SQL splits some, so any run of this many bytes of a secret is masked.
 const PART_BYTES: usize = 12;
 
 /// All in lower case.
 #[derive(Default)]
 pub struct Matcher {
     anywhere: HashSet<String>,
-    /// They count only where no letter or digit touches them.
+    /// Matched only as whole words.
     words: HashSet<String>,
     parts: HashSet<Vec<u8>>,
 }
@@ -30,12 +30,12 @@ impl Matcher {
 
     pub fn add_with_parts(&mut self, text: &str) {
         self.add(text);
-        // A run of spaces or zeros tells nothing, and is in much other text.
+        // Skip repetitive parts, such as spaces or zeros, which reveal nothing and occur everywhere.
         let is_telling = |part: &&[u8]| part.iter().unique().count() > 3;
         self.parts.extend(text.to_ascii_lowercase().as_bytes().windows(PART_BYTES).filter(is_telling).map(Vec::from));
     }
 
-    /// In order, and apart from each other.
+    /// The byte ranges of all matches, sorted and merged.
     pub fn find(&self, text: &str) -> Vec<Range<usize>> {
         if self.anywhere.is_empty() && self.words.is_empty() {
             return Vec::new();

@@ -1,4 +1,4 @@
-//! The scrubber. It is told each secret when that is read, and all text passes it on its way out of the process.
+//! Masks secrets in output. Each secret is registered when it is read, and all output is filtered through here.
 
 mod forms;
 mod guesses;
@@ -19,14 +19,14 @@ use self::passwords::Passwords;
 
 pub const MASK: &str = "***";
 
-/// A shorter secret is a part of too many other words and numbers.
+/// A shorter secret would match inside too many unrelated words and numbers.
 const SHORTEST_ANYWHERE: usize = 4;
 const SHORTEST_PASSWORD_IN_RESULTS: usize = 6;
 
-/// Its clones share what they know.
+/// The known secrets, shared between clones.
 ///
-/// Messages quote whatever a database or a driver says, so every secret is hidden in them. Results, such as scripts, rows
-/// and JSON, are read by programs. There a password such as `test` must not take away the name of the table `test`.
+/// Messages can quote anything that a database or driver says, so all secrets are masked there. Results (scripts, rows
+/// and JSON) are read by programs, so a password such as `test` must not mask a table named `test`.
 #[derive(Clone, Default)]
 pub struct Secrets(Arc<RwLock<Known>>);
 
@@ -37,7 +37,7 @@ struct Known {
 }
 
 impl Secrets {
-    /// For a value that a flow computes with, and that may thus turn up anywhere.
+    /// Registers a value that a flow computes with, and that may therefore appear in any output.
     pub fn add_value(&self, value: &str) {
         let mut known = self.write();
         if value.trim().chars().count() < SHORTEST_ANYWHERE {
@@ -49,7 +49,7 @@ impl Secrets {
         }
     }
 
-    /// For a value that only a connection is given.
+    /// Registers a password that is only used to connect.
     pub fn add_password(&self, password: &str) {
         let mut known = self.write();
         let is_word = password.chars().all(|part| part.is_alphabetic() || part == '_');
@@ -70,7 +70,7 @@ impl Secrets {
     pub fn add_url<'a>(&self, url: &str, variables: impl IntoIterator<Item = &'a str>) {
         let Passwords { mut found, names } = Passwords::in_url(url);
         found.extend(variables.into_iter().map(str::to_owned));
-        // In postgres://etl:etl@db, hiding the user's name would tell what the password is.
+        // In postgres://etl:etl@db, masking the user name would reveal the password.
         found.iter().filter(|password| !names.contains(password)).for_each(|password| self.add_password(password));
     }
 
@@ -87,14 +87,14 @@ impl Secrets {
         }
     }
 
-    /// For a word of the command line, which the message about a mistake there may repeat.
+    /// Registers secrets in a command-line argument, which a usage error may quote.
     pub fn add_argument(&self, argument: &str) {
         let setting = argument.trim_start_matches("--param=").split_once(['=', ':']);
         let value = setting.filter(|(name, _)| passwords::is_secret_option(name)).map(|(_, value)| value.to_owned());
         value.into_iter().chain(Passwords::in_text(argument)).for_each(|secret| self.add_password(&secret));
     }
 
-    /// For a user who has asked to see them. Messages still hide them.
+    /// Stops masking results, for `--show-secrets`. Messages are still masked.
     pub fn show_in_results(&self) {
         self.write().in_results = Matcher::default();
     }
@@ -112,7 +112,7 @@ impl Secrets {
         replace(text, &self.find(text, |known| &known.in_results), |_| MASK.into())
     }
 
-    /// It looks inside the strings, so that the JSON stays valid. Keys that are plain names stay, as programs need them.
+    /// Masks inside strings, so that the JSON stays valid. Keys that are plain names are kept for programs to use.
     pub fn hide_in_json(&self, json: &Json) -> Json {
         let entry = |(key, value): (&String, &Json)| {
             let is_name = key.chars().all(|part| part.is_alphanumeric() || part == '_');

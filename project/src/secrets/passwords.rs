@@ -58,7 +58,7 @@ fn is_well_formed(url: &Url) -> bool {
     url.has_host() && url.fragment().is_none() && !has_stray_at
 }
 
-/// From the colon after the user. A driver that misreads it quotes its pieces, as a port or a host, so they count too.
+/// The password of a malformed URL, and its pieces, which a driver may misread and quote as a port or host.
 fn before_last_at(text: &str) -> Vec<String> {
     let after_scheme = text.split_once("://").map_or(text, |(_, rest)| rest);
     let Some((_, password)) = after_scheme.rsplit_once('@').and_then(|(login, _)| login.split_once(':')) else {

@@ -1,4 +1,4 @@
-//! The runtime's session with the threads that it needs, behind calls that block.
+//! A blocking wrapper around the runtime's async session.
 
 use std::collections::HashMap;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! What reaches a project's databases and files: the runtime, or nothing in a build without it.
+//! Access to a project's databases and files: the runtime, or a stub in builds without it.
 
 #[cfg(feature = "runtime")]
 mod live;
@@ -12,7 +12,7 @@ pub use offline::Session;
 
 use crate::failure::Failure;
 
-/// Turns a database's refusal of a `sql` step into a mistake. It is given the step, the datastore and the database's words.
+/// Turns a database's error for a `sql` step into a mistake. Takes the step, the datastore and the message.
 pub type RefusedSql<'a> = &'a dyn Fn(&str, &str, &str) -> Option<Failure>;
 
 #[cfg(all(test, feature = "runtime"))]

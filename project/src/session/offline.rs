@@ -1,4 +1,4 @@
-//! A session that reaches nothing, for programs that only compile flows.
+//! A session with no database or file access, for programs that only compile flows.
 
 use std::collections::HashMap;
 use std::path::Path;

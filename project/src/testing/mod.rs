@@ -61,14 +61,14 @@ pub fn check(paths: &[PathBuf], settings: Settings, accept: bool) -> Result<Vec<
         return Err(Failure::usage("there is no flow, and no NAME.test.yaml"));
     }
 
-    // A project may keep flow tests alone.
+    // A project may have flow tests and no snapshots.
     let wants_snapshots = accept || tests.is_empty() || folder.join(snapshots::FOLDER).exists();
     let snapshots = wants_snapshots.then(|| snapshots::check(project, flows, &settings, accept, is_whole));
     let trials = tests.iter().map(|file| trial::run_file(&folder, file, &settings));
     Ok(Failure::gather(snapshots.into_iter().chain(trials))?.into_iter().flatten().collect())
 }
 
-/// Those that the paths name or hold, and those that are named after one of the flows.
+/// The test files under the paths, and those named after one of the flows.
 fn test_files(project: &Project, paths: &[PathBuf], flows: &[SourceFile]) -> Result<Vec<SourceFile>> {
     let places = paths.iter().map(|path| discover::identity(path)).collect_vec();
     let is_wanted = |path: &PathBuf| {

@@ -20,7 +20,7 @@ pub struct Difference {
     pub unexpected: Vec<Vec<Option<String>>>,
 }
 
-/// A column that a row leaves out is NULL. If it cannot be, it gets a value made from the row's number.
+/// Parses a test's input rows. An omitted column is NULL, or derived from the row number if it is NOT NULL.
 pub fn given(written: &[WrittenRow], columns: &[TableColumn]) -> Result<Vec<Row>, Diagnostic> {
     let row = |(written, number): (&WrittenRow, usize)| {
         let mut row = columns.iter().map(|column| filler(column, number)).collect_vec();
@@ -73,7 +73,7 @@ pub fn difference(
     Ok((missing.len() + unexpected.len() > 0).then_some(Difference { columns, missing, unexpected }))
 }
 
-/// Equal values have equal texts.
+/// A value as text, normalized so that equal values have equal texts.
 pub fn comparable(value: &Value, ty: &Type) -> Option<String> {
     match (value, ty) {
         (Value::Null, _) => None,

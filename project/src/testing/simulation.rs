@@ -91,7 +91,7 @@ impl Simulation<'_> {
             *rel.op = match (&mut *rel.op, self.steps.get(&step.name)) {
                 (Op::Scan(scan), _) => values(&scan.columns, self.rows_of(&scan.table), |at, row, _| row[*at].clone()),
                 (Op::File(scan), Some((_, rows))) => file_values(scan, rows),
-                // A target asks which of its rows have children, and a test has none.
+                // A target's native SQL looks for child rows, and a test has none.
                 (Op::Native(native), _) if step.kind == "target" => values(&native.columns, &[], |_, _, _| Value::Null),
                 (Op::Native(native), Some((names, rows))) => values(&native.columns, rows, |name, row, _| {
                     names.iter().position(|own| own == name).map_or(Value::Null, |position| row[position].clone())
@@ -113,7 +113,7 @@ impl Simulation<'_> {
     }
 }
 
-/// No database is there to say how a column would respell a value.
+/// Replaces a `Store` with a cast, since there is no database to compute the stored form.
 fn keep_spelling(expr: &mut Expr) {
     if let ExprKind::Store(store) = &expr.kind {
         *expr = cast(store.value.clone(), &expr.ty);

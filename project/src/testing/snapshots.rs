@@ -16,7 +16,7 @@ pub const FOLDER: &str = "snapshots";
 const PLAN_ENDING: &str = ".plan.txt";
 const SCRIPT_ENDING: &str = ".sql";
 
-/// `is_whole` says that these are all of the project's flows, so that any other snapshot is left over.
+/// `is_whole` means that `flows` is the whole project, so any other snapshot is stale.
 pub fn check(
     project: Project,
     flows: Vec<SourceFile>,
@@ -42,7 +42,7 @@ pub fn check(
     wanted.into_iter().map(check).collect()
 }
 
-/// A script counts only beside its plan, so that other people's files in the folder are left alone.
+/// Lists the snapshots. A `.sql` file counts only if it has a plan file, so unrelated files are left alone.
 fn snapshots_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let names =
         folder.read_dir().into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok());

@@ -24,7 +24,7 @@ pub enum Described {
     FromWholeFiles,
 }
 
-/// The tables and files that earlier flows would make, which later flows may name before they exist.
+/// Tables and files that earlier flows will create, so that later flows can be planned before they exist.
 #[derive(Default)]
 pub struct Forthcoming {
     tables: Vec<Arc<Table>>,
@@ -77,7 +77,7 @@ impl Forthcoming {
 impl Workspace {
     pub fn describe(&self, loaded: &LoadedFlow, extent: Described, forthcoming: &Forthcoming) -> Result<Catalog> {
         let described = self.describe_needs(&loaded.flow.name, loaded.flow.needs(), extent, forthcoming);
-        // What is wrong in the flow's own text is the first thing to mend.
+        // Report the flow's mistakes rather than the failure, since they must be fixed first.
         match described {
             Err(Failure::Failed { .. }) if !loaded.flow.mistakes.is_empty() => {
                 Err(loaded.source.mistakes(loaded.flow.mistakes.clone()))
@@ -219,7 +219,7 @@ impl Workspace {
         Ok(self.project.saved.files()?.and_then(|files| files.0.get(flow)?.get(step).cloned()))
     }
 
-    /// A flow can be looked at before its file has arrived, if it declares the columns.
+    /// Lets a flow be inspected before its file exists, if it declares the columns.
     fn declared_file(&self, spec: &FileSpec) -> Option<FileInfo> {
         let has_arrived = || {
             let pattern = PathBuf::from(glob::Pattern::escape(&spec.folder.to_string_lossy())).join(&spec.path);

@@ -1,4 +1,4 @@
-//! Plans one flow from the world as it is now, and runs the plan.
+//! Plans one flow against the current tables and files, and runs the plan.
 
 use std::sync::Arc;
 

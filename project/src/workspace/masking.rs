@@ -1,6 +1,6 @@
-//! Plans that are only shown are compiled without the values of secret parameters.
+//! Plans that are only shown are compiled with masks in place of secret parameters.
 //!
-//! The scrubber would not know such a value once the optimizer has computed with it, as in `substr(:token, 1, 8)`.
+//! Masking the output is not enough, since constant folding can transform a value, as in `substr(:token, 1, 8)`.
 
 use std::borrow::Cow;
 
@@ -16,7 +16,7 @@ use crate::explain;
 use crate::secrets::MASK;
 use crate::text::unstyled;
 
-/// It is no valid statement in any dialect. A script that ran with masks for values would load wrong rows.
+/// Invalid SQL in every dialect, which stops a script that would load wrong rows with masked values.
 const STOP: &str = "\
 -- Secrets are masked here, so the next line stops this script. `downdraft sql --show-secrets` prints one that runs.
 SELECT this script is only for reading;
@@ -30,7 +30,7 @@ fn is_masked(parameter: &Parameter) -> bool {
     parameter.is_secret && !parameter.value.is_null()
 }
 
-/// Text becomes `***`, or a number where the flow casts it. A flow that takes neither keeps its values for the scrubber.
+/// Replaces secrets with `***`, or with dummy values if that does not bind. Failing both, only the output is masked.
 pub(super) fn mask<'a>(flow: &'a Flow, catalog: &Catalog, options: &Options) -> Cow<'a, Flow> {
     let as_mask = |parameter: &Parameter| match parameter.ty.is_textual() {
         true => Value::Text(MASK.into()),
@@ -49,7 +49,7 @@ impl Compiled<'_, Plan> {
         self.without_secrets(&self.result.script())
     }
 
-    /// Each with its name.
+    /// Each sub-flow's name and script.
     pub fn subflow_scripts(&self) -> Vec<(String, String)> {
         self.result.subflow_scripts().into_iter().map(|(name, script)| (name, self.without_secrets(&script))).collect()
     }

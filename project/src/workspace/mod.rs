@@ -46,7 +46,7 @@ pub struct LoadedFlow {
     pub flow: Flow,
     /// The positions in [`Workspace::flows`] of the flows that must succeed first.
     pub needs: Vec<usize>,
-    /// Those, and the flows that take their turn on one of its targets first.
+    /// `needs`, plus the earlier flows that write one of its targets.
     pub waits_for: Vec<usize>,
 }
 
@@ -60,7 +60,7 @@ pub struct Workspace {
     secret_names: HashSet<String>,
     purpose: Purpose,
     cluster: Option<String>,
-    /// Mistakes in the order of the flows, which matter only where they are run together.
+    /// Ordering mistakes, such as cycles. They matter only if the flows are run together.
     disorder: Vec<Failure>,
 }
 

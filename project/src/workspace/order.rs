@@ -29,14 +29,14 @@ enum Reason {
     TakesTurn,
 }
 
-/// Something that flows read and write, spelled one way.
+/// A table or file, with its name normalized.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Object {
     Table { database: DatabaseId, schema: Option<String>, name: String },
     File(PathBuf),
 }
 
-/// Sorts the flows and sets what each needs and waits for. Where they form a cycle there is a mistake, and yet an order.
+/// Sorts the flows, and sets `needs` and `waits_for`. A cycle is returned as a mistake, but still gets an order.
 pub fn arrange(mut flows: Vec<LoadedFlow>, datastores: &Catalog) -> (Vec<LoadedFlow>, Vec<Failure>) {
     if flows.len() == 1 {
         return (flows, Vec::new());
@@ -82,7 +82,8 @@ pub fn arrange(mut flows: Vec<LoadedFlow>, datastores: &Catalog) -> (Vec<LoadedF
     (placed.map(|(_, loaded)| loaded).collect(), mistakes)
 }
 
-/// `after` wins over a table, as when an extract reads its watermark from the table that a later flow loads.
+/// Puts readers after writers, unless `after` says otherwise, as when an extract reads its watermark from a table that
+/// a later flow loads.
 fn add_reads(
     graph: &mut DiGraph<(), Reason>,
     flows: &[LoadedFlow],
@@ -125,7 +126,7 @@ pub fn resolve(folder: &Path, path: &str) -> PathBuf {
     path_clean::clean(crate::discover::identity(folder).join(path))
 }
 
-/// Whether a source's path or glob takes in a file that [`resolve`] spelled.
+/// Whether a source's path or glob matches a path from [`resolve`].
 pub fn reads(folder: &Path, path: &str, file: &Path) -> bool {
     let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
     let resolved = resolve(folder, path);

@@ -49,9 +49,9 @@ impl Workspace {
     ) -> Result<Vec<Compiled<'_, T>>> {
         let options = self.options(Goal::Run);
         let (mut forthcoming, mut results) = (Forthcoming::default(), Vec::new());
-        // The flows whose tables cannot be foreseen. Their readers would only repeat that those are missing.
+        // Flows whose new tables are unknown. Their readers are skipped, as they would only report missing tables.
         let mut unforeseen = vec![false; self.flows.len()];
-        // A server that does not answer is waited for once.
+        // Wait for an unreachable server only once.
         let mut is_unreachable = false;
         for (position, loaded) in self.flows.iter().enumerate() {
             let LoadedFlow { flow, source, needs, .. } = loaded;

@@ -79,7 +79,7 @@ fn flow(source: &TableName, table: &Table, target: &TableName, keys: &[usize]) -
         )
     };
     let keys = keys.iter().map(|key| quote(&Name::bare(&table.columns[*key].name).spelled())).join(", ");
-    // A column of the source with the same name would be taken for the history's own.
+    // Avoid the source's column names, which would clash with the history columns.
     let unused = |name: &str| {
         let is_free = |name: &String| !table.columns.iter().any(|column| column.name.eq_ignore_ascii_case(name));
         (0..).map(|count| "history_".repeat(count) + name).find(is_free).unwrap_or_default()

@@ -63,7 +63,7 @@ pub fn of_columns(lineage: &Lineage, answer: &Answer) -> Diagram {
     let id = |place: DatasetColumn| {
         place.column.map_or_else(|| format!("t{}_rows", place.dataset), |column| format!("t{}_{column}", place.dataset))
     };
-    // That a column depends on a table's rows goes without saying where it depends on one of its columns.
+    // Omit the edge from a table's rows if there is also one from one of its columns.
     let implied: BTreeSet<_> = answer
         .links
         .iter()

@@ -33,11 +33,11 @@ pub struct Arguments {
     common: Common,
 }
 
-/// What a question about one place found.
+/// The result of `--column` or `--impact`.
 struct Answer {
     asked: DatasetColumn,
     reached: Places,
-    /// Those on the way between the two.
+    /// The edges between `asked` and `reached`.
     links: Vec<Edge>,
     /// For an impact, the flows that read any of it.
     readers: Option<Vec<usize>>,
@@ -80,7 +80,7 @@ fn unanalysed(lineage: &Lineage) -> impl Iterator<Item = (&str, &str, &str)> {
     steps.filter_map(|(flow, step)| Some((flow.name.as_str(), step.name.as_str(), step.unanalysed.as_deref()?)))
 }
 
-/// A table that no flow names has an answer too, which is that nothing depends on it. A misspelt name must not get it.
+/// Resolves a name. Also asks the database, to tell a table that no flow uses from a misspelled name.
 fn find(workspace: &Workspace, lineage: &mut Lineage, catalog: &Catalog, written: &str) -> Result<DatasetColumn> {
     if let Some(place) = lineage.find(written, catalog) {
         return Ok(place);

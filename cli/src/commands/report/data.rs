@@ -56,7 +56,7 @@ pub fn report(workspace: &Workspace, flows: &[Compiled<Plan>], lineage: &Lineage
     })
 }
 
-/// The page knows each place by its position among all of them.
+/// The index by which the page refers to each dataset and column.
 struct Numbers(HashMap<DatasetColumn, usize>);
 
 impl Numbers {

@@ -74,7 +74,7 @@ pub fn of_flow(compiled: &Compiled<Plan>, flow: &FlowLineage, lineage: &Lineage)
     let mut moves = plan.explanation.moves.iter().into_group_map_by(|moved| {
         let (node, from, to) =
             (steps[moved.step.0].0, database(&compiled.catalog, &moved.from), database(&compiled.catalog, &moved.to));
-        // Rows may move inside a step, so this is the edge at it whose ends come closest.
+        // A move belongs to a step, not an edge, so pick the step's edge whose ends match best.
         let at_step = edges.iter().enumerate().filter(|(_, (start, end))| start.0 == node || end.0 == node);
         at_step
             .max_by_key(|(_, (start, end))| (start.1 == from, end.1 == to, start.0 == node))

@@ -7,7 +7,7 @@ use serde::Serialize;
 /// The page's fonts are not known here, so widths are estimated, in pixels for each character.
 const TITLE_CHARACTER: f64 = 7.9;
 const NOTE_CHARACTER: f64 = 6.3;
-/// A longer one keeps its end, where paths and qualified names differ.
+/// A longer title is cut at the start, since paths and qualified names differ at the end.
 const LONGEST_TITLE: usize = 26;
 /// With more nodes, a graph goes from left to right, so that its wide ranks become lists.
 const MOST_UPRIGHT: usize = 40;

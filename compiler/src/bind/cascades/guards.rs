@@ -1,4 +1,4 @@
-//! Fails a run whose statements would change a table that the flow does not name, though no row really goes.
+//! Guards that fail a run if a foreign key would cascade to a table outside the flow for a row that is not removed.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::catalog::{ForeignKey, Table};
 use crate::ir::{Expr, JoinKind, Write};
 use crate::references::{Rows, Writes, rows_of};
 
-/// Of the rows that are deleted, those that may be coming back.
+/// Guards against deleting a referenced row that the load may insert again.
 pub(super) fn guard_deletes(binder: &mut Binder, parent: &Parent, key: &ForeignKey, writes: &Writes) {
     if !key.on_delete.changes_rows() || writes.inserts.is_empty() || parent.matched_by.as_ref() == Some(&key.key) {
         return;
@@ -42,7 +42,7 @@ pub(super) fn guard_deletes(binder: &mut Binder, parent: &Parent, key: &ForeignK
     }
 }
 
-/// Updates that give a row another value in the key that is referred to.
+/// Guards against updates that change a referenced key.
 pub(super) fn guard_updates(binder: &mut Binder, table: &Arc<Table>, key: &ForeignKey, writes: &Writes) {
     let ids = binder.program.ids.clone();
     for rows in rows_of(writes.updates.iter().filter(|_| key.on_update.changes_rows()), &ids) {
@@ -63,7 +63,7 @@ pub(super) fn guard_updates(binder: &mut Binder, table: &Arc<Table>, key: &Forei
     }
 }
 
-/// Fails the run if the child refers to one of these stored rows, or if there is one and the child cannot be read.
+/// Fails the run if the child table references one of `rows`. If the child is unreadable, any row fails it.
 fn guard(binder: &mut Binder, table: &Table, key: &ForeignKey, mut rows: Rows, verb: &str, advice: &str) {
     let shown = if key.key.is_empty() { &[0][..] } else { &key.key };
     let named = shown.iter().map(|position| (table.columns[*position].name.as_str(), &rows.values[*position].1));

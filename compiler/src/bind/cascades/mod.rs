@@ -1,4 +1,4 @@
-//! Keeps a load from changing other tables through their foreign keys, except where a row really goes.
+//! Prevents foreign key cascades, except for rows that the load removes for good.
 //!
 //! A row that would be deleted and inserted again is updated instead. Where that cannot be done, a guard fails the run.
 
@@ -15,7 +15,7 @@ use crate::catalog::{ForeignKey, Table};
 use crate::ir::{Column, Expr, Load, Sink, Write};
 use crate::references::Writes;
 
-/// What one target knows of its deletes and inserts.
+/// The keys on which one target's deletes and inserts cannot overlap.
 pub struct Disjoint {
     table: Arc<Table>,
     /// Sets of columns in which no inserted row equals a deleted one.
@@ -23,7 +23,7 @@ pub struct Disjoint {
 }
 
 impl Binder<'_> {
-    /// `is_own` says that the target itself made the changes, from a comparison.
+    /// `is_own` means that the target ran the comparison itself.
     pub(super) fn note_disjoint(&mut self, table: &Arc<Table>, changes: &Stream, is_own: bool) {
         let mut rows = changes.parts.iter().filter(|part| part.layout.op != Operation::Update);
         let is_compared = is_own || rows.all(|part| part.layout.basis == Basis::Compared);
@@ -82,7 +82,7 @@ impl Binder<'_> {
 struct Parent<'a> {
     table: &'a Arc<Table>,
     disjoint: Vec<Vec<usize>>,
-    /// The unique key by which an inserted row is known to be a deleted one.
+    /// The unique key that matches inserted rows to deleted ones.
     matched_by: Option<Vec<usize>>,
 }
 
@@ -91,7 +91,7 @@ impl Parent<'_> {
         self.disjoint.iter().any(|own| own.iter().all(|column| key.contains(column)))
     }
 
-    /// A key that is referred to, or else one by which the rows are replaced.
+    /// Picks a referenced key, or else a unique key by which the rows are replaced.
     fn matching_key(&self, referring: &[&ForeignKey], writes: &Writes) -> Option<Vec<usize>> {
         let (acting, others): (Vec<&ForeignKey>, Vec<_>) =
             referring.iter().partition(|key| key.on_delete.changes_rows());
@@ -130,7 +130,7 @@ fn child_of<'a>(key: &ForeignKey, parent: &Table, targets: &'a [Target]) -> Opti
     targets.iter().find(|target| key.is_in(&target.table, parent))
 }
 
-/// Whether the run deletes all rows of a table and of all that refer to it, so that a cascade finds nothing to harm.
+/// Whether the run empties a table and all tables that reference it, which makes a cascade harmless.
 fn is_emptied<'a>(target: &'a Target, targets: &'a [Target], seen: &mut Vec<&'a Table>) -> bool {
     if seen.iter().any(|table| table.is(&target.table)) {
         return true;

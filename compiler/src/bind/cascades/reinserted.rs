@@ -26,7 +26,7 @@ pub(super) fn update_instead(binder: &mut Binder, parent: &Parent, writes: &mut 
         }
         rows.rel = binder.convert_all(rows.rel.take(), table, &mut rows.values, Usage::Compared, span)?;
         let rows = rows.share(&mut binder.program, "rows");
-        // No update can change a number that the table always gives.
+        // A GENERATED ALWAYS identity column cannot be updated.
         let fixed = rows.values.iter().map(|(position, _)| *position);
         let fixed = fixed.filter(|position| table.columns[*position].filled == Filled::IdentityAlways);
         let identity = key.iter().copied().chain(fixed).unique().collect_vec();
@@ -43,7 +43,7 @@ pub(super) fn update_instead(binder: &mut Binder, parent: &Parent, writes: &mut 
     Ok(())
 }
 
-/// Makes each stored row what its insert would have been. A column that the table fills itself keeps its value.
+/// Updates each stored row to the values of its insert. Columns that the table fills keep their values.
 fn update(binder: &Binder, table: &Table, rows: Rows, stored: Rows, key: &[usize], rewrites: bool) -> Option<Write> {
     let mut rows = rows.found_by(table, key);
     rows.keys.iter_mut().for_each(|key| key.nulls_match = false);
@@ -65,7 +65,7 @@ fn update(binder: &Binder, table: &Table, rows: Rows, stored: Rows, key: &[usize
     Some(rows.join_on(JoinKind::Inner, stored, key).filter(changed).into_update())
 }
 
-/// The table would refuse two inserts of one key, but not two updates.
+/// Guards against duplicate keys: the table would reject two inserts of one key, but not two updates.
 fn guard_repeats(binder: &mut Binder, table: &Table, arriving: &[Rows], key: &[usize]) {
     let Some(Rows { rel, values, .. }) = Rows::union(arriving, key, &binder.program.ids) else { return };
     let named = values.iter().map(|(position, column)| (table.columns[*position].name.as_str(), column));

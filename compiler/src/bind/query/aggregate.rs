@@ -44,10 +44,10 @@ pub(super) struct Aggregate {
     pub order: Vec<Ordering>,
 }
 
-/// Gives the column that holds a function's result, of this type, for these arguments.
+/// Registers an aggregate call (function, arguments, result type) and returns its result column.
 pub(super) type Register<'r> = &'r mut dyn FnMut(A, Vec<Expr>, Type) -> Expr;
 
-/// Types an aggregate, over a group or a window alike.
+/// Type-checks an aggregate, whether grouped or windowed.
 pub(super) fn typed(function: A, mut args: Vec<Expr>, register: Register) -> Typed {
     let Some(first) = args.first().cloned() else { return Ok(register(function, args, Type::BigInt)) };
     let ty;
@@ -77,7 +77,7 @@ fn exact_average(number: Expr, register: Register) -> Typed {
     let (mut number, _) = arithmetic::computable(number)?;
     let (whole, _) = arithmetic::shape(&number.ty);
     if number.ty == Type::BigInt {
-        // The mean of large integers fits where their sum does not.
+        // Sum as a decimal: the sum may overflow `bigint` though the mean fits.
         number = arithmetic::decimal(number);
     }
     let sum = arithmetic::decimal(typed(A::Sum, vec![number.clone()], register)?);
@@ -102,7 +102,7 @@ fn is_declared_bigint(expr: &Expr) -> bool {
 }
 
 impl Translator<'_, '_> {
-    /// The arguments, with any FILTER worked into the first.
+    /// Binds the arguments. A FILTER becomes a CASE around the first.
     pub(super) fn aggregate_arguments(&mut self, name: &str, call: &ast::Function) -> Bound<Vec<Expr>> {
         let is_star = matches!(
             &call.args,
@@ -161,7 +161,7 @@ impl Translator<'_, '_> {
         self.at(call, outcome)
     }
 
-    /// How many uses of columns each of the nested queries has so far.
+    /// The number of column references so far in each nested query.
     pub(super) fn columns_used(&self) -> Vec<usize> {
         self.levels.iter().map(|level| level.uses.len()).collect()
     }
@@ -174,7 +174,7 @@ impl Translator<'_, '_> {
         self.at(call, self.levels[depth].clause.require_aggregates()).map(|()| depth)
     }
 
-    /// Where SQL leaves the order open, it is the input's, and then that of the pieces, so that every site agrees.
+    /// The order for `string_agg`. Ties are broken by input order and then by the text, so that all sites agree.
     fn order_of_pieces(&self, depth: usize, piece: &Expr, distinct: bool, written: Vec<Ordering>) -> Vec<Ordering> {
         let inherited = &self.levels[depth].input_order;
         let of_piece = |descending| Ordering { expr: self.repeated(piece), descending, nulls_first: descending };
@@ -230,7 +230,7 @@ impl Translator<'_, '_> {
 /// Whether a sort key is the call's first argument, which may have a FILTER around it.
 fn is_piece(key: &Expr, piece: &Expr, call: &ast::Function) -> bool {
     let filtered = call.filter.as_ref().and_then(|_| piece.operands().get(1).copied());
-    // Copies of a subquery have other columns, and a FILTER that is never true leaves only NULL.
+    // Copies of a subquery have different column ids, and a FILTER that is never true folds to NULL.
     key == piece || Some(key) == filtered || !key.subqueries().is_empty() || piece.as_literal().is_some()
 }
 

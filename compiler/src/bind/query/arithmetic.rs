@@ -8,7 +8,7 @@ use super::{Typed, misfit};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Expr, ExprKind};
 
-/// The places of a quotient, and of a `numeric` in arithmetic.
+/// The scale of a quotient, and of a `numeric` in arithmetic.
 const PLACES: u8 = 10;
 
 /// `+`, `-`, `*`, `/` or `%` on numbers.
@@ -102,7 +102,7 @@ fn exactly(numeric: Expr, ty: &Type) -> Expr {
     )
 }
 
-/// A number as an integer, a decimal or a double, and the type of a result that is as large.
+/// Converts a number to integer, decimal or double. Also returns the result type for `abs`, negation and the like.
 pub(super) fn computable(expr: Expr) -> Typed<(Expr, Type)> {
     let expr = operand::number(expr)?;
     let expr = match expr.ty {

@@ -29,7 +29,7 @@ pub fn can_cast(from: &Type, to: &Type) -> bool {
         || (from.is_integer() && *to == Type::Boolean)
 }
 
-/// The type that values of both types are converted to where they meet.
+/// The type to which both are converted when they are compared or combined.
 pub fn common_type(a: &Type, b: &Type) -> Option<Type> {
     use Type::{Date, Timestamp, TimestampTz};
     Some(match (a, b) {
@@ -59,7 +59,7 @@ fn fits(from: &Type, to: &Type) -> bool {
     match (from, to) {
         (Type::Timestamp(from), Type::Timestamp(to)) | (Type::TimestampTz(from), Type::TimestampTz(to)) => from <= to,
         (_, Type::Text) => true,
-        // Other text would lose its trailing spaces.
+        // Casting any other text to CHAR would drop its trailing spaces.
         (Type::Char(from), Type::Char(to)) | (Type::Char(from) | Type::Varchar(from), Type::Varchar(to)) => from <= to,
         _ => from.digits().zip(to.digits()).is_some_and(|((from, _), (to, _))| from <= to),
     }

@@ -1,4 +1,4 @@
-//! Expressions: what each kind of syntax is handed to.
+//! Binds expressions, dispatching on the kind of syntax.
 
 use downdraft_dialects::{Decimal, Function, Type, Value};
 use sqlparser::ast::{self, BinaryOperator, Spanned, UnaryOperator};
@@ -175,7 +175,7 @@ impl Translator<'_, '_> {
         let ty = data_type(written).map_err(|mistake| self.report(self.source.type_after(node.span()), mistake))?;
         let mut expr = expr?;
         if self.is_whole_numeric(&expr) && ty.is_integer() && ty == expr.ty {
-            // Dividing the result does truncate.
+            // After an explicit cast it is a true integer, so division truncates.
             expr = Expr::call(Function::Relabel, vec![expr], ty.clone());
         }
         let converted = match kind {
@@ -205,13 +205,13 @@ impl Translator<'_, '_> {
         self.at(node, functions::choose(conditions?, results?))
     }
 
-    /// An expression for a second use. Any subquery in it gets columns of its own.
+    /// Copies an expression for a second use, with fresh column ids in its subqueries.
     pub(super) fn repeated(&self, expr: &Expr) -> Expr {
         expr.duplicate(&self.binder.program.ids)
     }
 }
 
-/// The operands of a run of one operator.
+/// Flattens a chain such as `a AND b AND c` into its operands.
 fn chain<'n>(node: &'n ast::Expr, operator: &BinaryOperator) -> Vec<&'n ast::Expr> {
     let (mut operands, mut pending) = (Vec::new(), vec![node]);
     while let Some(node) = pending.pop() {

@@ -12,7 +12,7 @@ use crate::ir::{Column, Expr, ExprKind, Field, JoinKind, Op, Rel, SortKey};
 use crate::name::{Miss, Name};
 use crate::syntax::names::parts;
 
-/// The names are there even if the rows are not, so that the rest of the query can be checked.
+/// A bound FROM item. `scope` is set even if `rel` failed, so that the rest of the query can be checked.
 pub(super) struct Input {
     pub rel: Bound<Rel>,
     pub scope: Scope,
@@ -239,7 +239,7 @@ impl Translator<'_, '_> {
 /// A column that USING names on both sides.
 struct SharedColumn {
     fields: [Field; 2],
-    /// The two, made alike.
+    /// Both values, converted to comparable types.
     values: Vec<Expr>,
 }
 

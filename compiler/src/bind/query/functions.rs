@@ -1,5 +1,5 @@
 //! Calls of scalar functions. Most are bound by their signature in `dialects`. Those listed here are rewritten into
-//! other operations, or convert their arguments in a way that a signature cannot say.
+//! other operations, or need argument conversions that a signature cannot express.
 
 use downdraft_dialects::functions::{Last, Parameter, Signature};
 use downdraft_dialects::{DatePart, Function as F, Type, Value};
@@ -201,7 +201,7 @@ fn nullif(args: Vec<Expr>) -> Typed {
     Ok(Expr::call(F::NullIf, args, ty))
 }
 
-/// A CASE. A result beyond those of the conditions is its ELSE.
+/// Builds a CASE. An extra last result is the ELSE.
 pub(super) fn choose(conditions: Vec<Expr>, results: Vec<Expr>) -> Typed {
     let (mut results, ty) = operand::unify(results)?;
     let otherwise = results.split_off(conditions.len()).pop().unwrap_or_else(|| Expr::null(ty.clone()));

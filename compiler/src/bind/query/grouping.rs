@@ -84,7 +84,7 @@ impl Translator<'_, '_> {
         })
     }
 
-    /// A number is a place in the select list. A name is an input column before it is an output.
+    /// A number is a position in the select list. A name means an input column if there is one, else an output.
     fn group_key(&mut self, node: &ast::Expr, outputs: &[Output]) -> Bound<Expr> {
         let is_input =
             |this: &mut Self, ident| find_field(&this.level().scope.fields, &name(ident)) != Err(Miss::Unknown);
@@ -135,7 +135,7 @@ impl Translator<'_, '_> {
         let set = ids.column("grouping_set", Type::Int);
         let windows = std::mem::take(&mut level.group_windows);
         let aggregate = |rel: Rel, groups: Vec<Column>, calls| {
-            // One may read another.
+            // Applied one at a time, since a window may read an earlier one.
             let rel = windows
                 .into_iter()
                 .fold(rel, |rel, window| self.apply_windows(rel, vec![window.within_groups(&groups)]));
@@ -234,7 +234,7 @@ fn grouping_bits(sets: &[Vec<usize>], set: &Column, keys: &[usize]) -> Expr {
     Expr::case(branches, bits(&sets[0]), Type::Int)
 }
 
-/// Puts each key's column in the place of its expression, largest expressions first.
+/// Replaces each GROUP BY expression with its group column, outermost first.
 fn read_groups(expr: &mut Expr, keys: &[(Expr, Column)]) {
     // A literal means the same in every group, unless a grouping set leaves it out.
     if let Some((_, column)) = keys.iter().find(|(key, _)| key == expr && expr.as_literal().is_none()) {

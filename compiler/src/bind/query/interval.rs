@@ -14,7 +14,7 @@ use crate::ir::Expr;
 pub(super) const MICROS_PER_SECOND: i64 = 1_000_000;
 pub(super) const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
 
-/// What PostgreSQL keeps apart in an interval, in the order in which it adds them.
+/// The fields of a PostgreSQL interval, in the order in which it adds them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Unit {
     Months,
@@ -25,7 +25,7 @@ enum Unit {
 /// A sum of numbers of units.
 type Interval = Vec<(Unit, Expr)>;
 
-/// A unit's name, as so many of a [`Unit`].
+/// Parses a unit's name into a multiple of a [`Unit`]: `week` is 7 days.
 fn unit(name: &str) -> Typed<(Unit, i64)> {
     let name = name.to_lowercase();
     Ok(match name.strip_suffix('s').filter(|stem| stem.len() > 1).unwrap_or(&name) {
@@ -149,7 +149,7 @@ pub(super) fn add_days(instant: Expr, days: Expr) -> Expr {
     add(instant, Unit::Days, days)
 }
 
-/// An instant that is so many of each named unit later.
+/// Adds amounts of named units to an instant.
 pub(super) fn later(instant: Expr, amounts: impl IntoIterator<Item = (Expr, &'static str)>) -> Typed {
     shift(instant, amounts.into_iter().map(|(amount, unit)| amount_of(amount, unit)).collect::<Typed<_>>()?)
 }
@@ -230,7 +230,7 @@ pub(super) fn extract_from_duration(part: DatePart, micros: Expr) -> Typed {
     }
 }
 
-/// The start of the stride in which an instant lies, counting from `origin` in either direction.
+/// `date_bin`: the start of the bucket that contains `instant`, counting from `origin` in either direction.
 pub(super) fn bin(stride: Expr, instant: Expr, origin: Expr) -> Typed {
     if integer_literal(&stride).is_none_or(|micros| micros <= 0) {
         return Err(misfit("the stride of `date_bin` must be a fixed interval that is greater than zero"));

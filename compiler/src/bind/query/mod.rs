@@ -1,7 +1,7 @@
-//! Portable SQL to typed IR.
+//! Translates portable SQL to typed IR.
 //!
-//! [`Translator`] walks the syntax and resolves names. What an operation makes of its operands' types is decided by
-//! plain functions from expressions to a [`Typed`] expression, which know nothing of syntax.
+//! [`Translator`] walks the syntax and resolves names. Type rules are plain functions from expressions to a [`Typed`]
+//! expression, and do not depend on syntax.
 
 mod aggregate;
 mod arithmetic;
@@ -50,7 +50,7 @@ pub fn bind_query(binder: &mut Binder, sql: &SqlText) -> Bound<Relation> {
     translate(binder, sql, None, source::query, |translator, query| translator.statement(query))
 }
 
-/// `wanted` only gives its type to NULL or a quoted literal.
+/// Binds an expression. `wanted` is only used as the type of an untyped NULL or quoted literal.
 pub fn bind_expression(binder: &mut Binder, sql: &SqlText, row: &RowScope, wanted: Option<&Type>) -> Bound<Expr> {
     translate(binder, sql, Some(row), source::expression, |translator, node| {
         let expr = translator.expr(node)?;
@@ -105,7 +105,7 @@ struct Translator<'t, 'a> {
     whole_numerics: HashSet<Column>,
 }
 
-/// The outcome of typing an operation. The mistake gets its place from [`Translator::at`].
+/// The result of type-checking an operation. [`Translator::at`] adds the span to a mistake.
 type Typed<T = Expr> = Result<T, Diagnostic>;
 
 fn misfit(message: impl Into<String>) -> Diagnostic {

@@ -1,4 +1,4 @@
-//! What operators ask of their operands, and how operands of different types meet.
+//! Type checks and implicit conversions of operands.
 
 use downdraft_dialects::{Decimal, Function, Type, Value};
 
@@ -7,7 +7,7 @@ use super::{Typed, misfit};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Expr, ExprKind};
 
-/// NULL and quoted literals are text only until they meet another type.
+/// NULL and quoted literals count as text until their context gives them a type.
 pub(super) fn is_untyped(expr: &Expr) -> bool {
     expr.ty == Type::Text && expr.as_literal().is_some()
 }
@@ -54,7 +54,7 @@ pub(super) fn unreadable(text: &str, ty: &Type) -> Diagnostic {
     }
 }
 
-/// Converts only what is not already held the same way.
+/// Casts only if the two types differ in representation.
 pub(super) fn align(expr: Expr, ty: &Type) -> Expr {
     if expr.ty.is_like(ty) { expr } else { cast(expr, ty) }
 }
@@ -70,7 +70,7 @@ pub(super) fn shared_type<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> Type
     })
 }
 
-/// Makes the expressions alike, and gives the type that holds them all.
+/// Converts the expressions to compatible types, and returns their common type.
 pub(super) fn unify(exprs: Vec<Expr>) -> Typed<(Vec<Expr>, Type)> {
     let like = shared_type(exprs.iter().filter(|expr| !is_untyped(expr)))?.unwrap_or(Type::Text);
     let exprs = exprs.into_iter().map(|expr| adopt(expr, &like)).collect::<Typed<Vec<_>>>()?;
@@ -78,7 +78,7 @@ pub(super) fn unify(exprs: Vec<Expr>) -> Typed<(Vec<Expr>, Type)> {
     Ok((exprs.into_iter().map(|expr| align(expr, &ty)).collect(), ty))
 }
 
-/// Makes the expressions alike for a comparison. Literals give way to columns where they can, which keeps indexes.
+/// Unifies operands for a comparison. Converts literals rather than columns if it can, so that indexes still apply.
 pub(super) fn comparable(mut exprs: Vec<Expr>) -> Typed<Vec<Expr>> {
     if let Some(ty) = shared_type(exprs.iter().filter(|expr| expr.as_literal().is_none()))? {
         exprs.iter_mut().for_each(|expr| narrow_literal(expr, &ty));
@@ -101,7 +101,7 @@ fn narrow_literal(expr: &mut Expr, ty: &Type) {
     }
 }
 
-/// For what is compared, sorted or grouped.
+/// Rejects types that cannot be compared, sorted or grouped.
 pub(super) fn require_order(ty: &Type) -> Typed<()> {
     match ty {
         Type::Json | Type::Other(_) => Err(Diagnostic::unlocated(
@@ -152,10 +152,10 @@ pub(super) fn text_offset(expr: Expr) -> Typed {
     Ok(if fits { expr } else { cast(expr, &Type::Int) })
 }
 
-/// The furthest from zero that an integer can be.
+/// An upper bound on an integer expression's absolute value.
 fn magnitude(expr: &Expr) -> u64 {
     use Function::*;
-    /// No text of a billion characters passes through a database's functions.
+    /// Assumes that no database handles text of a billion characters.
     const LONGEST_TEXT: u64 = 1_000_000_000;
     let of_type = expr.ty.integer_range().map_or(u64::MAX, |(low, _)| low.unsigned_abs());
     let largest = |operands: &mut dyn Iterator<Item = &Expr>| operands.map(magnitude).max().unwrap_or(0);

@@ -17,7 +17,7 @@ pub(super) enum Syntax {
 }
 
 impl Syntax {
-    /// And whether the operator negates the match.
+    /// The operator's pattern syntax, and whether it negates the match.
     pub fn of_operator(op: &BinaryOperator) -> Option<(Self, bool)> {
         Some(match op {
             BinaryOperator::PGLikeMatch => (Self::Like, false),

@@ -178,7 +178,7 @@ impl Translator<'_, '_> {
         Ok(subquery_test(Subquery::In(values, rel)))
     }
 
-    /// The values and the subquery, with each value alike the column that it is compared with.
+    /// Binds the values and the subquery, converting each value and its column to comparable types.
     fn against_subquery(&mut self, node: &ast::Expr, query: &ast::Query) -> Bound<(Vec<Expr>, Rel)> {
         let values = self.row(node);
         let (rel, columns) = self.subquery(query, values.as_ref().map_or(1, Vec::len))?;
@@ -194,7 +194,7 @@ impl Translator<'_, '_> {
         Ok((alike, rel.project(items)))
     }
 
-    /// `left op ANY (right)`. For ALL it is the same of the opposite comparison, which the caller negates.
+    /// Binds `left op ANY (right)`. For ALL it binds ANY with the opposite comparison, and the caller negates that.
     fn quantified(&mut self, left: &ast::Expr, op: &BinaryOperator, right: &ast::Expr, every: bool) -> Bound<Expr> {
         match (comparison(op), unparenthesized(right)) {
             (Some(function), right) => match (if every { opposite(function) } else { function }, right) {
@@ -245,7 +245,7 @@ impl Translator<'_, '_> {
         Ok(subquery_test(Subquery::Scalar(rel)))
     }
 
-    /// A subquery that has just `width` columns, and those.
+    /// Binds a subquery that must have `width` columns, and returns them too.
     pub(super) fn subquery(&mut self, query: &ast::Query, width: usize) -> Bound<(Rel, Vec<Column>)> {
         let relation = self.query(query)?;
         if relation.fields.len() != width {

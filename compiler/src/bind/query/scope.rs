@@ -1,4 +1,4 @@
-//! Which column a name means.
+//! Name resolution for columns.
 
 use itertools::Itertools;
 use sqlparser::ast;
@@ -46,7 +46,7 @@ pub(super) struct Level {
     /// Computed before the aggregates, over each group.
     pub group_windows: Vec<Window>,
     pub named_windows: Vec<ast::NamedWindowDefinition>,
-    /// Where its columns are named outside of aggregates.
+    /// References to its columns outside aggregates.
     pub uses: Vec<(Column, SqlSpan)>,
 }
 
@@ -150,7 +150,7 @@ impl Translator<'_, '_> {
         self.levels.last_mut().expect("expressions are bound inside a query")
     }
 
-    /// Binds something inside a query of its own, and gives that back too.
+    /// Runs `bind` in a new query level, and returns the level too.
     pub(super) fn inside<T>(&mut self, level: Level, bind: impl FnOnce(&mut Self) -> T) -> (T, Level) {
         self.levels.push(level);
         let bound = bind(self);

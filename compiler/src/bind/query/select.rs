@@ -24,7 +24,7 @@ pub(super) struct Output {
     pub expr: Expr,
 }
 
-/// Gives expressions a column, for nodes that take only columns.
+/// Projects expressions to columns, for nodes that accept only columns.
 pub(super) struct Precomputed {
     ids: Ids,
     available: HashSet<Column>,

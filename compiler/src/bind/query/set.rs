@@ -159,7 +159,7 @@ impl Translator<'_, '_> {
     }
 }
 
-/// A literal in a select list takes its type from the other inputs, so it is read from there.
+/// A field's value. A literal is returned itself, so that it can take its type from the other inputs.
 fn value_of(relation: &Relation, field: &Field) -> Expr {
     let items = if let Op::Project { columns, .. } = &*relation.rel.op { &columns[..] } else { &[] };
     let literal = items.iter().find(|(column, expr)| *column == field.column && expr.as_literal().is_some());

@@ -47,7 +47,7 @@ struct Definition {
 
 enum Rows {
     Shared(SharedId),
-    /// It reads a query around it, so each use has a copy.
+    /// It references an outer query, so each use gets a copy.
     Correlated(Rel),
 }
 
@@ -59,7 +59,7 @@ struct Slice {
 }
 
 impl Translator<'_, '_> {
-    /// The query of a step, whose columns must have names of their own.
+    /// Binds a step's query, whose column names must be unique.
     pub(super) fn statement(&mut self, query: &ast::Query) -> Bound<Relation> {
         let relation = self.query(query)?;
         let Some(repeated) = relation.fields.iter().map(|field| &field.name).duplicates().next() else {

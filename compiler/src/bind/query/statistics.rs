@@ -1,5 +1,5 @@
-//! Aggregates that take two looks at a group. Windows over the group take the first, and plain aggregates the second,
-//! so they run wherever those do.
+//! Two-pass aggregates, such as percentiles. Window functions do the first pass and plain aggregates the second, so
+//! they run in any database that has both.
 
 use downdraft_dialects::{AggregateFunction as A, Function as F, Type, Value, WindowFunction as W};
 use sqlparser::ast;
@@ -35,7 +35,7 @@ pub(super) fn counted_row<'c>(name: &str, call: &'c ast::Function) -> Option<&'c
 /// A call, with its operands bound.
 enum Statistic {
     DistinctRows(Vec<Expr>),
-    /// With the fraction.
+    /// The fraction and the sort key.
     Percentile(Expr, Ordering),
     Mode(Ordering),
     Covariance([Expr; 2]),
@@ -128,7 +128,7 @@ impl Groups<'_, '_, '_> {
         binary(F::Add, low.clone(), binary(F::Multiply, binary(F::Subtract, high, low)?, share)?)
     }
 
-    /// From the distances to the means, since sums of squares would lose the digits that matter.
+    /// Uses deviations from the means, since sums of squares would lose precision.
     fn covariance(&mut self, name: &str, pair: [Expr; 2], filter: Expr) -> Typed {
         let counts = Expr::all(pair.iter().map(|value| value.clone().is_null().negated()).chain([filter]));
         let [y, x] = pair.map(|value| {

@@ -67,7 +67,7 @@ impl Window {
         &self.column
     }
 
-    /// A function that counts rows off, in a window that gives no order, follows the order of the input.
+    /// Without an ORDER BY, `row_number`, `ntile`, `lag` and `lead` follow the input's order.
     pub fn order_by_default(&mut self, inherited: &[Ordering]) {
         if self.over.order.is_empty() && matches!(self.function, W::RowNumber | W::Ntile | W::Lag | W::Lead) {
             self.over.order = inherited.to_vec();
@@ -249,7 +249,7 @@ impl Translator<'_, '_> {
     }
 }
 
-/// Makes a key a number, for a RANGE with a distance. Says whether it was a time, and is now in microseconds.
+/// Converts a sort key to a number, for RANGE with an offset. Returns true if it was a time, now in microseconds.
 fn measurable(key: &mut Expr) -> Typed<bool> {
     if key.ty.is_number() {
         *key = super::arithmetic::computable(key.clone())?.0;

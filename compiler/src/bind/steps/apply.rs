@@ -77,7 +77,7 @@ impl Apply<'_> {
             .map(|name| binder.position_of(name, self.heading.names.iter().map(String::as_str), "the input")))
     }
 
-    /// The stream's columns for these of the table, if it has them all.
+    /// Maps table positions to stream positions. `None` if the stream lacks one.
     fn in_stream(&self, table_positions: &[usize]) -> Option<Vec<usize>> {
         table_positions.iter().map(|wanted| self.positions.iter().position(|position| position == wanted)).collect()
     }
@@ -93,7 +93,7 @@ impl Apply<'_> {
         let source = self.heading.comparison.as_deref();
         let primary_key = self.in_stream(&self.table.primary_key).filter(|key| !key.is_empty());
         match (source.and_then(|source| source.generated_key), primary_key, source) {
-            // It may count the versions of each key, rather than the rows of the table.
+            // The generated key may be a version number per key, and so not unique by itself.
             (Some(generated), _, Some(source)) if self.comparison.is_some() && !self.is_unique(&[generated]) => {
                 Ok([generated].into_iter().chain(source.keys.iter().copied()).unique().collect())
             }
@@ -126,7 +126,7 @@ impl Apply<'_> {
         let given = || (0..layout.cells.len()).filter(writable).filter(|column| !layout.cells[*column].unset);
         let is_known = |column: &usize| layout.cells[*column].is_unchanged() && (knows_row || keys.contains(column));
         let changed: Vec<_> = given().filter(|column| !is_known(column)).collect();
-        // An update of nothing still counts, and fires its triggers.
+        // An update that changes no column must still be counted, and fire its triggers.
         if changed.is_empty() { given().take(1).collect() } else { changed }
     }
 
@@ -196,7 +196,7 @@ impl Apply<'_> {
         let Part { rel, layout } = Merged::new(parts, &binder.program.ids).all;
         let mut values = self.values(&layout, columns);
         let mut rel = self.stored(binder, rel, &mut values)?;
-        // The table numbers rows as they arrive, so their order is part of the result.
+        // Identity values are assigned in insert order, so the order must be deterministic.
         let numbered = |(position, column): (usize, &crate::catalog::TableColumn)| {
             column.filled.is_identity() && values.iter().all(|(given, _)| *given != position)
         };

@@ -1,4 +1,4 @@
-//! `table_comparison`: a [`Compare`] node, whose pairs are sorted into inserts, updates and deletes.
+//! `table_comparison`: a [`Compare`] node, whose pairs are classified as inserts, updates and deletes.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -146,7 +146,7 @@ fn compared_columns(
             && !versioning.is_some_and(|versioning| versioning.owns(*position))
     };
     let chosen = listed.unwrap_or_else(|| comparison.supplied.iter().copied().filter(counts).collect());
-    // A value that is written to all versions must be noticed, whatever else is compared.
+    // Changes in `overwrite` columns must be detected even if `compare` omits them.
     let overwritten = versioning
         .iter()
         .flat_map(|versioning| &versioning.overwritten)
@@ -202,7 +202,7 @@ fn values_at(values: &[(usize, Column)], positions: &[usize]) -> Vec<Column> {
     positions.iter().filter_map(|position| value_at(values, *position)).cloned().collect()
 }
 
-/// Input rows beside the table rows that they differ from.
+/// Input rows paired with the table rows that they differ from.
 struct Pairs {
     rel: Rel,
     values: Vec<(usize, Column)>,
@@ -231,7 +231,7 @@ impl Pairs {
             let place = windows.row_number("place");
             let mut counts = Expr::boolean(true);
             if spec.duplicates == Duplicates::Sequence {
-                // Whether or not a row changed anything, it leaves its own values in the compared columns.
+                // Compare with the previous input row: changed or not, its values are what the table would hold.
                 let changes =
                     compared.iter().map(|(value, _)| differs(value, &windows.peek(WindowFunction::Lag, value)));
                 counts = Expr::any([is_first(&place), Expr::any(changes)]);
@@ -274,7 +274,7 @@ impl Pairs {
         Self { rel, values, stored, in_input, in_table, place }
     }
 
-    /// One row for each change, with its code, shared by a part for each code.
+    /// Builds one shared relation of changes, and a part for each operation code that filters it.
     fn into_changes(
         mut self,
         binder: &mut Binder,
@@ -352,7 +352,7 @@ impl Pairs {
         )
     }
 
-    /// Each table column as the change before this one left it.
+    /// Each table column's value after the previous change of the same key.
     fn left_by_previous(&mut self, binder: &Binder, comparison: &Comparison) -> Vec<Expr> {
         let partition = [values_at(&self.values, &comparison.keys), vec![self.in_input.clone()]].concat();
         let mut windows =
@@ -369,7 +369,7 @@ impl Pairs {
     }
 }
 
-/// A short form's changes are not its output, so they take a name of their own.
+/// A target that compares has another output under its name, so its changes get a suffix.
 fn changes_name(binder: &Binder) -> String {
     let step = binder.current_step();
     if matches!(step.kind, StepKind::TableComparison(_)) { step.name.clone() } else { format!("{}_changes", step.name) }

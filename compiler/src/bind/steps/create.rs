@@ -14,7 +14,7 @@ use crate::flow::{ColumnName, Duplicates, HistoryPreserving, Spanned, TableCompa
 use crate::ir::Field;
 use crate::name::{Name, TableName};
 
-/// A column that a new table lacked, or had too narrow, when a later step came to write it.
+/// A column that a later step needs added to a new table, or widened.
 pub struct LateColumn {
     table: Arc<Table>,
     name: String,
@@ -31,7 +31,7 @@ pub fn take_in(binder: &mut Binder, table: &Arc<Table>, fields: &[Field]) {
     }
 }
 
-/// The position and type that a column needs for values of a type, unless it has them.
+/// The position and type of the column to add or widen for `ty`. `None` if it already fits.
 fn widened(table: &Table, name: &str, ty: &Type) -> Option<(usize, Type)> {
     let Ok(position) = Name::bare(name).find(table.columns.iter().map(|column| column.name.as_str())) else {
         return Some((table.columns.len(), ty.clone()));

@@ -23,7 +23,7 @@ pub struct History<'a> {
     pub versioning: Versioning,
     /// The columns in which a change makes a new version.
     tracked: Vec<usize>,
-    /// Only where a change of this run may fall into that hour.
+    /// Set only if a change in this run may fall in the hour that repeats when the clocks go back.
     pub repeated_hour: Option<RepeatedHour>,
 }
 
@@ -103,7 +103,7 @@ impl History<'_> {
         self.reach_back(binder, inserts.read(binder))
     }
 
-    /// Each insert beside the closed versions of its key that last beyond its start, and the columns of those.
+    /// Joins each insert to its key's closed versions that end after it starts. Also returns their columns.
     fn overlapped(&self, binder: &mut Binder, inserts: Part, period: &Period) -> Bound<(Rel, Vec<Column>)> {
         let (versions, stored) = self.all_versions(binder)?;
         let (start, end) = (inserts.layout.cells[period.from].value.expr(), &stored[period.to]);
@@ -112,7 +112,7 @@ impl History<'_> {
         Ok((inserts.rel.join(JoinKind::Inner, versions.filter(period.is_open(end).negated()), on), stored))
     }
 
-    /// A key that returns in the repeated hour begins where its last version ended, at the earliest.
+    /// A key that is reinserted in the repeated hour starts no earlier than its last version ended.
     fn return_in_repeated_hour(
         &self,
         binder: &mut Binder,
@@ -166,7 +166,7 @@ impl History<'_> {
         Ok(Part { rel: added.onto(rel), layout: inserts.layout })
     }
 
-    /// The table's rows, closed versions too. The comparison's filter holds, except where it hides those.
+    /// All versions in the table. The comparison's filter applies, except its predicates on history columns.
     fn all_versions(&self, binder: &mut Binder) -> Bound<(Rel, Vec<Column>)> {
         let table = binder.scan(&self.comparison.table, 0);
         let columns = table.rel.columns();

@@ -73,11 +73,11 @@ pub fn versions(binder: &mut Binder, history: &History, head: Option<Kept>, tail
 
 /// Where each change stands among the versions of its key.
 struct Marks {
-    /// Where the version that the change meets began. `None` without a period, as is `next_start`.
+    /// The start of the version that is current before the change. `None` without a period, as is `next_start`.
     current_start: Option<Column>,
-    /// It begins a version.
+    /// The change opens a version.
     opens: Column,
-    /// It, or a change before it, begins a version.
+    /// This change or an earlier one opens a version.
     opened: Column,
     /// NULL in the first change.
     previous_opens: Column,
@@ -124,11 +124,11 @@ impl Marks {
     }
 }
 
-/// Adds a column for where the version that each change meets began. `from` is the position of `valid_from`.
+/// Adds a column with the start of the version before each change. `from` is the position of `valid_from`.
 fn current_start(part: &mut Part, from: usize, tracked: &Column, ids: &Ids) -> Column {
     let cell = &part.layout.cells[from];
     let ty = &cell.value.ty;
-    // The guard refuses a tracked change that is earlier than one before it, so the latest is the last.
+    // A guard rejects backdated changes, so the maximum start is the most recent one.
     let tracked_start = Expr::case([(tracked.expr(), cell.value.expr())], Expr::null(ty.clone()), ty.clone());
     let mut windows = over_each_row(&part.layout, ids);
     let latest = WindowFunction::Aggregate(AggregateFunction::Max);
@@ -140,7 +140,7 @@ fn current_start(part: &mut Part, from: usize, tracked: &Column, ids: &Ids) -> C
     current_start
 }
 
-/// Moves each change of the repeated hour behind those that came before it.
+/// Shifts each change in the repeated hour so that it starts after the earlier changes.
 fn keep_in_order(hour: &RepeatedHour, part: &mut Part, from: usize, tracked: &Column, ids: &Ids) {
     let earlier = current_start(part, from, tracked, ids);
     let cell = &part.layout.cells[from];

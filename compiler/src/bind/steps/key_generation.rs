@@ -45,7 +45,7 @@ pub fn number(binder: &mut Binder, spec: &KeyGeneration, mut stream: Stream) -> 
     }
     let mut added = Additions::new(&ids);
     let key = Expr::call(Function::Add, vec![largest.clone(), offset], Type::BigInt);
-    // The stream's other parts hold the column in the type that it had.
+    // Keep the column's type, which the stream's other parts still have.
     let ty = &layout.cells[position].value.ty;
     let key = if ty.is_integer() || parts.is_empty() { key } else { cast(key, ty) };
     layout.cells[position] = Cell::new(added.add(name, key));

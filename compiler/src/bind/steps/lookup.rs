@@ -42,7 +42,7 @@ pub fn look_up(binder: &mut Binder, spec: &Lookup) -> Bound<Stream> {
     Ok(stream)
 }
 
-/// The input and the table, read anew, and what makes their rows match.
+/// Fresh reads of the input and the lookup table, and their join condition.
 struct Sides {
     input: Part,
     table: Relation,

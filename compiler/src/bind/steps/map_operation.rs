@@ -69,7 +69,7 @@ fn bind_values<'a>(
     let scope = RowScope { fields: &fields, before: Some(&before) };
     all(mapping.set.iter().map(|(name, text)| {
         let wanted = name.find(names.iter().map(String::as_str)).ok().map(|position| &fields[position].column.ty);
-        // A literal is cut to a length, so the target must be the one to apply it.
+        // Typing a literal as `varchar(n)` would truncate it, so the length is left to the target to check.
         let wanted = wanted.map(|ty| if ty.is_text() { &Type::Text } else { ty });
         Ok((name, bind_expression(binder, text, &scope, wanted)?))
     }))

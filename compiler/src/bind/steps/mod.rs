@@ -120,7 +120,7 @@ fn is_first(place: &Column) -> Expr {
     place.expr().compare(Function::Eq, Expr::integer(1))
 }
 
-/// The condition, with NULL counted as `unknown`.
+/// `coalesce(condition, unknown)`.
 fn or_if_null(condition: Expr, unknown: bool) -> Expr {
     Expr::call(Function::Coalesce, vec![condition, Expr::boolean(unknown)], Type::Boolean)
 }

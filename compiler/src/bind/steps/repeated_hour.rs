@@ -1,7 +1,7 @@
-//! History in columns without a zone, in the hour that repeats when the clocks go back.
+//! History in columns without a time zone, during the hour that repeats when the clocks go back.
 //!
-//! There a later change can have the same local time as the one before it, or an earlier one. It then takes effect one
-//! tick after that, so that no version is overwritten and the run does not fail.
+//! In that hour a change can have a local time at or before the previous change's. It then takes effect one tick after
+//! the previous change, so that no version is overwritten and the run does not fail.
 
 use downdraft_dialects::{Function, Type};
 
@@ -26,19 +26,19 @@ impl RepeatedHour {
         Some(Self { tick: 10i64.pow(6 - u32::from(*from.min(to))), ty })
     }
 
-    /// A change's start, where the version that it meets began at `previous`.
+    /// Adjusts a change's start, given that the current version began at `previous`.
     pub fn after(&self, start: Expr, previous: Expr) -> Expr {
         self.moved(start, previous.clone(), self.later(previous, Expr::integer(self.tick)))
     }
 
-    /// The same for the change at some `place` among those of one run. `previous` does not count that those before it
-    /// have moved, and `latest` is the later of it and `start`.
+    /// Like `after`, for the change at `place` among several in one run. `previous` is the preceding start before any
+    /// adjustment, and `latest` is the later of `previous` and `start`.
     pub fn after_several(&self, start: Expr, previous: Expr, latest: Expr, place: Expr) -> Expr {
         let ticks = Expr::call(Function::Multiply, vec![place, Expr::integer(self.tick)], Type::BigInt);
         self.moved(start, latest, self.later(previous, ticks))
     }
 
-    /// The start of a key that returns, and may do so from `free` on.
+    /// Adjusts the start of a reinserted key, which may begin at `free` or later.
     pub fn not_before(&self, start: Expr, free: Expr) -> Expr {
         self.moved(start, free.clone(), cast(free, &self.ty))
     }

@@ -85,7 +85,7 @@ pub fn validation(binder: &mut Binder, spec: &Validation) -> Bound<()> {
         .map(|(name, holds)| Expr::case([(holds.expr(), Expr::text(""))], Expr::text(&format!(",{name}")), Type::Text));
     let list = Expr::call(Function::Substr, vec![concat(broken), Expr::integer(2)], Type::Text);
     let (mut added, mut layout) = (Additions::new(&binder.program.ids), checked.layout.clone());
-    // The rejects of an earlier validation get this one's list in place of theirs.
+    // If the input is an earlier validation's rejects, replace its `failed_rules` column.
     if let Some(position) = heading.names.iter().position(|name| name == FAILED_RULES) {
         heading.names.remove(position);
         layout.cells.remove(position);

@@ -1,4 +1,4 @@
-//! The changes of one table row under `duplicates: sequence`, seen together.
+//! Combines the successive changes of one table row under `duplicates: sequence`.
 
 use downdraft_dialects::{Function, Type, WindowFunction};
 
@@ -49,7 +49,7 @@ impl Timeline {
         Self { part: Part { rel: windows.onto(added.onto(rel)), layout }, is_insert, is_new, unset }
     }
 
-    /// The ways in which a new row can end up, each a condition and the cells that then await their defaults.
+    /// The cases for a new row: each a condition, and which cells are then left to their defaults.
     pub fn new_rows(&self) -> Vec<(Expr, Vec<bool>)> {
         let alone: Vec<_> = self.unset.iter().map(|(in_insert, _)| *in_insert).collect();
         let updated: Vec<_> = self.unset.iter().map(|(in_insert, untouched)| *in_insert && *untouched).collect();
@@ -64,7 +64,7 @@ impl Timeline {
     }
 }
 
-/// A sequence's order is its keys and then its place.
+/// Windows over the changes of each table row. `layout.order` is the keys, then the position in the sequence.
 pub fn over_each_row(layout: &Layout, ids: &Ids) -> Windows {
     let (keys, place) = layout.order.split_at(layout.order.len() - 1);
     Windows::new(ids, keys.iter().map(|key| key.column.clone()).collect(), place.to_vec())

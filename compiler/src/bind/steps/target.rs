@@ -16,7 +16,7 @@ use crate::ir::{Export, Expr, Field, Load, Sink, Write};
 
 const NEW_ROWS: &[Operation] = &[Operation::Normal, Operation::Insert];
 
-/// A target's own output is what it applies, which `preview` shows.
+/// Publishes the rows that a target applies as its output, for `preview`.
 fn publish_and_read(binder: &mut Binder, stream: Stream) -> Stream {
     binder.publish(None, stream);
     own_output(binder)
@@ -167,7 +167,7 @@ fn clear(
         );
     }
     if filter.is_some() {
-        // A row outside the slice would survive the next run, and be loaded again.
+        // A row outside the filter would escape the next run's DELETE, and be duplicated.
         let input = own_output(binder).into_relation(&binder.program.ids);
         let positions = binder.match_columns(&input.fields, table, spec.table.span, |_| false)?;
         let mut values: Vec<_> =

@@ -54,7 +54,7 @@ impl Versioning {
             || self.flag.as_ref().is_some_and(|flag| flag.position == position)
     }
 
-    /// Of a table row: by its flag, else its open end.
+    /// Whether a table row is the current version: by its flag if there is one, else by its open end.
     pub fn is_current(&self, row: &[Column]) -> Expr {
         match (&self.flag, &self.period) {
             (Some(Flag { position, set, .. }), _) if *set == Expr::boolean(true) => row[*position].expr(),
@@ -64,7 +64,7 @@ impl Versioning {
         }
     }
 
-    /// Makes a version end where the next one begins, in the rows for which `closed` is true, and current in the others.
+    /// Sets `valid_to` and the flag: closed at `next_start` where `closed` is true, and current elsewhere.
     pub fn end(&self, cells: &mut [Cell], added: &mut Additions, closed: Expr, next_start: Option<Expr>) {
         if let Some(period) = &self.period {
             let end = next_start.map(|start| (closed.clone(), period.end_before(start)));

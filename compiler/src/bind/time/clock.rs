@@ -1,4 +1,4 @@
-//! The run's one clock reading, as flows see it.
+//! The current time, which is read once per run.
 
 use chrono::TimeZone;
 use downdraft_dialects::{Function, Type, Value};
@@ -26,7 +26,7 @@ impl Binder<'_> {
         cast(reading, ty)
     }
 
-    /// Outside UTC the reading is marked, so that it differs from a literal of the same value until binding ends.
+    /// Outside UTC the reading is wrapped in a marker, to tell it from an equal literal until binding ends.
     pub fn current_timestamp(&mut self) -> Expr {
         let reading = self.clock();
         if self.zone.is_utc() || self.wants_literals {
@@ -35,7 +35,7 @@ impl Binder<'_> {
         self.marked_clock.insert(Expr::call(Function::Relabel, vec![reading], LOCAL)).clone()
     }
 
-    /// Whether the clocks may have shown the reading before, as they do after they have gone back.
+    /// Whether the local time may be occurring for the second time, after the clocks went back.
     pub(in crate::bind) fn clock_may_repeat(&self) -> bool {
         let zone = self.options.zone;
         match self.options.clock {

@@ -1,6 +1,6 @@
-//! Writes the conversions between local times and instants.
+//! Inserts the conversions between local times and instants.
 //!
-//! A time from the clock may become a `timestamptz` many steps later, so such times are followed through the program.
+//! A time derived from the clock may be cast to `timestamptz` many steps later, so such times are tracked.
 
 use std::cell::OnceCell;
 
@@ -51,9 +51,9 @@ impl Binder<'_> {
 /// How a time is computed from the clock. As in PostgreSQL, this decides its offset.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Origin {
-    /// By hours and smaller units, which count real time. It has the reading's offset.
+    /// By adding hours or smaller units, which is elapsed time. It keeps the clock reading's offset.
     Duration,
-    /// By days and larger units. It has the offset of its own time.
+    /// By days or larger units. It takes the offset in force at the resulting time.
     Calendar,
 }
 
@@ -64,7 +64,7 @@ struct LocalTimes {
     zone: Tz,
     offsets: OnceCell<Offsets>,
     ids: Ids,
-    /// Those that are computed from the clock, and from no other time.
+    /// The columns derived from the clock and from no other time.
     columns: FxHashMap<Column, Origin>,
     scalars: FxHashMap<SharedId, Origin>,
 }
@@ -112,7 +112,7 @@ impl LocalTimes {
         self.columns.extend(local.filter_map(|(column, origin)| Some((column, origin?))));
     }
 
-    /// Writes the conversions in an expression, and says whether it comes from the clock itself.
+    /// Inserts the conversions in an expression. Returns its origin if it derives from the clock.
     fn expr(&mut self, expr: &mut Expr) -> Option<Origin> {
         if self.clock.as_ref().is_some_and(|(marked, _)| expr == marked) {
             *expr = expr.operands()[0].clone();
@@ -143,7 +143,7 @@ impl LocalTimes {
         origin.filter(|_| is_time(&expr.ty) && !is_instant(&expr.ty))
     }
 
-    /// Writes the conversions in each, and says whether there are times among them, all of them from the clock.
+    /// Calls `expr` on each. Returns an origin if they include times, and all of those derive from the clock.
     fn all<'e>(&mut self, exprs: impl IntoIterator<Item = &'e mut Expr>) -> Option<Origin> {
         let (mut widest, mut has_other) = (None, false);
         for expr in exprs {

@@ -1,8 +1,8 @@
 //! The run's clock, and the project's time zone.
 //!
-//! A `timestamp` counts as UTC where it becomes a `timestamptz`, with two exceptions that are in the project's zone:
-//! times that come from the clock, and times that meet history. While steps are bound, both are only marked. [`local`]
-//! then follows them through the program, and writes each conversion with the [`offsets`] of the zone.
+//! A `timestamp` that is cast to `timestamptz` counts as UTC, unless it derives from the clock or is used with a
+//! history column: those are in the project's zone. Binding only marks them. [`local`] then tracks them through the
+//! program, and inserts each conversion with the zone's [`offsets`].
 
 mod clock;
 mod local;
@@ -32,7 +32,7 @@ pub enum Occurrence {
 
 impl Zone {
     pub fn new(zone: Tz) -> Self {
-        // UTC has many names, and every inhabited place began with an offset of its own.
+        // UTC has many aliases. Other zones start with a local mean time, so only UTC starts at offset zero.
         let start = NaiveDate::MIN.and_time(NaiveTime::MIN);
         Self { is_utc: zone.offset_from_utc_datetime(&start).fix().local_minus_utc() == 0 }
     }
@@ -41,7 +41,7 @@ impl Zone {
         self.is_utc
     }
 
-    /// Whether a value of one type is converted where it meets a history column of the other.
+    /// Whether a zone conversion is needed between a value and a history column of these types.
     pub fn converts(self, from: &Type, to: &Type) -> bool {
         !self.is_utc && is_time(from) && is_time(to) && is_instant(from) != is_instant(to)
     }
@@ -60,7 +60,7 @@ pub fn instant(local: Expr, occurrence: Occurrence) -> Expr {
     zoned_cast(local, INSTANT, occurrence)
 }
 
-/// A cast with a second operand. None is left when binding ends.
+/// A cast marked for zone conversion by a second operand. All are replaced before binding ends.
 fn zoned_cast(time: Expr, ty: Type, occurrence: Occurrence) -> Expr {
     Expr::call(Function::Cast, vec![time, Expr::boolean(occurrence == Occurrence::Last)], ty)
 }

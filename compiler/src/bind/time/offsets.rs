@@ -1,8 +1,7 @@
 //! A zone's offsets from UTC, as an expression.
 //!
-//! SQLite knows no zones, MySQL often has none loaded, and the others each have their own edition of the rules. So the
-//! rules are written into the SQL: a CASE over the changes of the clocks, with one branch for all years that follow one
-//! yearly rule.
+//! SQLite has no time zones, MySQL often has none loaded, and other databases differ in their zone data. So the rules
+//! are written into the SQL: a CASE over the transitions, with one branch for all years that follow one yearly rule.
 
 use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, TimeZone, Weekday};
 use chrono_tz::Tz;
@@ -12,12 +11,12 @@ use super::{INSTANT, LOCAL, Occurrence};
 use crate::bind::query::coerce::cast;
 use crate::ir::{Expr, Ids};
 
-/// The years in which `chrono_tz` has changes. A rule that holds in the last one goes on.
+/// The years for which `chrono_tz` has transitions. The last year's rule continues after that.
 const FIRST_YEAR: i32 = 1840;
 const LAST_YEAR: i32 = 2099;
 /// No zone has changed its clocks twice within this time.
 const PROBE: TimeDelta = TimeDelta::days(6);
-/// Fewer years are shorter as a list.
+/// For fewer years, listing the transitions is shorter than a rule.
 const SHORTEST_ERA: usize = 4;
 /// The first and last days of the calendar stand for "always" and "never", and are the same in every zone.
 const EARLIEST_MOVED: NaiveDateTime = midnight(1, 1, 3);
@@ -61,13 +60,13 @@ impl Offsets {
         Self { first, changes }
     }
 
-    /// An instant that is as much later as the zone is ahead.
+    /// Shifts an instant forward by the zone's offset.
     pub fn local_time(&self, instant: Expr, ids: &Ids) -> Expr {
         let instant = cast(instant, &INSTANT);
         moved(self.offset_at(&self.changes, &instant, ids), 1, instant)
     }
 
-    /// A time that the clocks skip keeps the offset from before, and so is as much later as they jump.
+    /// Converts local time to UTC. A time that the clocks skip uses the offset from before the jump.
     pub fn utc_time(&self, local: Expr, occurrence: Occurrence, ids: &Ids) -> Expr {
         let before = std::iter::once(self.first).chain(self.changes.iter().map(|change| change.offset));
         let on_the_wall = self.changes.iter().zip(before).map(|(change, before)| {
@@ -130,7 +129,7 @@ impl Era {
     }
 }
 
-/// A change on the first such weekday from some day of the year on, as in "the first Sunday from March 25 on".
+/// A yearly transition rule, such as "the first Sunday on or after March 25".
 struct Rule {
     month: u32,
     day: u32,
@@ -155,7 +154,7 @@ impl Rule {
             == (Some(change.at.date()), change.at.time(), change.offset, change.at.year())
     }
 
-    /// Whether the change of a time's own year has come: the weekday last came round on the rule's day or later.
+    /// Whether `time` is past its year's transition: the latest such weekday is on or after the rule's day.
     fn has_come(&self, time: &Expr, ids: &Ids) -> Expr {
         let small = |value: Expr| Expr::call(Function::Relabel, vec![value], Type::Int);
         let number = |value: u32| Expr::integer(value.into());

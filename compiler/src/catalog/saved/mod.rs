@@ -31,7 +31,7 @@ pub struct SavedDatastore {
     pub functions: Vec<String>,
     /// An earlier datastore that is the same database, for when there are no URLs to compare.
     pub same_database_as: Option<String>,
-    /// Their `datastore` and `database` are left for the reader to set.
+    /// The caller must set their `datastore` and `database`.
     pub tables: Vec<Table>,
     /// The result columns of `sql` steps, by their text.
     pub queries: IndexMap<String, Vec<(String, Type)>>,

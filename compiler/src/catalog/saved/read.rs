@@ -32,12 +32,12 @@ struct DatastoreFile {
     _version: Option<IgnoredAny>,
 }
 
-/// A table as it is written, less its name.
+/// A table's entry in a saved catalog, without its name.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TableDescription {
     columns: IndexMap<String, ColumnEntry>,
-    /// Of a table that is named without one.
+    /// The schema, if the table's name is unqualified.
     schema: Option<String>,
     rows: Option<u64>,
     #[serde(default)]
@@ -231,7 +231,7 @@ impl TableDescription {
         let primary_key: Vec<_> = listed.into_iter().chain(marked).unique().collect();
         let column =
             |(position, (name, ColumnEntry { declared, native })): (usize, (&String, &ColumnEntry))| TableColumn {
-                // SQLite lets a key column hold NULL, and a catalog that came from a database says exactly what holds.
+                // SQLite allows NULL in a primary key, so trust the nullability in a catalog that came from a database.
                 nullable: declared.nullable && (native.is_some() || !primary_key.contains(&position)),
                 native_type: native.clone(),
                 filled: declared.filled,

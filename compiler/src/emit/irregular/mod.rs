@@ -1,8 +1,8 @@
-//! Keeps SQL right in a database whose columns may hold any value.
+//! Handles databases with flexible typing, such as SQLite, where a column may hold any value.
 //!
-//! SQL takes a column's values to be regular, and checks that they are: beforehand, or in a large table as it meets them.
-//! It converts them instead if the catalog knows of irregular ones. Values that only go to the engine need neither, since
-//! connectors convert them.
+//! The SQL assumes regular values and checks that: up front, or row by row in a large table. If the catalog lists a
+//! column as irregular, the SQL converts it instead. Values that only go to the engine need neither, since connectors
+//! convert them.
 
 mod usage;
 
@@ -18,15 +18,15 @@ use crate::catalog::{DatabaseId, Table};
 use crate::ir::{Column, StepId};
 use crate::plan::{Action, StatementKind};
 
-/// From this size on, to read a table once more costs more than the shorter SQL is worth.
+/// From this row count on, an extra scan for checking costs more than the shorter SQL is worth.
 const LARGE: u64 = 10_000;
 
 /// How SQL reads a column that may hold irregular values.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reading {
-    /// As it is, which an index can serve, once a check has read the whole column.
+    /// Unchanged, so that indexes apply. A separate check scans the column first.
     Plain,
-    /// Each value is checked when it is met.
+    /// Each value is checked as it is read.
     Checked,
     Converted,
 }
@@ -47,7 +47,7 @@ impl TableUsage {
 }
 
 impl Context<'_> {
-    /// Of one of a scan's columns.
+    /// How SQL reads one of a scan's columns.
     pub(super) fn reading(&self, database: DatabaseId, table: &Table, (column, position): &(Column, usize)) -> Reading {
         if self.dialect(database).flexible_typing().is_none() || !self.usage().computed.contains(column) {
             return Reading::Plain;
@@ -56,7 +56,7 @@ impl Context<'_> {
         usage.map_or(Reading::Plain, |usage| usage.reading(*position))
     }
 
-    /// A table's column, which SQL calls `stored`, in the form that is computed with.
+    /// Wraps the column reference `stored` in the check or conversion that `reading` needs.
     pub(super) fn read(
         &self,
         database: DatabaseId,
@@ -73,14 +73,14 @@ impl Context<'_> {
         }
     }
 
-    /// A column of a `sql` step, which nothing can check beforehand, if SQL computes with it.
+    /// Converts a `sql` step's column if SQL computes with it, since it cannot be checked up front.
     pub(super) fn converted_result(&self, database: DatabaseId, column: &Column, sql: sql::Expr) -> Option<sql::Expr> {
         let typing = self.dialect(database).flexible_typing().filter(|_| self.usage().computed.contains(column))?;
         let (label, ty) = (column.name.to_string(), column.ty.clone());
         Some(typing.read(&DeclaredColumn { sql, label, ty, native_type: None, in_table: false, in_key: false }))
     }
 
-    /// A column by which a write finds its rows, in the form that is computed with.
+    /// A key column of an UPDATE or DELETE, converted if it is irregular.
     pub(super) fn key_column(&self, table: &Table, alias: &str, position: usize) -> sql::Expr {
         let reading = if table.features.irregular.contains(&position) { Reading::Converted } else { Reading::Plain };
         let stored = sql::Expr::column(Some(alias), &table.columns[position].name);
@@ -93,7 +93,7 @@ impl Context<'_> {
 }
 
 impl Planner<'_> {
-    /// Checks what the SQL takes for granted about values and their encoding.
+    /// Adds guards for the SQL's assumptions about values and text encoding.
     pub fn check_values(&mut self) -> Planned<()> {
         let context = self.context;
         if context.catalog.datastores.values().all(|own| own.dialect.dialect().flexible_typing().is_none()) {
@@ -116,7 +116,7 @@ impl Planner<'_> {
         let Some(typing) = self.context.dialect(*database).flexible_typing() else { return Ok(()) };
         let plain = usage.computed.union(&usage.keys).filter(|position| usage.reading(**position) == Reading::Plain);
         let conditions = plain.filter_map(|position| typing.is_irregular(&table.declared(*position)?)).collect_vec();
-        // One column alone is read from its index.
+        // In a large table, check one column at a time, so that its index can be scanned instead.
         for conditions in conditions.chunks(if usage.is_large() { 1 } else { usize::MAX }) {
             let rows = self.rows_where(usage, sql::Expr::any(conditions.iter().cloned()))?;
             let message = self.message(*database, *step, format!("{table} has irregular values{REPLAN_ADVICE}"))?;

@@ -10,10 +10,10 @@ use crate::ir::{Column, Expr, ExprKind, Method, Op, Program, Rel, Scan, StepId, 
 
 #[derive(Default)]
 pub struct Usage {
-    /// The columns whose values a database looks at or keeps, rather than only handing them to the engine.
+    /// The columns that a database computes with or stores, rather than only passing them to the engine.
     pub computed: HashSet<Column>,
     pub tables: Vec<TableUsage>,
-    /// The databases that put text in order, each with a step that does.
+    /// The databases that sort or compare text by order, each with a step that does so.
     pub text_orders: HashMap<DatabaseId, StepId>,
 }
 
@@ -24,7 +24,7 @@ pub struct TableUsage {
     pub step: StepId,
     /// The positions of the columns that SQL computes with.
     pub computed: BTreeSet<usize>,
-    /// Those by which a write finds its rows, or that the plan may take for a key.
+    /// The positions of the columns that a write matches on, or that the plan may assume to be unique.
     pub keys: BTreeSet<usize>,
 }
 
@@ -87,7 +87,7 @@ impl Usage {
         let computed = scan.columns.iter().filter(|(column, _)| self.computed.contains(column));
         let computed: Vec<_> = computed.map(|(_, position)| *position).collect();
         let is_read = |position: &usize| scan.columns.iter().any(|(_, own)| own == position);
-        // Two spellings of one value would be a repeated key, and an integer has only one.
+        // Two spellings of one value would be a duplicate key. Integers have only one spelling.
         let keys = scan.table.keys().filter(|key| key.iter().all(is_read)).flatten();
         let usage = self.table(&scan.table, database, step);
         usage.keys.extend(keys.filter(|position| !scan.table.columns[**position].ty.is_integer()));

@@ -1,4 +1,4 @@
-//! One SELECT while it is being built, and the values that it has.
+//! A SELECT under construction, and the SQL for its columns.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -15,11 +15,11 @@ pub(in crate::emit) type Needed = HashSet<Column>;
 
 pub(in crate::emit) type Terms = IndexMap<Column, Term>;
 
-/// A column's value, as the clauses of one SELECT write it.
+/// A column's SQL expression within one SELECT.
 #[derive(Clone)]
 pub(in crate::emit) struct Term {
     pub arg: Arg,
-    /// If the value is a table's column, that column. It passes through subqueries as it is, so that indexes serve.
+    /// The raw table column, if the value is one. Subqueries pass it on unconverted, so that indexes still apply.
     pub stored: Option<Stored>,
     /// For a constant from the optional side of an outer join, a column that is NULL in just the same rows.
     pub null_with: Option<sql::Expr>,
@@ -34,23 +34,23 @@ pub(in crate::emit) struct Stored {
     pub checked: Option<(Arc<Table>, usize)>,
 }
 
-/// What decides whether a value may be written into another expression, or needs a subquery first.
+/// Properties that decide whether a value can be inlined into another expression, or needs a subquery first.
 #[derive(Clone, Copy, Default)]
 pub(in crate::emit) struct Traits {
-    /// It reads a column. GROUP BY and ORDER BY take a constant for a position, or refuse it.
+    /// It is not constant. GROUP BY and ORDER BY treat a constant as a position, or reject it.
     pub varies: bool,
     pub has_subquery: bool,
     pub windowed: bool,
-    /// A computed key of GROUP BY, which databases recognize only when it is selected as it is.
+    /// A computed GROUP BY key, which databases recognize only when it is selected verbatim.
     pub select_only: bool,
-    /// It comes from rows that a condition has chosen.
+    /// It comes from filtered rows.
     pub filtered: bool,
     /// The first step whose inner join chose its rows.
     pub joined_in: Option<StepId>,
     pub can_fail: bool,
-    /// It could fail on a row that was dropped below, so the database must not test it early.
+    /// It could fail on a row that was filtered out below, so the database must not evaluate it early.
     pub needs_protection: bool,
-    /// A bound on how much it grows when the database merges the subqueries below into this one.
+    /// An upper bound on its size once the database flattens the subqueries below.
     pub growth: usize,
 }
 
@@ -69,7 +69,7 @@ impl Traits {
         }
     }
 
-    /// Those of a column that is read from a table.
+    /// The traits of a plain table column.
     pub fn column() -> Self {
         Self { varies: true, ..Self::default() }
     }
@@ -84,22 +84,22 @@ impl Term {
         self.null_with.as_ref().unwrap_or(&self.arg.sql).clone().is_null()
     }
 
-    /// Whether it is as good as a column of the FROM clause: cheap, and NULL where an outer join finds no row.
+    /// Whether it behaves like a FROM column: cheap, and NULL where an outer join finds no row.
     pub fn is_column(&self) -> bool {
         self.stored.is_some() || self.null_with.is_some() || self.arg.sql.as_column().is_some()
     }
 
-    /// The size of what computes it.
+    /// The size of its SQL expression.
     pub fn size(&self) -> usize {
         if self.is_column() || self.arg.literal.is_some() { 1 } else { self.arg.sql.size() }
     }
 }
 
-/// The keys on which a join can get an index, in a database that makes none on a table.
+/// The join keys that a database will index on the fly, if it does that only for materialized subqueries.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::emit) enum NewIndex {
     None,
-    /// The rows are computed first, but their text may have a collation that is not exact.
+    /// The rows are materialized, but their text may have an inexact collation.
     ExceptOnText,
     OnAnyKey,
 }
@@ -113,19 +113,19 @@ pub(in crate::emit) struct Block {
     pub order: Vec<SortKey>,
     pub limit: Option<u64>,
     pub offset: u64,
-    /// The step of the last node that it took in.
+    /// The step of the last node added.
     pub step: StepId,
     /// What its first table or subquery is called.
     pub label: String,
     pub aliases: Vec<String>,
     /// How many tables it joins once the database has merged its subqueries.
     pub tables: usize,
-    /// It reads one table, and all that drops rows stands in `filter`.
+    /// It reads one table, and all its predicates are in `filter`.
     pub direct: bool,
     /// The columns of each index of its first table.
     pub indexes: Vec<Vec<sql::Expr>>,
     pub new_index: NewIndex,
-    /// A subquery in it names its columns.
+    /// It contains a correlated subquery.
     pub correlated: bool,
 }
 
@@ -175,12 +175,12 @@ impl Block {
         matches!(self.from, Some(Source::Join(_)))
     }
 
-    /// Its one row exists only as long as an aggregate is selected.
+    /// An aggregate without GROUP BY. It returns one row only if the select list has an aggregate.
     pub fn is_total(&self) -> bool {
         self.grouping.as_ref().is_some_and(|grouping| grouping.keys.is_empty())
     }
 
-    /// Drops an order that decides nothing but the order of the rows.
+    /// Drops the ORDER BY, unless a LIMIT or OFFSET depends on it.
     pub fn unordered(mut self) -> Self {
         if !self.is_limited() {
             self.order.clear();

@@ -12,7 +12,7 @@ use crate::emit::irregular::Reading;
 use crate::emit::names::Names;
 use crate::ir::{self, Column};
 
-/// Databases merge a subquery by copying its expressions to each use. Past this growth, they are told not to.
+/// Databases flatten a subquery by copying its expressions to each use. Above this size it is fenced.
 const MOST_GROWTH: usize = 5_000;
 
 /// A WITH query or a table, as its readers see it.
@@ -37,16 +37,16 @@ pub(super) struct NamedColumn {
 #[derive(Clone)]
 pub(super) enum Form {
     Computed,
-    /// As a table holds values of the type, which has this name there.
+    /// In the stored form of this type, with its native type name.
     Stored(Type, Option<String>),
-    /// As the table's column at this position holds them, and not yet known to be regular.
+    /// The raw values of this table column, which must be checked for irregular values when used.
     Checked(Arc<Table>, usize),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Merging {
     Allowed,
-    /// The database computes the subquery on its own, and moves no condition into it.
+    /// An optimization fence: the database neither flattens the subquery nor pushes predicates into it.
     Fenced,
 }
 
@@ -61,7 +61,7 @@ impl Writer<'_> {
         Ok(query)
     }
 
-    /// The same as a plain SELECT, to which a clause can be added.
+    /// Like `finish`, but always a plain SELECT, to which a clause can be added.
     pub fn finish_select(&mut self, block: Block, items: Vec<Item>) -> Written<Query> {
         let query = self.close(block, items)?;
         Ok(Query { with: std::mem::take(&mut self.ctes), ..query })
@@ -73,7 +73,7 @@ impl Writer<'_> {
             order.extend(self.dialect.sort_keys(&key)?);
         }
         block.aliases.iter().for_each(|alias| self.aliases.release(alias));
-        // A spelling may leave out an operand, as in `count(*) + NULL`. Without any aggregate there would be many rows.
+        // A dialect may drop an operand, as in `count(*) + NULL`. With no aggregate left, FROM would give many rows.
         if block.is_total() && !items.iter().any(|item| item.expr.has_aggregate()) {
             return Ok(Select { items, ..Select::default() }.into());
         }
@@ -103,7 +103,7 @@ impl Writer<'_> {
         .collect()
     }
 
-    /// A new SELECT that has the same rows, columns and order.
+    /// Turns the SELECT into a WITH query, and opens a new one with the same rows, columns and order.
     pub(super) fn wrap(&mut self, block: Block, merging: Merging) -> Written<Block> {
         let (order, step) = (block.order.clone(), block.step);
         let name = &self.context.program.steps[step.0].name;
@@ -227,7 +227,7 @@ impl Writer<'_> {
         let mut selects = Vec::new();
         for branch in &mut branches {
             let Body::Select(select) = &mut branch.body else { return None };
-            // DISTINCT would mean another thing over other columns.
+            // Changing the select list would change what DISTINCT removes.
             selects.push((!select.distinct).then_some(select)?);
         }
         let position = |item: &Item| {

@@ -66,7 +66,7 @@ impl Writer<'_> {
         Ok(self.ready_for(block.unordered(), Next::Join(on))?.unordered())
     }
 
-    /// Fences a side whose dropped rows the conditions could fail on, or that would make the join too wide.
+    /// Fences a side if the conditions could fail on rows that it filters out, or if the join has too many tables.
     fn within_limits(&mut self, left: Block, right: Block, on: &[Expr]) -> Written<(Block, Block)> {
         let terms = both(&left, &right);
         let at_risk = on.iter().filter(|condition| self.traits(condition, &terms).needs_protection);
@@ -116,15 +116,15 @@ impl Writer<'_> {
         Ok(combine(sql::JoinKind::Full, optional(left), optional(right), on))
     }
 
-    /// A side whose values are all NULL where an outer join finds no row. Constants are that only from a subquery, or
-    /// by looking at a `witness`: a column that is never NULL in a row that is found.
+    /// Prepares the nullable side of an outer join. Its constants must become NULL in unmatched rows, which takes a
+    /// subquery or a CASE on `witness`: a column that is never NULL in a matched row.
     fn outer_side(&mut self, mut block: Block, witness: Option<Column>, side: Next) -> Written<Block> {
         let constants: Vec<_> =
             block.terms.extract_if(.., |_, term| witness.is_some() && term.arg.literal.is_some()).collect();
         let mut block = self.ready_for(block, side)?;
         let Some(mut witness) = witness.map(|column| block.terms[&column].clone()) else { return Ok(block) };
         let ty = witness.arg.ty.clone();
-        // A row that is found must not look missing. The database does this only to a bare column.
+        // IS NULL is true of a zero date in a bare column, which would make a matched row look unmatched.
         if self.dialect.capabilities.takes_zero_dates_for_null && (ty == Type::Date || ty.is_timestamp()) {
             let year = Function::Extract(DatePart::Year);
             witness.arg.sql = self.dialect.call(year, std::slice::from_ref(&witness.arg), &Type::BigInt)?;
@@ -212,7 +212,7 @@ impl Writer<'_> {
         Ok((block, matched))
     }
 
-    /// The right side's keys, each once, and the conditions that join to those.
+    /// The right side's distinct keys, and the conditions that join to them.
     fn distinct_keys(&mut self, mut right: Block, keys: &[Equality]) -> Written<(Block, Vec<Expr>)> {
         let (mut terms, mut on) = (Terms::new(), Vec::new());
         for key in keys {

@@ -72,7 +72,7 @@ impl Writer<'_> {
             let name = native.result.iter().zip(&renamed).find(|(own, _)| *own == name).map_or(name, |(_, new)| new);
             let native_type = self.dialect.result_type(&column.ty);
             let own = NamedColumn::new(column, name, Form::Stored(column.ty.clone(), native_type));
-            // Its own WHERE protects what reads it.
+            // Assume that it has a WHERE, which expressions above rely on to avoid errors.
             NamedColumn { traits: Traits { filtered: true, ..own.traits }, ..own }
         });
         let hint = &self.context.program.steps[self.step.0].name;
@@ -90,8 +90,8 @@ impl Writer<'_> {
         block
     }
 
-    /// Plain names for the columns of a `sql` step, or none if its own will do. A name that the database made up may
-    /// be another in a subquery, and most databases take `id` and `ID` for one.
+    /// Safe names for a `sql` step's columns, or none if the originals will do. A generated name may differ inside a
+    /// subquery, and most databases treat `id` and `ID` as the same.
     fn names_for(&self, result: &[String]) -> Vec<String> {
         let mut names = Names::new(self.dialect);
         let plain: Vec<_> = result.iter().map(|name| names.fresh(name)).collect();
@@ -164,7 +164,7 @@ impl Writer<'_> {
             && self.work.get(shared).delivery.is_none()
     }
 
-    /// Writes the scalars that each need a copy of their table. Only the printed statement shows how often one is used.
+    /// Fills in scalars that need a copy of their table per use. The uses are known only once the statement is printed.
     pub fn fill_slots(&mut self, statement: &mut Statement) -> Written<()> {
         for piece in &mut statement.0 {
             if let Piece::Slot(id, _) = *piece
@@ -216,7 +216,7 @@ impl Writer<'_> {
 }
 
 impl Term {
-    /// It then passes through subqueries as a computed value, and is written once.
+    /// Makes it a computed value, so that the conversion is written once rather than in each subquery.
     fn compute_by(&mut self, sql: sql::Expr) {
         (self.arg.sql, self.stored) = (sql, None);
     }

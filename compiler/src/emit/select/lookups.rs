@@ -11,9 +11,9 @@ use crate::ir::{Expr, ExprKind, Join, JoinKind};
 use crate::properties::{Equality, equality, passed_on};
 
 impl Writer<'_> {
-    /// Without hash joins a database finds rows only by columns, and compares every pair on a computed key. So such
-    /// keys become the columns of a fenced subquery, which it indexes. So do those of a table that it would not index.
-    /// Gives the right side and the conditions.
+    /// Makes join keys indexable for a database without hash joins, which would otherwise compare every pair of rows.
+    /// Computed or unindexed keys become columns of a fenced subquery, which the database indexes. Returns the right
+    /// side and the conditions.
     pub(super) fn indexable(&mut self, left: &mut Block, mut right: Block, join: &Join) -> Written<(Block, Vec<Expr>)> {
         let has_only_keys = keys_only(left, &join.on).is_some();
         if self.dialect.capabilities.hash_joins || (has_only_keys && join.kind == JoinKind::Semi) {
@@ -67,8 +67,8 @@ impl Writer<'_> {
         Ok(column.expr())
     }
 
-    /// Looks each left row up in an index. It is for a left side that has far fewer rows than the database can know,
-    /// such as the changed ones.
+    /// An anti join by index lookup per left row. For a left side far smaller than the database estimates, such as the
+    /// changed rows.
     pub(super) fn probing_anti_join(&mut self, mut left: Block, right: Block, on: &[Expr]) -> Written<Block> {
         let keys = on.iter().filter_map(|on| equality(on, |column| left.terms.contains_key(column)));
         let plain = |key: Equality| {

@@ -40,25 +40,25 @@ pub(super) struct Writer<'a> {
     /// The shared relations that are among `ctes`.
     inlined: HashMap<SharedId, Named>,
     cte_names: Names,
-    /// Those of the SELECTs that are still open.
+    /// The table aliases of the SELECTs that are still open.
     aliases: Names,
     /// The step that the statement is for.
     own_step: StepId,
     /// The step whose node is being written.
     pub step: StepId,
-    /// A cluster hands the statement to the database, over a connection of its own.
+    /// A cluster passes the statement through to the database, on the cluster's connection.
     is_passed: bool,
     pub uses: Uses,
 }
 
-/// What a statement turned out to involve.
+/// What a statement uses, collected while it is written.
 #[derive(Default)]
 pub(super) struct Uses {
     pub steps: Vec<StepId>,
-    /// Each naming of a work table.
+    /// One entry per reference to a work table.
     pub work_tables: Vec<SharedId>,
     pub reads_new_table: bool,
-    /// Of a work table that it fills.
+    /// The non-NULL columns of the work table that it fills.
     pub not_null: HashSet<Column>,
 }
 
@@ -91,7 +91,7 @@ impl<'a> Writer<'a> {
         self.block(rel, &columns.iter().cloned().collect())
     }
 
-    /// The same, such that a condition on `tested` can be added to its WHERE.
+    /// Like `open`, but a predicate on `tested` can be added to the WHERE.
     pub fn open_for_condition(&mut self, rel: &Rel, columns: &[Column], tested: &[Column]) -> Written<Block> {
         let block = self.open(rel, columns)?;
         self.ready_for(block, Next::WhereKeys(tested))

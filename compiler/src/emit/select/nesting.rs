@@ -1,4 +1,4 @@
-//! Decides when a SELECT can take no more, and becomes a subquery of a new one.
+//! Decides when a SELECT must become a subquery before another clause is added.
 
 use std::collections::HashMap;
 
@@ -10,9 +10,9 @@ use super::{Writer, Written, columns_of};
 use crate::ir::{Column, Expr, SortKey};
 use crate::properties::can_fail;
 
-/// A larger value gets a name before an expression uses it.
+/// A larger expression becomes a subquery's column before it is used as an operand.
 const LARGEST_OPERAND: usize = 60;
-/// A larger value gets a name before it is a key of GROUP BY or of a window.
+/// A larger expression becomes a subquery's column before it is a GROUP BY or window key.
 const LARGEST_KEY: usize = 12;
 /// How much text may be repeated rather than named.
 const MOST_REPEATED: usize = 16;
@@ -40,7 +40,7 @@ pub(super) enum Next<'a> {
     InsideExists,
     /// It becomes either side of any join on these conditions.
     Join(&'a [Expr]),
-    /// The join's conditions can fail on the columns `at_risk`, and both sides together have so many `tables`.
+    /// The join's conditions can fail on the `at_risk` columns. `tables` counts the tables of both sides.
     JoinLimits {
         at_risk: &'a [&'a Column],
         tables: usize,
@@ -54,7 +54,7 @@ pub(super) enum Next<'a> {
 }
 
 impl Writer<'_> {
-    /// The SELECT itself if it can take what comes next, or else a new one that reads it.
+    /// Returns the SELECT if `next` can be added to it, or else wraps it in a new one.
     pub(super) fn ready_for(&mut self, block: Block, next: Next) -> Written<Block> {
         match self.subquery_for(&block, next) {
             Some(merging) => self.wrap(block, merging),
@@ -69,7 +69,7 @@ impl Writer<'_> {
             (block.grouping.is_some() || block.windowed) && !capabilities.case_protects_beside_aggregates;
         // A constant would be taken for a position, or refused.
         let is_unfit_key = |key: &Column| !block.terms[key].traits.varies || block.terms[key].size() > LARGEST_KEY;
-        // An outer join sets only columns to NULL where it finds no row.
+        // An outer join makes columns NULL in unmatched rows, but not expressions.
         let computes_values = || !block.terms.values().all(Term::is_column);
 
         let is_needed = match next {

@@ -36,7 +36,7 @@ impl Writer<'_> {
             written.push(self.arg(&conjunct, &block.terms)?.sql);
         }
         if self.traits(condition, &block.terms).needs_protection && !block.filter.is_empty() {
-            // Databases test the parts of a WHERE in any order, but those of a CASE in turn.
+            // Databases evaluate a WHERE's predicates in any order, but a CASE's in sequence.
             let checked = Arg::new(sql::Expr::all(written), Type::Boolean);
             let otherwise = self.dialect.literal_arg(&Value::Boolean(false), &Type::Boolean)?;
             let branch = (sql::Expr::all(block.filter.clone()), checked);
@@ -67,7 +67,7 @@ impl Writer<'_> {
         let block = self.block(input, &read)?.unordered();
         let block =
             self.ready_for(block, Next::GroupBy { keys: groups, args: &args().collect::<Vec<_>>() })?.unordered();
-        // SQL Server aggregates no subquery, and MariaDB not everywhere.
+        // SQL Server rejects subqueries inside aggregates, and MariaDB does in some places.
         let mut calls: Vec<_> = calls.into_iter().cloned().collect();
         let block = self.naming_subqueries(block, calls.iter_mut().flat_map(|(_, call)| &mut call.args))?;
         let mut values = Vec::new();
@@ -168,7 +168,7 @@ impl Writer<'_> {
             for (column, named) in own.iter().zip(&mut named) {
                 let term = &block.terms[column];
                 named.nullable |= term.arg.nullable;
-                // Conditions on a union are moved into its branches.
+                // Databases push predicates into a union's branches, so these traits carry over.
                 let Traits { filtered, joined_in, needs_protection, .. } = named.traits.merge(term.traits);
                 named.traits = Traits { filtered, joined_in, needs_protection, ..Traits::column() };
                 items.push(Item { expr: term.arg.sql.clone(), alias: branches.is_empty().then(|| named.name.clone()) });

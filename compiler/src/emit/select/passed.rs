@@ -1,5 +1,5 @@
-//! A tree of another database, as Trino reads it: that database answers a query in its own dialect. Trino's
-//! own view of a linked table would lack some of its columns, and fold its name.
+//! Pass-through queries: Trino sends a linked database a query in that database's dialect. Reading the table through
+//! Trino's connector would omit some columns and lower-case its name.
 
 use downdraft_dialects::Unsupported;
 use downdraft_dialects::sql::{ColumnDef, Item, TableName};
@@ -12,7 +12,7 @@ use crate::catalog::{DatabaseId, Table};
 use crate::emit::names::Names;
 use crate::ir::{Column, Op, Rel};
 
-/// Trino's session has a search path of its own.
+/// Includes the schema, since Trino's session has a different search path.
 pub(super) fn full_name(table: &Table) -> TableName {
     TableName::new(table.schema.as_deref(), &table.name)
 }

@@ -6,7 +6,7 @@ use super::{Writer, Written};
 use crate::ir::{Expr, ExprKind};
 
 impl Writer<'_> {
-    /// Makes each subquery that the expressions use a column of the block's FROM clause, and has them read that.
+    /// Moves each subquery in `exprs` to a column of a derived table, and rewrites `exprs` to read that column.
     pub(super) fn naming_subqueries<'e>(
         &mut self,
         mut block: Block,

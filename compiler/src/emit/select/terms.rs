@@ -17,7 +17,7 @@ impl Writer<'_> {
             ExprKind::Call(Function::Relabel, operands) => operands[0].as_column().map(|column| &terms[column]),
             _ => None,
         };
-        // `char(n)` is read in a way of its own, and other alike types all in one way.
+        // Relabelling keeps the stored form, except for `char(n)`, which is read differently.
         let padded = |arg: &Arg| matches!(arg.ty, downdraft_dialects::Type::Char(_));
         let stored = stored.filter(|term| !padded(&term.arg) && !padded(&arg)).and_then(|term| term.stored.clone());
         Ok(Term { arg, stored, null_with: None, traits: self.traits(expr, terms) })
@@ -80,7 +80,7 @@ impl Writer<'_> {
     }
 }
 
-/// Whether it asks if a constant is NULL, as a full join's marker is in a branch where its side is always there.
+/// Whether it is IS NULL on a non-NULL constant, such as a full join's marker in a branch that always has that side.
 fn misses_constant(condition: &Expr, terms: &Terms) -> bool {
     let ExprKind::Call(Function::IsNull, operand) = &condition.kind else { return false };
     operand[0].as_column().is_some_and(|column| terms[column].arg.literal.as_ref().is_some_and(|own| !own.is_null()))

@@ -33,7 +33,7 @@ impl Analyser<'_, '_> {
         range.iter().flat_map(|range| range.columns.iter().map(|column| column.value).chain(range.any_column)).collect()
     }
 
-    /// A name that is no column reads nothing: it is a keyword such as `sysdate`, a unit, or a variable.
+    /// An unknown name has no sources: it is a keyword such as `sysdate`, a unit, or a variable.
     fn column_named(&self, name: &Name) -> Vec<Node> {
         let found = self.scopes.iter().rev().find_map(|scope| {
             let of_functions = || Some(scope.ranges.iter().filter_map(|range| range.any_column).collect::<Vec<_>>());
@@ -45,7 +45,7 @@ impl Analyser<'_, '_> {
         found.unwrap_or_default()
     }
 
-    /// `table.column` with anything before it, or else a field of the column that is named first.
+    /// Resolves `[schema.]table.column`, or else `column.field`.
     fn qualified(&self, names: &[Name]) -> Vec<Node> {
         let in_range = names.windows(2).find_map(|pair| {
             let range = self.range_named(&pair[0])?;
@@ -81,7 +81,7 @@ struct Reader<'r, 'a, 't> {
     analyser: &'r mut Analyser<'a, 't>,
     node: Node,
     need: Need,
-    /// How many subqueries deep the visit is. Those have been read as a whole.
+    /// The current subquery depth. Subqueries are analysed separately, so their contents are skipped.
     depth: usize,
     /// The keys of the windows and ordered aggregates so far, and the one that the visit is in.
     orderings: Vec<*const ast::Expr>,

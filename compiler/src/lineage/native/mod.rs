@@ -16,7 +16,7 @@ use crate::name::{Name, TableName};
 use crate::syntax::native::{parse, tables_in_native_sql};
 use crate::syntax::source::with_stack_for;
 
-/// Why a query could not be followed.
+/// The error says why the query could not be analysed.
 type Analysed<T> = Result<T, String>;
 
 pub(super) struct Traced {

@@ -36,7 +36,7 @@ pub(super) struct Scope {
 pub(super) struct Range {
     pub name: String,
     pub columns: Vec<Output>,
-    /// Of a table function, whose columns are not known: what any of them is made from.
+    /// For a table function, whose columns are unknown: one node that stands for all of them.
     pub any_column: Option<Node>,
 }
 
@@ -316,7 +316,7 @@ impl<'a, 't> Analyser<'a, 't> {
                 (Some(self.table(&name)?), name.pop().map(|last| last.text), alias)
             }
             TableFactor::Derived { lateral, subquery, alias, .. } => {
-                // Without LATERAL a name is first looked for further out, but APPLY does not say LATERAL.
+                // Without LATERAL, search outer scopes first. Still search this one, since APPLY is implicitly lateral.
                 let at = if *lateral { self.scopes.len() - 1 } else { 0 };
                 self.scopes[at..].rotate_right(1);
                 let relation = self.query(subquery)?;

@@ -1,8 +1,8 @@
-//! Lifts the correlation out of a relation, and into the condition of a join.
+//! Pulls correlated predicates out of a subquery, into a join condition.
 //!
-//! Correlated conditions rise through the tree, and equalities become keys of the groups, windows and limits that they
-//! pass. Where a condition cannot rise, the tree is joined there with its *domain*, the distinct outer values, and is
-//! computed once for each of those (Neumann and Kemper's unnesting).
+//! Equalities become keys of the aggregates, windows and limits that they pass on the way up. Where a predicate cannot
+//! be pulled further, the tree is joined with its *domain*, the distinct outer values, and is computed once per value
+//! (Neumann and Kemper's unnesting).
 
 use std::collections::HashMap;
 
@@ -19,21 +19,21 @@ pub(super) struct Lifter<'l> {
     outer_rows: &'l mut Rel,
     /// The columns of `outer_rows` that the relation reads.
     outer: Vec<Column>,
-    /// True of the outer rows that evaluate the relation.
+    /// A predicate for the outer rows that evaluate the subquery, such as those in one CASE branch.
     reached: Expr,
     domain: Option<SharedId>,
 }
 
-/// A relation that reads no outer column, and which of its rows belong to an outer row.
+/// A decorrelated relation, and how its rows match outer rows.
 struct Lifted {
     rel: Rel,
     correlation: Correlation,
 }
 
 enum Correlation {
-    /// Those for which these conditions, over both, are true.
+    /// Rows match where these predicates over both sides are true.
     Conditions(Vec<Expr>),
-    /// Those that hold the outer values in these columns.
+    /// Rows match where these columns equal the outer values.
     Domain(Vec<Column>),
 }
 
@@ -54,7 +54,7 @@ impl<'l> Lifter<'l> {
         self.finish(lifted)
     }
 
-    /// The same for an aggregate, leaving out the rows that it has for no input.
+    /// Like `lift` for an aggregate, but omits the row that it would return for an empty input.
     pub fn lift_groups(mut self, aggregate: Rel) -> (Rel, Vec<Expr>) {
         let lifted = self.partitioned(aggregate);
         self.finish(lifted)
@@ -135,13 +135,13 @@ impl<'l> Lifter<'l> {
         }
     }
 
-    /// An expression must not meet a row that a condition below it would have dropped, if it could fail there.
+    /// True if `expr` reads outer columns, or could fail on a row that a pulled-up predicate would have dropped.
     fn needs_domain(&self, correlation: &Correlation, expr: &Expr) -> bool {
         self.reads_outer(expr)
             || (matches!(correlation, Correlation::Conditions(risen) if !risen.is_empty()) && may_refuse_a_value(expr))
     }
 
-    /// Makes rows fit to compute these expressions on.
+    /// Joins the input with the domain if any of these expressions needs it.
     fn input_of(&mut self, input: Lifted, exprs: Vec<&mut Expr>) -> Lifted {
         if !exprs.iter().any(|expr| self.needs_domain(&input.correlation, expr)) {
             return input;
@@ -151,7 +151,7 @@ impl<'l> Lifter<'l> {
         Lifted { rel, correlation: Correlation::Domain(keys) }
     }
 
-    /// An aggregate, a window or a limit, which has to keep the rows of different outer rows apart.
+    /// Lifts an aggregate, window or limit, which must be partitioned by outer row.
     fn partitioned(&mut self, mut rel: Rel) -> Lifted {
         let input = self.tree(rel.inputs_mut()[0].take());
         let input = self.input_of(input, rel.expressions_mut());
@@ -181,7 +181,7 @@ impl<'l> Lifter<'l> {
         })
     }
 
-    /// Also gives columns in which all rows of one outer row are equal, and which are all that the link reads.
+    /// Also returns the partition keys: the inner columns that the correlation compares with outer values.
     fn keyed(&mut self, mut input: Lifted) -> (Lifted, Vec<Column>) {
         if let Correlation::Conditions(conditions) = &mut input.correlation {
             let own = input.rel.columns();
@@ -311,8 +311,8 @@ impl<'l> Lifter<'l> {
     }
 }
 
-/// The side of an equality that reads the rows' `own` columns, if the other reads none. A condition that reads none
-/// at all has no such side, and any other gives `None`.
+/// The inner side of an `inner = outer` equality, where `own` lists the inner columns. `Some(None)` if the predicate
+/// has no inner column, and `None` for any other shape.
 fn inner_sides<'e>(condition: &'e mut Expr, own: &[Column]) -> Option<Option<&'e mut Expr>> {
     let is_inner = |expr: &Expr| expr.columns().into_iter().all(|column| own.contains(column));
     let is_outer = |expr: &Expr| !expr.columns().into_iter().any(|column| own.contains(column));
@@ -328,7 +328,7 @@ fn same_values(values: impl Iterator<Item = Expr>, keys: &[Column]) -> Vec<Expr>
     values.zip(keys).map(|(value, key)| value.compare(Function::NotDistinct, key.expr())).collect()
 }
 
-/// A value whose type has no equality is told apart by its text.
+/// Casts to text if the type has no equality.
 pub(super) fn groupable(value: Expr) -> Expr {
     if matches!(value.ty, Type::Json | Type::Other(_)) { cast(value, &Type::Text) } else { value }
 }

@@ -6,8 +6,8 @@
 //!                                            b
 //! ```
 //!
-//! The outermost subquery goes first, so the rows that it is joined with never read a query around them. A subquery
-//! that reads no outer column becomes a value, computed once.
+//! The outermost subquery goes first, so the rows that it is joined with are never correlated themselves. An
+//! uncorrelated subquery becomes a value, computed once.
 
 mod lift;
 mod proofs;
@@ -114,7 +114,7 @@ fn resolve_by_side(program: &mut Program, condition: &mut Expr, sides: [&mut Rel
     Some(())
 }
 
-/// A slice with a subquery is deleted by the values of the columns that its condition reads.
+/// Rewrites a `Clear` whose condition has a subquery as a `Delete`, keyed on the columns that the condition reads.
 fn slice(write: &mut Write, step: StepId) {
     let Write::Clear { scan, condition } = write else { return };
     if !has_subquery(condition) {

@@ -1,4 +1,4 @@
-//! What is known of a subquery while it still reads outer columns, which the general properties do not allow for.
+//! Uniqueness and NULL proofs for correlated subqueries, which `properties` cannot handle.
 
 use downdraft_dialects::Function;
 
@@ -7,7 +7,7 @@ use crate::ir::{Column, Expr, ExprKind, JoinKind, Op, Program, Rel};
 /// How many shared relations deep a proof looks. Without a proof the plan is only slower.
 const DEPTH: usize = 16;
 
-/// For one outer row.
+/// Whether the subquery returns at most one row per outer row.
 pub(super) fn has_at_most_one_row(program: &Program, rel: &Rel) -> bool {
     is_single(program, rel, Vec::new(), DEPTH)
 }
@@ -72,8 +72,8 @@ fn is_known(program: &Program, rel: &Rel, column: &Column, depth: usize) -> bool
     }
 }
 
-/// Whether it fails on some values that are in range, as a division or a cast from text does. Overflow is left out:
-/// counting it would keep nearly every correlated sum from being computed by groups.
+/// Whether it can fail other than by overflow, as a division or a cast from text can. Counting overflow would stop
+/// nearly every correlated sum from becoming a GROUP BY.
 pub(super) fn may_refuse_a_value(expr: &Expr) -> bool {
     use Function::{Cast, Chr, Divide, Ln, Log10, MakeDate, Modulo, Power, Sqrt, ToDate, ToTimestamp};
     let refuses = match &expr.kind {

@@ -1,4 +1,4 @@
-//! What each kind of subquery becomes.
+//! Rewrites scalar, EXISTS and IN subqueries.
 
 use std::collections::HashMap;
 
@@ -9,13 +9,13 @@ use super::{has_subquery, proofs};
 use crate::bind::query::coerce::cast;
 use crate::ir::{AggregateCall, Column, Expr, ExprKind, JoinKind, Op, Program, Rel, StepId, Subquery};
 
-/// What the reader of a condition tells apart.
+/// How a predicate's result is used, which decides whether NULL must be exact.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reading {
     Value,
-    /// NULL is as good as false.
+    /// Only true matters, as in WHERE: NULL may become false.
     True,
-    /// NULL is as good as true.
+    /// Only false matters, as under NOT: NULL may become true.
     False,
 }
 
@@ -24,7 +24,7 @@ pub(super) struct Rows<'p> {
     program: &'p mut Program,
     pub rel: Rel,
     step: StepId,
-    /// What holds, in this order, of the rows on which the present branch of a CASE is evaluated.
+    /// The conditions, in order, under which the current CASE branch is evaluated.
     reached: Vec<Expr>,
 }
 
@@ -142,8 +142,8 @@ impl<'p> Rows<'p> {
         }
     }
 
-    /// Joins the rows of EXISTS or IN. Gives what is left of the test: whether it is NULL on a row without a match, as
-    /// far as `reading` cares, or true after a semi join.
+    /// Joins an EXISTS or IN subquery. Returns the remaining predicate: whether the test is NULL for an unmatched row,
+    /// if `reading` needs that, or true after a semi join.
     fn matching(&mut self, kind: JoinKind, subquery: Subquery, reading: Reading) -> Expr {
         let mut doubt = Expr::boolean(kind == JoinKind::Semi);
         match subquery {
@@ -163,7 +163,7 @@ impl<'p> Rows<'p> {
         doubt
     }
 
-    /// Whether a NULL, on either side of IN, leaves open that the values are among the rows. Never NULL itself.
+    /// Whether an IN without a match is NULL rather than false, due to a NULL on either side. Never NULL itself.
     fn doubt(&mut self, values: &[Expr], rel: &mut Rel) -> Expr {
         let is_null = |program: &Program, expr: &Expr, over: &Rel| match expr.as_column() {
             Some(column) if proofs::is_never_null(program, over, column) => Expr::boolean(false),
@@ -214,7 +214,7 @@ impl<'p> Rows<'p> {
         cast(value, &column.ty)
     }
 
-    /// Totals of a relation, and over those its one value. A second row fails the run only where the value is read.
+    /// Aggregates a scalar subquery to one row, and returns its value. Extra rows fail only if the value is read.
     fn only_row(&self, rel: Rel, column: &Column) -> (Rel, Expr) {
         let item = groupable(column.expr());
         let (count, least) = (self.column("matches", Type::BigInt), self.column(&column.name, item.ty.clone()));
@@ -287,7 +287,7 @@ fn needs_join(subquery: &Subquery) -> bool {
     }
 }
 
-/// Without the nodes on top that cannot change whether there is a row.
+/// Strips the top nodes that do not affect EXISTS.
 fn for_existence(rel: Rel) -> Rel {
     match *rel.op {
         Op::Project { input, .. } | Op::Window { input, .. } => for_existence(input),

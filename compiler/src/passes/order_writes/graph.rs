@@ -1,4 +1,4 @@
-//! Which targets refer to which, and the order that follows.
+//! The foreign key graph of the targets, and the write order that it implies.
 
 use std::sync::Arc;
 
@@ -45,7 +45,7 @@ fn link(key: &ForeignKey, child: &Table) -> Option<Link> {
     Some(Link { key: key.clone(), columns, nullable })
 }
 
-/// A circle is broken at keys that can wait, if it has any.
+/// Orders the targets, parents first. A cycle is broken at deferred or nullable foreign keys, if it has any.
 pub(super) fn parents_first(tables: &[Arc<Table>], edges: &[Edge]) -> Vec<usize> {
     let mut graph = DiGraph::<(), (), usize>::from_edges(edges.iter().map(|edge| (edge.child, edge.parent)));
     while graph.node_count() < tables.len() {

@@ -1,4 +1,4 @@
-//! Orders the writes of targets by their foreign keys: a row comes after the one that it refers to, and goes before it.
+//! Orders writes by foreign keys: a row is inserted after the row that it references, and deleted before it.
 //!
 //! ```text
 //! 1. unlinks                 where rows that go refer to each other in a circle
@@ -18,7 +18,7 @@ use crate::catalog::{Catalog, Table};
 use crate::ir::{Load, Program, Sink, StepId, Write};
 use crate::references::Writes;
 
-/// One table's writes, by the step in which they apply.
+/// One table's writes, grouped by the phases listed above.
 struct Target {
     step: StepId,
     table: Arc<Table>,

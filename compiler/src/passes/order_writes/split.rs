@@ -1,4 +1,4 @@
-//! Moves the rows that cannot be written in their table's turn to later writes.
+//! Splits off the rows whose writes would violate a foreign key, and defers them.
 
 use downdraft_dialects::{ForeignKeyChecks, Function, Type};
 use itertools::Itertools;
@@ -17,7 +17,7 @@ pub(super) struct Splitter<'a> {
 }
 
 impl Splitter<'_> {
-    /// For a key whose child does not come after its parent.
+    /// Handles a foreign key in a cycle, where the child is not written after its parent.
     pub fn break_circle(&mut self, edge: &Edge) {
         let Some(link) = &edge.link else { return };
         let (ids, child) = (self.program.ids.clone(), &self.targets[edge.child]);
@@ -41,7 +41,7 @@ impl Splitter<'_> {
         }
     }
 
-    /// An update that refers to a new row waits for it.
+    /// Defers updates that reference a new row until it is inserted.
     fn delay_updates(&mut self, child: usize, link: &Link, new_parents: &Rows) {
         let (ids, child) = (self.program.ids.clone(), &mut self.targets[child]);
         for write in std::mem::take(&mut child.writes.updates) {
@@ -60,7 +60,7 @@ impl Splitter<'_> {
         }
     }
 
-    /// A new row that refers to a new row is inserted without that reference, and gets it afterwards.
+    /// Inserts a row that references another new row with a NULL foreign key, and sets the key afterwards.
     fn relink_inserts(&mut self, child: usize, link: &Link, new_parents: &Rows) {
         let (ids, child) = (self.program.ids.clone(), &mut self.targets[child]);
         for write in &mut child.writes.inserts {
@@ -87,7 +87,7 @@ impl Splitter<'_> {
         }
     }
 
-    /// A row that goes lets go first of a parent that goes too.
+    /// Sets a deleted row's foreign key to NULL first, if its parent is deleted too.
     fn unlink_deletes(&mut self, edge: &Edge, link: &Link) {
         let ids = self.program.ids.clone();
         let (Some(rows), Some(parents)) = (self.removed(edge.child), self.removed(edge.parent)) else { return };
@@ -100,11 +100,11 @@ impl Splitter<'_> {
             unlinked.set(position, &column.name, Expr::null(column.ty.clone()), &ids);
         }
         child.unlinks.push(unlinked.into_update());
-        // The deletes may have found their rows by the very columns that are NULL now.
+        // The original deletes may match on the columns that are now NULL, so delete by key.
         child.writes.removals = vec![rows.into_delete()];
     }
 
-    /// A row that a child still refers to after the first deletes goes last.
+    /// Defers deleting rows that a child still references after the first deletes.
     pub fn delay_deletes(&mut self, parent: usize, forward: &[&Edge], backward: &[&Edge]) {
         let Some(mut rows) = self.removed(parent) else { return };
         let (ids, target) = (self.program.ids.clone(), &self.targets[parent]);
@@ -129,7 +129,7 @@ impl Splitter<'_> {
             let leaving = moving(child, link, &ids).into_iter().chain(rows_of(&child.late_deletes, &ids));
             reasons.extend(leaving.map(|leaving| is_held(link, Some((&child.table, leaving)))));
         }
-        // In a circle, a row that goes last may hold another, to any depth. So there every parent goes last.
+        // In a cycle, a deferred row may reference another, to any depth, so defer every referenced row.
         let backward = backward.iter().filter_map(|edge| Some((&self.targets[edge.child], edge.link.as_ref()?)));
         let backward = backward.collect_vec();
         if !reasons.is_empty() || backward.iter().any(|(child, link)| !moving(child, link, &ids).is_empty()) {
@@ -162,7 +162,7 @@ fn moving(child: &Target, link: &Link, ids: &Ids) -> Vec<Rows> {
     updates.into_iter().filter(|rows| moves(rows, link)).collect()
 }
 
-/// That a child's row refers to a parent's. `None` if the rows do not tell.
+/// The join condition from child rows to parent rows. `None` if the rows lack the columns.
 fn refers_to(children: &Rows, link: &Link, parents: &Rows) -> Option<Vec<Expr>> {
     let pairs = children.columns(&link.columns)?.into_iter().zip(parents.columns(&link.key.key)?);
     let equal = |(own, other): (Column, Column)| {
@@ -178,7 +178,7 @@ fn referring(kind: JoinKind, children: Rows, link: &Link, parents: Rows) -> Opti
     Some(children.join(kind, parents.rel, on))
 }
 
-/// A key that the rows have, and that still finds them while they refer to nothing.
+/// A key that the rows have, and that does not include the nullable foreign key columns.
 fn row_key(table: &Table, link: &Link, rows: &Rows) -> Option<Vec<usize>> {
     let is_usable =
         |key: &&[usize]| !key.is_empty() && key.iter().all(|own| rows.sets(*own) && !link.nullable.contains(own));

@@ -1,4 +1,4 @@
-//! What work and movement cost. The unit is the time that one byte takes from a database into the engine.
+//! The cost model. One unit is the time to move one byte from a database into the engine.
 
 use super::sites::{ENGINE, SiteId, Sites};
 use crate::ir::{Op, Rel};
@@ -10,7 +10,7 @@ const FETCH_START: f64 = 2_000.0;
 /// A temporary table is created, written, analyzed and read again.
 const STAGE_START: f64 = 10_000.0;
 const STAGE_BYTE: f64 = 2.0;
-/// Where little is at stake, this leaves the work to a database, whose SQL can be read and reviewed.
+/// Biases small jobs towards a database, since SQL can be read and reviewed.
 const ENGINE_START: f64 = 200_000.0;
 const ROW_WISE_BYTE: f64 = 0.05;
 /// The engine sends values to their column's database as literals, and reads their stored forms back.
@@ -25,19 +25,19 @@ pub const LOOKUP: f64 = 8_000.0;
 pub const SORT_BYTE: f64 = 1.0;
 /// A cache takes fresh memory, which the system must clear. A stream uses the same few batches again.
 pub const CACHE_BYTE: f64 = 0.2;
-/// A smaller move between two databases calls for no advice.
+/// No advice is given for a move of fewer bytes between two databases.
 pub const WORTH_ADVICE: f64 = 10e6;
 
 /// A cluster takes about a second to plan and schedule one read or write.
 const CLUSTER_START: f64 = 1e8;
-/// What follows a comparison reads few rows many times, which the target does better.
+/// Discourages keeping shared relations in a cluster: the target is better at repeated small reads.
 pub const KEPT_IN_CLUSTER: f64 = 1e10;
-/// A project that names a cluster wants it used, whatever the sizes: to compute rather than only to carry rows, and
-/// to carry them rather than let them through this process.
+/// Penalties that make a configured cluster win at any size. Computing there is preferred to only moving rows through
+/// it, which is preferred to moving them through the engine.
 pub const ONLY_CARRIED: f64 = 1e12;
 const PAST_CLUSTER: f64 = 1e13;
 
-/// Of moving rows that would cost `through_engine` without any cluster.
+/// The cost of moving rows by a route. `through_engine` is the cost without a cluster.
 pub fn by_route(sites: &Sites, from: SiteId, route: Route, bytes: f64, through_engine: f64) -> f64 {
     match route {
         Route::Stays => 0.0,

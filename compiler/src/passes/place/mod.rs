@@ -1,12 +1,12 @@
-//! Gives every node a site.
+//! Assigns each node a site: a database or the engine.
 //!
 //! ```text
 //! Join(File regions, Aggregate(Scan dwh.sales))  =>  the file in the engine, and all else in dwh
 //! ```
 //!
-//! A node runs in a database if its inputs are there and the dialect can say it with the same meaning. Elsewhere the
-//! cost decides, which is mostly the bytes that move. Within a tree the least cost is found exactly. A shared relation
-//! is kept where its readers, each placed as if it had the relation to itself, cost the least together.
+//! A node runs in a database if its inputs are there and the dialect supports it with the same semantics. Otherwise
+//! cost decides, mostly by bytes moved. The result is optimal within a tree. A shared relation is kept where the total
+//! cost of its readers is lowest, with each reader placed independently.
 
 pub mod cost;
 pub mod shipping;
@@ -32,7 +32,7 @@ pub struct Decision {
     pub subject: Subject,
     /// The sites (`None` is the engine) with their costs, the chosen one first.
     pub options: Vec<(Option<DatabaseId>, f64)>,
-    /// A database that has the larger input, and could run the node if it might take in the other.
+    /// A database that has the larger input, and could run the node if `auto_transfer` let it receive the other.
     pub closed: Option<DatabaseId>,
 }
 
@@ -60,14 +60,14 @@ pub fn place(program: &mut Program, sites: &Sites, compares_in_sql: bool) -> Vec
     decisions
 }
 
-/// What becomes of the rows of a tree or of a shared relation.
+/// Where the consumer of a tree or shared relation needs its rows.
 #[derive(Clone, Copy)]
 enum Demand {
-    /// A guard looks at them wherever they are.
+    /// At any site, as for a guard.
     Anywhere,
-    /// They move there, if they are elsewhere.
+    /// At this site, moving them there if needed.
     At(SiteId),
-    /// They are read there, and may not be moved in.
+    /// At this site, which may not receive rows from elsewhere.
     OnlyAt(SiteId),
     InsertedAt(SiteId),
     ValueAt(SiteId),
@@ -91,7 +91,7 @@ impl Demand {
     }
 
     fn of(self, sites: &Sites, from: SiteId, node: &Surveyed) -> f64 {
-        // A cluster cannot carry an order.
+        // Rows that move through a cluster lose their order.
         let keeps_order = node.is_sorted && matches!(self, Self::InsertedAt(_));
         let cargo = node.cargo_from(from);
         self.cost(
@@ -115,7 +115,7 @@ impl Surveyed {
 
 struct Placer<'a> {
     surveyor: Surveyor<'a>,
-    /// What the readers of each shared relation ask, and of how many bytes.
+    /// Each reader's demand on a shared relation, with the bytes that it reads.
     demands: FxHashMap<SharedId, Vec<(Demand, f64)>>,
     decisions: Vec<Decision>,
 }
@@ -155,7 +155,7 @@ impl Placer<'_> {
         wishes
     }
 
-    /// Places a shared relation for good, now that those which it reads are.
+    /// Fixes a shared relation's site, once its dependencies are placed.
     fn settle(&mut self, id: SharedId, shared: &mut Shared, wish: SiteId) {
         let survey = self.surveyor.tree(&shared.rel);
         let costs = self.keeping_costs(shared, &survey);

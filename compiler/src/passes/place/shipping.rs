@@ -8,7 +8,7 @@ use downdraft_dialects::Function;
 
 /// However large the table, more keys than this are not sent.
 const MOST_KEYS: f64 = 500_000.0;
-/// However small the table is thought to be, this many are.
+/// This many keys may always be sent, however small the table's estimate.
 const FEWEST_KEYS: f64 = 1_000.0;
 /// The narrowed side has at least this many times the rows of the other.
 const LEAST_RATIO: f64 = 4.0;
@@ -90,7 +90,7 @@ impl Shipping {
         support::takes_keys(database.dialect, &self.keys.iter().map(|(own, _)| own).collect::<Vec<_>>())
     }
 
-    /// Of fetching an input of this size, once narrowed.
+    /// The cost of fetching an input of this size, once narrowed.
     pub fn cost(&self, from: usize, bytes: f64) -> f64 {
         cost::movement(from, super::sites::ENGINE, bytes * self.share) + cost::SHIPPED_KEY * self.key_rows
     }

@@ -17,7 +17,7 @@ pub struct Sites<'a> {
     pub catalog: &'a Catalog,
     pub options: &'a Options,
     pub routes: Routes<'a>,
-    /// The targets' come first, and so win ties.
+    /// Target databases come first, and so win ties.
     databases: Vec<Database>,
 }
 

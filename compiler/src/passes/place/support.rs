@@ -1,4 +1,4 @@
-//! Asks a dialect whether it can say a node with the same meaning.
+//! Checks whether a dialect supports a node with the same semantics.
 
 use downdraft_dialects::{self as dialects, Arg, Dialect, Function, Over, Type, Unsupported};
 
@@ -7,7 +7,7 @@ use crate::ir::{Column, Expr, ExprKind, Op, Rel, SortKey};
 
 type Support = Result<(), Unsupported>;
 
-/// Of the node itself, whatever its inputs.
+/// Checks the node alone, not its inputs.
 pub fn node(dialect: &Dialect, rel: &Rel) -> Support {
     let most = dialect.capabilities.most_columns;
     if rel.columns().len() > most {
@@ -52,7 +52,7 @@ pub fn node(dialect: &Dialect, rel: &Rel) -> Support {
     }
 }
 
-/// Refuses the stored form of a value in any database but its column's own.
+/// Rejects a `Store` in any database but that of its column.
 pub fn stores(database: DatabaseId, rel: &Rel) -> Support {
     rel.stores().find(|store| store.database != database).map_or(Ok(()), |store| {
         Err(Unsupported(format!("only its own database knows how {} stores a value", store.column.label).into()))

@@ -32,7 +32,7 @@ pub struct Surveyed {
     pub inputs: Vec<Surveyed>,
 }
 
-/// What it costs one reader that a shared relation is kept at each site.
+/// One reader's share of the cost of keeping a shared relation, by site.
 pub struct Keeping {
     pub costs: Vec<f64>,
     pub at_home: Vec<bool>,
@@ -55,12 +55,12 @@ pub fn cheapest(costs: impl Iterator<Item = f64>) -> Option<(SiteId, f64)> {
 }
 
 impl Surveyed {
-    /// The best site for this node, and the cost, given what it takes to get its rows on from each site.
+    /// The best site for this node and its cost. `onward` is the cost of delivering its rows from each site.
     pub fn best(&self, onward: impl Fn(SiteId) -> f64) -> Option<(SiteId, f64)> {
         cheapest(self.costs.iter().enumerate().map(|(place, cost)| cost + onward(place)))
     }
 
-    /// A subtree that takes rows in has work tables.
+    /// A subtree that receives rows from other sites needs work tables, so it does not stand alone.
     pub fn cargo_from(&self, place: SiteId) -> Cargo {
         Cargo { stands_alone: self.cargo.stands_alone && self.at_home[place], ..self.cargo }
     }
@@ -120,7 +120,7 @@ impl Surveyor<'_> {
             node.at_home.push(cost.is_finite() && has_inputs_at(&node, place));
             node.costs.push(cost);
         }
-        // A database does all that it can with its own rows, whatever the estimates say.
+        // If a database has all inputs and supports the node, push it down regardless of the estimates.
         if node.home().is_some() {
             node.costs
                 .iter_mut()
@@ -140,7 +140,7 @@ impl Surveyor<'_> {
             (Op::File(_), None) => return 0.0,
             (Op::Scan(_) | Op::Native(_) | Op::File(_), _) => return IMPOSSIBLE,
             (_, Some(_)) if !self.sites.pushes_down() => return IMPOSSIBLE,
-            // It stands for a target that is yet to be created, and must not draw the comparison to the source.
+            // An empty relation stands for a target not yet created. It must not pull the comparison to the source.
             (Op::Values { rows, .. }, Some(database)) if rows.is_empty() && self.sites.routes.engine.is_some() => {
                 return if database.takes_rows || self.sites.is_cluster(place) { 0.0 } else { IMPOSSIBLE };
             }
@@ -186,7 +186,7 @@ impl Surveyor<'_> {
     pub fn source(&self, rel: &Rel, node: &Surveyed, position: usize, place: SiteId) -> Option<(SiteId, f64)> {
         let input = &node.inputs[position];
         let is_plain_limit = matches!(&*rel.op, Op::Sort { keys, .. } if keys.is_empty());
-        // A table has no order.
+        // Staging rows in a table would lose their order.
         let needs_order = node.is_sorted && !matches!(&*rel.op, Op::Sort { keys, .. } if !keys.is_empty());
         let takes_rows =
             self.sites.database(place).is_none_or(|database| database.takes_rows && !needs_order && !is_plain_limit);

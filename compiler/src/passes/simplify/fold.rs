@@ -9,7 +9,7 @@ use crate::properties::{Facts, can_fail};
 /// Text of more bytes than this is left to the run, since it would swell the SQL.
 const LONGEST_FOLDED_TEXT: usize = 1000;
 
-/// Simplifies an expression over rows with these facts. It keeps its type.
+/// Simplifies an expression using these facts, keeping its type.
 pub fn fold(expr: &mut Expr, facts: &Facts) {
     expr.rewrite(&mut |expr| {
         let ty = expr.ty.clone();
@@ -29,7 +29,7 @@ pub fn fold(expr: &mut Expr, facts: &Facts) {
     });
 }
 
-/// Simplifies a condition, for which NULL is as good as false.
+/// Simplifies a predicate, where NULL counts as false, and splits it at its ANDs.
 pub fn fold_condition(mut condition: Expr, facts: &Facts) -> Vec<Expr> {
     fold(&mut condition, facts);
     let mut conjuncts = Vec::new();
@@ -50,7 +50,7 @@ pub fn fold_condition(mut condition: Expr, facts: &Facts) -> Vec<Expr> {
     conjuncts
 }
 
-/// `(a AND b) OR (a AND c)` as `a` and `b OR c`, which may free a join's key.
+/// Factors `(a AND b) OR (a AND c)` into `a` and `b OR c`, which may expose a join key.
 fn factored(condition: Expr) -> Vec<Expr> {
     let ExprKind::Call(Function::Or, operands) = &condition.kind else { return vec![condition] };
     let mut arms: Vec<_> = operands.iter().cloned().map(Expr::conjuncts).collect();

@@ -1,10 +1,10 @@
-//! Works out what is known before the run, and drops the nodes and guards that it makes needless.
+//! Folds constants, and drops the nodes and guards that are provably unnecessary.
 //!
 //! ```text
 //! guard: Filter(count(*) > 1, Aggregate(by id, Scan t))  =>  nothing, if id is a key of t
 //! ```
 //!
-//! It never moves a computation, so it adds no error. Projections that only rename go too.
+//! It never moves a computation, so it cannot introduce an error. It also drops projections that only rename.
 
 mod fold;
 
@@ -76,7 +76,7 @@ impl Simplifier<'_> {
             return self.known.facts(rel);
         }
         let replacement = replacement(rel, &inputs);
-        // The node as it was has the same rows, and facts that are known without visiting the replacement.
+        // Derive facts from the original node: it has the same rows, and its inputs' facts are at hand.
         let Some(replace) = replacement else { return self.known.derive(rel, inputs) };
         let facts = self.known.derive(rel, inputs);
         *rel = replace(rel.take());
@@ -133,7 +133,7 @@ fn fold_expressions(rel: &mut Rel, inputs: &[Facts]) {
         Op::Filter { condition, .. } => *condition = Expr::all(fold_condition(condition.clone(), &inputs[0])),
         Op::Join(join) => join.on = fold_condition(Expr::all(join.on.drain(..)), &inputs[0].beside(&inputs[1])),
         Op::Project { columns, .. } => {
-            // A column that is passed on is still made below.
+            // Do not fold a pass-through column, which would then be defined twice.
             let computed = columns.iter_mut().filter(|(column, expr)| expr.as_column() != Some(column));
             computed.for_each(|(_, expr)| fold(expr, &inputs[0]));
         }
@@ -158,7 +158,7 @@ fn drop_proven_guards(compare: &mut Compare, input: &Facts, table: &Facts) {
     }
 }
 
-/// A way to a simpler node with the same rows and columns.
+/// A function that rewrites the node to a simpler equivalent, if there is one.
 fn replacement(rel: &Rel, inputs: &[Facts]) -> Option<fn(Rel) -> Rel> {
     match &*rel.op {
         Op::Filter { condition, .. } if condition.as_literal() == Some(&Value::Boolean(true)) => Some(first_input),
@@ -193,7 +193,7 @@ fn without_empty_branches(mut rel: Rel) -> Rel {
     rel
 }
 
-/// Each group has one row.
+/// Replaces an aggregate with a projection, given that each group has one row.
 fn ungrouped(mut rel: Rel) -> Rel {
     if let Op::Aggregate { input, groups, calls } = &mut *rel.op {
         let one = |column: &Column| (column.clone(), Expr::literal(Value::Integer(1), column.ty.clone()));
