@@ -68,7 +68,7 @@ impl Workspace {
     /// Flows that run side by side share the memory limit.
     pub fn share_memory(&mut self, jobs: usize) {
         self.settings.memory_limit = self.settings.memory_limit.map(|bytes| bytes / jobs as u64);
-        self.project.session.options.memory_limit = self.settings.memory_limit;
+        self.project.session.options.share_memory(jobs);
     }
 }
 

@@ -23,6 +23,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use self::fragment::Fragment;
 use self::rows::Rows;
+pub(crate) use self::storage::DEFAULT_MEMORY_LIMIT;
 use self::storage::{Buffer, Stored, Workspace};
 use crate::batch::{Batches, schema, value_at};
 use crate::error::{Error, Result};

@@ -22,6 +22,11 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
+    /// Leaves each of several runs at a time its part of the memory limit, or of the default one.
+    pub fn share_memory(&mut self, runs: usize) {
+        self.memory_limit = Some(self.memory_limit.unwrap_or(crate::engine::DEFAULT_MEMORY_LIMIT) / runs as u64);
+    }
+
     pub(super) fn report(&self, progress: Progress) {
         if let Some(report) = &self.progress {
             report(progress);
@@ -81,4 +86,18 @@ pub struct ShownRows {
     /// One for each value of a row.
     pub types: Vec<Type>,
     pub rows: Vec<Vec<Value>>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::RunOptions;
+
+    #[test]
+    fn runs_share_the_default_memory_limit_as_they_do_a_given_one() {
+        for (limit, share) in [(None, 1 << 30), (Some(400), 100)] {
+            let mut options = RunOptions { memory_limit: limit, ..RunOptions::default() };
+            options.share_memory(4);
+            assert_eq!(options.memory_limit, Some(share));
+        }
+    }
 }

@@ -20,7 +20,7 @@ use self::pool::Pool;
 use crate::batch::BATCH_ROWS;
 use crate::error::Result;
 
-const DEFAULT_MEMORY_LIMIT: u64 = 4 << 30;
+pub const DEFAULT_MEMORY_LIMIT: u64 = 4 << 30;
 
 /// How many sorted runs one merge reads. Each holds a batch or two in memory.
 const MERGE_FAN_IN: std::ops::RangeInclusive<usize> = 4..=64;
