@@ -66,12 +66,13 @@ pub fn with(mut steps: Json, name: &str, step: Json) -> Json {
 #[must_use]
 pub struct Pass {
     name: &'static str,
+    pub options: Options,
     snapshot: String,
 }
 
 impl Pass {
     pub fn new(name: &'static str) -> Self {
-        Self { name, snapshot: String::new() }
+        Self { name, options: Options::default(), snapshot: String::new() }
     }
 
     /// The pass changes the IR.
@@ -109,7 +110,7 @@ impl Pass {
 
     /// The IR before and after each run of the pass.
     fn runs(&self, steps: &Json) -> Vec<(String, String)> {
-        let (catalog, options) = (catalog(), Options::default());
+        let (catalog, options) = (catalog(), self.options.clone());
         let context = Context { datastores: catalog.datastores.keys().cloned().collect(), ..Context::default() };
         let flow = flow::parse(&json!({ "steps": steps }).to_string(), &context).unwrap().remove(0);
         let program = bind(&flow, &catalog, &options).unwrap();

@@ -1,5 +1,6 @@
 //! The passes that run before any node has a site.
 
+use downdraft_compiler::options::PushdownMode;
 use serde_json::json;
 
 use crate::pass::{Pass, comparing, loading, with};
@@ -78,6 +79,16 @@ fn prune_columns() {
     Pass::new("prune_columns")
         .fires("An unused join on a key goes", joined("i.id = s.item"))
         .keeps("left join", "An unused join that can repeat rows stays", joined("i.id > s.item"))
+        .assert_snapshot();
+}
+
+#[test]
+fn widen_decimals() {
+    let squared = |ty| loading(&format!("SELECT id FROM dwh.heap WHERE CAST(id AS {ty}) * CAST(id AS {ty}) > 1"));
+    let mut pass = Pass::new("widen_decimals");
+    (pass.options.wide_decimals, pass.options.pushdown) = (true, PushdownMode::Off);
+    pass.fires("A product that may pass 38 digits is a numeric", squared("decimal(30,2)"))
+        .leaves("One that cannot stays a decimal", squared("decimal(12,2)"))
         .assert_snapshot();
 }
 

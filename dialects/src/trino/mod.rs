@@ -135,7 +135,7 @@ impl Rules for Trino {
 
     fn join_key(&self, dialect: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
         if left.ty.is_float() {
-            return refuse("in a Trino join NaN does not match NaN");
+            return refuse("Trino does not match NaN with NaN in a join");
         }
         standard::join_key(dialect, left, right, nulls_match)
     }

@@ -39,7 +39,7 @@ pub struct TaskSources {
 struct Readers {
     /// The session settings, and the statements that import the snapshot.
     statements: Vec<String>,
-    own_line_taken: AtomicBool,
+    own_connection_taken: AtomicBool,
     /// A connection is free while this list holds its only reference.
     connections: Mutex<Vec<Arc<SharedConnection>>>,
     opened: AtomicUsize,
@@ -62,8 +62,8 @@ impl TaskSources {
         let mut readers = HashMap::new();
         for (id, fetches) in fetches(rows).into_iter().into_group_map_by(|fetch| fetch.database) {
             let movable = fetches.iter().filter(|fetch| !fetch.needs_own_connection).count();
-            let own_line_taken = loaded == Some(id) || movable < fetches.len();
-            if movable + usize::from(own_line_taken) < 2 {
+            let own_connection_taken = loaded == Some(id) || movable < fetches.len();
+            if movable + usize::from(own_connection_taken) < 2 {
                 continue;
             }
             let database = &shared.databases[&id];
@@ -71,7 +71,10 @@ impl TaskSources {
             if let Some(joining) = joining.map_err(|fault| database.connection.error(fault))? {
                 let statements = [database.settings.clone(), joining].concat();
                 let (connections, opened) = Default::default();
-                readers.insert(id, Readers { statements, own_line_taken: own_line_taken.into(), connections, opened });
+                readers.insert(
+                    id,
+                    Readers { statements, own_connection_taken: own_connection_taken.into(), connections, opened },
+                );
             }
         }
         let mut lookups = Vec::new();
@@ -117,10 +120,10 @@ impl TaskSources {
 
     async fn start(self, fetch: Fetch, lookup_keys: Option<RecordBatch>) -> Result<Batches> {
         let query = self.query(&fetch, lookup_keys).await?;
-        let own_line = self.shared.databases[&fetch.database].connection.clone();
+        let own_connection = self.shared.databases[&fetch.database].connection.clone();
         let readers = self.readers.get(&fetch.database).filter(|_| !fetch.needs_own_connection);
-        if let Some(readers) = readers.filter(|readers| readers.own_line_taken.swap(true, Ordering::Relaxed))
-            && let Some(connection) = readers.free_line(&own_line).await
+        if let Some(readers) = readers.filter(|readers| readers.own_connection_taken.swap(true, Ordering::Relaxed))
+            && let Some(connection) = readers.free_connection(&own_connection).await
         {
             let mut rows = relay::read(connection, query.clone()).boxed();
             match rows.next().await {
@@ -128,11 +131,14 @@ impl TaskSources {
                 Some(Err(Fault::LockTimeout)) => {}
                 None => return Ok(stream::empty().boxed()),
                 first => {
-                    return Ok(stream::iter(first).chain(rows).map_err(move |fault| own_line.error(fault)).boxed());
+                    return Ok(stream::iter(first)
+                        .chain(rows)
+                        .map_err(move |fault| own_connection.error(fault))
+                        .boxed());
                 }
             }
         }
-        Ok(relay::read_giving_way(own_line, query, self.shared.engine.clone()))
+        Ok(relay::read_giving_way(own_connection, query, self.shared.engine.clone()))
     }
 
     fn read(&self, fetch: &Fetch, lookup_keys: Option<RecordBatch>) -> Batches {
@@ -147,13 +153,13 @@ impl TaskSources {
 
 impl Readers {
     /// `None` if the server has no connection to spare.
-    async fn free_line(&self, own_line: &SharedConnection) -> Option<Arc<SharedConnection>> {
+    async fn free_connection(&self, own_connection: &SharedConnection) -> Option<Arc<SharedConnection>> {
         let connections = || self.connections.lock().unwrap_or_else(PoisonError::into_inner);
         let free = connections().iter().find(|connection| Arc::strong_count(connection) == 1).cloned();
         if free.is_some() || self.opened.fetch_add(1, Ordering::Relaxed) >= MOST_READERS {
             return free;
         }
-        let connection = own_line.endpoint.open(Access::Existing, &self.statements).await.ok()?;
+        let connection = own_connection.endpoint.open(Access::Existing, &self.statements).await.ok()?;
         connections().push(connection.clone());
         Some(connection)
     }

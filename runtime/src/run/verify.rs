@@ -65,8 +65,11 @@ fn difference(planned: &Table, actual: &Table) -> Option<String> {
         return Some("it has no transactions".into());
     }
     let (known, real) = (&planned.features, &actual.features);
-    if (real.row_security && !known.row_security) || (real.rules && !known.rules) {
-        return Some(format!("it has {}", if real.row_security { "row-level security" } else { "rules" }));
+    if real.row_security && !known.row_security {
+        return Some("it has row-level security".into());
+    }
+    if real.rules && !known.rules {
+        return Some("it has rules".into());
     }
     if real.resolves_conflicts && !known.resolves_conflicts {
         return Some("it has an ON CONFLICT clause".into());
