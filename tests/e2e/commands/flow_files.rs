@@ -27,6 +27,8 @@ fn all_mistakes_are_shown_at_once_under_their_characters() {
     let places =
         json["mistakes"].as_array().unwrap().iter().map(|own| json!([own["line"], own["column"], own["end_column"]]));
     assert_eq!(places.collect::<Vec<_>>(), [json!([5, 9, 15]), json!([8, 45, 48]), json!([9, 28, 32])]);
+    let codes: Vec<_> = json["mistakes"].as_array().unwrap().iter().map(|own| &own["code"]).collect();
+    assert_eq!(codes, ["unknown_column", "unknown_key", "unknown_step"]);
     project.assert_rows("dwh.birds", "");
 }
 
