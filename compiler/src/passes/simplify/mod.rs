@@ -129,6 +129,10 @@ fn is_empty(rel: &Rel) -> bool {
 }
 
 fn fold_expressions(rel: &mut Rel, inputs: &[Facts]) {
+    if let Op::Window { calls, .. } = &mut *rel.op {
+        // A constant partitions nothing, and MariaDB may lose the order of a window that has one.
+        calls.iter_mut().for_each(|(_, call)| call.partition.retain(|key| !inputs[0].constants.contains_key(key)));
+    }
     match &mut *rel.op {
         Op::Filter { condition, .. } => *condition = Expr::all(fold_condition(condition.clone(), &inputs[0])),
         Op::Join(join) => join.on = fold_condition(Expr::all(join.on.drain(..)), &inputs[0].beside(&inputs[1])),
