@@ -177,8 +177,13 @@ impl<'a> Gate<'a> {
                 "SELECT pid FROM pg_locks WHERE NOT granted AND locktype = 'advisory' AND objid = 7
                 AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
             }
-            Server::Mariadb | Server::Mysql => {
+            Server::Mariadb => {
                 "SELECT id FROM information_schema.processlist
+                WHERE db = database() AND state = 'User lock' AND info LIKE '%@passed%'"
+            }
+            // Its information_schema fails while any other session's statement has an emoji.
+            Server::Mysql => {
+                "SELECT id FROM performance_schema.processlist
                 WHERE db = database() AND state = 'User lock' AND info LIKE '%@passed%'"
             }
             _ => return None,
