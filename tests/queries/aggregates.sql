@@ -13,6 +13,11 @@ SELECT count(*) + CAST(NULL AS int) AS a FROM src.ships
 -- a_total_that_selects_no_aggregate:
 SELECT 1 AS one FROM src.ships HAVING count(*) > 0
 
+-- windows_in_three_orders:
+SELECT id, sum(1) OVER (ORDER BY id) AS a, count(*) OVER () AS b, rank() OVER (ORDER BY name) AS c,
+  count(*) OVER (PARTITION BY port) AS d, max(id) OVER (PARTITION BY afloat ORDER BY id DESC) AS e
+FROM src.ships
+
 -- windows_of_constants:
 SELECT id, 2 * count(1) OVER () AS a, sum(1) OVER (PARTITION BY 1 ORDER BY id) AS b, rank() OVER (ORDER BY 'x') AS c,
   lag('x'::text) OVER (ORDER BY id) AS d, 10 / sum(2) OVER (PARTITION BY port) AS e

@@ -27,7 +27,7 @@ use crate::{
 pub(crate) static MARIADB: Dialect = Dialect {
     kind: DialectKind::Mariadb,
     title: "MariaDB",
-    capabilities: CAPABILITIES,
+    capabilities: Capabilities { most_window_sorts: Some(2), ..CAPABILITIES },
     syntax: SYNTAX,
     rules: &Flavor::Mariadb,
 };

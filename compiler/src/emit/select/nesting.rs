@@ -105,6 +105,7 @@ impl Writer<'_> {
             Next::Window { keys, args } => {
                 block.is_limited()
                     || block.grouping.is_some()
+                    || (block.windowed && capabilities.most_window_sorts.is_some())
                     || block.from.is_none()
                     || block.traits(keys.iter().copied().chain(columns_of(args.iter().copied()))).windowed
                     || keys.iter().copied().any(is_unfit_key)

@@ -100,17 +100,25 @@ impl Writer<'_> {
 
     pub(super) fn window(&mut self, input: &Rel, calls: &[(Column, WindowCall)], needed: &Needed) -> Written<Block> {
         let calls: Vec<_> = calls.iter().filter(|(column, _)| needed.contains(column)).collect();
-        let args = || calls.iter().flat_map(|(_, call)| &call.args);
-        let keys: Vec<_> = calls
-            .iter()
-            .flat_map(|(_, call)| call.partition.iter().chain(call.order.iter().map(|key| &key.column)))
-            .collect();
-        let block = self.block(input, &also(needed, keys.iter().copied().chain(columns_of(args()))))?.unordered();
-        if calls.is_empty() {
-            return Ok(block);
+        let (keys, args) = window_operands(&calls);
+        let mut block = self.block(input, &also(needed, keys.into_iter().chain(columns_of(args))))?.unordered();
+        let sorts = |(_, call): &(Column, WindowCall)| (call.partition.clone(), call.order.clone());
+        let mut distinct = Vec::new();
+        for own in calls.iter().map(|call| sorts(call)) {
+            if !distinct.contains(&own) {
+                distinct.push(own);
+            }
         }
-        let mut block =
-            self.ready_for(block, Next::Window { keys: &keys, args: &args().collect::<Vec<_>>() })?.unordered();
+        for together in distinct.chunks(self.dialect.capabilities.most_window_sorts.unwrap_or(usize::MAX)) {
+            let calls: Vec<_> = calls.iter().copied().filter(|call| together.contains(&sorts(call))).collect();
+            block = self.add_windows(block, &calls)?;
+        }
+        Ok(block)
+    }
+
+    fn add_windows(&mut self, block: Block, calls: &[&(Column, WindowCall)]) -> Written<Block> {
+        let (keys, args) = window_operands(calls);
+        let mut block = self.ready_for(block, Next::Window { keys: &keys, args: &args })?.unordered();
         for (column, call) in calls {
             let args = self.args(&call.args, &block.terms)?;
             let partition = call.partition.iter().map(|column| block.terms[column].arg.clone()).collect();
@@ -182,6 +190,13 @@ impl Writer<'_> {
         let named = self.push(Body::UnionAll(branches).into(), &hint, self.step, false, named);
         Ok(self.read(&named))
     }
+}
+
+/// The columns that the calls partition and order by, and their arguments.
+fn window_operands<'a>(calls: &[&'a (Column, WindowCall)]) -> (Vec<&'a Column>, Vec<&'a Expr>) {
+    let calls = || calls.iter().map(|&(_, call)| call);
+    let keys = calls().flat_map(|call| call.partition.iter().chain(call.order.iter().map(|key| &key.column)));
+    (keys.collect(), calls().flat_map(|call| &call.args).collect())
 }
 
 fn counts(function: WindowFunction) -> bool {

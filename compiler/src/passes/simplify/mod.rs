@@ -130,7 +130,7 @@ fn is_empty(rel: &Rel) -> bool {
 
 fn fold_expressions(rel: &mut Rel, inputs: &[Facts]) {
     if let Op::Window { calls, .. } = &mut *rel.op {
-        // A constant partitions nothing, and MariaDB may lose the order of a window that has one.
+        // A constant partitions nothing, and would need a subquery to be written as a key.
         calls.iter_mut().for_each(|(_, call)| call.partition.retain(|key| !inputs[0].constants.contains_key(key)));
     }
     match &mut *rel.op {
