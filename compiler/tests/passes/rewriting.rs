@@ -34,17 +34,19 @@ fn inline() {
 fn simplify() {
     let constants =
         "SELECT id FROM erp.sales WHERE id IS NOT NULL AND 2 > 1 AND day < date '2024-01-31' + interval '1' month";
+    // A comparison in SQL would have become joins by the last run of the pass.
+    let cached = |from, table| {
+        let mut steps = comparing(from, table, "upsert");
+        steps["load"]["target"]["method"] = "cached".into();
+        steps
+    };
     Pass::new("simplify")
         .keeps("filter day < '2024-02-29'  ", "Constants are worked out, and a key is never NULL", loading(constants))
         .fires("A filter that no row passes leaves nothing to do", loading("SELECT id FROM erp.items WHERE id IS NULL"))
         .keeps(" / 0", "A call that fails is left to fail in the run", loading("SELECT 1 / 0 AS n FROM dwh.heap"))
-        .fires("Keys prove the guards of a comparison needless", comparing("erp.newcomers", "dwh.people", "upsert"))
-        .keeps(
-            "checks the input's keys",
-            "An input without a key is checked",
-            comparing("dwh.heap", "dwh.people", "upsert"),
-        )
-        .keeps("checks the table's keys", "So is a table without one", comparing("dwh.people", "dwh.heap", "upsert"))
+        .fires("Keys prove the guards of a comparison needless", cached("erp.newcomers", "dwh.people"))
+        .keeps("checks the input's keys", "An input without a key is checked", cached("dwh.heap", "dwh.people"))
+        .keeps("checks the table's keys", "So is a table without one", cached("dwh.people", "dwh.heap"))
         .assert_snapshot();
 }
 

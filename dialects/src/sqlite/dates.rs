@@ -43,7 +43,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
         DateTrunc(part) => truncate(c, part),
         MakeDate => {
             let text = c.spell("printf('%04d-%02d-%02d', $1, $2, $3)")?;
-            let date = sql!("CASE WHEN date($1, '+0 days') = $1 THEN $1 END", text);
+            let date = sql!("CASE WHEN $2 > 0 AND date($1, '+0 days') = $1 THEN $1 END", text, c.args[0]);
             Ok(c.in_common_year(c.null_fails(date, "there is no such date"), OUT_OF_RANGE))
         }
         ToChar => to_char(c),

@@ -63,12 +63,10 @@ fn what_depends_on_our_session_is_kept_out_with_a_reason() {
     );
     dwh.execute("CREATE TABLE seen (v text)");
     set_options(&project, "-crole%3Dpg_read_all_data");
-    let before = "at < date_trunc('day', CAST('2025-06-30 12:00:00+00' AS timestamptz))";
     for (step, reason, row) in [
         ("{ source: { table: src.days } }".to_owned(), "the view src.days", "2025-06-29"),
         ("{ sql: { datastore: src, text: 'SELECT at::date AS v FROM orders' } }".into(), "a sql step", "2025-06-29"),
         ("{ query: SELECT kind AS v FROM src.orders }".into(), "search path", "june"),
-        (format!("{{ query: \"SELECT count(*) AS v FROM src.orders WHERE {before}\" }}"), "time zone", "1"),
         ("{ source: { table: src.owned } }".into(), "row-level security", "mine"),
     ] {
         write_load(&project, &step);
@@ -77,6 +75,11 @@ fn what_depends_on_our_session_is_kept_out_with_a_reason() {
         assert!(uses_the_engine(&project), "{step}");
         assert_eq!(dwh.lines("TABLE seen"), [row]);
     }
+    // The compiler works this constant out, so Trino's time zone cannot prune the wrong partition.
+    let before = "at < date_trunc('day', CAST('2025-06-30 12:00:00+00' AS timestamptz))";
+    write_load(&project, &format!("{{ query: \"SELECT count(*) AS v FROM src.orders WHERE {before}\" }}"));
+    assert!(!uses_the_engine(&project));
+    assert_eq!(dwh.lines("TABLE seen"), ["1"]);
 }
 
 #[test]
