@@ -72,8 +72,10 @@ pub fn cast<O: Operands>(operands: &O) -> Result<O::Column> {
     }
 }
 
-/// Returns a function that appends a row's first operand to a string.
-fn speller<'a, O: Operands>(operands: &'a O) -> Box<dyn Fn(usize, &mut String) + 'a> {
+/// Appends a row's first operand to a string.
+type Speller<'a> = Box<dyn Fn(usize, &mut String) + 'a>;
+
+fn speller<O: Operands>(operands: &O) -> Speller<'_> {
     macro_rules! printed {
         ($reader:ident, |$out:ident, $value:ident| $print:expr) => {{
             let read = operands.$reader(0);
