@@ -77,9 +77,9 @@ fn what_depends_on_our_session_is_kept_out_with_a_reason() {
     }
     // The compiler works this constant out, so Trino's time zone cannot prune the wrong partition.
     let before = "at < date_trunc('day', CAST('2025-06-30 12:00:00+00' AS timestamptz))";
-    write_load(&project, &format!("{{ query: \"SELECT count(*) AS v FROM src.orders WHERE {before}\" }}"));
+    write_load(&project, &format!("{{ query: \"SELECT CAST(at AS date) AS v FROM src.orders WHERE {before}\" }}"));
     assert!(!uses_the_engine(&project));
-    assert_eq!(dwh.lines("TABLE seen"), ["1"]);
+    assert_eq!(dwh.lines("TABLE seen"), ["2025-06-29"]);
 }
 
 #[test]
