@@ -16,7 +16,12 @@ pub struct Options {
     pub memory_limit: Option<u64>,
     /// Decimals may pass 38 digits on their way, at a cost in speed. It needs [`PushdownMode::Off`].
     pub wide_decimals: bool,
+    /// The plan is for one run, and may rely on a target being empty now. If it is not, the run fails with [`NOT_EMPTY`].
+    pub assumes_empty_targets: bool,
 }
+
+/// Ends the message of the guard behind [`Options::assumes_empty_targets`].
+pub const NOT_EMPTY: &str = " seemed empty when the flow was planned, but has rows";
 
 /// What the plan is for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

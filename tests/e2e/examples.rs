@@ -128,3 +128,12 @@ fn snapshots() {
         });
     }
 }
+
+#[test]
+fn a_dimension_with_every_feature_has_a_script_that_is_short_enough_to_review() {
+    let project = copy_of_examples();
+    run(&project, &["warehouse"]);
+    let script = project.output(&["sql", "warehouse/dim_customer.yaml", "--as-of=2025-03-03", "--dialect=postgres"]);
+    assert!(script.lines().count() < 170, "{script}");
+    assert_eq!([script.matches(": check that ").count(), script.matches("THEN 'delete'").count()], [6, 1], "{script}");
+}

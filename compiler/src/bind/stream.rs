@@ -76,6 +76,8 @@ pub struct Comparison {
     pub visibility: Vec<usize>,
     /// `valid_from` and `valid_to`, if history with a period follows.
     pub period: Vec<usize>,
+    /// History follows, so closed versions are hidden.
+    pub has_history: bool,
 }
 
 impl Comparison {

@@ -1,14 +1,13 @@
 //! Decides where each shared relation is kept: in a table, in the statements that read it, or in the engine.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
 
 use downdraft_dialects::Function;
 
 use super::reads;
-use crate::catalog::{Catalog, DatabaseId, Table};
+use crate::catalog::{Catalog, DatabaseId};
 use crate::ir::{ExprKind, Op, Program, Read, Rel, Shared, SharedId, Sink, Write};
-use crate::passes::stage::{reads_any, unsafe_for};
+use crate::passes::stage::{Changed, reads_any, unsafe_for};
 
 /// Some databases inline a WITH query at each reference. Above this many copies, use a table.
 const MOST_COPIES: usize = 8;
@@ -49,7 +48,7 @@ struct Census<'a> {
     program: &'a Program,
     readers: HashMap<SharedId, Readers>,
     /// For each statement, the tables that it must not read.
-    unsafe_tables: Vec<Vec<Arc<Table>>>,
+    unsafe_tables: Vec<Vec<Changed>>,
 }
 
 /// Decides where to keep each shared relation that has readers.
@@ -146,25 +145,25 @@ impl Census<'_> {
                         self.readers.entry(shared).or_default();
                     }
                 }
-                written.push(load.table.clone());
+                written.push(Changed::by(write, &load.table, catalog));
             }
         }
     }
 
-    fn statement(&mut self, unsafe_tables: &[Arc<Table>]) -> Statements {
+    fn statement(&mut self, unsafe_tables: &[Changed]) -> Statements {
         self.unsafe_tables.push(unsafe_tables.to_vec());
         Statements::from([(self.unsafe_tables.len() - 1, 1)])
     }
 
     /// Visits a tree whose rows are wanted in a database, or else in the engine.
-    fn visit_root(&mut self, tree: &Rel, wanted_in: Option<DatabaseId>, unsafe_tables: &[Arc<Table>]) {
+    fn visit_root(&mut self, tree: &Rel, wanted_in: Option<DatabaseId>, unsafe_tables: &[Changed]) {
         let is_one_statement = wanted_in.is_some() && tree.site.database() == wanted_in;
         let statement = is_one_statement.then(|| self.statement(unsafe_tables));
         self.visit(tree, statement.as_ref(), unsafe_tables);
     }
 
     /// `within` lists the statements that contain the node's parent. `None` if the parent runs in the engine.
-    fn visit(&mut self, rel: &Rel, within: Option<&Statements>, unsafe_tables: &[Arc<Table>]) {
+    fn visit(&mut self, rel: &Rel, within: Option<&Statements>, unsafe_tables: &[Changed]) {
         let database = rel.site.database();
         let fetch = (database.is_some() && within.is_none()).then(|| self.statement(unsafe_tables));
         let statements = within.or(fetch.as_ref());

@@ -6,14 +6,15 @@
 mod cluster;
 mod fetch;
 mod irregular;
+mod join_methods;
 mod keep;
 mod merge;
-mod merge_joins;
 mod names;
 mod reads;
 mod referenced;
 mod select;
 mod sequences;
+mod statistics;
 mod tasks;
 mod transactions;
 mod work;

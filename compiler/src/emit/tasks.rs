@@ -11,7 +11,7 @@ use super::work::WorkTables;
 use super::{Context, reads};
 use crate::catalog::{DatabaseId, TableColumn};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Guard, Op, Rel, SharedId, Sink, StepId};
+use crate::ir::{Guard, Op, Rel, SharedId, Sink, StepId, Transfer};
 use crate::plan::{Action, Change, Destination, Phase, Piece, Sql, StatementKind, Tally, Task};
 
 pub(super) type Planned<T> = Result<T, Diagnostic>;
@@ -23,6 +23,8 @@ pub(super) struct Planner<'a> {
     pub subflow: usize,
     computed: HashSet<SharedId>,
     held: HashSet<SharedId>,
+    /// The databases that have the function through which guards fail.
+    can_fail: HashSet<DatabaseId>,
 }
 
 pub(super) fn order<'a>(context: &'a Context<'a>) -> Planned<Planner<'a>> {
@@ -34,6 +36,7 @@ pub(super) fn order<'a>(context: &'a Context<'a>) -> Planned<Planner<'a>> {
         subflow: 1,
         computed: HashSet::new(),
         held: HashSet::new(),
+        can_fail: HashSet::new(),
     };
     planner.check_values()?;
     for guard in program.guards.iter().sorted_by_key(|guard| guard.step) {
@@ -118,14 +121,43 @@ impl Planner<'_> {
         let Some(database) = guard.rel.site.database() else {
             return self.stream(&guard.rel, Destination::Guard, guard.step, what);
         };
+        let has_function = self.create_fail_function(database);
         let (statements, uses) = self.write(database, guard.step, |writer| {
             let columns = guard.rel.columns();
             let block = writer.open(&guard.rel, &columns)?;
             let message = Item::from(block.terms[&columns[0]].arg.sql.clone());
-            Ok(vec![writer.dialect.guard(writer.finish_select(block, vec![message])?)])
+            let query = writer.finish_select(block, vec![message])?;
+            Ok(vec![if has_function { writer.dialect.guard_by_function(query) } else { writer.dialect.guard(query) }])
         })?;
+        let start = self.tasks.len();
         self.execute(database, StatementKind::Guard, statements, &uses.steps, guard.step, &what);
+        self.steer_joins(start, database, &guard.rel);
         Ok(())
+    }
+
+    /// Returns whether the database has the function. It gets one only if the run needs its right for a work table too.
+    fn create_fail_function(&mut self, database: DatabaseId) -> bool {
+        let Context { program, kept, routes, .. } = self.context;
+        let is_temporary = |(id, kept): (&SharedId, &Kept)| {
+            let is_named = matches!(program.shared[id].transfer, Some(Transfer::Table { name: Some(_), .. }));
+            *kept == Kept::Table(database) && !is_named && routes.engine.is_none()
+        };
+        let function = self.context.dialect(database).fail_function();
+        let Some(function) = function.filter(|_| kept.iter().any(is_temporary)) else { return false };
+        if self.can_fail.insert(database) {
+            let action = Action::Execute { database, kind: StatementKind::Ddl, sql: function.into(), tally: None };
+            let comment = "A check fails by calling this".into();
+            self.tasks.push(Task { phase: Phase::Compute, subflow: self.subflow, steps: Vec::new(), comment, action });
+        }
+        true
+    }
+
+    /// Puts the settings for a tree's joins around the tasks from `start` on.
+    fn steer_joins(&mut self, start: usize, database: DatabaseId, rel: &Rel) {
+        if let Some([begin, end]) = self.join_settings(database, rel) {
+            self.tasks.insert(start, begin);
+            self.tasks.push(end);
+        }
     }
 
     pub fn stream_task(&mut self, rows: &Rel, into: Destination, step: StepId, what: &str) -> Planned<Task> {
@@ -197,14 +229,9 @@ impl Planner<'_> {
             );
         } else if self.context.can_compute(rel, database) {
             let (statements, uses) = self.write(database, rel.step, |writer| writer.fill(rel, &table, is_named))?;
-            let (what, mut after) = (format!("compute {}", table.name.name), Vec::new());
-            if let Some([begin, end]) = dialect.merging_joins().filter(|_| self.context.is_better_merged(rel)) {
-                let why = "both tables are stored in key order, so merge them rather than hash one";
-                self.execute(database, StatementKind::Control, vec![begin], &[], rel.step, why);
-                after.push(end);
-            }
+            let (what, start) = (format!("compute {}", table.name.name), self.tasks.len());
             self.execute(database, StatementKind::Ddl, statements, &uses.steps, rel.step, &what);
-            self.execute(database, StatementKind::Control, after, &uses.steps, rel.step, "");
+            self.steer_joins(start, database, rel);
             self.work.get_mut(id).not_null = uses.not_null;
         } else {
             self.load_work_table(rel, database, &table, is_named)?;

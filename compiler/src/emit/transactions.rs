@@ -48,13 +48,16 @@ pub(super) fn surround(context: &Context, planner: Planner) -> (Vec<Database>, V
     tasks.extend(computing);
     tasks.extend(sessions.iter().flat_map(Session::begin_apply).map(|task| Task { subflow: last, ..task }));
     tasks.extend(applying);
+    let statistics = sessions.iter().flat_map(|own| super::statistics::tasks(context, own.id));
+    let (first_loads, later_loads): (Vec<_>, Vec<_>) = statistics.partition(|task| task.phase == Phase::Apply);
+    tasks.extend(first_loads.into_iter().map(|task| Task { subflow: last, ..task }));
     tasks.extend(sessions.iter().flat_map(Session::check_snapshot).map(|task| Task { subflow: last, ..task }));
     // Commit databases without targets first, so that a failure there can still roll back the targets.
     let commits = |loaded| sessions.iter().filter(move |own| own.loads.is_empty() != loaded).flat_map(Session::commit);
     let merges = merges.into_iter().map(|merge| Task { phase: Phase::Commit, ..merge });
     let commits = commits(false).chain(merges).chain(commits(true)).chain(drops);
     let ends = sessions.iter().flat_map(Session::drop_transfers_before_commit).chain(commits);
-    let ends = ends.chain(sessions.iter().flat_map(Session::clean_up));
+    let ends = ends.chain(later_loads).chain(sessions.iter().flat_map(Session::clean_up));
     tasks.extend(ends.map(|task| Task { subflow: last, ..task }));
     (databases, tasks)
 }

@@ -51,11 +51,17 @@ impl Planner<'_> {
             if table.features.resolves_conflicts {
                 statements[0] = self.context.dialect(database).failing_on_conflict(statements[0].clone());
             }
+            let [begin, end] = match write.rows().and_then(|rows| self.join_settings(database, rows)) {
+                Some(settings) if matches!(write, Write::Insert { .. }) => settings.map(Some),
+                _ => [None, None],
+            };
+            tasks.extend(begin);
             let checks = statements.split_off(if table.features.row_security { 1 } else { statements.len() });
             for (statement, what) in statements.into_iter().zip([what.as_str(), REINSERTED]) {
                 let action = Action::Execute { database, kind: StatementKind::Write, sql: statement.into(), tally };
                 tasks.push(self.task(action, uses.steps.clone(), load.step, what));
             }
+            tasks.extend(end);
             for check in checks {
                 let action = Action::Execute { database, kind: StatementKind::Guard, sql: check.into(), tally: None };
                 tasks.push(self.task(

@@ -15,6 +15,8 @@ pub struct Compare {
     pub differing: Option<Vec<(Column, Column)>>,
     /// Of several table rows with one key, the one with the largest value here is paired. NULL is smallest.
     pub latest_by: Option<Column>,
+    /// `table` has only current versions, so a key seldom has several rows. It affects speed only.
+    pub is_current_only: bool,
     pub unmatched: Unmatched,
     /// Booleans that are true where the row has that side, and NULL (as are that side's columns) where not.
     pub in_input: Column,

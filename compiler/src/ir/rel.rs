@@ -76,8 +76,8 @@ pub struct Join {
     pub right: Rel,
     /// Conjuncts; none in a cross join. `Eq` or `NotDistinct` between the two sides makes a hash key.
     pub on: Vec<Expr>,
-    /// In the engine, the side that is streamed while the other is cached. In a database, `Left` on an anti join says
-    /// that the left side has few rows, which are best looked up one by one.
+    /// In the engine, the side that is streamed while the other is cached. In a database, `Left` on an anti or mark join
+    /// says that the left side has few rows, which are best looked up one by one.
     pub driving: Option<Side>,
 }
 

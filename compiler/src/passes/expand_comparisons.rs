@@ -6,25 +6,39 @@
 //! ```
 //!
 //! The latest row of a key is picked after the join, so only the few changed pairs pay for it. If a key's latest row is
-//! unchanged, all its pairs are dropped. Comparisons that run in the engine are left alone.
+//! unchanged, all its pairs are dropped. Where the input may repeat a key, it is picked before the join, which would
+//! otherwise pair each of the key's input rows with each of its table rows. Comparisons that run in the engine are left
+//! alone.
 
 use std::collections::HashMap;
 
-use downdraft_dialects::{Function, Type};
+use downdraft_dialects::{Frame, Function, Type, WindowFunction};
 
 use crate::bind::guards::{count, differs, exceeds, while_empty};
-use crate::ir::{Column, Compare, Expr, Join, JoinKind, Limit, Method, Op, Program, Rel, SharedId, StepId, Unmatched};
+use crate::ir::{
+    Column, Compare, Expr, ExprKind, Join, JoinKind, Limit, Method, Op, Program, Rel, SharedId, SortKey, StepId,
+    Unmatched, WindowCall,
+};
+use crate::properties::{Indexed, Known, LARGE_TABLE, indexed};
+
+/// An input with less than this share of the table's rows is better looked up in it.
+const FEW_ROWS: f64 = 0.1;
 
 pub fn expand_comparisons(program: &mut Program) {
+    limit_deletes(program);
+    let known = Known::of(program);
     // A comparison can be in any tree: shared, guard or sink.
     let mut trees: Vec<_> = program.trees_mut().map(Rel::take).collect();
     let (shared, guards) = (program.shared.len(), program.guards.len());
     for tree in &mut trees {
+        let mut searches = Vec::new();
+        tree.rewrite(&mut |rel| searches.extend(in_sql(rel).map(|compare| search(compare, &known))));
+        let mut searches = searches.into_iter();
         tree.rewrite(&mut |rel| {
-            if matches!(&*rel.op, Op::Compare(compare) if compare.method == Method::Sql) {
+            if in_sql(rel).is_some() {
                 let Rel { op, step, .. } = rel.take();
-                let Op::Compare(compare) = *op else { return };
-                *rel = expand(program, compare, step);
+                let (Op::Compare(compare), Some(search)) = (*op, searches.next()) else { return };
+                *rel = expand(program, compare, search, step);
             }
         });
     }
@@ -38,6 +52,27 @@ pub fn expand_comparisons(program: &mut Program) {
     let added = program.guards.len() - guards;
     program.guards.rotate_right(added);
     program.guards.sort_by_key(|guard| guard.step);
+}
+
+fn in_sql(rel: &mut Rel) -> Option<&mut Compare> {
+    match &mut *rel.op {
+        Op::Compare(compare) if compare.method == Method::Sql => Some(compare),
+        _ => None,
+    }
+}
+
+/// How the table rows of the input's keys are best found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Search {
+    ByIndex,
+    WholeTable,
+}
+
+fn search(compare: &Compare, known: &Known) -> Search {
+    let keys: Vec<_> = compare.keys.iter().map(|(_, stored)| stored).collect();
+    let Indexed::Yes(table) = indexed(&compare.table, &keys) else { return Search::WholeTable };
+    let is_few = |rows: u64| rows >= LARGE_TABLE && known.facts(&compare.input).rows <= FEW_ROWS * rows as f64;
+    if table.rows.is_some_and(is_few) { Search::ByIndex } else { Search::WholeTable }
 }
 
 /// One side of a comparison, shared by the join and the guards.
@@ -88,42 +123,84 @@ fn same<'a>(left: impl IntoIterator<Item = &'a Column>, right: impl IntoIterator
     left.into_iter().zip(right).map(|(a, b)| a.expr().compare(Function::NotDistinct, b.expr())).collect()
 }
 
-fn expand(program: &mut Program, mut compare: Compare, step: StepId) -> Rel {
+fn expand(program: &mut Program, mut compare: Compare, search: Search, step: StepId) -> Rel {
     let name = program.steps[step.0].name.clone();
     let input = Side::new(program, compare.input.take(), format!("{name}_input"), step);
     let table = Side::new(program, compare.table.take(), format!("{name}_stored"), step);
-    add_guards(program, &compare, &input, &table);
+    add_guards(program, &compare, search, &input, &table);
 
-    let Compare { keys, differing, latest_by, unmatched, in_input, in_table, guards, .. } = compare;
-    let marked = |side: &Side, mark: &Column| side.read(program).extend([(mark.clone(), Expr::boolean(true))]);
-    let kind = if unmatched == Unmatched::None { JoinKind::Left } else { JoinKind::Full };
+    let Compare { keys, differing, latest_by, unmatched, in_input, in_table, .. } = &compare;
+    let stored = match (latest_by, differing) {
+        (Some(latest_by), None) => latest_rows(program, &compare, latest_by, &input, &table),
+        _ => table.read(program),
+    };
+    let marked = |rows: Rel, mark: &Column| rows.extend([(mark.clone(), Expr::boolean(true))]);
+    let kind = if *unmatched == Unmatched::None { JoinKind::Left } else { JoinKind::Full };
     let on = same(keys.iter().map(|(input, _)| input), keys.iter().map(|(_, stored)| stored));
-    let mut pairs = marked(&input, &in_input).join(kind, marked(&table, &in_table), on);
-    let is_filtered = differing.is_some();
+    let mut pairs = marked(input.read(program), in_input).join(kind, marked(stored, in_table), on);
     if let Some(differing) = differing {
-        let deleted = (unmatched != Unmatched::None).then(|| in_input.expr().is_null());
+        let deleted = (*unmatched != Unmatched::None).then(|| in_input.expr().is_null());
         let one_sided = deleted.into_iter().chain([in_table.expr().is_null()]);
         pairs =
             pairs.filter(Expr::any(one_sided.chain(differing.iter().map(|(value, stored)| differs(value, stored)))));
-    }
-    if let Some(latest_by) = &latest_by {
-        let later = table.copy(program);
-        let stored_keys = || keys.iter().map(|(_, stored)| stored);
-        let mut on = same(&later.of(stored_keys()), stored_keys());
-        let (other, own) = (later.columns[latest_by].expr(), latest_by.expr());
-        let mut is_later = other.clone().compare(Function::Gt, own.clone());
-        if may_be_null(program, &table, latest_by) {
-            is_later = Expr::any([is_later, Expr::all([in_table.expr(), own.is_null(), other.is_null().negated()])]);
+        if let Some(latest_by) = latest_by {
+            pairs = latest_pairs(program, &compare, latest_by, pairs, &table);
         }
-        on.push(is_later);
-        on.extend((unmatched == Unmatched::All).then(|| in_input.expr()));
-        let driving = is_filtered.then_some(crate::ir::Side::Left);
-        pairs = Rel::new(Op::Join(Join { kind: JoinKind::Anti, left: pairs, right: later.rel, on, driving }), step);
     }
-    match guards.max_unmatched {
-        Some((limit, message)) => limit_unmatched(program, pairs, &table, &in_input, limit, &message),
-        None => pairs,
+    let Some((limit, message)) = &compare.guards.max_unmatched else { return pairs };
+    let pairs = Side::new(program, pairs, format!("{name}_pairs"), step);
+    let (changes, visible) = (pairs.copy(program), table.copy(program).rel);
+    let is_deleted = changes.columns[in_input].expr().is_null();
+    guard_deletes(program, changes.rel.filter(is_deleted), visible, *limit, message);
+    pairs.read(program)
+}
+
+/// Numbers the rows of each partition from the latest, and gives the predicate for that one.
+fn ranked(program: &Program, rows: Rel, partition: Vec<Column>, latest_by: &Column) -> (Rel, Expr) {
+    let age = program.ids.column("place_from_last", Type::BigInt);
+    let order = vec![SortKey { descending: true, ..latest_by.ascending() }];
+    let call =
+        WindowCall { function: WindowFunction::RowNumber, args: Vec::new(), partition, order, frame: Frame::DEFAULT };
+    (rows.window(vec![(age.clone(), call)]), age.expr().compare(Function::Eq, Expr::integer(1)))
+}
+
+/// The latest table row of each key. If all rows of a missing key are deleted, those too.
+fn latest_rows(program: &Program, compare: &Compare, latest_by: &Column, input: &Side, table: &Side) -> Rel {
+    let keys: Vec<_> = compare.keys.iter().map(|(_, stored)| stored.clone()).collect();
+    let (given, is_given) = (input.copy(program), program.ids.column("is_given", Type::Boolean));
+    let on = same(&keys, &given.of(compare.keys.iter().map(|(own, _)| own)));
+    let (rows, is_missing) = match (table.read(program), compare.unmatched) {
+        (rows, Unmatched::Latest) => (rows, None),
+        (rows, Unmatched::None) => (rows.join(JoinKind::Semi, given.rel, on), None),
+        (rows, Unmatched::All) => {
+            (rows.join(JoinKind::Mark(is_given.clone()), given.rel, on), Some(is_given.expr().negated()))
+        }
+    };
+    let (rows, is_latest) = ranked(program, rows, keys, latest_by);
+    rows.filter(Expr::any([is_latest].into_iter().chain(is_missing)))
+}
+
+/// Drops the changed pairs whose table row has a later one.
+fn latest_pairs(program: &Program, compare: &Compare, latest_by: &Column, mut pairs: Rel, table: &Side) -> Rel {
+    let Compare { keys, unmatched, in_input, in_table, .. } = compare;
+    let stored_keys = || keys.iter().map(|(_, stored)| stored);
+    if !compare.is_current_only {
+        // A search for a later row reads all rows of its key, so each key gets only one search.
+        let (rows, is_latest) = ranked(program, pairs, stored_keys().chain([in_table]).cloned().collect(), latest_by);
+        let is_deleted = (*unmatched == Unmatched::All).then(|| in_input.expr().is_null());
+        pairs = rows.filter(Expr::any([is_latest, in_table.expr().is_null()].into_iter().chain(is_deleted)));
     }
+    let later = table.copy(program);
+    let mut on = same(&later.of(stored_keys()), stored_keys());
+    let (other, own) = (later.columns[latest_by].expr(), latest_by.expr());
+    let mut is_later = other.clone().compare(Function::Gt, own.clone());
+    if may_be_null(program, table, latest_by) {
+        is_later = Expr::any([is_later, Expr::all([in_table.expr(), own.is_null(), other.is_null().negated()])]);
+    }
+    on.push(is_later);
+    on.extend((*unmatched == Unmatched::All).then(|| in_input.expr()));
+    let driving = Some(crate::ir::Side::Left);
+    Rel::new(Op::Join(Join { kind: JoinKind::Anti, left: pairs, right: later.rel, on, driving }), table.step)
 }
 
 /// False only for a column that comes straight from a table, and is NOT NULL there.
@@ -140,7 +217,7 @@ fn may_be_null(program: &Program, side: &Side, column: &Column) -> bool {
     nullable
 }
 
-fn add_guards(program: &mut Program, compare: &Compare, input: &Side, table: &Side) {
+fn add_guards(program: &mut Program, compare: &Compare, search: Search, input: &Side, table: &Side) {
     let (input_keys, stored_keys): (Vec<_>, Vec<_>) = compare.keys.iter().cloned().unzip();
     if let Some(message) = &compare.guards.repeated_key {
         let rows = input.copy(program);
@@ -151,7 +228,10 @@ fn add_guards(program: &mut Program, compare: &Compare, input: &Side, table: &Si
         let (stored, rows) = (table.copy(program), input.copy(program));
         let (message, keys) = (stored.translate(message.clone()), stored.of(stored_keys.iter()));
         let on = same(&keys, &rows.of(input_keys.iter()));
-        let ambiguous = program.repeated(stored.rel, keys).join(JoinKind::Semi, rows.rel, on);
+        let ambiguous = match search {
+            Search::ByIndex => program.repeated(stored.rel.join(JoinKind::Semi, rows.rel, on), keys),
+            Search::WholeTable => program.repeated(stored.rel, keys).join(JoinKind::Semi, rows.rel, on),
+        };
         program.guard(input.step, "no input row matches several table rows", ambiguous, message);
     }
     if let Some(message) = &compare.guards.empty_input {
@@ -160,31 +240,51 @@ fn add_guards(program: &mut Program, compare: &Compare, input: &Side, table: &Si
     }
 }
 
-fn limit_unmatched(
-    program: &mut Program,
-    pairs: Rel,
-    table: &Side,
-    in_input: &Column,
-    limit: Limit,
-    message: &str,
-) -> Rel {
-    let pairs = Side::new(program, pairs, format!("{}_pairs", program.steps[table.step.0].name), table.step);
-    let counted = |program: &Program, rows: Rel, name: &str| {
-        let total = program.ids.column(name, Type::BigInt);
+/// Counts the deletes in the shared relation of a comparison's changes, where that tells them apart. The pairs then
+/// need no table of their own.
+fn limit_deletes(program: &mut Program) {
+    for id in program.shared.keys().copied().collect::<Vec<_>>() {
+        let tree = &mut program.shared_mut(id).rel;
+        let Op::Project { input, columns } = &mut *tree.op else { continue };
+        let Some((compare, step)) = under_projections(input) else { continue };
+        let is_deleted = compare.in_input.expr().is_null();
+        let code = columns.iter().enumerate().find_map(|(at, (_, value))| Some((at, code_where(&is_deleted, value)?)));
+        let Some((position, code)) = code else { continue };
+        let Some((limit, message)) = compare.guards.max_unmatched.take() else { continue };
+        let visible = compare.table.clone();
+        let (changes, visible) = (program.get(id, step), visible.duplicate(&program.ids));
+        let is_deleted = changes.columns()[position].expr().compare(Function::Eq, code);
+        guard_deletes(program, changes.filter(is_deleted), visible, limit, &message);
+        program.guards.rotate_right(1);
+    }
+}
+
+/// The comparison in SQL that has just the rows of this tree.
+fn under_projections(rel: &mut Rel) -> Option<(&mut Compare, StepId)> {
+    match &mut *rel.op {
+        Op::Project { input, .. } | Op::Window { input, .. } => under_projections(input),
+        Op::Compare(compare) if compare.method == Method::Sql => Some((compare, rel.step)),
+        _ => None,
+    }
+}
+
+/// The text that a CASE gives exactly where `condition` holds.
+fn code_where(condition: &Expr, value: &Expr) -> Option<Expr> {
+    let ExprKind::Case { branches, otherwise } = &value.kind else { return None };
+    let ((first, code), others) = branches.split_first()?;
+    let is_text = |result: &Expr| result.ty == Type::Text && result.as_literal().is_some_and(|own| !own.is_null());
+    let mut others = others.iter().map(|(_, result)| result).chain([&**otherwise]);
+    (first == condition && is_text(code) && others.all(|other| is_text(other) && other != code)).then(|| code.clone())
+}
+
+fn guard_deletes(program: &mut Program, deleted: Rel, visible: Rel, limit: Limit, message: &str) {
+    let (step, ids) = (deleted.step, program.ids.clone());
+    let counted = |rows: Rel, name: &str| {
+        let total = ids.column(name, Type::BigInt);
         (rows.aggregate(Vec::new(), vec![(total.clone(), count(Vec::new()))]), total.expr())
     };
-    let changes = pairs.copy(program);
-    let is_deleted = changes.columns[in_input].expr().is_null();
-    let (mut rows, deleted) = counted(program, changes.rel.filter(is_deleted), "deleted");
-    let (visible_rows, visible) = counted(program, table.copy(program).rel, "visible");
-    if matches!(limit, Limit::PartsPerMillion(_)) {
-        rows = rows.join(JoinKind::Inner, visible_rows, Vec::new());
-    }
-    program.guard(
-        table.step,
-        "the deletes are within max_deletes",
-        rows.filter(exceeds(deleted, visible, limit)),
-        Expr::text(message),
-    );
-    pairs.read(program)
+    let (rows, deleted) = counted(deleted, "deleted");
+    let visible = program.scalar("visible", counted(visible, "visible").0);
+    let rows = rows.filter(exceeds(deleted, visible, limit));
+    program.guard(step, "the deletes are within max_deletes", rows, Expr::text(message));
 }

@@ -44,6 +44,7 @@ pub fn inline(program: &mut Program) {
 }
 
 /// A guard that only asks whether a file has a row opens the file itself, so that the rows need not be kept for it.
+/// Rows that are staged are kept anyway.
 fn probe_files(program: &mut Program) {
     fn under_projections(rel: &Rel) -> &Rel {
         if let Op::Project { input, .. } = &*rel.op { under_projections(input) } else { rel }
@@ -54,6 +55,7 @@ fn probe_files(program: &mut Program) {
                 && input.columns().is_empty()
                 && let Op::Get { shared, .. } = &*under_projections(input).op
                 && program.shared[shared].transfer.is_none()
+                && program.shared[shared].site == Site::Unplaced
                 && let source = under_projections(&program.shared[shared].rel)
                 && matches!(*source.op, Op::File(_))
             {

@@ -18,15 +18,17 @@ use crate::properties::can_fail;
 const MOST_CASES: usize = 3;
 const MOST_BRANCHES: usize = 8;
 
-pub fn merge_unions(program: &mut Program) {
-    let ids = program.ids.clone();
+/// Returns whether it merged any.
+pub fn merge_unions(program: &mut Program) -> bool {
+    let (ids, mut fired) = (program.ids.clone(), false);
     for tree in program.trees_mut() {
         tree.rewrite(&mut |rel| {
             if let Some(merged) = merged(rel, &ids) {
-                *rel = merged;
+                (*rel, fired) = (merged, true);
             }
         });
     }
+    fired
 }
 
 /// Filters and projections over a shared relation, in terms of that relation's own columns.
@@ -80,9 +82,10 @@ impl Branch {
 fn contradict(a: &Expr, b: &Expr) -> bool {
     match (&a.kind, &b.kind) {
         (ExprKind::Call(Function::Eq, a), ExprKind::Call(Function::Eq, b)) => {
-            // Numbers and times have equal values that are written differently.
+            // Other numbers, and times, have equal values that are written differently.
             let literals = a[1].as_literal().zip(b[1].as_literal());
-            a[0] == b[0] && a[0].ty == Type::Text && literals.is_some_and(|(a, b)| a != b)
+            let is_exact = a[0].ty == Type::Text || a.iter().chain(b).all(|side| side.ty.is_integer());
+            a[0] == b[0] && is_exact && literals.is_some_and(|(a, b)| a != b)
         }
         _ => a.clone().negated() == *b,
     }
@@ -106,7 +109,10 @@ fn merged(union: &Rel, ids: &Ids) -> Option<Rel> {
         let own = branches.iter().zip(inputs).map(|(branch, (_, filling))| branch.values[&filling[position]].clone());
         let own = own.collect_vec();
         cases += usize::from(!own.iter().all_equal());
-        let value = Expr::case(marks.iter().cloned().zip(own), Expr::null(column.ty.clone()), column.ty.clone());
+        let arms = marks.iter().cloned().zip(own).coalesce(|(first, value), (second, same)| {
+            if value == same { Ok((Expr::any([first, second]), value)) } else { Err(((first, value), (second, same))) }
+        });
+        let value = Expr::case(arms, Expr::null(column.ty.clone()), column.ty.clone());
         let is_typed = value.ty == column.ty;
         values.push((
             column.clone(),

@@ -1,5 +1,6 @@
 //! The optimizer: a fixed list of passes that takes a bound program to a placed one.
 
+mod assume_empty;
 mod choose_comparison;
 pub mod decorrelate;
 pub mod expand_comparisons;
@@ -18,6 +19,7 @@ mod prune_columns;
 mod push_filters;
 mod ship_keys;
 mod simplify;
+mod split_null_keys;
 pub(crate) mod stage;
 mod trees;
 mod widen_decimals;
@@ -48,6 +50,10 @@ pub(crate) fn optimize(program: &mut Program, catalog: &Catalog, options: &Optio
     passes.run("order_writes", |program| order_writes::order_writes(program, catalog));
     let sites = Sites::new(passes.program, catalog, options);
     passes.tidy();
+    if passes.run("assume_empty", |program| assume_empty::assume_empty(program, &sites)) {
+        passes.run("expand_comparisons", expand_comparisons::expand_comparisons);
+        passes.tidy();
+    }
     if options.wide_decimals {
         passes.run("widen_decimals", widen_decimals::widen_decimals);
     }
@@ -61,7 +67,9 @@ pub(crate) fn optimize(program: &mut Program, catalog: &Catalog, options: &Optio
     if passes.program.shared.len() > shared {
         passes.tidy();
     }
-    passes.run("merge_unions", merge_unions::merge_unions);
+    if passes.run("merge_unions", merge_unions::merge_unions) {
+        passes.tidy();
+    }
     passes.run("lift_obstacles", |program| lift_obstacles::lift_obstacles(program, &sites));
     let mut findings = Findings { decisions: methods.decisions, notices: methods.notices };
     passes.stage = Stage::Placed;
@@ -78,7 +86,9 @@ pub(crate) fn optimize(program: &mut Program, catalog: &Catalog, options: &Optio
 
 /// Rewrites a placed program into forms that its databases support. No node changes its site.
 pub(crate) fn lower(program: &mut Program, catalog: &Catalog, routes: &Routes, watch: Watch) {
-    let mut passes = Passes { program, watch, stage: Stage::Staged };
+    let mut passes = Passes { program, watch, stage: Stage::Placed };
+    passes.run("split_null_keys", |program| split_null_keys::split_null_keys(program, catalog));
+    passes.stage = Stage::Staged;
     passes.run("stage", |program| stage::stage(program, catalog, routes));
     passes.run("expand_full_joins", |program| expand_full_joins::expand_full_joins(program, catalog));
     passes.run("name_operands", |program| name_operands::name_operands(program, catalog));

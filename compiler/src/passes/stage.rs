@@ -5,8 +5,8 @@ use std::sync::Arc;
 use downdraft_dialects::sql;
 
 use super::trees::Sharer;
-use crate::catalog::{Catalog, Table};
-use crate::ir::{KeyMatch, Load, Op, Program, Rel, Sink, Write};
+use crate::catalog::{Catalog, Filled, Table};
+use crate::ir::{KeyMatch, Load, Op, Program, Rel, Scan, Sink, Write};
 use crate::route::{Route, Routes};
 
 /// Afterwards a node in a database has all its inputs there, and so has a write, unless it is an insert that rows can
@@ -47,7 +47,7 @@ pub(super) fn stage(program: &mut Program, catalog: &Catalog, routes: &Routes) {
                     forced.push(sharer.share(rows, table.database, suffix));
                 }
             }
-            written.push(table.clone());
+            written.push(Changed::by(write, table, catalog));
         }
     }
     sharer.finish(program);
@@ -69,33 +69,56 @@ pub(crate) fn needs_index(write: &Write, table: &Table, catalog: &Catalog) -> bo
     }
 }
 
-/// The tables that a write must not read, since it would see changes of its own run.
-pub(crate) fn unsafe_for(
-    write: &Write,
-    table: &Arc<Table>,
-    written: &[Arc<Table>],
-    catalog: &Catalog,
-) -> Vec<Arc<Table>> {
+/// What a write changes.
+#[derive(Clone)]
+pub(crate) struct Changed {
+    table: Arc<Table>,
+    /// The positions of the only columns that it changes, if that is known and no row comes or goes.
+    columns: Option<Vec<usize>>,
+}
+
+impl Changed {
+    pub fn by(write: &Write, table: &Arc<Table>, catalog: &Catalog) -> Self {
+        let is_plain = catalog.dialect(table.database).capabilities.writes_read_a_snapshot
+            && !table.features.rereads_changes()
+            && !table.columns.iter().any(|column| matches!(column.filled, Filled::Computed | Filled::OnUpdate));
+        let columns = match write {
+            Write::Update { set, .. } if is_plain => Some(set.iter().map(|(position, _)| *position).collect()),
+            _ => None,
+        };
+        Self { table: table.clone(), columns }
+    }
+
+    fn shows_in(&self, scan: &Scan) -> bool {
+        let table = &self.table;
+        if scan.table.is_view || table.is_view || table.features.writes_elsewhere() || cascades(table) {
+            return scan.table.database == table.database;
+        }
+        match &self.columns {
+            Some(changed) if scan.table.is(table) => scan.columns.iter().any(|(_, read)| changed.contains(read)),
+            _ => scan.table.overlaps(table),
+        }
+    }
+}
+
+/// What a write must not read, since it would see changes of its own run.
+pub(crate) fn unsafe_for(write: &Write, table: &Arc<Table>, written: &[Changed], catalog: &Catalog) -> Vec<Changed> {
     let is_one_statement = write.rows().is_none_or(|rows| rows.site.database() == Some(table.database));
     let has_own_snapshot = catalog.dialect(table.database).capabilities.writes_read_a_snapshot;
     let may_read_itself = is_one_statement
         && !table.features.rereads_changes()
         && (has_own_snapshot || matches!(write, Write::Insert { .. }));
-    written.iter().chain((!may_read_itself).then_some(table)).cloned().collect()
+    let own = (!may_read_itself).then(|| Changed { table: table.clone(), columns: None });
+    written.iter().cloned().chain(own).collect()
 }
 
-/// Whether a tree's own leaves may read one of the tables. A view or a `sql` step may read any of its database.
-pub(crate) fn reads_any(tree: &Rel, tables: &[Arc<Table>]) -> bool {
+/// Whether a tree's own leaves may read one of the changes. A view or a `sql` step may read any of its database.
+pub(crate) fn reads_any(tree: &Rel, changes: &[Changed]) -> bool {
     let mut found = false;
     tree.walk(&mut |rel| {
-        found |= tables.iter().any(|table| match &*rel.op {
-            Op::Scan(scan)
-                if scan.table.is_view || table.is_view || table.features.writes_elsewhere() || cascades(table) =>
-            {
-                scan.table.database == table.database
-            }
-            Op::Scan(scan) => scan.table.overlaps(table),
-            Op::Native(native) => native.database == table.database,
+        found |= changes.iter().any(|changed| match &*rel.op {
+            Op::Scan(scan) => changed.shows_in(scan),
+            Op::Native(native) => native.database == changed.table.database,
             _ => false,
         });
     });

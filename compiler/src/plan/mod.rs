@@ -146,6 +146,8 @@ pub enum StatementKind {
     Write,
     /// A query whose one value is a number of rows.
     Count,
+    /// Renews the statistics of a position in [`Plan::targets`]. It is skipped if the run changed fewer rows there.
+    Analyze { target: usize, fewest_changes: u64 },
 }
 
 /// What [`Action::Create`] is for.

@@ -5,11 +5,13 @@ use std::collections::HashSet;
 use downdraft_dialects::{Dialect, DialectKind};
 use itertools::Itertools;
 
-use super::{Action, Fetch, Plan, Sql, Task};
+use super::{Action, Fetch, Plan, Sql, StatementKind, Task};
 use crate::catalog::DatabaseId;
 use crate::ir::{Op, Rel, StepId};
 
 const STEPS_A_LINE: usize = 4;
+/// Short settings share a line of at most this many bytes.
+const SETTINGS_WIDTH: usize = 120;
 
 /// The whole script, or the part of one sub-flow.
 pub(super) fn write(plan: &Plan, only: Option<usize>) -> String {
@@ -101,6 +103,13 @@ impl<'a> Script<'a> {
 
     fn task(&mut self, task: &Task) {
         let (database, sql) = match &task.action {
+            // A script does not count its changes, and so leaves statistics to the server.
+            Action::Execute { kind: StatementKind::Analyze { .. }, .. } if self.runs_alone => {
+                if !task.comment.is_empty() {
+                    self.comment(&format!("{} (`downdraft run` does, this script does not)", task.comment));
+                }
+                return;
+            }
             Action::Execute { database, sql, .. } => (*database, spelled(sql)),
             Action::Lock { database, sql, .. } | Action::Create { database, sql, .. } => (*database, sql.clone()),
             Action::Commit { database, sql, .. } => {
@@ -193,16 +202,21 @@ impl<'a> Script<'a> {
             self.paragraph(&format!("==== In {} ({})", database.datastore, database.dialect));
         }
         if self.opened.insert(id) {
-            database.settings.iter().for_each(|setting| self.statement(setting));
+            let settings = database.settings.iter().map(|setting| self.terminated(setting)).coalesce(|line, next| {
+                let fits =
+                    line.starts_with("SET ") && next.starts_with("SET ") && line.len() + next.len() < SETTINGS_WIDTH;
+                if fits { Ok(format!("{line} {next}")) } else { Err((line, next)) }
+            });
+            self.lines(&settings.collect_vec().join("\n"));
         }
     }
 
     fn statement(&mut self, sql: &str) {
-        self.lines(&if self.runs_alone {
-            self.dialect.scripted(sql)
-        } else {
-            format!("{};", sql.trim_end_matches(';'))
-        });
+        self.lines(&self.terminated(sql));
+    }
+
+    fn terminated(&self, sql: &str) -> String {
+        if self.runs_alone { self.dialect.scripted(sql) } else { format!("{};", sql.trim_end_matches(';')) }
     }
 
     fn paragraph(&mut self, comment: &str) {

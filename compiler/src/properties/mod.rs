@@ -4,6 +4,7 @@ mod equality;
 mod estimate;
 mod facts;
 mod failure;
+mod indexed;
 mod nulls;
 mod order;
 
@@ -11,5 +12,6 @@ pub use equality::{Equality, equality};
 pub use estimate::{join_rows, matching_share, row_bytes};
 pub use facts::{Domain, Facts, Known, Origin, equated_columns};
 pub use failure::can_fail;
+pub use indexed::{Indexed, LARGE_TABLE, indexed};
 pub use nulls::null_rejected;
 pub use order::{passed_on, stored_order};

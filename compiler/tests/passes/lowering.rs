@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::pass::{Pass, loading};
+use crate::pass::{Pass, comparing, loading};
 
 #[test]
 fn order_writes() {
@@ -13,6 +13,14 @@ fn order_writes() {
     Pass::new("order_writes")
         .fires("A row is written after the one that it refers to", replacing(["dwh.players", "dwh.teams"]))
         .leaves("Unrelated tables keep the order of the file", replacing(["dwh.players", "dwh.heap"]))
+        .assert_snapshot();
+}
+
+#[test]
+fn split_null_keys() {
+    Pass::new("split_null_keys")
+        .fires("An index serves the keys that are not NULL", comparing("dwh.heap", "dwh.tags", "upsert"))
+        .leaves("A table without an index is hashed anyway", comparing("dwh.tags", "dwh.heap", "upsert"))
         .assert_snapshot();
 }
 

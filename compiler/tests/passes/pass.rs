@@ -29,6 +29,8 @@ tables:
   heap: { rows: 2500000, columns: { id: int, name: text } }
   versions: { rows: 9000, columns: { id: int, name: text, live: boolean } }
   claims: { rows: 50000, primary_key: [sale], columns: { sale: int, reason: text } }
+  tags: { rows: 80000, indexes: [{ columns: [id] }], columns: { id: int, name: text } }
+  fresh: { rows: 0, primary_key: [id], columns: { id: int, name: text, kind: text } }
   teams: { primary_key: [id], columns: { id: int }, referenced_by: [{ table: players, columns: [id], key: [id] }] }
   players: { primary_key: [id], columns: { id: int }, references: [teams] }
 ";

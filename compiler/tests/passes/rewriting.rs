@@ -40,10 +40,16 @@ fn simplify() {
         steps["load"]["target"]["method"] = "cached".into();
         steps
     };
+    let sized = |condition| {
+        let sizes = "SELECT id, CASE WHEN id > 5 THEN 'big' ELSE 'small' END AS size FROM dwh.heap";
+        loading(&format!("SELECT id FROM ({sizes}) s WHERE {condition}"))
+    };
     Pass::new("simplify")
         .keeps("filter day < '2024-02-29'  ", "Constants are worked out, and a key is never NULL", loading(constants))
         .fires("A filter that no row passes leaves nothing to do", loading("SELECT id FROM erp.items WHERE id IS NULL"))
         .keeps(" / 0", "A call that fails is left to fail in the run", loading("SELECT 1 / 0 AS n FROM dwh.heap"))
+        .keeps("filter id > 5  ", "A test of a CASE's result is its condition", sized("size = 'big'"))
+        .fires("A test that every result passes goes", sized("length(size) < 9"))
         .fires("Keys prove the guards of a comparison needless", cached("erp.newcomers", "dwh.people"))
         .keeps("checks the input's keys", "An input without a key is checked", cached("dwh.heap", "dwh.people"))
         .keeps("checks the table's keys", "So is a table without one", cached("dwh.people", "dwh.heap"))
@@ -81,6 +87,15 @@ fn prune_columns() {
     Pass::new("prune_columns")
         .fires("An unused join on a key goes", joined("i.id = s.item"))
         .keeps("left join", "An unused join that can repeat rows stays", joined("i.id > s.item"))
+        .assert_snapshot();
+}
+
+#[test]
+fn assume_empty() {
+    let mut pass = Pass::new("assume_empty");
+    pass.options.assumes_empty_targets = true;
+    pass.fires("A large input is not compared with an empty table", comparing("erp.items", "dwh.fresh", "upsert"))
+        .leaves("A small one is", comparing("erp.newcomers", "dwh.fresh", "upsert"))
         .assert_snapshot();
 }
 

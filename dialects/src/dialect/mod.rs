@@ -254,7 +254,11 @@ impl Dialect {
 
     /// Extracts the message of a [`Dialect::fail`] or a guard from a database's error text.
     pub fn failure_message(&self, error_text: &str) -> Option<String> {
-        let own = error_text.split_once(FAILURE_PREFIX).map(|(_, message)| self.rules.unwrap_failure(message));
+        let own =
+            error_text.split_once(FAILURE_PREFIX).map(|(before, message)| match self.rules.is_raised_whole(before) {
+                true => standard::before_last(message, "\nCONTEXT: ").trim_end_matches('\n').to_owned(),
+                false => self.rules.unwrap_failure(message),
+            });
         own.or_else(|| self.rules.exceeded_limit(error_text).map(|limit| format!("{limit}{ENGINE_ADVICE}")))
     }
 

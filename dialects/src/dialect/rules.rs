@@ -2,9 +2,8 @@
 
 use crate::dialect::call::{Aggregation, Call, over};
 use crate::dialect::operand::{Spelled, refuse};
-use crate::dialect::print::Clause;
 use crate::dialect::standard;
-use crate::sql::{Expr, Item, NewTable, Opening, Query, Statement, TableName, WorkTable};
+use crate::sql::{Expr, JoinMethod, NewTable, Opening, Query, Statement, TableName, WorkTable};
 use crate::{Arg, Capacity, Dialect, Storage, Type, Unsupported, Value, WindowFunction};
 
 pub(crate) trait Rules: Sync {
@@ -82,6 +81,11 @@ pub(crate) trait Rules: Sync {
 
     /// Raises an error that holds the message, after [`crate::FAILURE_PREFIX`].
     fn fail(&self, message: Expr, ty: &Type) -> Expr;
+
+    /// Whether the database put nothing around our error message, going by the text before it.
+    fn is_raised_whole(&self, _before: &str) -> bool {
+        false
+    }
 
     /// Strips the text that the database appended to our error message.
     fn unwrap_failure(&self, message: &str) -> String {
@@ -197,7 +201,15 @@ pub(crate) trait Rules: Sync {
         Vec::new()
     }
 
-    fn merging_joins(&self) -> Option<[Statement; 2]> {
+    fn analyze_first_load(&self, _dialect: &Dialect, _table: &TableName) -> Option<Statement> {
+        None
+    }
+
+    fn analyze(&self, _dialect: &Dialect, _table: &TableName) -> Vec<Statement> {
+        Vec::new()
+    }
+
+    fn joining_by(&self, _method: JoinMethod) -> Option<[Statement; 2]> {
         None
     }
 
@@ -211,8 +223,16 @@ pub(crate) trait Rules: Sync {
 
     /// The query must be a one-column SELECT without ORDER BY.
     fn guard(&self, dialect: &Dialect, query: Query) -> Statement {
-        let failing = standard::map_only_item(query, |message| Item::named(dialect.fail(message, &Type::Int), "guard"));
-        dialect.statement(&[Clause::Query(&failing)])
+        standard::guard(dialect, query)
+    }
+
+    /// See [`Dialect::fail_function`].
+    fn fail_function(&self) -> Option<Statement> {
+        None
+    }
+
+    fn guard_by_function(&self, dialect: &Dialect, query: Query) -> Statement {
+        self.guard(dialect, query)
     }
 
     /// What follows the columns of an INSERT that gives a value to an identity column.

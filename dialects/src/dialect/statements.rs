@@ -3,7 +3,9 @@
 use crate::dialect::print::Clause;
 use crate::dialect::rules::{Existing, Targets};
 use crate::dialect::standard;
-use crate::sql::{Body, Expr, Item, NewTable, Opening, Query, Select, Source, Statement, TableName, WorkTable};
+use crate::sql::{
+    Body, Expr, Item, JoinMethod, NewTable, Opening, Query, Select, Source, Statement, TableName, WorkTable,
+};
 use crate::{Dialect, ScriptFrame};
 
 impl Dialect {
@@ -85,9 +87,19 @@ impl Dialect {
         self.rules.finish_work_table(self, table)
     }
 
-    /// Statements to run before and after a query to make it use merge joins, if supported.
-    pub fn merging_joins(&self) -> Option<[Statement; 2]> {
-        self.rules.merging_joins()
+    /// Renews a table's statistics, after the commit. None where the database keeps them itself, or needs none.
+    pub fn analyze(&self, table: &TableName) -> Vec<Statement> {
+        self.rules.analyze(self, table)
+    }
+
+    /// A quicker way for a table that was empty, if there is one. It runs before the commit.
+    pub fn analyze_first_load(&self, table: &TableName) -> Option<Statement> {
+        self.rules.analyze_first_load(self, table)
+    }
+
+    /// Statements to run before and after a query to make it use this method, if supported.
+    pub fn joining_by(&self, method: JoinMethod) -> Option<[Statement; 2]> {
+        self.rules.joining_by(method)
     }
 
     /// Drops a work table after the commit. `None` if the commit drops it.
@@ -96,15 +108,19 @@ impl Dialect {
     }
 
     /// A statement that fails if the query returns a row. Its single column is the message.
-    pub fn guard(&self, mut query: Query) -> Statement {
-        if !matches!(query.body, Body::Select(_)) || !query.order.is_empty() || query.offset > 0 {
-            let with = std::mem::take(&mut query.with);
-            let from =
-                Some(Source::query(standard::map_only_item(query, |item| Item::named(item, "message")), "failures"));
-            let items = vec![Expr::column(None, "message").into()];
-            query = Query { with, ..Select { items, from, ..Select::default() }.into() };
-        }
-        self.rules.guard(self, query)
+    pub fn guard(&self, query: Query) -> Statement {
+        self.rules.guard(self, plain_select(query))
+    }
+
+    /// Creates a temporary function that raises a guard's message, where plain SQL has no way to. It takes the same
+    /// right as a work table.
+    pub fn fail_function(&self) -> Option<Statement> {
+        self.rules.fail_function()
+    }
+
+    /// Like [`Dialect::guard`], in a session that has run [`Dialect::fail_function`].
+    pub fn guard_by_function(&self, query: Query) -> Statement {
+        self.rules.guard_by_function(self, plain_select(query))
     }
 
     pub fn script(&self) -> &ScriptFrame {
@@ -129,4 +145,15 @@ impl Dialect {
         };
         text.split('\n').map(line).collect::<Vec<_>>().join("\n")
     }
+}
+
+/// A guard's query as a SELECT without ORDER BY.
+fn plain_select(mut query: Query) -> Query {
+    if matches!(query.body, Body::Select(_)) && query.order.is_empty() && query.offset == 0 {
+        return query;
+    }
+    let with = std::mem::take(&mut query.with);
+    let from = Some(Source::query(standard::map_only_item(query, |item| Item::named(item, "message")), "failures"));
+    let items = vec![Expr::column(None, "message").into()];
+    Query { with, ..Select { items, from, ..Select::default() }.into() }
 }

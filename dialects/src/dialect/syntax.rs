@@ -51,6 +51,8 @@ pub struct Capabilities {
     pub has_affinities: bool,
     /// An OR around NOT EXISTS forces a lookup per row instead of hashing the whole table.
     pub or_forces_lookups: bool,
+    /// No index serves the equality in which NULL matches NULL.
+    pub indexes_need_plain_equality: bool,
     /// How many windows with different partitions or orders one SELECT may have. With more, MariaDB computes some of
     /// them over rows that it sorted for another.
     pub most_window_sorts: Option<usize>,
@@ -83,6 +85,7 @@ impl Capabilities {
         checks_columns_of_empty_inserts: false,
         has_affinities: false,
         or_forces_lookups: false,
+        indexes_need_plain_equality: false,
         most_window_sorts: None,
         federation: Federation::None,
     };

@@ -250,6 +250,10 @@ impl Rules for Flavor {
         if ty.is_number() || *ty == Type::Boolean { failure } else { failure.cast(&casts::cast_type(ty)) }
     }
 
+    fn analyze(&self, dialect: &Dialect, table: &crate::sql::TableName) -> Vec<Statement> {
+        vec![format!("ANALYZE TABLE {}", dialect.table_text(table)).into()]
+    }
+
     fn unwrap_failure(&self, message: &str) -> String {
         let ends = ["' is too long", "' for function uuid_to_bin"];
         let message = ends.iter().fold(message, |message, end| standard::before_last(message, end));

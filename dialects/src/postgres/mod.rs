@@ -3,6 +3,7 @@
 mod casts;
 mod encoding;
 mod functions;
+mod guards;
 mod settings;
 mod storage;
 mod tables;
@@ -19,7 +20,10 @@ use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
 use crate::dialect::standard;
 use crate::dialect::standard::integers::{self, narrowed, widened};
 use crate::dialect::syntax::{BareNames, DeleteForm, Fence, NameLimit, Syntax, UpdateForm, Words};
-use crate::sql::{Expr, Item, NewTable, Node, Opening, Query, Select, Source, Statement, WorkTable, Wrapper, sql};
+use crate::sql::{
+    Expr, Item, JoinMethod, NewTable, Node, Opening, Query, Select, Source, Statement, TableName, WorkTable, Wrapper,
+    sql,
+};
 use crate::{Arg, Capabilities, Dialect, DialectKind, Federation, ScriptFrame, Storage, Type, Value, WindowFunction};
 
 pub(crate) static POSTGRES: Dialect = Dialect {
@@ -29,6 +33,7 @@ pub(crate) static POSTGRES: Dialect = Dialect {
         most_columns: 1600,
         writes_read_a_snapshot: true,
         or_forces_lookups: true,
+        indexes_need_plain_equality: true,
         federation: Federation::Member { default_schema: "public" },
         ..Capabilities::USUAL
     },
@@ -42,7 +47,7 @@ pub(crate) static POSTGRES: Dialect = Dialect {
         update: UpdateForm::From,
         delete: DeleteForm::Using,
         script: ScriptFrame {
-            prelude: "\\set ON_ERROR_STOP on\n\\set ON_ERROR_ROLLBACK off\n\\set AUTOCOMMIT on\n\\encoding UTF8\n",
+            prelude: "\\set ON_ERROR_STOP on \\set ON_ERROR_ROLLBACK off \\set AUTOCOMMIT on \\encoding UTF8\n",
             epilogue: "",
         },
         ..Syntax::USUAL
@@ -178,7 +183,23 @@ impl Rules for Postgres {
         }
     }
 
-    /// The closing quote is that of the server's language.
+    fn fail_function(&self) -> Option<Statement> {
+        Some(guards::fail_function())
+    }
+
+    fn guard(&self, dialect: &Dialect, query: Query) -> Statement {
+        guards::as_block(dialect, &query).unwrap_or_else(|| standard::guard(dialect, query))
+    }
+
+    fn guard_by_function(&self, dialect: &Dialect, query: Query) -> Statement {
+        guards::calling_fail(dialect, query)
+    }
+
+    /// A failed cast puts the message in the quotes of the server's language. RAISE adds only a line of context.
+    fn is_raised_whole(&self, before: &str) -> bool {
+        !before.trim_end().ends_with(['"', '«', '»', '“', '„'])
+    }
+
     fn unwrap_failure(&self, message: &str) -> String {
         let Some(end) = message.rfind(['"', '«', '»', '”']) else { return message.to_owned() };
         let (text, quote) = message.split_at(end);
@@ -259,8 +280,23 @@ impl Rules for Postgres {
         vec![format!("ANALYZE {}", dialect.table_text(&table.name)).into()]
     }
 
-    fn merging_joins(&self) -> Option<[Statement; 2]> {
-        Some(["SET LOCAL enable_hashjoin = off", "SET LOCAL enable_hashjoin = DEFAULT"].map(Statement::from))
+    /// The session's small sample will do, since the rows that the commit adds make autovacuum take a full one. A role
+    /// that does not own the table gets only a warning.
+    fn analyze_first_load(&self, dialect: &Dialect, table: &TableName) -> Option<Statement> {
+        Some(format!("ANALYZE {}", dialect.table_text(table)).into())
+    }
+
+    fn analyze(&self, dialect: &Dialect, table: &TableName) -> Vec<Statement> {
+        let analyze = format!("ANALYZE (SKIP_LOCKED) {}", dialect.table_text(table));
+        vec!["RESET default_statistics_target".into(), analyze.into()]
+    }
+
+    fn joining_by(&self, method: JoinMethod) -> Option<[Statement; 2]> {
+        let shunned = match method {
+            JoinMethod::Merge => "enable_hashjoin",
+            JoinMethod::Hash => "enable_nestloop",
+        };
+        Some(["off", "DEFAULT"].map(|value| format!("SET LOCAL {shunned} = {value}").into()))
     }
 
     fn commit_drops_work_tables(&self) -> bool {

@@ -18,16 +18,14 @@ impl Dialect {
         (self.kind == DialectKind::Postgres).then(|| {
             format!(
                 "\
-SELECT CAST('{FAILURE_PREFIX}' || now.identity || ' {SNAPSHOT_LOST}' AS int) AS guard
+SELECT CAST('{FAILURE_PREFIX}' || now.identity
+  || ' {SNAPSHOT_LOST}' AS int) AS guard
 FROM pg_locks, pg_identify_object('pg_class'::regclass, relation, 0) AS now
-WHERE pid = pg_backend_pid() AND relation >= 16384 AND now.type IN ('table', 'materialized view')
-  AND coalesce(
-    (SELECT relfilenode NOT IN (0, pg_relation_filenode(oid)) OR now.name <> quote_ident(relname)
-      OR now.schema <> (SELECT quote_ident(nspname) FROM pg_namespace WHERE oid = relnamespace)
-      OR (relkind = 'p' AND EXISTS (
-        SELECT FROM pg_inherits WHERE inhparent = relation AND pg_partition_root(inhrelid) IS NULL))
-    FROM pg_class WHERE oid = relation),
-    coalesce(pg_partition_root(relation), relation) = relation)"
+WHERE pid = pg_backend_pid() AND relation >= 16384 AND now.type IN ('table', 'materialized view') AND coalesce(
+  (SELECT relfilenode NOT IN (0, pg_relation_filenode(oid)) OR now.name <> quote_ident(relname)
+    OR now.schema <> (SELECT quote_ident(nspname) FROM pg_namespace WHERE oid = relnamespace)
+    OR (relkind = 'p' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = relation AND pg_partition_root(inhrelid) IS NULL))
+  FROM pg_class WHERE oid = relation), coalesce(pg_partition_root(relation), relation) = relation)"
             )
             .into()
         })

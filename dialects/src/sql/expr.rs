@@ -165,6 +165,12 @@ impl Expr {
         if let Node::Column { table, name } = self.node() { Some((table.as_deref(), name)) } else { None }
     }
 
+    /// Whether it is a CASE that gives one of some literals, such as a row's operation.
+    pub fn is_code(&self) -> bool {
+        matches!(self.node(), Node::Case { branches, otherwise: Some(otherwise), .. }
+            if otherwise.is_word() && branches.iter().all(|(_, result)| result.is_word()))
+    }
+
     /// The number of terms that it prints as, counting a subquery as a few.
     pub fn size(&self) -> usize {
         self.size

@@ -9,5 +9,7 @@ mod unqualify;
 pub use expr::Expr;
 pub(crate) use expr::{Node, Precedence, Wrapper};
 pub use query::{Body, Cte, Item, Join, JoinKind, OrderKey, Query, Select, Source, TableName};
-pub use statement::{ColumnDef, Delete, IndexDef, Insert, NewTable, Opening, Piece, Statement, Update, WorkTable};
+pub use statement::{
+    ColumnDef, Delete, IndexDef, Insert, JoinMethod, NewTable, Opening, Piece, Statement, Update, WorkTable,
+};
 pub(crate) use template::{Operand, fill, sql};

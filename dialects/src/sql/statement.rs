@@ -105,6 +105,14 @@ pub struct WorkTable {
     pub lookups: Vec<Vec<usize>>,
 }
 
+/// How a statement's joins are best done, where its database may choose badly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JoinMethod {
+    Merge,
+    /// Or merged, but not by comparing all pairs.
+    Hash,
+}
+
 /// What a statement of [`crate::Dialect::begin_write`] is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Opening {

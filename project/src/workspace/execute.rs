@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use downdraft_compiler::catalog::Catalog;
-use downdraft_compiler::options::{Goal, Options, PushdownMode};
+use downdraft_compiler::options::{Goal, NOT_EMPTY, Options, PushdownMode};
 use downdraft_compiler::plan::{Plan, Task};
 use downdraft_runtime::error::Error;
 use downdraft_runtime::run::{Outcome, Progress, RunOptions};
@@ -33,7 +33,7 @@ impl Workspace {
 
     fn plan_and_run(&self, loaded: &LoadedFlow, goal: Goal, observer: &Observer) -> Result<Executed> {
         let session = &self.project.session;
-        let mut options = self.options(goal);
+        let mut options = Options { assumes_empty_targets: goal == Goal::Run, ..self.options(goal) };
         let (mut extent, mut replans) = (Described::FromSamples, 0);
         loop {
             observer.report(Event::Task { flow: &loaded.flow.name, description: "planning" });
@@ -50,6 +50,9 @@ impl Workspace {
                     extent = Described::FromWholeFiles
                 }
                 Err(Error::TablesChanged(_)) if !self.settings.offline && replans < MOST_REPLANS => replans += 1,
+                Err(Error::Data(message)) if options.assumes_empty_targets && message.ends_with(NOT_EMPTY) => {
+                    options.assumes_empty_targets = false
+                }
                 Err(error) => {
                     let Some(cause) = fall_back(&mut options, &error) else {
                         return Err(error.without_engine_advice().into());

@@ -127,6 +127,7 @@ impl Workspace {
             zone: self.project.zone,
             memory_limit,
             wide_decimals: false,
+            assumes_empty_targets: false,
         }
     }
 

@@ -143,6 +143,11 @@ impl<'a> Run<'a> {
                 connection.close().await;
                 Ok(0)
             }
+            Action::Execute { kind: StatementKind::Analyze { target, fewest_changes }, .. }
+                if self.changes_in(*target) < *fewest_changes =>
+            {
+                Ok(0)
+            }
             Action::Execute { kind, sql, .. } if task.phase >= Phase::Commit => {
                 connection.execute_to_end(*kind, &self.shared.spell(id, sql)?).await.map(|()| 0)
             }
@@ -185,6 +190,11 @@ impl<'a> Run<'a> {
             Err(error) => return Err(error),
         }
         Ok(())
+    }
+
+    fn changes_in(&self, target: usize) -> u64 {
+        let counts = &self.outcome.targets[target];
+        counts.inserted + counts.updated + counts.deleted
     }
 
     fn name_committed(&self) -> String {

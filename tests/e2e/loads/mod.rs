@@ -1,5 +1,6 @@
-//! Loads in a time zone, among foreign keys, and into tables that they create.
+//! Loads in a time zone, among foreign keys, into tables that have aged, and into tables that they create.
 
+mod aged;
 mod cascades;
 mod created;
 mod order;

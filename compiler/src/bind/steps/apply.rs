@@ -164,8 +164,21 @@ impl Apply<'_> {
     }
 
     fn delete(&self, binder: &mut Binder, parts: Vec<Part>, keys: &[usize]) -> Bound<Write> {
-        let (part, keys) = self.key_matches(binder, Merged::new(parts, &binder.program.ids).all, keys)?;
-        Ok(Write::Delete { rows: only(part.rel, keys.iter().map(|key| &key.value)), keys })
+        let may_repeat = self.deletes_may_repeat(keys);
+        let (Part { mut rel, .. }, keys) =
+            self.key_matches(binder, Merged::new(parts, &binder.program.ids).all, keys)?;
+        if may_repeat {
+            rel = rel.aggregate(keys.iter().map(|key| key.value.clone()).unique().collect(), Vec::new());
+        }
+        Ok(Write::Delete { rows: only(rel, keys.iter().map(|key| &key.value)), keys })
+    }
+
+    /// Whether a comparison may give a delete for each of a key's many rows, each of which would match them all.
+    fn deletes_may_repeat(&self, keys: &[usize]) -> bool {
+        let unique = self.table.indexes.iter().filter(|index| index.unique).map(|index| &index.columns);
+        let mut unique = unique.chain([&self.table.primary_key]).filter_map(|columns| self.in_stream(columns));
+        self.comparison.is_some_and(|comparison| comparison.generated_key.is_none())
+            && !unique.any(|key| !key.is_empty() && key.iter().all(|column| keys.contains(column)))
     }
 
     fn update(&self, binder: &mut Binder, parts: Vec<Part>, keys: &[usize], columns: &[usize]) -> Bound<Write> {

@@ -73,6 +73,7 @@ pub fn compare(binder: &mut Binder, spec: &TableComparison, history: Option<&His
         filter: spec.filter.clone(),
         visibility,
         period,
+        has_history: history.is_some(),
     };
     comparison.compared = compared_columns(binder, spec, &comparison, versioning?.as_ref())?;
 
@@ -248,6 +249,7 @@ impl Pairs {
             keys,
             differing: place.is_none().then(|| compared.clone()),
             latest_by: comparison.latest_by().map(|position| stored[position].clone()),
+            is_current_only: comparison.has_history,
             unmatched: match spec.deletes {
                 Deletes::None => Unmatched::None,
                 Deletes::Latest if comparison.latest_by().is_some() => Unmatched::Latest,

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use downdraft_dialects::{AggregateFunction, Function, Type};
+use itertools::Itertools;
 
 use super::repeated_hour::RepeatedHour;
 use super::versioning::{Period, Versioning, moment};
@@ -15,7 +16,7 @@ use crate::bind::stream::{Additions, Basis, Cell, ChainRole, Comparison, Kept, L
 use crate::bind::{Binder, Bound};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::flow::{HistoryDeletes, HistoryPreserving};
-use crate::ir::{AggregateCall, Column, Expr, JoinKind, Rel};
+use crate::ir::{AggregateCall, Column, Expr, Join, JoinKind, Op, Rel, Side};
 
 pub struct History<'a> {
     spec: &'a HistoryPreserving,
@@ -51,6 +52,10 @@ pub fn preserve(binder: &mut Binder, spec: &HistoryPreserving, changes: Stream) 
         dated.push(history.dated(binder, part)?.keep(binder, name));
     }
     let mut parts = Vec::from_iter(history.overwrite_closed_versions(binder, &dated)?);
+    for inserts in dated.iter_mut().filter(|part| part.layout.op.adds_row()) {
+        let part = inserts.read(binder);
+        *inserts = history.reach_back(binder, part)?.keep(binder, name);
+    }
     if let Some(tail) = take(&mut dated, |layout| layout.role == ChainRole::Tail && layout.op == Operation::Update) {
         let head = take(&mut dated, |layout| layout.role == ChainRole::Head && layout.op.adds_row());
         parts.extend(history_sequence::versions(binder, &history, head, tail));
@@ -100,7 +105,7 @@ impl History<'_> {
         }
         let inserts = part.keep(binder, &binder.current_step().name);
         self.guard_early_return(binder, inserts.read(binder))?;
-        self.reach_back(binder, inserts.read(binder))
+        Ok(inserts.read(binder))
     }
 
     /// Joins each insert to its key's closed versions that end after it starts. Also returns their columns.
@@ -108,8 +113,21 @@ impl History<'_> {
         let (versions, stored) = self.all_versions(binder)?;
         let (start, end) = (inserts.layout.cells[period.from].value.expr(), &stored[period.to]);
         let mut on = self.same_key(&inserts.layout, &stored);
-        on.push(end.expr().compare(Function::Gt, period.end_before(start)));
-        Ok((inserts.rel.join(JoinKind::Inner, versions.filter(period.is_open(end).negated()), on), stored))
+        on.push(period.end_if_closed(end).compare(Function::Gt, period.end_before(start)));
+        Ok((inserts.rel.join(JoinKind::Inner, versions, on), stored))
+    }
+
+    /// One insert for each key, with its earliest start. The others overlap no version that this one does not.
+    fn earliest(&self, binder: &Binder, Part { rel, mut layout }: Part, period: &Period) -> Part {
+        let keys = &self.comparison.keys;
+        if layout.order.len() == keys.len() || layout.role == ChainRole::Head {
+            return Part { rel, layout };
+        }
+        let groups = keys.iter().map(|key| layout.cells[*key].value.clone()).unique().collect();
+        let start = &mut layout.cells[period.from].value;
+        let earliest = AggregateCall::new(AggregateFunction::Min, vec![start.expr()]);
+        *start = binder.program.ids.like(start);
+        Part { rel: rel.aggregate(groups, vec![(start.clone(), earliest)]), layout }
     }
 
     /// A key that is reinserted in the repeated hour starts no earlier than its last version ended.
@@ -121,7 +139,8 @@ impl History<'_> {
         hour: &RepeatedHour,
     ) -> Bound<Part> {
         let inserts = inserts.keep(binder, &binder.current_step().name);
-        let (rows, stored) = self.overlapped(binder, inserts.read(binder), period)?;
+        let earliest = self.earliest(binder, inserts.read(binder), period);
+        let (rows, stored) = self.overlapped(binder, earliest, period)?;
         let last_end = binder.program.ids.like(&stored[period.to]);
         let latest = AggregateCall::new(AggregateFunction::Max, vec![stored[period.to].expr()]);
         let keys = self.comparison.keys.iter().map(|key| stored[*key].clone()).collect();
@@ -137,6 +156,7 @@ impl History<'_> {
 
     fn guard_early_return(&self, binder: &mut Binder, inserts: Part) -> Bound<()> {
         let Some(period) = &self.versioning.period else { return Ok(()) };
+        let inserts = self.earliest(binder, inserts, period);
         let (start, key) = (inserts.layout.cells[period.from].value.expr(), self.key_text(&inserts.layout));
         let (rows, stored) = self.overlapped(binder, inserts, period)?;
         let end = &stored[period.to];
@@ -157,7 +177,9 @@ impl History<'_> {
         };
         let (versions, stored) = self.all_versions(binder)?;
         let known = binder.program.ids.column("known", Type::Boolean);
-        let rel = inserts.rel.join(JoinKind::Mark(known.clone()), versions, self.same_key(&inserts.layout, &stored));
+        let (kind, on) = (JoinKind::Mark(known.clone()), self.same_key(&inserts.layout, &stored));
+        let join = Join { kind, left: inserts.rel, right: versions, on, driving: Some(Side::Left) };
+        let rel = Rel::new(Op::Join(join), binder.step);
         let cell = &mut inserts.layout.cells[period.from];
         let (start, ty) = (cell.value.expr(), cell.value.ty.clone());
         let mut added = Additions::new(&binder.program.ids);

@@ -4,9 +4,9 @@
 use downdraft_dialects::{AggregateFunction, Frame, FrameBound, FrameUnit, Function, Type, WindowFunction};
 
 use super::history::History;
-use super::or_if_null;
 use super::repeated_hour::RepeatedHour;
 use super::sequence::{Timeline, over_each_row};
+use super::{Windows, or_if_null};
 use crate::bind::Binder;
 use crate::bind::query::coerce::cast;
 use crate::bind::stream::{Additions, Cell, Kept, Part};
@@ -25,12 +25,14 @@ pub fn versions(binder: &mut Binder, history: &History, head: Option<Kept>, tail
         changes.select(binder, Expr::boolean(true), added, layout)
     };
     let head = head.map(|head| marked(&head, Expr::boolean(true)));
-    let timeline = Timeline::new(head, marked(&tail, history.is_tracked(&tail.layout)), &ids);
+    let is_tracked = history.is_tracked(&tail.layout);
+    let tracks_all = is_tracked == Expr::boolean(true);
+    let timeline = Timeline::new(head, marked(&tail, is_tracked), &ids);
     let (new_rows, is_new) = (timeline.new_rows(), timeline.is_new.expr());
     let mut part = timeline.part;
     let tracked = part.layout.cells.remove(tail.layout.cells.len()).value;
 
-    let marks = Marks::new(history, &mut part, &tracked, &timeline.is_insert, &ids);
+    let marks = Marks::new(history, &mut part, (&tracked, tracks_all), &timeline.is_insert, &ids);
     let changes = part.keep(binder, &binder.current_step().name);
     let period = history.versioning.period.as_ref();
     let start = period.map(|period| changes.layout.cells[period.from].value.expr());
@@ -49,7 +51,12 @@ pub fn versions(binder: &mut Binder, history: &History, head: Option<Kept>, tail
 
     let (mut added, mut layout) = (Additions::new(&ids), history.in_place(&changes.layout));
     end(&mut layout.cells, &mut added);
-    parts.push(changes.select(binder, Expr::all([marks.opened.expr().negated(), ends_version.clone()]), added, layout));
+    parts.push(changes.select(
+        binder,
+        Expr::all([marks.opened.clone().negated(), ends_version.clone()]),
+        added,
+        layout,
+    ));
 
     let carried_over = (is_new.negated(), vec![false; changes.layout.cells.len()]);
     for (condition, unset) in new_rows.into_iter().chain([carried_over]) {
@@ -63,7 +70,7 @@ pub fn versions(binder: &mut Binder, history: &History, head: Option<Kept>, tail
         end(&mut layout.cells, &mut added);
         parts.push(changes.select(
             binder,
-            Expr::all([condition, marks.opened.expr(), ends_version.clone()]),
+            Expr::all([condition, marks.opened.clone(), ends_version.clone()]),
             added,
             layout,
         ));
@@ -78,7 +85,7 @@ struct Marks {
     /// The change opens a version.
     opens: Column,
     /// This change or an earlier one opens a version.
-    opened: Column,
+    opened: Expr,
     /// NULL in the first change.
     previous_opens: Column,
     /// NULL in the last change.
@@ -88,14 +95,21 @@ struct Marks {
 
 impl Marks {
     /// Also gives each change the last value of the `overwrite` columns.
-    fn new(history: &History, part: &mut Part, tracked: &Column, is_insert: &Column, ids: &Ids) -> Self {
+    fn new(
+        history: &History,
+        part: &mut Part,
+        (tracked, tracks_all): (&Column, bool),
+        is_insert: &Column,
+        ids: &Ids,
+    ) -> Self {
         let period = history.versioning.period.as_ref();
         let mut opens = tracked.expr();
         let current_start = period.map(|period| {
             if let Some(hour) = &history.repeated_hour {
                 keep_in_order(hour, part, period.from, tracked, ids);
             }
-            let current_start = current_start(part, period.from, tracked, ids);
+            let earlier = last_start(part, period.from, (!tracks_all).then_some(tracked), ids);
+            let current_start = or_stored_start(part, period.from, &earlier, ids);
             let moves = period.begins_at(current_start.expr(), part.layout.cells[period.from].value.expr()).negated();
             opens = Expr::any([is_insert.expr(), Expr::all([tracked.expr(), moves])]);
             current_start
@@ -104,10 +118,9 @@ impl Marks {
         let opens = added.add_new("opens", opens);
 
         let mut windows = over_each_row(&part.layout, ids);
-        let any = WindowFunction::Aggregate(AggregateFunction::BoolOr);
         let marks = Self {
             current_start,
-            opened: windows.call("opened", Type::Boolean, any, vec![opens.expr()], Frame::DEFAULT),
+            opened: count_so_far(&mut windows, "versions", &opens).expr().compare(Function::Gt, Expr::integer(0)),
             previous_opens: windows.peek(WindowFunction::Lag, &opens),
             next_opens: windows.peek(WindowFunction::Lead, &opens),
             next_start: period.map(|period| windows.peek(WindowFunction::Lead, &part.layout.cells[period.from].value)),
@@ -124,25 +137,55 @@ impl Marks {
     }
 }
 
-/// Adds a column with the start of the version before each change. `from` is the position of `valid_from`.
-fn current_start(part: &mut Part, from: usize, tracked: &Column, ids: &Ids) -> Column {
-    let cell = &part.layout.cells[from];
-    let ty = &cell.value.ty;
-    // A guard rejects backdated changes, so the maximum start is the most recent one.
-    let tracked_start = Expr::case([(tracked.expr(), cell.value.expr())], Expr::null(ty.clone()), ty.clone());
+/// How many of the changes up to this one have the flag. MariaDB keeps a running count, but computes any other
+/// aggregate anew for each row.
+fn count_so_far(windows: &mut Windows, name: &str, flag: &Column) -> Column {
+    let marked = Expr::case([(flag.expr(), Expr::integer(1))], Expr::null(Type::Int), Type::Int);
+    windows.call(name, Type::BigInt, WindowFunction::Aggregate(AggregateFunction::Count), vec![marked], Frame::DEFAULT)
+}
+
+/// Adds a column with the start of the last tracked change before each change. `from` is the position of `valid_from`.
+/// Without `tracked`, all changes are.
+fn last_start(part: &mut Part, from: usize, tracked: Option<&Column>, ids: &Ids) -> Column {
+    let mut windows = over_each_row(&part.layout, ids);
+    let previous = windows.peek(WindowFunction::Lag, &part.layout.cells[from].value);
+    let Some(tracked) = tracked else {
+        part.rel = windows.onto(part.rel.take());
+        return previous;
+    };
+    // The changes that have as many tracked ones before them form a stretch, which follows the last of those.
+    let so_far = count_so_far(&mut windows, "tracked_so_far", tracked).expr();
+    let own = Expr::case([(tracked.expr(), Expr::integer(1))], Expr::integer(0), Type::Int);
+    let (mut added, mut stretch) = (Additions::new(ids), over_each_row(&part.layout, ids));
+    stretch.partition.push(added.add("stretch", Expr::call(Function::Subtract, vec![so_far, own], Type::BigInt)));
+    let earlier = stretch.peek(WindowFunction::FirstValue, &previous);
+    part.rel = stretch.onto(added.onto(windows.onto(part.rel.take())));
+    earlier
+}
+
+/// Like `last_start`, but the latest start, for changes that may still be out of order.
+fn latest_start(part: &mut Part, from: usize, tracked: &Column, ids: &Ids) -> Column {
+    let start = &part.layout.cells[from].value;
+    let tracked_start = Expr::case([(tracked.expr(), start.expr())], Expr::null(start.ty.clone()), start.ty.clone());
     let mut windows = over_each_row(&part.layout, ids);
     let latest = WindowFunction::Aggregate(AggregateFunction::Max);
-    let earlier = windows.call("earlier_start", ty.clone(), latest, vec![tracked_start], EARLIER_ROWS);
-    let mut added = Additions::new(ids);
-    let current_start = added
-        .add("current_start", Expr::call(Function::Coalesce, vec![earlier.expr(), cell.found_by().expr()], ty.clone()));
-    part.rel = added.onto(windows.onto(part.rel.take()));
+    let earlier = windows.call("earlier_start", start.ty.clone(), latest, vec![tracked_start], EARLIER_ROWS);
+    part.rel = windows.onto(part.rel.take());
+    earlier
+}
+
+/// Adds a column with the start of the version before each change: `earlier`, or else that of the stored version.
+fn or_stored_start(part: &mut Part, from: usize, earlier: &Column, ids: &Ids) -> Column {
+    let (starts, mut added) = (vec![earlier.expr(), part.layout.cells[from].found_by().expr()], Additions::new(ids));
+    let current_start = added.add("current_start", Expr::call(Function::Coalesce, starts, earlier.ty.clone()));
+    part.rel = added.onto(part.rel.take());
     current_start
 }
 
 /// Shifts each change in the repeated hour so that it starts after the earlier changes.
 fn keep_in_order(hour: &RepeatedHour, part: &mut Part, from: usize, tracked: &Column, ids: &Ids) {
-    let earlier = current_start(part, from, tracked, ids);
+    let earlier = latest_start(part, from, tracked, ids);
+    let earlier = or_stored_start(part, from, &earlier, ids);
     let cell = &part.layout.cells[from];
     let start = cell.value.expr();
     let greatest = |a: Expr, b: Expr| Expr::call(Function::Greatest, vec![a, b], start.ty.clone());

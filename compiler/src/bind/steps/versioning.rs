@@ -110,12 +110,24 @@ impl Period {
     }
 
     /// NULL, and any time from the open end on, count as open: tables from other tools have both.
-    pub fn is_open(&self, end: &Column) -> Expr {
+    fn is_open(&self, end: &Column) -> Expr {
         if self.open_end.as_literal().is_some_and(Value::is_null) {
             return end.expr().is_null();
         }
         let reaches = end.expr().compare(Function::GtEq, self.open_end.clone());
         Expr::any([reaches].into_iter().chain(self.to_is_nullable.then(|| end.expr().is_null())))
+    }
+
+    /// The end of a closed version, and NULL for an open one.
+    ///
+    /// As a filter, `is_open` would be estimated from statistics, which lack the versions that were closed since. The
+    /// database would expect one row, and compare each with every change.
+    pub fn end_if_closed(&self, end: &Column) -> Expr {
+        let is_closed = match self.open_end.as_literal() {
+            Some(Value::Null) => end.expr().is_null().negated(),
+            _ => end.expr().compare(Function::Lt, self.open_end.clone()),
+        };
+        Expr::case([(is_closed, end.expr())], Expr::null(end.ty.clone()), end.ty.clone())
     }
 
     /// Where a version ends if the next begins at `start`.

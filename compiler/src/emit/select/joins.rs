@@ -38,7 +38,7 @@ impl Writer<'_> {
             JoinKind::Semi => self.semi_join(left, right, &on),
             JoinKind::Anti if join.driving == Some(Side::Left) => self.probing_anti_join(left, right, &on),
             JoinKind::Anti => self.anti_join(left, right, &on),
-            JoinKind::Mark(mark) => self.mark_join(left, right, &on, mark),
+            JoinKind::Mark(mark) => self.mark_join(left, right, &on, mark, join.driving),
         }
     }
 
@@ -147,6 +147,7 @@ impl Writer<'_> {
         let mut block = match keys {
             Some(keys) if keys.iter().any(|key| key.nulls_match) => {
                 let (right, on) = self.distinct_keys(right, &keys)?;
+                let right = self.wrap(right, Merging::Allowed)?;
                 self.inner_join(left, right, &on)?
             }
             Some(keys) => {
@@ -169,10 +170,11 @@ impl Writer<'_> {
         Ok(block)
     }
 
-    pub(super) fn anti_join(&mut self, mut left: Block, right: Block, on: &[Expr]) -> Written<Block> {
+    pub(super) fn anti_join(&mut self, mut left: Block, mut right: Block, on: &[Expr]) -> Written<Block> {
         let keys: Vec<_> = on.iter().filter_map(|on| equality(on, |column| left.terms.contains_key(column))).collect();
         let mut block = if matches!(self.dialect.capabilities.anti_join, AntiJoin::LeftJoin) && !keys.is_empty() {
-            let (mut block, matched) = self.marked_left_join(left, right, on)?;
+            let marker = self.add_marker(&mut right)?;
+            let (mut block, matched) = self.marked_left_join(left, right, on, &marker)?;
             block.filter.push(matched.negated());
             block
         } else {
@@ -185,12 +187,23 @@ impl Writer<'_> {
         Ok(block)
     }
 
-    /// Databases run an EXISTS in a select list once for each row, so it is a join wherever it can be.
-    fn mark_join(&mut self, mut left: Block, right: Block, on: &[Expr], mark: &Column) -> Written<Block> {
-        let (mut block, matched) = match keys_only(&left, on) {
+    /// Databases run an EXISTS in a select list once for each row. So it is a join wherever it can be, unless the rows
+    /// are few and an index finds their matches.
+    fn mark_join(
+        &mut self,
+        mut left: Block,
+        right: Block,
+        on: &[Expr],
+        mark: &Column,
+        driving: Option<Side>,
+    ) -> Written<Block> {
+        let is_probed = driving == Some(Side::Left) && self.probed_key(&left, &right, on).is_some();
+        let (mut block, matched) = match keys_only(&left, on).filter(|_| !is_probed) {
             Some(keys) => {
-                let (right, on) = self.distinct_keys(right, &keys)?;
-                self.marked_left_join(left, right, &on)?
+                let (mut right, on) = self.distinct_keys(right, &keys)?;
+                let marker = self.add_marker(&mut right)?;
+                let right = self.wrap(right, Merging::Allowed)?;
+                self.marked_left_join(left, right, &on, &marker)?
             }
             None => {
                 let exists = self.exists(&mut left, right, on)?;
@@ -202,13 +215,24 @@ impl Writer<'_> {
         Ok(block)
     }
 
-    /// A left join, and a condition that is true where it found a row.
-    fn marked_left_join(&mut self, left: Block, mut right: Block, on: &[Expr]) -> Written<(Block, sql::Expr)> {
+    /// Adds a column that is never NULL.
+    fn add_marker(&self, block: &mut Block) -> Written<Column> {
         let marker = self.context.program.ids.column("found", Type::Int);
         let one = self.dialect.literal_arg(&Value::Integer(1), &Type::Int)?;
-        right.terms.insert(marker.clone(), Term::computed(one, Traits::default()));
+        block.terms.insert(marker.clone(), Term::computed(one, Traits::default()));
+        Ok(marker)
+    }
+
+    /// A left join, and a condition that is true where it found a row.
+    fn marked_left_join(
+        &mut self,
+        left: Block,
+        right: Block,
+        on: &[Expr],
+        marker: &Column,
+    ) -> Written<(Block, sql::Expr)> {
         let block = self.left_join(left, right, on)?;
-        let matched = block.terms[&marker].is_null().negated();
+        let matched = block.terms[marker].is_null().negated();
         Ok((block, matched))
     }
 
@@ -225,8 +249,7 @@ impl Writer<'_> {
         let columns: Vec<_> = terms.keys().cloned().collect();
         right.terms = terms;
         let right = self.ready_for(right, Next::Distinct)?;
-        let grouped = self.group(right, &columns)?;
-        Ok((self.wrap(grouped, Merging::Allowed)?, on))
+        Ok((self.group(right, &columns)?, on))
     }
 
     pub(super) fn exists(&mut self, left: &mut Block, right: Block, on: &[Expr]) -> Written<sql::Expr> {

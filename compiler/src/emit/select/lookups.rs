@@ -70,23 +70,27 @@ impl Writer<'_> {
     /// An anti join by index lookup per left row. For a left side far smaller than the database estimates, such as the
     /// changed rows.
     pub(super) fn probing_anti_join(&mut self, mut left: Block, right: Block, on: &[Expr]) -> Written<Block> {
+        let Some(is_missing) = self.probed_key(&left, &right, on) else { return self.anti_join(left, right, on) };
+        let unmatched = self.exists(&mut left, right, on)?.negated();
+        left.filter.push(sql::Expr::any([is_missing, unmatched]));
+        left.direct = false;
+        left.mark_filtered();
+        Ok(left)
+    }
+
+    /// If an index finds each left row's matches by all keys: the condition that the first of its keys is NULL.
+    pub(super) fn probed_key(&self, left: &Block, right: &Block, on: &[Expr]) -> Option<sql::Expr> {
         let keys = on.iter().filter_map(|on| equality(on, |column| left.terms.contains_key(column)));
         let plain = |key: Equality| {
             let (own, stored) = (&left.terms[key.left.as_column()?], &right.terms[key.right.as_column()?]);
             (!(key.nulls_match && stored.arg.nullable)).then(|| (own.is_null(), stored.arg.sql.clone()))
         };
-        let (missing, stored): (Vec<_>, Vec<_>) = keys.map(plain).collect::<Option<_>>().unwrap_or_default();
+        let (missing, stored): (Vec<_>, Vec<_>) = keys.map(plain).collect::<Option<_>>()?;
         let serves = |index: &Vec<_>| {
             index.get(..stored.len()).is_some_and(|first| stored.iter().all(|key| first.contains(key)))
         };
-        if !self.dialect.capabilities.or_forces_lookups || stored.is_empty() || !right.indexes.iter().any(serves) {
-            return self.anti_join(left, right, on);
-        }
-        let unmatched = self.exists(&mut left, right, on)?.negated();
-        left.filter.push(sql::Expr::any([missing[0].clone(), unmatched]));
-        left.direct = false;
-        left.mark_filtered();
-        Ok(left)
+        let is_served = self.dialect.capabilities.or_forces_lookups && right.indexes.iter().any(serves);
+        missing.into_iter().next().filter(|_| is_served)
     }
 }
 

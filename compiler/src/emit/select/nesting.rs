@@ -146,7 +146,7 @@ fn is_better_named<'e>(block: &Block, exprs: impl IntoIterator<Item = &'e Expr>)
         for column in expr.columns() {
             let Some(term) = block.terms.get(column) else { continue };
             let is_operand = expr.as_column().is_none();
-            if is_operand && (term.traits.select_only || term.size() > LARGEST_OPERAND) {
+            if is_operand && (term.traits.select_only || term.size() > LARGEST_OPERAND || term.arg.sql.is_code()) {
                 return true;
             }
             *uses.entry(column).or_default() += 1;

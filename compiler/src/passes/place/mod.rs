@@ -69,6 +69,8 @@ enum Demand {
     At(SiteId),
     /// At this site, which may not receive rows from elsewhere.
     OnlyAt(SiteId),
+    /// In a transfer's table at this site.
+    KeptAt(SiteId),
     InsertedAt(SiteId),
     ValueAt(SiteId),
 }
@@ -80,7 +82,7 @@ impl Demand {
             Self::OnlyAt(place) if !matches!(sites.route(from, place, cargo), Route::Stays | Route::Asked) => {
                 return IMPOSSIBLE;
             }
-            Self::At(place) | Self::OnlyAt(place) => {
+            Self::At(place) | Self::OnlyAt(place) | Self::KeptAt(place) => {
                 (sites.route(from, place, cargo), cost::movement(from, place, bytes))
             }
             Self::InsertedAt(place) => (sites.route(from, place, cargo), cost::insertion(from, place, bytes)),
@@ -107,7 +109,9 @@ impl Surveyed {
     /// The best site for the top of a tree, and the cost with its rows delivered.
     fn best_for(&self, demand: Demand, sites: &Sites) -> Option<(SiteId, f64)> {
         self.best(|from| match demand {
-            Demand::At(to) if self.is_detour(from, to) => IMPOSSIBLE,
+            Demand::At(to) | Demand::KeptAt(to) if self.is_detour(from, to) => IMPOSSIBLE,
+            // Rows that have just been staged would be written a second time.
+            Demand::KeptAt(to) if from == to && !self.at_home[to] => cost::movement(ENGINE, to, self.bytes),
             _ => demand.of(sites, from, self),
         })
     }
@@ -184,7 +188,11 @@ impl Placer<'_> {
     }
 
     fn keeping_demand(&self, shared: &Shared, place: SiteId) -> Demand {
-        if self.fixed_place(shared) == Some(place) { Demand::At(place) } else { self.demand_at(place) }
+        match self.fixed_place(shared) {
+            Some(fixed) if fixed == place && shared.transfer.is_some() => Demand::KeptAt(place),
+            Some(fixed) if fixed == place => Demand::At(place),
+            _ => self.demand_at(place),
+        }
     }
 
     fn demand_at(&self, place: SiteId) -> Demand {

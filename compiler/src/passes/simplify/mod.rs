@@ -6,36 +6,27 @@
 //!
 //! It never moves a computation, so it cannot introduce an error. It also drops projections that only rename.
 
+mod choices;
 mod fold;
 
 use downdraft_dialects::{AggregateFunction, Value};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::choices::Choices;
 use self::fold::{fold, fold_condition};
 use super::trees::rewrite_in_order;
-use crate::ir::{Column, Compare, Expr, JoinKind, Op, Program, Rel, Sink, Unmatched, Write};
+use crate::ir::{Column, Compare, Expr, ExprKind, JoinKind, Op, Program, Rel, Sink, Unmatched, Write};
 use crate::properties::{Facts, Known};
 
 pub fn simplify(program: &mut Program) {
+    let mut shared_choices = Choices::default();
     rewrite_in_order(program, |tree, program, known| {
-        let (columns, step) = (tree.columns(), tree.step);
-        let mut simplifier = Simplifier { program, known, aliases: FxHashMap::default() };
-        let facts = simplifier.node(tree);
-        if is_empty(tree) {
-            *tree = Rel::empty(columns, step);
-            return known.facts(tree);
-        }
-        if tree.columns() == columns {
-            return facts;
-        }
-        let items = columns.into_iter().map(|column| {
-            let value = simplifier.aliases.get(&column).unwrap_or(&column).expr();
-            (column, value)
-        });
-        *tree = tree.take().project(items.collect());
-        let facts = known.derive(tree, vec![facts]);
-        merge_renaming(tree);
+        let (aliases, choices) = Default::default();
+        let mut simplifier = Simplifier { program, known, aliases, choices, shared_choices: &shared_choices };
+        let facts = simplifier.tree(tree);
+        let choices = simplifier.choices;
+        shared_choices.adopt(tree, choices);
         facts
     });
     program.guards.retain(|guard| !is_empty(&guard.rel));
@@ -56,13 +47,40 @@ struct Simplifier<'a> {
     known: &'a Known,
     /// For each column of a projection that was dropped, the column that it only renamed.
     aliases: FxHashMap<Column, Column>,
+    choices: Choices,
+    shared_choices: &'a Choices,
 }
 
 impl Simplifier<'_> {
+    fn tree(&mut self, tree: &mut Rel) -> Facts {
+        let (columns, step) = (tree.columns(), tree.step);
+        let facts = self.node(tree);
+        if is_empty(tree) {
+            *tree = Rel::empty(columns, step);
+            return self.known.facts(tree);
+        }
+        if tree.columns() == columns {
+            return facts;
+        }
+        let items = columns.into_iter().map(|column| {
+            let value = self.aliases.get(&column).unwrap_or(&column).expr();
+            (column, value)
+        });
+        *tree = tree.take().project(items.collect());
+        self.choices.learn(tree, self.shared_choices);
+        let facts = self.known.derive(tree, vec![facts]);
+        merge_renaming(tree);
+        facts
+    }
+
     fn node(&mut self, rel: &mut Rel) -> Facts {
         let mut inputs: Vec<_> = rel.inputs_mut().into_iter().map(|input| self.node(input)).collect();
         self.rename(rel);
+        self.without_empty_input(rel, &mut inputs);
+        self.fill_in_scalars(rel);
+        self.choices.decide(rel, &inputs);
         fold_expressions(rel, &inputs);
+        self.choices.learn(rel, self.shared_choices);
         if let Op::Project { input, columns } = &mut *rel.op
             && columns.iter().all(|(column, expr)| expr.as_column().is_some_and(|own| own.ty == column.ty))
         {
@@ -103,6 +121,54 @@ impl Simplifier<'_> {
         }
     }
 
+    /// Turns a node that gives rows although an input has none into a projection of constants.
+    fn without_empty_input(&self, rel: &mut Rel, inputs: &mut Vec<Facts>) {
+        use AggregateFunction::{Count, Max, Min, Sum};
+        let null = |column: &Column| (column.clone(), Expr::null(column.ty.clone()));
+        let (input, constants): (Rel, Vec<_>) = match &mut *rel.op {
+            Op::Join(join) if is_empty(&join.right) => {
+                let constants = match &join.kind {
+                    JoinKind::Left | JoinKind::Full => join.right.columns().iter().map(null).collect(),
+                    JoinKind::Mark(mark) => vec![(mark.clone(), Expr::boolean(false))],
+                    JoinKind::Inner | JoinKind::Semi | JoinKind::Anti => return,
+                };
+                inputs.truncate(1);
+                (join.left.take(), constants)
+            }
+            Op::Aggregate { input, groups, calls }
+                if groups.is_empty()
+                    && is_empty(input)
+                    && calls.iter().all(|(_, call)| matches!(call.function, Count | Max | Min | Sum)) =>
+            {
+                let constants = calls.iter().map(|(column, call)| match call.function {
+                    Count => (column.clone(), Expr::literal(Value::Integer(0), column.ty.clone())),
+                    _ => null(column),
+                });
+                let unit = Rel::unit(rel.step);
+                *inputs = vec![self.known.facts(&unit)];
+                (unit, constants.collect())
+            }
+            _ => return,
+        };
+        *rel = Rel { step: rel.step, ..input.extend(constants) };
+    }
+
+    /// Replaces each scalar that is a constant.
+    fn fill_in_scalars(&self, rel: &mut Rel) {
+        for expr in rel.expressions_mut() {
+            expr.rewrite(&mut |expr| {
+                if let ExprKind::Scalar(shared) = expr.kind
+                    && let tree = &self.program.shared[&shared].rel
+                    && let Op::Project { input, columns } = &*tree.op
+                    && has_one_row(input)
+                    && let Some(value) = columns[0].1.as_literal()
+                {
+                    *expr = Expr::literal(value.clone(), expr.ty.clone());
+                }
+            });
+        }
+    }
+
     fn has_no_rows(&self, rel: &Rel) -> bool {
         let never = Expr::boolean(false);
         match &*rel.op {
@@ -126,6 +192,13 @@ impl Simplifier<'_> {
 
 fn is_empty(rel: &Rel) -> bool {
     matches!(&*rel.op, Op::Values { rows, .. } if rows.is_empty())
+}
+
+fn has_one_row(rel: &Rel) -> bool {
+    match &*rel.op {
+        Op::Project { input, .. } => has_one_row(input),
+        op => matches!(op, Op::Values { rows, .. } if rows.len() == 1),
+    }
 }
 
 fn fold_expressions(rel: &mut Rel, inputs: &[Facts]) {

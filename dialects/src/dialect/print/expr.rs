@@ -6,6 +6,8 @@ use crate::sql::{Expr, Node, OrderKey, Piece, Precedence, Wrapper, sql};
 /// Parsers nest a chain such as `a OR b OR c` one level for each operand, and limit the depth. A longer one is printed
 /// as a chain of chains.
 const LONGEST_CHAIN: usize = 100;
+/// The size of `a = b`.
+const SIMPLE_TEST: usize = 3;
 
 impl<'a> Printer<'a> {
     pub(super) fn value(&self, expr: &Expr) -> Doc<'a> {
@@ -100,17 +102,26 @@ impl<'a> Printer<'a> {
             };
             self.operand(operand, loosest)
         };
+        // The parts of a text read as a sentence, and a comparison has one simple test for each of many columns.
+        let fills_lines = level == Precedence::Concat
+            || (level == Precedence::Or && operands.iter().all(|own| own.size() <= SIMPLE_TEST));
         let mut docs = operands.iter().enumerate().map(|(position, expr)| operand(position, expr));
         let first = docs.next().unwrap_or_else(|| self.arena.nil());
         let rest = docs.enumerate().map(|(position, doc)| {
             let word = if position > 0 && operator.ends_with("BETWEEN") { "AND" } else { operator };
             let gap = if level == Precedence::Comparison { self.text(" ") } else { self.arena.line() };
-            gap.append(word).append(" ").append(doc)
+            let link = gap.append(word).append(" ").append(doc);
+            if fills_lines { link.group() } else { link }
         });
         first.append(self.arena.concat(rest)).group()
     }
 
     fn call(&self, name: &str, args: &[Expr]) -> Doc<'a> {
+        if let [text] = args
+            && text.precedence() == Precedence::Concat
+        {
+            return self.text(name).append(self.value(text).nest(INDENT).parens());
+        }
         let docs = args.iter().map(|arg| self.value(arg));
         let inner = if args.iter().all(|arg| arg.size() == 1) { self.filled(docs) } else { self.commas(docs) };
         let is_short = args.iter().map(Expr::size).sum::<usize>() <= 2;

@@ -11,7 +11,7 @@ use pretty::{Arena, DocAllocator, DocBuilder, Render, RenderAnnotated};
 use crate::Dialect;
 use crate::sql::{Expr, Piece, Query, Source, Statement};
 
-const WIDTH: usize = 100;
+const WIDTH: usize = 120;
 const INDENT: isize = 2;
 
 /// A document. A slot is an annotation on its placeholder text.
@@ -105,7 +105,9 @@ impl<'a> Printer<'a> {
 
     /// As many on each line as fit.
     fn filled(&self, items: impl IntoIterator<Item = Doc<'a>>) -> Doc<'a> {
-        self.arena.intersperse(items, self.text(",").append(self.arena.softline()))
+        let mut items = items.into_iter();
+        let first = items.next().unwrap_or_else(|| self.arena.nil());
+        first.append(self.arena.concat(items.map(|item| self.text(",").append(self.arena.line().append(item).group()))))
     }
 
     fn headed(&self, keyword: &str, items: impl IntoIterator<Item = Doc<'a>>) -> Doc<'a> {

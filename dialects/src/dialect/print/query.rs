@@ -57,7 +57,8 @@ impl<'a> Printer<'a> {
 
     fn cte(&self, cte: &Cte) -> Doc<'a> {
         let fence = cte.materialized.then_some(self.dialect.syntax.fence);
-        let line = self.arena.hardline();
+        // A user's own SELECT may end in a comment.
+        let line = if matches!(cte.query.body, Body::Select(_)) { self.arena.line() } else { self.arena.hardline() };
         let body = match fence {
             Some(Fence::Limit) if cte.query.limit.is_none() && matches!(cte.query.body, Body::Select(_)) => {
                 self.query(&Query { limit: Some(u64::MAX), ..cte.query.clone() }, &line)
@@ -67,10 +68,10 @@ impl<'a> Printer<'a> {
         let keyword = if fence == Some(Fence::Materialized) { " AS MATERIALIZED " } else { " AS " };
         let names = self.filled(cte.columns.iter().map(|name| self.name(name)));
         let columns = (!cte.columns.is_empty()).then(|| self.text(" ").append(self.enclose(names)));
-        self.name(&cte.name)
-            .append(columns)
-            .append(keyword)
-            .append(line.clone().append(body).nest(INDENT).append(line).parens())
+        self.name(&cte.name).append(columns).append(keyword).append(match cte.query.body {
+            Body::Select(_) => self.enclose(body),
+            _ => line.clone().append(body).nest(INDENT).append(line).parens(),
+        })
     }
 
     fn union_input(&self, input: &Query, gap: &Doc<'a>) -> Doc<'a> {
@@ -92,14 +93,16 @@ impl<'a> Printer<'a> {
         let top = top.map(|count| format!(" TOP ({})", most_rows(count))).unwrap_or_default();
         let items = select.items.iter().map(|item| self.item(item));
         let items = items.chain(select.items.is_empty().then(|| self.text("1")));
-        let is_bare = |item: &Item| {
-            item.expr.as_column().is_some_and(|(_, name)| item.alias.as_ref().is_none_or(|alias| alias == name))
-        };
-        // Neighbouring plain columns share their lines.
+        let is_plain = |item: &Item| item.expr.as_column().is_some() || item.expr.is_word();
+        // Neighbouring columns and literals share their lines.
         let mut items = items.into_iter();
-        let runs = select.items.chunk_by(|a, b| is_bare(a) && is_bare(b)).map(<[Item]>::len);
+        let runs = select.items.chunk_by(|a, b| is_plain(a) && is_plain(b)).map(<[Item]>::len);
         let runs: Vec<_> = runs.map(|length| self.filled(items.by_ref().take(length).collect::<Vec<_>>())).collect();
-        let mut clauses = vec![self.headed(&format!("SELECT{distinct}{top}"), runs.into_iter().chain(items))];
+        let (keyword, runs) = (format!("SELECT{distinct}{top}"), runs.into_iter().chain(items));
+        let mut clauses = vec![match select.items.len() {
+            1 => self.text(&keyword).append(" ").append(self.arena.concat(runs)),
+            _ => self.headed(&keyword, runs),
+        }];
         let from = match (&select.from, self.dialect.syntax.dual) {
             (Some(from), _) => Some(self.source(from)),
             (_, Dual::Always(name)) => Some(self.text(name)),

@@ -13,8 +13,8 @@ pub(crate) use functions::{
 };
 pub(crate) use numbers::{finite_arithmetic, power_of_ten, rounded, within_64_bits};
 pub(crate) use tables::{
-    column_definitions, create_index, create_table, create_work_table, first_message, insert_all, lock_and_create,
-    map_only_item, names,
+    column_definitions, create_index, create_table, create_work_table, first_message, guard, insert_all,
+    lock_and_create, map_only_item, names,
 };
 
 use crate::dialect::operand::{Spelled, refuse};

@@ -86,6 +86,11 @@ pub(crate) fn create_work_table(dialect: &Dialect, keyword: &str, table: &WorkTa
     dialect.statement(&[Clause::Definitions(head, table.columns.iter().map(define).collect(), tail.to_owned())])
 }
 
+/// A guard as a query that fails on its first row.
+pub(crate) fn guard(dialect: &Dialect, query: Query) -> Statement {
+    dialect.select(&map_only_item(query, |message| Item::named(dialect.fail(message, &Type::Int), "guard")))
+}
+
 /// Reduces a guard's query to one row, with `item` applied to one message or to NULL. The aggregate keeps the optimizer
 /// from evaluating `item` on rows that are filtered out.
 pub(crate) fn first_message(mut query: Query, item: impl FnOnce(Expr) -> Expr) -> Query {

@@ -127,7 +127,7 @@ impl BlockingConnection {
                 Fault::Refused(message) if message.contains("already exists") => Fault::NameTaken(message),
                 fault => fault,
             }),
-            StatementKind::Control => self.update(sql).map(|_| 0),
+            StatementKind::Control | StatementKind::Analyze { .. } => self.update(sql).map(|_| 0),
         }
     }
 

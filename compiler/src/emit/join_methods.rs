@@ -1,0 +1,95 @@
+//! Steers the joins of comparisons and history where PostgreSQL's planner is known to choose badly.
+//!
+//! It treats a hash table's memory as free, so it hashes even when both sides are in key order. And if stale statistics
+//! make it expect one row on a side, it compares all pairs where no index finds the matches.
+
+use downdraft_dialects::sql::JoinMethod;
+
+use super::Context;
+use super::keep::Kept;
+use super::tasks::Planner;
+use crate::catalog::DatabaseId;
+use crate::ir::{Column, Expr, Join, JoinKind, Op, Rel, SharedId, Side};
+use crate::plan::{Action, StatementKind, Task};
+use crate::properties::{Indexed, LARGE_TABLE, equality, indexed, stored_order};
+
+impl Planner<'_> {
+    /// The tasks that go before and after the statement of a tree.
+    pub fn join_settings(&self, database: DatabaseId, rel: &Rel) -> Option<[Task; 2]> {
+        let method = self.context.join_method(rel)?;
+        let [begin, end] = self.context.dialect(database).joining_by(method)?;
+        let why = match method {
+            JoinMethod::Merge => "both tables are stored in key order, so merge them rather than hash one",
+            JoinMethod::Hash => "no index has the keys, so hash them whatever the statistics say",
+        };
+        Some([(begin, why), (end, "")].map(|(setting, why)| {
+            let action = Action::Execute { database, kind: StatementKind::Control, sql: setting.into(), tally: None };
+            self.task(action, Vec::new(), rel.step, why)
+        }))
+    }
+}
+
+impl<'a> Context<'a> {
+    /// A setting affects the whole statement, so the method must suit all of its joins.
+    fn join_method(&self, rel: &'a Rel) -> Option<JoinMethod> {
+        let joins = self.joins(rel);
+        let probes = |join: &Join| join.kind == JoinKind::Anti && join.driving == Some(Side::Left);
+        let unprobed: Vec<_> = joins.iter().map(|(join, _)| *join).filter(|join| !probes(join)).collect();
+        if matches!(unprobed[..], [join] if join.kind == JoinKind::Full && self.has_ordered_sides(join)) {
+            return Some(JoinMethod::Merge);
+        }
+        // A full join is never a nested loop. A user's own join may be served by an index that the catalog omits.
+        let mut looped = joins.iter().filter(|(join, _)| join.kind != JoinKind::Full).peekable();
+        let is_hashed = looped.peek().is_some()
+            && looped.all(|(join, step)| {
+                matches!(*step, "table_comparison" | "history_preserving" | "target") && lacks_index(join)
+            });
+        is_hashed.then_some(JoinMethod::Hash)
+    }
+
+    fn inlined(&self, shared: SharedId) -> Option<&'a Rel> {
+        matches!(self.kept[&shared], Kept::Inline { .. }).then(|| &self.program.shared[&shared].rel)
+    }
+
+    /// Each with the kind of its step.
+    fn joins(&self, rel: &'a Rel) -> Vec<(&'a Join, &'static str)> {
+        let mut joins = Vec::new();
+        let shared = super::reads::closure(self.program, &super::reads::of_tree(rel), |id| self.inlined(id).is_none());
+        for tree in shared.into_iter().filter_map(|id| self.inlined(id)).chain([rel]) {
+            tree.walk(&mut |rel| {
+                if let Op::Join(join) = &*rel.op {
+                    joins.push((join, self.program.steps[rel.step.0].kind));
+                }
+            });
+        }
+        joins
+    }
+
+    fn has_ordered_sides(&self, join: &'a Join) -> bool {
+        let left = join.left.columns();
+        let pair = |on: &'a Expr| {
+            let key = equality(on, |column| left.contains(column))?;
+            key.left.as_column().zip(key.right.as_column())
+        };
+        let Some((left_keys, right_keys)) = join.on.iter().map(pair).collect::<Option<(Vec<_>, Vec<_>)>>() else {
+            return false;
+        };
+        // Nullable keys are joined on an expression, which no index covers.
+        let is_ordered = |side: &'a Rel, keys: &[&Column]| {
+            stored_order(side, keys, &|shared| self.inlined(shared))
+                .is_some_and(|columns| columns.iter().all(|column| !column.nullable))
+        };
+        is_ordered(&join.left, &left_keys) && is_ordered(&join.right, &right_keys)
+    }
+}
+
+/// Whether the join looks for its keys in a large table that has no index on them.
+fn lacks_index(join: &Join) -> bool {
+    let left_columns = join.left.columns();
+    let keys: Vec<_> = join.on.iter().filter_map(|on| equality(on, |column| left_columns.contains(column))).collect();
+    let left = indexed(&join.left, &keys.iter().filter_map(|key| key.left.as_column()).collect::<Vec<_>>());
+    let right = indexed(&join.right, &keys.iter().filter_map(|key| key.right.as_column()).collect::<Vec<_>>());
+    let is_scanned =
+        |side: &Indexed| matches!(side, Indexed::No(table) if table.rows.is_some_and(|rows| rows >= LARGE_TABLE));
+    is_scanned(&right) || (join.kind == JoinKind::Inner && is_scanned(&left) && !matches!(right, Indexed::Yes(_)))
+}
