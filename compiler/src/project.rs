@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::catalog::{DatabaseId, Datastore, DialectName};
+use crate::catalog::{DatabaseId, Datastore, DialectName, Network};
 use crate::diagnostic::{Code, Diagnostic, FileText};
 use crate::name::Name;
 use crate::placeholder;
@@ -40,6 +40,10 @@ pub struct DatastoreEntry {
     pub driver: Option<Spanned<String>>,
     /// Lets the optimizer move rows here, into temporary tables. By default, only where the flow loads a table.
     pub auto_transfer: Option<bool>,
+    /// For a distant database, the time there and back, such as 20ms. The optimizer then sends it fewer statements.
+    pub latency: Option<Spanned<String>>,
+    /// For a distant database, the speed of the link, such as 100Mbit/s or 12MB/s. The optimizer then moves fewer rows.
+    pub bandwidth: Option<Spanned<String>>,
     /// `other datastore: prefix`. That datastore's table `t` can be read here as `prefix.t`.
     #[serde(default)]
     pub links: IndexMap<Spanned<String>, Spanned<String>>,
@@ -57,12 +61,13 @@ pub struct DatastoreSettings {
     pub driver: Option<String>,
     pub schema: Option<String>,
     pub auto_transfer: Option<bool>,
+    pub network: Network,
     pub links: IndexMap<String, String>,
 }
 
 impl Datastore {
     pub fn without_tables(settings: DatastoreSettings, database: DatabaseId, dialect: DialectKind) -> Self {
-        let DatastoreSettings { name, schema, auto_transfer, links, .. } = settings;
+        let DatastoreSettings { name, schema, auto_transfer, network, links, .. } = settings;
         let (encoding, catalog, tables, other_tables, functions) = Default::default();
         Self {
             name,
@@ -72,6 +77,7 @@ impl Datastore {
             catalog,
             schema,
             auto_transfer,
+            network,
             links,
             tables,
             other_tables,

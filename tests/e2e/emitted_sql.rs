@@ -53,6 +53,20 @@ fn mariadb_syncs_tables_that_have_no_index_without_comparing_all_pairs() {
 }
 
 #[test]
+fn a_lookup_does_not_test_every_version_of_a_key() {
+    let flow = "steps:
+  versions: { query: 'SELECT depth, berth AS since, berth + 1 AS upto FROM dwh.berths' }
+  found:
+    lookup: { from: src.wanted, table: versions, keys: { depth: depth }, columns: { since: since },
+              as_of: berth, valid_from: since, valid_to: upto }
+  load: { target: { from: found, table: dwh.found, create: true } }";
+    for project in [run_within_steps("int", flow), run_within_reads("int", flow)] {
+        let counts = "SELECT count(*), count(since), count(nullif(since, berth)) FROM found";
+        assert_eq!(project.database("dwh").lines(counts), ["3000 | 1000 | 0"]);
+    }
+}
+
+#[test]
 fn sqlite_syncs_on_any_key_without_comparing_all_pairs() {
     let keys = [
         ("int", "berth"),

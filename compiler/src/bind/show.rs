@@ -34,6 +34,7 @@ pub fn preview(binder: &mut Binder, output: &str, limit: Option<u64>) -> Bound<(
         }
     }
     binder.program.guards.retain(|guard| needed[guard.step.0]);
+    binder.program.lookups.retain(|lookup| needed[lookup.step.0]);
     binder.program.sinks =
         vec![show(binder, Shown { label: label.clone(), names: stream.heading.names }, stream.parts, limit)];
     Ok(())

@@ -210,6 +210,7 @@ pub fn blank_table(datastore: &Datastore, name: &TableName) -> Table {
         features: Default::default(),
         transactional: true,
         stored_by: Vec::new(),
+        statistics: Vec::new(),
         references: Vec::new(),
         referenced_by: Vec::new(),
     }

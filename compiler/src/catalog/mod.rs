@@ -4,7 +4,9 @@ mod dialect_name;
 mod features;
 mod file;
 mod foreign_key;
+mod network;
 mod saved;
+mod statistics;
 mod table;
 
 use std::collections::HashMap;
@@ -19,7 +21,9 @@ pub use file::{
 };
 pub use foreign_key::{ForeignKey, ReferentialAction};
 use indexmap::IndexMap;
+pub use network::Network;
 pub use saved::{SavedDatastore, SavedFiles, TableDescription};
+pub use statistics::Statistics;
 pub use table::{Filled, Index, Table, TableColumn};
 
 use crate::name::{Miss, Name, TableName};
@@ -50,6 +54,7 @@ pub struct Datastore {
     pub schema: Option<String>,
     /// `None` leaves it to the default: true where the flow loads a table.
     pub auto_transfer: Option<bool>,
+    pub network: Network,
     /// For each other datastore whose tables can be read here, their prefix.
     pub links: IndexMap<String, String>,
     /// At least the tables that the flow names, if they exist.

@@ -2,7 +2,7 @@ use std::fmt;
 
 use downdraft_dialects::{DeclaredColumn, Type, sql};
 
-use super::{DatabaseId, Features, ForeignKey};
+use super::{DatabaseId, Features, ForeignKey, Statistics};
 
 /// A table or view, with its names spelled as its database spells them.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +27,7 @@ pub struct Table {
     pub referenced_by: Vec<ForeignKey>,
     /// An estimate.
     pub rows: Option<u64>,
+    pub statistics: Vec<Statistics>,
     pub is_view: bool,
     pub features: Features,
     /// False for a table whose changes cannot be rolled back.

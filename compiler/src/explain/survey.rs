@@ -1,11 +1,11 @@
 //! Collects the sites, moves and joins of a placed program.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{EngineJoin, Explanation, Location, Move, MoveKind, Names, Notice, Pushdown, StepAccount};
 use crate::catalog::DatabaseId;
 use crate::ir::{Method, Op, Program, Read, Reason, Rel, SharedId, Side, Sink, Site, StepId};
-use crate::properties::{Facts, Known, row_bytes};
+use crate::properties::{Facts, Known};
 use crate::route::{Route, Routes};
 
 pub(super) fn survey(program: &Program, names: &Names, routes: &Routes) -> Explanation {
@@ -14,12 +14,16 @@ pub(super) fn survey(program: &Program, names: &Names, routes: &Routes) -> Expla
         names,
         routes,
         moves_through_engine: false,
+        is_in_guard: false,
         known: Known::of(program),
         parts: vec![Parts::default(); program.steps.len()],
         sources: FxHashMap::default(),
         explanation: Explanation::default(),
     };
+    let loaded = program.sinks.iter().flat_map(Sink::trees).flat_map(Rel::reads).map(|(id, _)| id);
+    let loaded: FxHashSet<_> = program.shared_behind(loaded.collect()).into_iter().collect();
     for id in program.shared_in_order() {
+        survey.is_in_guard = !loaded.contains(&id);
         let shared = &program.shared[&id];
         let source = survey.tree(&shared.rel, shared.site.database());
         survey.sources.insert(id, source);
@@ -28,9 +32,11 @@ pub(super) fn survey(program: &Program, names: &Names, routes: &Routes) -> Expla
             survey.parts[step].stores_in(shared.site.database(), "it writes a transfer file");
         }
     }
+    survey.is_in_guard = true;
     for guard in &program.guards {
         survey.tree(&guard.rel, guard.rel.site.database());
     }
+    survey.is_in_guard = false;
     for sink in &program.sinks {
         let database = if let Sink::Load(load) = sink { Some(load.table.database) } else { None };
         sink.trees().into_iter().for_each(|tree| drop(survey.tree(tree, database)));
@@ -70,6 +76,8 @@ struct Survey<'a> {
     names: &'a Names<'a>,
     routes: &'a Routes<'a>,
     moves_through_engine: bool,
+    /// The tree at hand serves only guards, so its rows are not those of its steps.
+    is_in_guard: bool,
     known: Known,
     parts: Vec<Parts>,
     /// The name of the source that drives each shared relation.
@@ -125,7 +133,7 @@ impl Survey<'_> {
 
     fn note(&mut self, rel: &Rel, rows: f64) {
         let parts = &mut self.parts[rel.step.0];
-        parts.rows = Some(rows);
+        parts.rows = parts.rows.filter(|_| self.is_in_guard).or(Some(rows));
         if let Op::Compare(compare) = &*rel.op {
             parts.method = Some(compare.method);
         }
@@ -155,7 +163,7 @@ impl Survey<'_> {
                 let hindrance = self.routes.hindrance(self.program, rel, to);
                 self.explanation.notices.extend(hindrance.map(|why| (rel.step, Notice::PastCluster(why))));
             }
-            self.push_move(rel.step, (rel.site.database(), to), facts.rows, row_bytes(&rel.columns()), kind);
+            self.push_move(rel.step, (rel.site.database(), to), facts.rows, facts.row_bytes(&rel.columns()), kind);
         }
     }
 

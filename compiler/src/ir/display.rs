@@ -101,7 +101,8 @@ impl Printer<'_> {
                 };
                 let driving = join.driving.map(|side| format!(", driven from the {side:?}").to_lowercase());
                 let on = if join.on.is_empty() { "" } else { " on " };
-                format!("{kind} join{on}{}{}", self.exprs(&join.on), driving.unwrap_or_default())
+                let matches = if join.at_most_one { ", at most one match" } else { "" };
+                format!("{kind} join{on}{}{matches}{}", self.exprs(&join.on), driving.unwrap_or_default())
             }
             Op::Aggregate { groups, calls, .. } => {
                 let groups = self.columns(groups);

@@ -6,6 +6,7 @@ mod correlation;
 mod display;
 mod expr;
 mod fetch;
+mod lookup;
 mod program;
 mod reads;
 mod rel;
@@ -18,6 +19,7 @@ pub use column::{Column, Field, Ids, SortKey};
 pub use compare::{Compare, CompareGuards, Limit, Method, Unmatched};
 pub use expr::{AggregateCall, Expr, ExprKind, Subquery, WindowCall};
 pub use fetch::{Fetch, NarrowedFetch, Piece, Sql};
+pub use lookup::{Lookup, Period};
 pub use program::{
     Export, Guard, KeyMatch, Load, Program, Shared, SharedId, Show, Shown, Sink, Step, StepId, Transfer, Write,
 };

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Column, Expr, ExprKind, Field, Ids, Op, Rel, Scan, Site};
+use super::{Column, Expr, ExprKind, Field, Ids, Lookup, Op, Rel, Scan, Site};
 use crate::catalog::{DatabaseId, FileTarget, Table};
 use crate::diagnostic::Span;
 
@@ -22,6 +22,7 @@ pub struct Program {
     /// Acyclic, but ids are not in dependency order.
     pub shared: BTreeMap<SharedId, Shared>,
     pub guards: Vec<Guard>,
+    pub lookups: Vec<Lookup>,
     pub sinks: Vec<Sink>,
 }
 
@@ -49,7 +50,8 @@ pub struct Shared {
     pub site: Site,
     /// A transfer is never inlined, and ends a sub-flow.
     pub transfer: Option<Transfer>,
-    /// Its rows must be in a table before the first write, even if only one statement reads them.
+    /// Its rows must be in a table before the first write, even if only one statement reads them. Where no table
+    /// may be made, the engine holds them.
     pub needs_table: bool,
 }
 

@@ -94,9 +94,14 @@ impl Program {
 
     /// The shared relations that the results depend on, each after those that it reads.
     pub fn shared_in_order(&self) -> Vec<SharedId> {
+        self.shared_behind(self.result_reads().into_iter().map(|(root, _)| root).collect())
+    }
+
+    /// These shared relations and those that they depend on, each after those that it reads.
+    pub fn shared_behind(&self, roots: Vec<SharedId>) -> Vec<SharedId> {
         let (mut order, mut entered) = (Vec::new(), FxHashSet::default());
         // A chain of steps may be too long for recursion.
-        let mut stack: Vec<_> = self.result_reads().into_iter().rev().map(|(root, _)| (root, false)).collect();
+        let mut stack: Vec<_> = roots.into_iter().rev().map(|root| (root, false)).collect();
         while let Some((shared, inputs_done)) = stack.pop() {
             if inputs_done {
                 order.push(shared);

@@ -79,6 +79,8 @@ pub struct Join {
     /// In the engine, the side that is streamed while the other is cached. In a database, `Left` on an anti or mark join
     /// says that the left side has few rows, which are best looked up one by one.
     pub driving: Option<Side>,
+    /// No left row has several matches, since a guard would have failed the run.
+    pub at_most_one: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -149,7 +151,16 @@ impl Rel {
 
     pub fn join(self, kind: JoinKind, right: Rel, on: Vec<Expr>) -> Self {
         let step = self.step;
-        Self::new(Op::Join(Join { kind, left: self, right, on, driving: None }), step)
+        Self::new(Op::Join(Join { kind, left: self, right, on, driving: None, at_most_one: false }), step)
+    }
+
+    /// A left join in which no row has several matches.
+    pub fn look_up(self, right: Rel, on: Vec<Expr>) -> Self {
+        let step = self.step;
+        Self::new(
+            Op::Join(Join { kind: JoinKind::Left, left: self, right, on, driving: None, at_most_one: true }),
+            step,
+        )
     }
 
     pub fn aggregate(self, groups: Vec<Column>, calls: Vec<(Column, AggregateCall)>) -> Self {

@@ -30,7 +30,8 @@ pub(super) fn flow(lineage: &mut Lineage, name: &str, program: &Program, catalog
         rows_of.extend(shared.rel.columns().into_iter().map(|column| (column, rows)));
     }
     program.sinks.iter().for_each(|sink| tracer.sink(sink));
-    let guards: Vec<_> = program.guards.iter().map(|guard| tracer.rel(&guard.rel)).collect();
+    let mut guards: Vec<_> = program.guards.iter().map(|guard| tracer.rel(&guard.rel)).collect();
+    guards.extend(program.lookups.iter().map(|lookup| tracer.rows_of(lookup.joined)));
     let guards = tracer.graph.of(Need::Rows, guards);
     tracer.summarize(name, guards, &rows_of)
 }

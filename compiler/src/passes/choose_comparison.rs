@@ -11,12 +11,12 @@ use downdraft_dialects::Function;
 
 use super::Notice;
 use super::place::shipping::Shipping;
-use super::place::sites::Sites;
+use super::place::sites::{ENGINE, Sites};
 use super::place::{Decision, Subject, cost, place};
 use super::trees::rewrite_nodes;
 use crate::catalog::DatabaseId;
 use crate::ir::{Column, Compare, ExprKind, Method, Op, Program, Reason, Rel, Scan, Site, StepId, Unmatched};
-use crate::properties::{Facts, row_bytes, stored_order};
+use crate::properties::{Facts, stored_order};
 
 /// What the trial placement found out.
 #[derive(Default)]
@@ -83,8 +83,8 @@ fn in_engine(compare: &mut Compare, inputs: &[Facts], ships_keys: bool, sites: &
     let (input_keys, table_keys): (Vec<_>, Vec<_>) = compare.keys.iter().cloned().unzip();
     let unindexed = unindexed(&compare.table, &table_keys);
     if compare.method == Method::Auto && !(ships_keys && sites.pushes_down()) {
-        let table_bytes = inputs[1].rows * row_bytes(&compare.table.columns());
-        let input_bytes = inputs[0].rows * row_bytes(&compare.input.columns());
+        let table_bytes = inputs[1].rows * inputs[1].row_bytes(&compare.table.columns());
+        let input_bytes = inputs[0].rows * inputs[0].row_bytes(&compare.input.columns());
         let looks_up = can_look_up && unindexed.is_none() && compare.unmatched == Unmatched::None;
         // Above the memory limit, the cached method spills both sides to disk and rereads them.
         let pages = sites.options.memory_limit.is_some_and(|limit| table_bytes > limit as f64);
@@ -94,12 +94,14 @@ fn in_engine(compare: &mut Compare, inputs: &[Facts], ships_keys: bool, sites: &
             sites.pushes_down() && side.site.database().is_some() && stored_order(side, &keys, &|_| None).is_some()
         };
         let sorting = |side, keys, bytes| if is_in_order(side, keys) { 0.0 } else { cost::SORT_BYTE * bytes };
-        let cached = table_bytes + cost::CACHE_BYTE * table_bytes + kept;
-        let sorted = table_bytes
+        let place = sites.place(compare.table.site.database());
+        let fetching = cost::movement(sites, place, ENGINE, table_bytes);
+        let cached = fetching + cost::CACHE_BYTE * table_bytes + kept;
+        let sorted = fetching
             + sorting(&compare.table, &table_keys, table_bytes)
             + sorting(&compare.input, &input_keys, input_bytes);
         compare.method = match () {
-            () if looks_up && inputs[0].rows * cost::LOOKUP < cached.min(sorted) => Method::RowByRow,
+            () if looks_up && cost::probes(sites, place, inputs[0].rows) < cached.min(sorted) => Method::RowByRow,
             () if sorted < cached => Method::Sorted,
             () => Method::Cached,
         };

@@ -200,7 +200,8 @@ fn latest_pairs(program: &Program, compare: &Compare, latest_by: &Column, mut pa
     on.push(is_later);
     on.extend((*unmatched == Unmatched::All).then(|| in_input.expr()));
     let driving = Some(crate::ir::Side::Left);
-    Rel::new(Op::Join(Join { kind: JoinKind::Anti, left: pairs, right: later.rel, on, driving }), table.step)
+    let join = Join { kind: JoinKind::Anti, left: pairs, right: later.rel, on, driving, at_most_one: false };
+    Rel::new(Op::Join(join), table.step)
 }
 
 /// False only for a column that comes straight from a table, and is NOT NULL there.

@@ -34,7 +34,10 @@ pub fn inline(program: &mut Program) {
     for id in order {
         let shared = program.shared_mut(id);
         inliner.expand(&mut shared.rel);
-        let is_free = shared.transfer.is_none() && shared.site == Site::Unplaced && !read_as_values.contains(&id);
+        let is_free = shared.transfer.is_none()
+            && !shared.needs_table
+            && shared.site == Site::Unplaced
+            && !read_as_values.contains(&id);
         if is_free && (inliner.reads_left[&id] == 1 || is_cheap(&shared.rel)) && height(&shared.rel) <= TALLEST {
             inliner.trees.insert(id, shared.rel.take());
             program.shared.remove(&id);

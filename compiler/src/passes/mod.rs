@@ -5,6 +5,7 @@ mod choose_comparison;
 pub mod decorrelate;
 pub mod expand_comparisons;
 mod expand_full_joins;
+mod expand_lookups;
 mod infer_filters;
 mod inline;
 mod lift_obstacles;
@@ -47,6 +48,7 @@ pub(crate) struct Findings {
 pub(crate) fn optimize(program: &mut Program, catalog: &Catalog, options: &Options, watch: Watch) -> Findings {
     let mut passes = Passes { program, watch, stage: Stage::Logical };
     passes.run("decorrelate", decorrelate::decorrelate);
+    passes.run("expand_lookups", |program| expand_lookups::expand_lookups(program, options));
     passes.run("order_writes", |program| order_writes::order_writes(program, catalog));
     let sites = Sites::new(passes.program, catalog, options);
     passes.tidy();

@@ -49,6 +49,7 @@ struct Group {
 struct Attachment {
     kind: JoinKind,
     on: Vec<Expr>,
+    at_most_one: bool,
     step: StepId,
 }
 
@@ -121,14 +122,18 @@ impl Orderer<'_> {
             return graph.groups.push(Group { rel, facts, attachment: None });
         }
         let step = rel.step;
-        let Op::Join(Join { kind, left, mut right, on, .. }) = *rel.op else { return };
+        let Op::Join(Join { kind, left, mut right, on, at_most_one, .. }) = *rel.op else { return };
         self.take_apart(left, graph);
         if kind == JoinKind::Inner {
             self.take_apart(right, graph);
             graph.conditions.extend(on.into_iter().map(|condition| (condition, step)));
         } else {
             let facts = self.node(&mut right);
-            graph.groups.push(Group { rel: right, facts, attachment: Some(Attachment { kind, on, step }) });
+            graph.groups.push(Group {
+                rel: right,
+                facts,
+                attachment: Some(Attachment { kind, on, at_most_one, step }),
+            });
         }
     }
 
@@ -138,9 +143,12 @@ impl Orderer<'_> {
         let top_rank = free().map(|group| groups[group].facts.rank).max();
         let has_ranks = !free().map(|group| groups[group].facts.rank).all_equal();
         let score = |((left, right), on): &((usize, usize), Vec<Expr>)| {
-            let kind = groups[*right].attachment.as_ref().map_or(&JoinKind::Inner, |attachment| &attachment.kind);
             let (a, b) = (&groups[*left].facts, &groups[*right].facts);
-            let rows = join_rows(kind, a, b, on);
+            let rows = match &groups[*right].attachment {
+                Some(attachment) if attachment.at_most_one => a.rows,
+                Some(attachment) => join_rows(&attachment.kind, a, b, on),
+                None => join_rows(&JoinKind::Inner, a, b, on),
+            };
             let stays_local = self.is_local(a.origin.and(b.origin)) && rows <= MOST_GROWTH * (a.rows + b.rows);
             let by_rank =
                 has_ranks.then(|| (Some(a.rank.max(b.rank)) != top_rank, std::cmp::Reverse(a.rank.min(b.rank))));
@@ -274,11 +282,12 @@ impl Graph {
             .extract_if(.., |(condition, _)| condition.columns().iter().all(|column| has.contains(column)));
         let (mut covered, steps): (Vec<_>, Vec<_>) = covered.unzip();
         let step = steps.into_iter().max().unwrap_or(self.step);
-        let Attachment { kind, on, step: join_step } = other.attachment.unwrap_or_else(|| {
+        let Attachment { kind, on, at_most_one, step: join_step } = other.attachment.unwrap_or_else(|| {
             let added = derived.into_iter().filter(|condition| !covered.contains(condition)).collect_vec();
-            Attachment { kind: JoinKind::Inner, on: covered.drain(..).chain(added).collect(), step }
+            Attachment { kind: JoinKind::Inner, on: covered.drain(..).chain(added).collect(), at_most_one: false, step }
         });
-        let mut rel = Rel::new(Op::Join(Join { kind, left: own.rel, right: other.rel, on, driving: None }), join_step);
+        let join = Join { kind, left: own.rel, right: other.rel, on, driving: None, at_most_one };
+        let mut rel = Rel::new(Op::Join(join), join_step);
         let mut facts = known.derive(&rel, vec![own.facts, other.facts]);
         if !covered.is_empty() {
             rel = Rel::new(Op::Filter { input: rel, condition: Expr::all(covered) }, step);

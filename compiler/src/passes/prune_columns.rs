@@ -98,6 +98,9 @@ impl Pruner {
         match &join.kind {
             JoinKind::Mark(mark) => !needed.contains(mark),
             JoinKind::Left if !join.right.columns().iter().any(|column| needed.contains(column)) => {
+                if join.at_most_one {
+                    return true;
+                }
                 let (left, right) = (self.known.facts(&join.left), self.known.facts(&join.right));
                 right.is_unique(equated_columns(&join.on, &left, &right).into_iter().map(|(_, own)| own))
             }

@@ -13,7 +13,7 @@ use super::place::shipping::Shipping;
 use super::place::sites::Sites;
 use super::trees::rewrite_nodes;
 use crate::ir::{Column, JoinKind, Method, Narrow, Op, Program, Reason, Rel, SharedId, Side, Site, StepId};
-use crate::properties::{Facts, Known, row_bytes};
+use crate::properties::{Facts, Known};
 
 /// A cached side is worth a warning if it has this many times the rows of the driving one, and is not small.
 const LOPSIDED: f64 = 10.0;
@@ -52,7 +52,7 @@ pub fn ship_keys(program: &mut Program, sites: &Sites) -> Vec<(StepId, Notice)> 
         match &mut *rel.op {
             Op::Compare(compare) if compare.method == Method::Auto => compare.method = Method::Cached,
             Op::Join(join) => {
-                let bytes = |side: &Rel, position: usize| rows[position] * row_bytes(&side.columns());
+                let bytes = |side: &Rel, position: usize| rows[position] * inputs[position].row_bytes(&side.columns());
                 let right_drives = match narrowed {
                     _ if is_ranked => inputs[1].rank > inputs[0].rank,
                     // The other side is held anyway.

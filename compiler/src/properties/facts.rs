@@ -1,9 +1,12 @@
 //! The properties of a relation, each derived from those of its inputs.
 
+use std::sync::Arc;
+
 use downdraft_dialects::{AggregateFunction, Function, Type, WindowFunction};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::distribution::Distribution;
 use super::estimate::{CHANGED_SHARE, UNKNOWN_ROWS, join_rows, sum_of_rows};
 use super::null_rejected;
 use crate::catalog::DatabaseId;
@@ -29,6 +32,7 @@ pub struct Facts {
     pub domains: Vec<Domain>,
     /// The row count of each column's source, which bounds its distinct values.
     pub source_rows: FxHashMap<Column, f64>,
+    pub(super) distributions: FxHashMap<Column, Arc<Distribution>>,
     pub origin: Origin,
     /// The highest join rank among its sources.
     pub rank: i64,
@@ -204,10 +208,21 @@ impl Facts {
             |position: &usize| scan.columns.iter().find(|(_, own)| own == position).map(|(column, _)| column.clone());
         let keys: Vec<Vec<_>> = table.keys().filter_map(|key| key.iter().map(read).collect()).collect();
         let filled = scan.columns.iter().filter(|(_, position)| !table.columns[*position].nullable);
+        let mut domains = keys.iter().map(|key| Domain { columns: key.clone(), size: rows }).collect_vec();
+        let mut distributions = FxHashMap::default();
+        for statistics in &table.statistics {
+            let Some(columns) = statistics.columns.iter().map(read).collect::<Option<Vec<_>>>() else { continue };
+            match (columns.len(), statistics.distinct) {
+                (1, _) => drop(distributions.insert(columns[0].clone(), Arc::new(Distribution::new(statistics, rows)))),
+                (2.., Some(distinct)) => domains.push(Domain { columns, size: (distinct as f64).clamp(1.0, rows) }),
+                _ => {}
+            }
+        }
         Self {
             columns: scan.columns.iter().map(|(column, _)| column.clone()).collect(),
             not_null: filled.map(|(column, _)| column.clone()).collect(),
-            domains: keys.iter().map(|key| Domain { columns: key.clone(), size: rows }).collect(),
+            domains,
+            distributions,
             keys,
             source_rows: scan.columns.iter().map(|(column, _)| (column.clone(), rows)).collect(),
             constants: FxHashMap::default(),
@@ -231,6 +246,7 @@ impl Facts {
             }
             if let Some(source) = told_apart_by(expr) {
                 facts.source_rows.extend(self.source_rows.get(source).map(|rows| (column.clone(), *rows)));
+                facts.distributions.extend(self.distributions.get(source).map(|own| (column.clone(), own.clone())));
                 carried.entry(source).or_insert_with(Vec::new).push(column);
             }
         }
@@ -276,8 +292,9 @@ impl Facts {
 
     pub fn joined(join: &Join, left: Self, right: Self) -> Self {
         let rows = join_rows(&join.kind, &left, &right, &join.on);
+        let rows = if join.at_most_one { rows.min(left.rows) } else { rows };
         let pairs = equated_columns(&join.on, &left, &right);
-        let keeps_left = right.is_unique(pairs.iter().map(|(_, right)| *right));
+        let keeps_left = join.at_most_one || right.is_unique(pairs.iter().map(|(_, right)| *right));
         let keeps_right = left.is_unique(pairs.iter().map(|(left, _)| *left));
         let mut facts = Self { rows, origin: left.origin.and(right.origin), rank: left.rank.max(right.rank), ..left };
         match &join.kind {
@@ -309,6 +326,16 @@ impl Facts {
         facts.columns.extend(right.columns);
         facts.domains.extend(right.domains);
         facts.source_rows.extend(right.source_rows);
+        let is_inner = join.kind == JoinKind::Inner;
+        // The statistics know nothing of the NULLs that an outer join adds.
+        let padded = |own: Arc<Distribution>| match own.null_share {
+            Some(_) if !is_inner => Arc::new(Distribution { null_share: None, ..(*own).clone() }),
+            _ => own,
+        };
+        if join.kind == JoinKind::Full {
+            facts.distributions.values_mut().for_each(|own| *own = padded(own.clone()));
+        }
+        facts.distributions.extend(right.distributions.into_iter().map(|(column, own)| (column, padded(own))));
         facts
     }
 
@@ -348,10 +375,22 @@ impl Facts {
     fn united(columns: &[Column], branches: &[(Rel, Vec<Column>)], inputs: &[Facts]) -> Self {
         let is_filled =
             |at: &usize| branches.iter().zip(inputs).all(|((_, filling), facts)| facts.is_not_null(&filling[*at]));
+        let rows = sum_of_rows(inputs.iter().map(|facts| facts.rows));
+        let distribution = |(at, column): (usize, &Column)| {
+            let parts = || branches.iter().zip(inputs).map(|((_, filling), facts)| (&filling[at], facts));
+            let tags = parts().map(|(own, facts)| Some((facts.constants.get(own)?.as_literal()?, facts.rows)));
+            let widths = parts().filter_map(|(own, facts)| facts.distributions.get(own)?.bytes);
+            let own = match tags.collect::<Option<Vec<_>>>() {
+                Some(tags) => Distribution::of_tags(&tags),
+                None => Distribution { bytes: Some(widths.reduce(f64::max)?), ..Distribution::default() },
+            };
+            Some((column.clone(), Arc::new(own)))
+        };
         Self {
             columns: columns.iter().cloned().collect(),
+            distributions: columns.iter().enumerate().filter_map(distribution).collect(),
             not_null: (0..columns.len()).filter(is_filled).map(|at| columns[at].clone()).collect(),
-            rows: sum_of_rows(inputs.iter().map(|facts| facts.rows)),
+            rows,
             origin: inputs.iter().fold(Origin::Anywhere, |origin, facts| origin.and(facts.origin)),
             rank: inputs.iter().map(|facts| facts.rank).max().unwrap_or(0),
             ..Self::default()
@@ -369,6 +408,11 @@ impl Facts {
             input.not_null.clear();
             input.constants.clear();
         }
+        // Either side may be missing from a pair, so only the widths still hold.
+        let widths = input.distributions.iter().chain(&table.distributions).filter_map(|(column, own)| {
+            Some((column.clone(), Arc::new(Distribution { bytes: Some(own.bytes?), ..Distribution::default() })))
+        });
+        input.distributions = widths.collect();
         input.columns.extend(table.columns.into_iter().chain([compare.in_input.clone(), compare.in_table.clone()]));
         Self { origin: input.origin.and(table.origin), ..input }
     }

@@ -1,5 +1,6 @@
 //! What is known of expressions and relations: failures, NULLs, keys, order and sizes. It is all derived here.
 
+mod distribution;
 mod equality;
 mod estimate;
 mod facts;
@@ -9,7 +10,7 @@ mod nulls;
 mod order;
 
 pub use equality::{Equality, equality};
-pub use estimate::{join_rows, matching_share, row_bytes};
+pub use estimate::{join_rows, matching_share};
 pub use facts::{Domain, Facts, Known, Origin, equated_columns};
 pub use failure::can_fail;
 pub use indexed::{Indexed, LARGE_TABLE, indexed};

@@ -176,3 +176,17 @@ fn lift_obstacles() {
         .leaves("A filter that it can run stays below the join", visited("v.note = 'a'"))
         .assert_snapshot();
 }
+
+#[test]
+fn expand_lookups() {
+    let lookup = |from: &str, table: &str, key: &str, name: &str| json!({ "lookup": { "from": from, "table": table, "keys": { key: "id" }, "columns": { name: "name" } } });
+    let one = |from, table| with(loading("SELECT * FROM named"), "named", lookup(from, table, "id", "found"));
+    Pass::new("expand_lookups")
+        .fires(
+            "A guard starts from the table's repeats, and passes by the lookup before it",
+            with(one("first", "dwh.versions"), "first", lookup("dwh.heap", "dwh.people", "id", "person")),
+        )
+        .fires("A much larger table is only probed", one("dwh.versions", "dwh.heap"))
+        .leaves("A key of the table needs no guard", one("dwh.heap", "dwh.people"))
+        .assert_snapshot();
+}

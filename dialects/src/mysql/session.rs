@@ -33,6 +33,8 @@ pub(super) fn statements(flavor: Flavor) -> Vec<Statement> {
             "optimizer_switch = 'subquery_cache=off'",
             // Higher levels allow a hash join, which misses some NULLs that `<=>` should match.
             "join_cache_level = 2",
+            // Trying every order of a dozen tables that are joined by one key takes minutes.
+            "optimizer_search_depth = 4",
         ]),
         Flavor::Mysql => lines.push("windowing_use_high_precision = 1"),
     }

@@ -1,5 +1,6 @@
 //! A project: `downdraft.yaml` with its variables filled in, and the session that reaches its databases.
 
+mod network;
 mod saved;
 mod variables;
 
@@ -7,7 +8,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use chrono_tz::Tz;
-use downdraft_compiler::catalog::Catalog;
+use downdraft_compiler::catalog::{Catalog, Network};
 use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use downdraft_compiler::project::{DatastoreEntry, DatastoreSettings, ProjectFile, fill_variables};
 use downdraft_compiler::yaml::Spanned;
@@ -235,6 +236,19 @@ impl Reader<'_> {
         })
     }
 
+    /// An empty value, as from `${NAME:-}`, sets nothing.
+    fn measure<T>(
+        &mut self,
+        key: &str,
+        written: Option<&Spanned<String>>,
+        parse: fn(&str) -> std::result::Result<T, &'static str>,
+    ) -> Option<T> {
+        let written = written?;
+        let text = self.fill(written).filter(|text| !text.is_empty())?;
+        let mistake = Diagnostic::new(Code::InvalidValue, written.span, format!("`{}` is not a {key}", written.value));
+        parse(text.trim()).map_err(|help| self.mistakes.push(mistake.help(help))).ok()
+    }
+
     fn settings(&mut self, name: &str, entry: &DatastoreEntry) -> DatastoreSettings {
         let url = entry.url.as_ref().map(|url| fill_variables(url, |name| self.variables.get(name))).transpose();
         let url = url.map_err(|unset| self.unset_urls.insert(name.to_owned(), unset)).unwrap_or_default();
@@ -243,6 +257,10 @@ impl Reader<'_> {
         }
         let schema = entry.schema.as_ref().and_then(|schema| self.fill(schema)).filter(|schema| !schema.is_empty());
         let driver = entry.driver.as_ref().filter(|_| url.is_some()).and_then(|driver| self.fill(driver));
+        let network = Network {
+            latency: self.measure("latency", entry.latency.as_ref(), network::latency).unwrap_or_default(),
+            bytes_per_second: self.measure("bandwidth", entry.bandwidth.as_ref(), network::bandwidth),
+        };
         let link = |(other, prefix): (&Spanned<String>, _)| {
             Some((self.file.datastore_named(other)?.to_owned(), self.fill(prefix)?))
         };
@@ -253,6 +271,7 @@ impl Reader<'_> {
             driver,
             schema,
             auto_transfer: entry.auto_transfer,
+            network,
             links: entry.links.iter().filter_map(link).collect(),
         }
     }

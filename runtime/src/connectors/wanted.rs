@@ -42,6 +42,7 @@ pub fn blank_table(schema: &str, name: &str, in_default_schema: bool) -> Table {
         references: Vec::new(),
         referenced_by: Vec::new(),
         rows: None,
+        statistics: Vec::new(),
         is_view: false,
         features: Default::default(),
         transactional: true,

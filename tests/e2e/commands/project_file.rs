@@ -49,6 +49,8 @@ fn mistakes_point_at_their_lines() {
     );
     check("datastores: { dwh: \"sqlite:a\" }\ntimezone: Europe/Berln", &[":2:", "did you mean `Europe/Berlin`"]);
     check("datastores:\n  dwh: { url: \"sqlite:a\", links: { erpp: e } }\n  erp: sqlite:b", &[":2:", "`erp`"]);
+    check("datastores:\n  dwh: { url: \"sqlite:a\", latency: 20 }", &[":2:", "`20` is not a latency", "20ms"]);
+    check("datastores:\n  dwh: { url: \"sqlite:a\", bandwidth: 100Mb/s }", &[":2:", "not a bandwidth", "100Mbit/s"]);
     check("datastores:\n  dwh: {}", &[":2:", "needs a `url`"]);
     check("datastores:\n  dwh: gopher://nowhere", &["downdraft.yaml:2"]);
 }

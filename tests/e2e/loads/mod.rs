@@ -3,6 +3,7 @@
 mod aged;
 mod cascades;
 mod created;
+mod lookups;
 mod order;
 mod surrogates;
 mod time;

@@ -1,6 +1,7 @@
 //! The optimizer: its choices, on catalogs without a server and on real databases.
 
 mod choices;
+mod estimates;
 mod joins;
 mod live;
 mod stored_order;

@@ -178,7 +178,7 @@ impl History<'_> {
         let (versions, stored) = self.all_versions(binder)?;
         let known = binder.program.ids.column("known", Type::Boolean);
         let (kind, on) = (JoinKind::Mark(known.clone()), self.same_key(&inserts.layout, &stored));
-        let join = Join { kind, left: inserts.rel, right: versions, on, driving: Some(Side::Left) };
+        let join = Join { kind, left: inserts.rel, right: versions, on, driving: Some(Side::Left), at_most_one: false };
         let rel = Rel::new(Op::Join(join), binder.step);
         let cell = &mut inserts.layout.cells[period.from];
         let (start, ty) = (cell.value.expr(), cell.value.ty.clone());

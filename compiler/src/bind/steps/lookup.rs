@@ -1,18 +1,17 @@
-//! `lookup`: a left join, with a guard that rows do not multiply.
+//! `lookup`: a left join that gives each input row once. The pass `expand_lookups` adds its guards.
 
+use chrono::{NaiveDate, NaiveTime};
 use downdraft_dialects::{Function, Type, Value};
-use itertools::Itertools;
 
 use super::map_operation::set_columns;
 use super::row;
-use crate::bind::guards::{about_key, key_text};
 use crate::bind::query::coerce::{cast, common_type};
 use crate::bind::query::{RowScope, bind_expression};
-use crate::bind::stream::{Additions, Kept, Part, Stream};
-use crate::bind::{Binder, Bound, Relation, all};
+use crate::bind::stream::{Additions, Part, Stream};
+use crate::bind::{Binder, Bound, all};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::flow::{Close, ColumnName, Lookup, OnMissing, SqlText};
-use crate::ir::{Column, Expr, JoinKind, Op, Rel};
+use crate::ir::{self, Column, Expr, Field, Op, Period, Rel, SharedId};
 
 pub fn look_up(binder: &mut Binder, spec: &Lookup) -> Bound<Stream> {
     let (input, table) = (binder.input(&spec.from), binder.normal_input(&spec.table));
@@ -20,96 +19,151 @@ pub fn look_up(binder: &mut Binder, spec: &Lookup) -> Bound<Stream> {
     let added = || spec.columns.keys().map(|name| name.text.as_str());
     all(spec.default.keys().map(|name| binder.position_of(name, added(), "the lookup's `columns`")))?;
 
-    let (parts, values) = all(parts.into_iter().map(|part| {
-        let input = part.keep(binder, &format!("{}_input", binder.current_step().name));
-        guard_single_match(binder, spec, &input, &heading.names)?;
-        if spec.on_missing == OnMissing::Fail {
-            let sides = Sides::new(binder, spec, &input, &heading.names)?;
-            let message = about_key(&format!("{} has no row for ", spec.table), sides.sought_text(), []);
-            binder.guard(
-                format!("every row has a match in {}", spec.table),
-                sides.input.rel.join(JoinKind::Anti, sides.table.rel, sides.on),
-                message,
-            );
-        }
-        let sides = Sides::new(binder, spec, &input, &heading.names)?;
-        join(binder, spec, sides, &heading.names)
-    }))?
-    .into_iter()
-    .unzip();
+    let (parts, values) =
+        all(parts.into_iter().map(|part| join(binder, spec, part, &heading.names)))?.into_iter().unzip();
     let mut stream = Stream { heading, parts };
     set_columns(binder, &mut stream, values)?;
     Ok(stream)
 }
 
-/// Fresh reads of the input and the lookup table, and their join condition.
+/// The columns of both sides, and those that are computed for the join's conditions.
 struct Sides {
-    input: Part,
-    table: Relation,
-    on: Vec<Expr>,
-    /// The input's keys, and its `as_of`, each with its name.
-    sought: Vec<(String, Column)>,
-    table_keys: Vec<Column>,
+    input: Vec<Field>,
+    table: Vec<Field>,
+    /// The table, for messages.
+    owner: String,
+    on_input: Additions,
+    /// Computed from those of `on_input`.
+    times: Additions,
+    on_table: Additions,
+    shown: Vec<(String, Column)>,
+}
+
+fn join<'a>(
+    binder: &mut Binder,
+    spec: &'a Lookup,
+    part: Part,
+    names: &[String],
+) -> Bound<(Part, Vec<(&'a ColumnName, Expr)>)> {
+    let table = binder.normal_input(&spec.table)?;
+    let [on_input, times, on_table] = [(); 3].map(|()| Additions::new(&binder.program.ids));
+    let (input, owner) = (part.layout.fields(names), format!("`{}`", spec.table));
+    let mut sides = Sides { input, table: table.fields, owner, on_input, times, on_table, shown: Vec::new() };
+    let keys = all(spec.keys.iter().map(|(own, other)| sides.key(binder, own, other)))?;
+    let period = match (&spec.as_of, &spec.valid_from, &spec.valid_to) {
+        (Some(as_of), Some(from), Some(to)) => Some(sides.period(binder, as_of, [from, to], spec.close)?),
+        _ => None,
+    };
+    // A row that matched has no NULL key, and no NULL start.
+    let witness = keys.first().map(|(_, stored)| stored).or(period.as_ref().map(|period| &period.start));
+    let missing = Expr::any(witness.map(|column| column.expr().is_null()));
+    let values = all(spec.columns.iter().map(|(name, source)| {
+        let default = spec.default.iter().find(|(other, _)| other.matches(&name.text)).map(|(_, text)| text);
+        Ok((name, sides.value(binder, source, default, &missing)?))
+    }))?;
+
+    let (step, name) = (binder.step, &binder.current_step().name);
+    let Sides { on_input, times, on_table, shown, .. } = sides;
+    let rows = times.onto(on_input.onto(part.rel));
+    let kept = rows.duplicate(&binder.program.ids);
+    let (_, input) = share(binder, format!("{name}_input"), kept, rows.columns());
+    let must_match = spec.on_missing == OnMissing::Fail;
+    let mut lookup =
+        ir::Lookup { step, joined: SharedId(0), table: spec.table.to_string(), keys, period, shown, must_match };
+    let rows = input.look_up(on_table.onto(table.rel), lookup.on());
+    let columns = rows.columns();
+    let (joined, rel) = share(binder, name.clone(), rows, columns);
+    lookup.joined = joined;
+    binder.program.lookups.push(lookup);
+    Ok((Part { rel, layout: part.layout }, values))
+}
+
+/// Shares a relation, and reads it into these columns.
+fn share(binder: &mut Binder, name: String, rel: Rel, columns: Vec<Column>) -> (SharedId, Rel) {
+    let columns = columns.into_iter().zip(rel.columns()).collect();
+    let shared = binder.program.share(name, rel);
+    (shared, Rel::new(Op::Get { shared, columns }, binder.step))
+}
+
+/// NULL, which stands for no end, after the last day that every database has.
+fn day_after(end: &Column) -> Expr {
+    let last_day = NaiveDate::from_ymd_opt(9999, 12, 31).expect("it is a date").and_time(NaiveTime::MIN);
+    let has_next = end.expr().compare(Function::Lt, Expr::literal(Value::Timestamp(last_day), end.ty.clone()));
+    let next = Expr::call(Function::AddDays, vec![end.expr(), Expr::integer(1)], end.ty.clone());
+    Expr::case([(has_next, next)], Expr::null(end.ty.clone()), end.ty.clone())
 }
 
 impl Sides {
-    fn new(binder: &mut Binder, spec: &Lookup, input: &Kept, names: &[String]) -> Bound<Self> {
-        let (mut input, mut table) = (input.read(binder), binder.normal_input(&spec.table)?);
-        let (fields, owner) = (input.layout.fields(names), format!("`{}`", spec.table));
-        let (mut on_input, mut on_table) = (Additions::new(&binder.program.ids), Additions::new(&binder.program.ids));
-        let keys = all(spec.keys.iter().map(|(own, other)| {
-            let (key, stored) = (binder.field(&fields, own, "the input"), binder.field(&table.fields, other, &owner));
-            let (key, stored) = (key?, stored?);
-            let (value, stored_value) = comparable(binder, key.column.expr(), stored.column.expr(), other.span)?;
-            Ok(((key.name.clone(), on_input.add(&key.name, value)), on_table.add(&stored.name, stored_value)))
-        }))?;
-        let (mut sought, table_keys): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
-        let mut on: Vec<_> = sought
-            .iter()
-            .zip(&table_keys)
-            .map(|((_, key), stored)| stored.expr().compare(Function::Eq, key.expr()))
-            .collect();
-
-        let mut aligned = Additions::new(&binder.program.ids);
-        if let (Some(as_of), Some(from), Some(to)) = (&spec.as_of, &spec.valid_from, &spec.valid_to) {
-            let (start, end) = (binder.field(&table.fields, from, &owner), binder.field(&table.fields, to, &owner));
-            let (start, end) = (&start?.column, &end?.column);
-            let given = on_input.add("as_of", bind_moment(binder, as_of, &row(&fields), &start.ty)?);
-            let moment = aligned.add("as_of", binder.zone.align(given.expr(), &start.ty));
-            let (begun, at) = comparable(binder, start.expr(), moment.expr(), from.span)?;
-            on.push(begun.compare(Function::LtEq, at));
-            sought.push(("as_of".into(), moment.clone()));
-            let moment = match binder.zone.converts(&start.ty, &end.ty) {
-                true => {
-                    let other = aligned.add("as_of", binder.zone.align(given.expr(), &end.ty));
-                    sought.push(("as_of".into(), other.clone()));
-                    other
-                }
-                false => moment,
-            };
-            // A version that ends on the day before the next one lasts through all of that day.
-            let (last, at, ends) = match spec.close {
-                Close::DayBefore if end.ty == Type::Date && moment.ty.is_timestamp() => {
-                    (end.expr(), cast(moment.expr(), &Type::Date), Function::GtEq)
-                }
-                Close::DayBefore if end.ty.is_timestamp() => (
-                    Expr::call(Function::AddDays, vec![end.expr(), Expr::integer(1)], end.ty.clone()),
-                    moment.expr(),
-                    Function::Gt,
-                ),
-                Close::DayBefore => (end.expr(), moment.expr(), Function::GtEq),
-                Close::Same => (end.expr(), moment.expr(), Function::Gt),
-            };
-            let (last, at) = comparable(binder, last, at, to.span)?;
-            on.push(Expr::any([last.compare(ends, at), end.expr().is_null()]));
-        }
-        input.rel = aligned.onto(on_input.onto(input.rel));
-        table.rel = on_table.onto(table.rel);
-        Ok(Self { input, table, on, sought, table_keys })
+    fn stored(&self, binder: &mut Binder, name: &ColumnName) -> Bound<Field> {
+        binder.field(&self.table, name, &self.owner).cloned()
     }
 
-    fn sought_text(&self) -> Vec<Expr> {
-        key_text(self.sought.iter().map(|(name, column)| (name.as_str(), column)))
+    fn key(&mut self, binder: &mut Binder, own: &ColumnName, other: &ColumnName) -> Bound<(Column, Column)> {
+        let (key, stored) = (binder.field(&self.input, own, "the input").cloned(), self.stored(binder, other));
+        let (key, stored) = (key?, stored?);
+        let (value, stored_value) = comparable(binder, key.column.expr(), stored.column.expr(), other.span)?;
+        let sought = self.on_input.add(&key.name, value);
+        self.shown.push((key.name, sought.clone()));
+        Ok((sought, self.on_table.add(&stored.name, stored_value)))
+    }
+
+    fn period(
+        &mut self,
+        binder: &mut Binder,
+        as_of: &SqlText,
+        [from, to]: [&ColumnName; 2],
+        close: Close,
+    ) -> Bound<Period> {
+        let (start, end) = (self.stored(binder, from), self.stored(binder, to));
+        let (start, end) = (start?.column, end?.column);
+        let given = self.on_input.add("as_of", bind_moment(binder, as_of, &row(&self.input), &start.ty)?);
+        let (mut at, mut at_end) =
+            (binder.zone.align(given.expr(), &start.ty), binder.zone.align(given.expr(), &end.ty));
+        if !binder.zone.converts(&start.ty, &end.ty) {
+            at_end = at.clone();
+        }
+        let moment = (at.clone(), self.times.add("as_of", at.clone()));
+        self.shown.push(("as_of".into(), moment.1.clone()));
+
+        // Between two dates, the time of day decides nothing.
+        if start.ty == Type::Date && end.ty == Type::Date && at.ty.is_timestamp() {
+            at = cast(at, &Type::Date);
+            at_end = at.clone();
+        }
+        // A version that ends on the day before the next one lasts through all of that day.
+        let (last, at_end, includes_end) = match close {
+            Close::DayBefore if end.ty == Type::Date && at_end.ty.is_timestamp() => {
+                (end.expr(), cast(at_end, &Type::Date), true)
+            }
+            Close::DayBefore if end.ty.is_timestamp() => (day_after(&end), at_end, false),
+            Close::DayBefore => (end.expr(), at_end, true),
+            Close::Same => (end.expr(), at_end, false),
+        };
+        let (first, at) = comparable(binder, start.expr(), at, from.span)?;
+        let (last, at_end) = comparable(binder, last, at_end, to.span)?;
+        let is_one_time = at == at_end;
+        let mut time = |value: Expr| if value == moment.0 { moment.1.clone() } else { self.times.add("as_of", value) };
+        let at = time(at);
+        let at_end = if is_one_time { at.clone() } else { time(at_end) };
+        let (start, end) = (self.on_table.add(&start.name, first), self.on_table.add(&end.name, last));
+        Ok(Period { start, end, includes_end, at, at_end })
+    }
+
+    /// The value of a new column.
+    fn value(
+        &self,
+        binder: &mut Binder,
+        source: &ColumnName,
+        default: Option<&SqlText>,
+        missing: &Expr,
+    ) -> Bound<Expr> {
+        let found = self.stored(binder, source)?.column.expr();
+        let Some(text) = default else { return Ok(found) };
+        let wanted = if found.ty.is_text() { &Type::Text } else { &found.ty };
+        let default = bind_expression(binder, text, &row(&self.input), Some(wanted))?;
+        let ty = common_type(&found.ty, &default.ty).unwrap_or(found.ty.clone());
+        let (found, default) = comparable(binder, found, default, text.span)?;
+        Ok(Expr::case([(missing.clone(), default)], found, ty))
     }
 }
 
@@ -143,68 +197,4 @@ fn comparable(binder: &mut Binder, a: Expr, b: Expr, span: Span) -> Bound<(Expr,
             Err(binder.report(mistake.help("convert one of them with CAST in a query first")))
         }
     }
-}
-
-fn guard_single_match(binder: &mut Binder, spec: &Lookup, input: &Kept, names: &[String]) -> Bound<()> {
-    let sides = Sides::new(binder, spec, input, names)?;
-    if has_unique_keys(&sides) {
-        return Ok(());
-    }
-    let message = about_key(
-        &format!("{} has several rows for ", spec.table),
-        sides.sought_text(),
-        [Expr::text(", and a lookup takes one")],
-    );
-    let Sides { input, table, on, sought, table_keys } = sides;
-    let rows = if spec.as_of.is_none() {
-        input.rel.join(
-            JoinKind::Semi,
-            binder.program.repeated(table.rel, table_keys.into_iter().unique().collect()),
-            on,
-        )
-    } else {
-        let sought: Vec<_> = sought.into_iter().map(|(_, column)| column).unique().collect();
-        binder
-            .program
-            .repeated(input.rel.aggregate(sought.clone(), Vec::new()).join(JoinKind::Inner, table.rel, on), sought)
-    };
-    binder.guard(format!("no row has several matches in {}", spec.table), rows, message);
-    Ok(())
-}
-
-/// NULL matches nothing, so a unique index proves this even on columns that may be NULL.
-fn has_unique_keys(sides: &Sides) -> bool {
-    let Op::Scan(scan) = &*sides.table.rel.op else { return false };
-    let is_key = |position: &usize| sides.table_keys.contains(&scan.columns[*position].0);
-    let unique = scan.table.indexes.iter().filter(|index| index.unique && !index.partial).map(|index| &index.columns);
-    unique.chain([&scan.table.primary_key]).any(|key| scan.table.is_regular(key) && key.iter().all(is_key))
-}
-
-fn join<'a>(
-    binder: &mut Binder,
-    spec: &'a Lookup,
-    sides: Sides,
-    names: &[String],
-) -> Bound<(Part, Vec<(&'a ColumnName, Expr)>)> {
-    let Sides { input, table, on, table_keys, .. } = sides;
-    let fields = input.layout.fields(names);
-    // A row that matched has no NULL key.
-    let missing = Expr::any(table_keys.first().map(|key| key.expr().is_null()));
-    let values = all(spec.columns.iter().map(|(name, source)| {
-        let found = binder.field(&table.fields, source, &format!("`{}`", spec.table))?.column.expr();
-        let Some((_, text)) = spec.default.iter().find(|(other, _)| other.matches(&name.text)) else {
-            return Ok((name, found));
-        };
-        let default = bind_expression(
-            binder,
-            text,
-            &row(&fields),
-            Some(if found.ty.is_text() { &Type::Text } else { &found.ty }),
-        )?;
-        let ty = common_type(&found.ty, &default.ty).unwrap_or(found.ty.clone());
-        let (found, default) = comparable(binder, found, default, text.span)?;
-        Ok((name, Expr::case([(missing.clone(), default)], found, ty)))
-    }))?;
-    let rel: Rel = input.rel.join(JoinKind::Left, table.rel, on);
-    Ok((Part { rel, layout: input.layout }, values))
 }

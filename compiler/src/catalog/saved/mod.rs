@@ -60,6 +60,10 @@ tables:
     referenced_by: [{ schema: old, table: moves, columns: [p, i], key: [plant, item], on_delete: SET NULL }]
     columns: { plant: varchar(4), item: int NOT NULL identity, amount: "decimal(13,3)", "a: b": other geometry }
     indexes: [{ columns: [amount], unique: true }]
+    statistics:
+      - { columns: [plant], distinct: 12, nulls: 0, commonest: 900, bytes: 4 }
+      - { columns: [amount], trues: 3, first: 2020-01-31, last: 2024-12-01 }
+      - { columns: [plant, amount], distinct: 700 }
   archive."old.stock":
     view: true
     columns: { id: { type: int primary key, native: mediumint } }
@@ -74,6 +78,7 @@ queries:
         assert_eq!((stock.rows, &stock.primary_key[..]), (Some(3900), &[0, 1][..]));
         assert_eq!(stock.columns.iter().map(|column| column.nullable).collect::<Vec<_>>(), [false, false, true, true]);
         assert_eq!(stock.stored_by, [1]);
+        assert_eq!((&stock.statistics[2].columns[..], stock.statistics[2].distinct), (&[0, 2][..], Some(700)));
         assert_eq!(stock.columns[1].filled, Filled::Identity);
         assert_eq!(stock.columns[3].ty, Type::Other("geometry".into()));
         assert_eq!(

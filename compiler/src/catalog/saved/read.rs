@@ -1,5 +1,6 @@
 use std::str::FromStr;
 
+use chrono::NaiveDate;
 use downdraft_dialects::{Encoding, Type};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -8,8 +9,8 @@ use serde::{Deserialize, Deserializer};
 
 use super::{FILLED_WORDS, OTHER_TYPE, SavedDatastore, SavedFiles, VERSION};
 use crate::catalog::{
-    DatabaseId, DialectName, Features, FileInfo, Filled, ForeignKey, Index, ReferentialAction, Table, TableColumn,
-    TypeOrigin,
+    DatabaseId, DialectName, Features, FileInfo, Filled, ForeignKey, Index, ReferentialAction, Statistics, Table,
+    TableColumn, TypeOrigin,
 };
 use crate::diagnostic::{Code, Diagnostic, FileText, Span};
 use crate::name::Name;
@@ -40,6 +41,8 @@ pub struct TableDescription {
     /// The schema, if the table's name is unqualified.
     schema: Option<String>,
     rows: Option<u64>,
+    #[serde(default)]
+    statistics: Vec<StatisticsEntry>,
     #[serde(default)]
     primary_key: Vec<Spanned<String>>,
     #[serde(default)]
@@ -84,6 +87,22 @@ struct IndexEntry {
     #[serde(default)]
     partial: bool,
 }
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StatisticsEntry {
+    columns: Vec<Spanned<String>>,
+    distinct: Option<u64>,
+    nulls: Option<u64>,
+    commonest: Option<u64>,
+    trues: Option<u64>,
+    bytes: Option<u64>,
+    first: Option<Day>,
+    last: Option<Day>,
+}
+
+#[derive(Clone, Copy)]
+struct Day(NaiveDate);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -211,6 +230,12 @@ impl TableDescription {
         let index = |IndexEntry { columns, unique, partial }: &IndexEntry| {
             Ok(Index { columns: columns.iter().map(position).try_collect()?, unique: *unique, partial: *partial })
         };
+        let statistics = |entry: &StatisticsEntry| -> Result<Statistics, Diagnostic> {
+            let StatisticsEntry { distinct, nulls, commonest, trues, bytes, first, last, .. } = *entry;
+            let (columns, days) = (entry.columns.iter().map(position).try_collect()?, first.zip(last));
+            let days = days.map(|(first, last)| (first.0, last.0));
+            Ok(Statistics { columns, distinct, nulls, commonest, trues, bytes, days })
+        };
         let foreign_key = |entry: &ForeignKeyEntry| -> Result<ForeignKey, Diagnostic> {
             if entry.columns.len() != entry.key.len() {
                 let message = format!("the foreign key of `{}` needs as many `columns` as its `key` has", entry.table);
@@ -250,6 +275,7 @@ impl TableDescription {
             references: self.references.clone(),
             referenced_by: self.referenced_by.iter().map(foreign_key).collect::<Result<_, Diagnostic>>()?,
             rows: self.rows,
+            statistics: self.statistics.iter().map(statistics).collect::<Result<_, Diagnostic>>()?,
             is_view: self.view,
             features: Features {
                 row_security: self.row_security,
@@ -299,5 +325,14 @@ fn take_suffix(text: &mut &str, words: &str) -> bool {
 impl<'de> Deserialize<'de> for Declared {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         yaml::from_text(deserializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Day {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        text.parse()
+            .map(Self)
+            .map_err(|_| serde::de::Error::custom(format!("`{text}` is not a day such as 2025-01-31")))
     }
 }

@@ -4,7 +4,7 @@ use downdraft_dialects::{Encoding, Type};
 use itertools::Itertools;
 
 use super::{FILLED_WORDS, OTHER_TYPE, SavedDatastore, SavedFiles, VERSION};
-use crate::catalog::{Features, ForeignKey, Table, TableColumn};
+use crate::catalog::{Features, ForeignKey, Statistics, Table, TableColumn};
 use crate::name::Name;
 use crate::yaml::quote;
 
@@ -96,7 +96,22 @@ fn write_table(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
         let partial = if index.partial { ", partial: true" } else { "" };
         writeln!(f, "      - {{ columns: [{}]{unique}{partial} }}", names(&index.columns))?;
     }
-    Ok(())
+    if !table.statistics.is_empty() {
+        writeln!(f, "    statistics:")?;
+    }
+    table.statistics.iter().try_for_each(|own| write_statistics(f, own, &names(&own.columns)))
+}
+
+fn write_statistics(f: &mut Formatter<'_>, statistics: &Statistics, columns: &str) -> fmt::Result {
+    let Statistics { distinct, nulls, commonest, trues, bytes, days, .. } = statistics;
+    write!(f, "      - {{ columns: [{columns}]")?;
+    let counts =
+        [("distinct", distinct), ("nulls", nulls), ("commonest", commonest), ("trues", trues), ("bytes", bytes)];
+    for (key, count) in counts {
+        count.iter().try_for_each(|count| write!(f, ", {key}: {count}"))?;
+    }
+    days.iter().try_for_each(|(first, last)| write!(f, ", first: {first}, last: {last}"))?;
+    writeln!(f, " }}")
 }
 
 fn write_features(f: &mut Formatter<'_>, features: &Features) -> fmt::Result {

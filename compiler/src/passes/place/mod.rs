@@ -83,11 +83,11 @@ impl Demand {
                 return IMPOSSIBLE;
             }
             Self::At(place) | Self::OnlyAt(place) | Self::KeptAt(place) => {
-                (sites.route(from, place, cargo), cost::movement(from, place, bytes))
+                (sites.route(from, place, cargo), cost::movement(sites, from, place, bytes))
             }
-            Self::InsertedAt(place) => (sites.route(from, place, cargo), cost::insertion(from, place, bytes)),
+            Self::InsertedAt(place) => (sites.route(from, place, cargo), cost::insertion(sites, from, place, bytes)),
             Self::ValueAt(place) if place == from => return 0.0,
-            Self::ValueAt(place) => (Route::ThroughEngine, cost::value(from, place)),
+            Self::ValueAt(_) => (Route::ThroughEngine, cost::value(sites, from)),
         };
         cost::by_route(sites, from, route, bytes, through_engine)
     }
@@ -111,7 +111,7 @@ impl Surveyed {
         self.best(|from| match demand {
             Demand::At(to) | Demand::KeptAt(to) if self.is_detour(from, to) => IMPOSSIBLE,
             // Rows that have just been staged would be written a second time.
-            Demand::KeptAt(to) if from == to && !self.at_home[to] => cost::movement(ENGINE, to, self.bytes),
+            Demand::KeptAt(to) if from == to && !self.at_home[to] => cost::movement(sites, ENGINE, to, self.bytes),
             _ => demand.of(sites, from, self),
         })
     }
@@ -204,7 +204,7 @@ impl Placer<'_> {
         let (sites, fixed) = (self.surveyor.sites, self.fixed_place(shared));
         let cost = |place: SiteId| {
             let demand = self.keeping_demand(shared, place);
-            let needs_table = shared.transfer.is_some() || !sites.pushes_down();
+            let needs_table = shared.transfer.is_some() || shared.needs_table || !sites.pushes_down();
             let is_refused = fixed.map_or(needs_table && matches!(demand, Demand::OnlyAt(_)), |fixed| fixed != place);
             let is_off = !sites.pushes_down() && fixed.is_none() && place != ENGINE;
             let best = survey.best_for(demand, sites).filter(|_| !is_refused && !is_off);

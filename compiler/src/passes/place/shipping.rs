@@ -1,6 +1,6 @@
 //! When it pays to send one side's keys to the database of the other, so that only matching rows come back.
 
-use super::sites::Database;
+use super::sites::{Database, ENGINE, SiteId, Sites};
 use super::{cost, support};
 use crate::ir::{Column, Compare, Expr, ExprKind, Join, JoinKind, Method, Op, Rel, Unmatched};
 use crate::properties::{Facts, matching_share};
@@ -91,7 +91,7 @@ impl Shipping {
     }
 
     /// The cost of fetching an input of this size, once narrowed.
-    pub fn cost(&self, from: usize, bytes: f64) -> f64 {
-        cost::movement(from, super::sites::ENGINE, bytes * self.share) + cost::SHIPPED_KEY * self.key_rows
+    pub fn cost(&self, sites: &Sites, from: SiteId, bytes: f64) -> f64 {
+        cost::movement(sites, from, ENGINE, bytes * self.share) + cost::shipped_keys(sites, from, self.key_rows)
     }
 }

@@ -3,7 +3,7 @@
 use downdraft_dialects::Dialect;
 use itertools::Itertools;
 
-use crate::catalog::{Catalog, DatabaseId, Table};
+use crate::catalog::{Catalog, DatabaseId, Network, Table};
 use crate::ir::{Op, Program, Sink, Transfer};
 use crate::options::{Options, PushdownMode};
 use crate::route::{Cargo, Route, Routes};
@@ -26,6 +26,7 @@ pub struct Database {
     pub dialect: &'static Dialect,
     /// Rows from elsewhere may be put into temporary tables here.
     pub takes_rows: bool,
+    pub network: Network,
 }
 
 impl<'a> Sites<'a> {
@@ -49,10 +50,11 @@ impl<'a> Sites<'a> {
         used.extend(routes.engine);
         let database = |id: DatabaseId| {
             let mut datastores = catalog.datastores.values().filter(|datastore| datastore.database == id);
+            let network = datastores.clone().map(|datastore| datastore.network).fold(Network::default(), Network::and);
             let takes_rows = datastores.any(|datastore| {
                 datastore.auto_transfer.unwrap_or_else(|| loaded.iter().any(|table| table.datastore == datastore.name))
             });
-            Database { id, dialect: catalog.dialect(id), takes_rows }
+            Database { id, dialect: catalog.dialect(id), takes_rows, network }
         };
         Self { catalog, options, routes, databases: used.into_iter().unique().map(database).collect() }
     }

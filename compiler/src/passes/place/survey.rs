@@ -9,7 +9,7 @@ use super::sites::{ENGINE, SiteId, Sites};
 use super::support;
 use crate::ir::{Method, Op, Rel, SharedId, Step};
 use crate::passes::trees::Columns;
-use crate::properties::{Facts, Known, row_bytes};
+use crate::properties::{Facts, Known};
 use crate::route::{Cargo, Route};
 
 /// Mirrors one node of a tree.
@@ -81,7 +81,8 @@ impl Surveyor<'_> {
     }
 
     fn node(&self, rel: &Rel, needed: &mut Columns) -> (Surveyed, Facts) {
-        let width = row_bytes(rel.columns().iter().filter(|column| needed.contains(column)));
+        let mut passed_on = rel.columns();
+        passed_on.retain(|column| needed.contains(column));
         needed.extend(rel.used_columns().into_iter().cloned());
         let (inputs, facts): (Vec<_>, Vec<_>) = rel.inputs().into_iter().map(|input| self.node(input, needed)).unzip();
         let is_users_join = matches!(*rel.op, Op::Join(_)) && matches!(self.steps[rel.step.0].kind, "query" | "lookup");
@@ -100,7 +101,7 @@ impl Surveyor<'_> {
             obstacle: None,
             is_ranked: false,
             shipping,
-            bytes: facts.rows * width,
+            bytes: facts.rows * facts.row_bytes(&passed_on),
             cargo,
             is_sorted,
             reads_tables: matches!(*rel.op, Op::Scan(_) | Op::Native(_))
@@ -196,8 +197,10 @@ impl Surveyor<'_> {
             let through_engine = match shipping.zip(self.sites.database(from)) {
                 _ if from != place && !takes_rows && (route != Route::Asked || needs_order) => return IMPOSSIBLE,
                 _ if input.is_detour(from, place) => IMPOSSIBLE,
-                Some((shipping, database)) if shipping.is_possible_in(database) => shipping.cost(from, input.bytes),
-                _ => cost::movement(from, place, input.bytes),
+                Some((shipping, database)) if shipping.is_possible_in(database) => {
+                    shipping.cost(self.sites, from, input.bytes)
+                }
+                _ => cost::movement(self.sites, from, place, input.bytes),
             };
             cost::by_route(self.sites, from, route, input.bytes, through_engine)
         })

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use sqlx::mysql::MySqlConnection;
 
 use super::columns::{COLUMNS, NO_DEFAULT_ON_MARIADB, NO_DEFAULT_ON_MYSQL, read_column};
-use super::{Mysql, texts, views};
+use super::{Mysql, statistics, texts, views};
 use crate::connectors::wanted::{blank_table, pattern};
 use crate::connectors::{DriverResult, Wanted};
 
@@ -14,7 +14,7 @@ use crate::connectors::{DriverResult, Wanted};
 const TABLES: &str = "SELECT 'table', table_schema, table_name, database(), table_type, table_rows,
     (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine)
     FROM information_schema.tables t WHERE {wanted}";
-const INDEXES: &str = "SELECT 'index', table_schema, table_name, index_name, non_unique, column_name
+const INDEXES: &str = "SELECT 'index', table_schema, table_name, index_name, non_unique, column_name, cardinality
     FROM information_schema.statistics WHERE {wanted} AND index_type IN ('BTREE', 'HASH')
     ORDER BY index_name, seq_in_index";
 const REFERENCES: &str = "SELECT 'reference', table_schema, table_name, referenced_table_name
@@ -40,8 +40,10 @@ pub async fn describe(mysql: &mut Mysql, wanted: &[Wanted]) -> DriverResult<Vec<
             statements.push(ask(JSON_CHECKS, "constraint_schema"));
         }
     }
-    // A table that is wanted both with and without its schema comes twice.
-    let rows: Vec<_> = texts(&mut mysql.connection, statements.join(";\n")).await?.into_iter().unique().collect();
+    // A table that is wanted both with and without its schema comes twice, perhaps with other cardinalities.
+    let identity = |row: &Vec<String>| row[..row.len() - usize::from(row[0] == "index")].to_vec();
+    let rows = texts(&mut mysql.connection, statements.join(";\n")).await?;
+    let rows: Vec<_> = rows.into_iter().unique_by(identity).collect();
     let table = |row: &Vec<String>| {
         let own = rows.iter().filter(|part| part[1..3] == row[1..3]);
         let parts = |kind: &'static str| own.clone().filter(move |part| part[0] == kind).map(|part| &part[3..]);
@@ -60,6 +62,7 @@ pub async fn describe(mysql: &mut Mysql, wanted: &[Wanted]) -> DriverResult<Vec<
     let mut tables: Vec<_> =
         rows.iter().filter(|row| row[0] == "table").unique_by(|row| &row[1..3]).filter_map(table).collect();
     views::find_engines(mysql, &mut tables).await?;
+    statistics::add_columns(mysql, &mut tables).await?;
     super::foreign_keys::describe(mysql, &mut tables).await?;
     Ok(tables)
 }
@@ -74,11 +77,14 @@ fn read_table(row: &[String]) -> Option<Table> {
     })
 }
 
-/// Each row has the index's name, whether it is not unique, and a column, which is empty for an expression.
+/// Each row has the index's name, whether it is not unique, a column (empty for an expression) and its cardinality.
 fn read_indexes<'a>(table: &mut Table, rows: impl Iterator<Item = &'a [String]>) {
     for ((name, repeats), parts) in &rows.chunk_by(|row| (&row[0], &row[1])) {
-        let position = |part: &[String]| table.columns.iter().position(|column| column.name == part[2]);
-        match parts.map(position).collect() {
+        let parts = parts.collect_vec();
+        let position = |part: &&[String]| table.columns.iter().position(|column| column.name == part[2]);
+        let columns: Option<Vec<_>> = parts.iter().map(position).collect();
+        statistics::add_index(table, columns.as_deref().unwrap_or_default(), parts.iter().map(|part| part[3].as_str()));
+        match columns {
             Some(columns) if name == "PRIMARY" => table.primary_key = columns,
             Some(columns) => table.indexes.push(Index { columns, unique: repeats == "0", partial: false }),
             None => {}

@@ -7,6 +7,7 @@ mod foreign_keys;
 mod load;
 mod read;
 mod session;
+mod statistics;
 mod views;
 
 use std::path::Path;

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::types::{self, MONEY, MONEY_SCALE};
-use super::{Answering, Postgres, quote, texts};
+use super::{Answering, Postgres, quote, statistics, texts};
 use crate::connectors::wanted::{blank_table, pattern, read_filled};
 use crate::connectors::{DriverResult, Wanted};
 
@@ -109,6 +109,7 @@ pub async fn describe(connection: &mut dyn Answering, wanted: &[Wanted]) -> Driv
         let parts =
             format!("{COLUMNS}; {INDEXES}; {CORRELATIONS}; {FEATURES}; {REFERENCES}").replace("{tables}", &oids);
         let parts = parts.replace("{money_scale}", MONEY_SCALE);
+        let parts = format!("{parts}; {}", statistics::QUERY.replace("{tables}", &oids));
         for row in texts(connection, parts).await? {
             found[&row[0]].read_part(&row[1..]);
         }
@@ -141,6 +142,11 @@ fn read_table(row: &[String]) -> Option<(String, Found)> {
 impl Found {
     fn read_part(&mut self, row: &[String]) {
         match row {
+            [tag, number, fields @ ..] if tag == statistics::TAG => {
+                let position = self.attribute_numbers.iter().position(|own| own == number);
+                let read = position.and_then(|position| statistics::read(&self.table, position, fields));
+                self.table.statistics.extend(read);
+            }
             [number, name, declared, base, oid, modifier, collation, not_null, filled] => {
                 let (ty, native) =
                     types::of_column(oid.parse().unwrap_or(0), modifier.parse().unwrap_or(-1), declared, base);

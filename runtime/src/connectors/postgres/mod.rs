@@ -8,6 +8,7 @@ mod numeric;
 mod pipe;
 mod read;
 pub(super) mod snapshot;
+mod statistics;
 mod types;
 mod user_files;
 mod wire;

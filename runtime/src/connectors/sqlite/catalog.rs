@@ -1,6 +1,6 @@
 //! Describes SQLite's tables and queries. A column without a declared type gets one from its values.
 
-use downdraft_compiler::catalog::{Filled, Index, Table, TableColumn};
+use downdraft_compiler::catalog::{Filled, Index, Statistics, Table, TableColumn};
 use downdraft_dialects::{Encoding, Type};
 use itertools::Itertools;
 use rusqlite::types::Type as Storage;
@@ -34,6 +34,8 @@ pub fn describe(connection: &Connection, wanted: &[Wanted]) -> Result<Vec<Table>
             table.features.triggers = has_triggers(connection, table)?;
             read_references(connection, table)?;
             table.rows = estimate_rows(connection, table);
+            // A database that was never analyzed has no table of statistics.
+            table.statistics = read_statistics(connection, table).unwrap_or_default();
         }
     }
     super::foreign_keys::describe(connection, &mut tables)?;
@@ -135,6 +137,30 @@ fn estimate_rows(connection: &Connection, table: &Table) -> Option<u64> {
         number("PRAGMA main.page_count")? * number("PRAGMA main.page_size")? / (6 + 3 * table.columns.len() as i64);
     let estimate = analyzed.filter(|rows| *rows >= counted).or(span).unwrap_or(room);
     Some(estimate.min(room).max(counted) as u64)
+}
+
+/// ANALYZE notes an index's rows, and for each start of it the average number of rows with one value.
+fn read_statistics(connection: &Connection, table: &Table) -> Result<Vec<Statistics>> {
+    let sql =
+        "SELECT s.idx, s.stat FROM main.sqlite_stat1 s LEFT JOIN pragma_index_list(?1, 'main') i ON i.name = s.idx
+        WHERE s.tbl = ?1 AND s.idx IS NOT NULL AND i.partial IS NOT 1 ORDER BY 1";
+    let indexes: Vec<(String, String)> =
+        connection.prepare(sql)?.query_map([&table.name], |row| row.try_into())?.try_collect()?;
+    let mut parts = connection.prepare("SELECT name FROM pragma_index_info(?1, 'main') ORDER BY seqno")?;
+    let mut found = Vec::new();
+    for (index, numbers) in indexes {
+        let names: Vec<Option<String>> = parts.query_map([index], |row| row.get(0))?.try_collect()?;
+        let position = |name: Option<String>| table.columns.iter().position(|own| Some(&own.name) == name.as_ref());
+        let columns: Vec<_> = names.into_iter().map_while(position).collect();
+        let mut numbers = numbers.split(' ').map_while(|number| number.parse::<f64>().ok());
+        let rows = numbers.next().unwrap_or(0.0);
+        found.extend((1..=columns.len()).zip(numbers).map(|(length, each)| Statistics {
+            columns: columns[..length].to_vec(),
+            distinct: Some(Statistics::count(rows / each.max(1.0))),
+            ..Statistics::default()
+        }));
+    }
+    Ok(found.into_iter().unique_by(|own| own.columns.clone()).collect())
 }
 
 pub fn describe_query(connection: &Connection, sql: &str) -> Result<Vec<(String, Type)>> {
