@@ -49,6 +49,7 @@ fn catalog(flow: &Flow) -> Catalog {
             catalog: None,
             schema: None,
             auto_transfer: None,
+            network: Default::default(),
             links: Default::default(),
             tables: names.into_iter().filter(|own| own != "new").map(table).collect(),
             other_tables: Vec::new(),

@@ -79,6 +79,11 @@ impl Table {
         (self.database, &self.schema, &self.name) == (other.database, &other.schema, &other.name)
     }
 
+    /// A smaller table is read whole in about a millisecond, so it needs no plan of its own.
+    pub fn is_large(&self) -> bool {
+        self.rows.is_some_and(|rows| rows >= 10_000)
+    }
+
     /// Whether a row of one may be a row of the other.
     pub fn overlaps(&self, other: &Table) -> bool {
         let is_part = |part: &Table, whole: &Table| part.features.part_of.contains(&whole.name);

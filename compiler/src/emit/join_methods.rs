@@ -1,37 +1,52 @@
 //! Steers the joins of comparisons and history where PostgreSQL's planner is known to choose badly.
 //!
 //! It treats a hash table's memory as free, so it hashes even when both sides are in key order. And if stale statistics
-//! make it expect one row on a side, it compares all pairs where no index finds the matches.
+//! make it expect one row on a side, it compares all pairs where no index finds the matches. For an update it would
+//! rather read the whole table than fetch one row in a hundred by index, though it must visit their pages anyway.
 
 use downdraft_dialects::sql::JoinMethod;
 
 use super::Context;
 use super::keep::Kept;
 use super::tasks::Planner;
-use crate::catalog::DatabaseId;
-use crate::ir::{Column, Expr, Join, JoinKind, Op, Rel, SharedId, Side};
+use crate::catalog::{DatabaseId, Table};
+use crate::ir::{Column, Expr, Join, JoinKind, Op, Rel, SharedId, Side, StepId, Write};
 use crate::plan::{Action, StatementKind, Task};
-use crate::properties::{Indexed, LARGE_TABLE, equality, indexed, stored_order};
+use crate::properties::{Indexed, equality, indexed, stored_order};
 
 impl Planner<'_> {
-    /// The tasks that go before and after the statement of a tree.
-    pub fn join_settings(&self, database: DatabaseId, rel: &Rel) -> Option<[Task; 2]> {
-        let method = self.context.join_method(rel)?;
+    /// The tasks that go before and after the statements that should use a method.
+    pub fn join_settings(&self, database: DatabaseId, method: JoinMethod, step: StepId) -> Option<[Task; 2]> {
         let [begin, end] = self.context.dialect(database).joining_by(method)?;
         let why = match method {
             JoinMethod::Merge => "both tables are stored in key order, so merge them rather than hash one",
             JoinMethod::Hash => "no index has the keys, so hash them whatever the statistics say",
+            JoinMethod::Probe => "the changed rows' pages are read anyway, so find them by index unless they are many",
         };
         Some([(begin, why), (end, "")].map(|(setting, why)| {
             let action = Action::Execute { database, kind: StatementKind::Control, sql: setting.into(), tally: None };
-            self.task(action, Vec::new(), rel.step, why)
+            self.task(action, Vec::new(), step, why)
         }))
     }
 }
 
 impl<'a> Context<'a> {
+    pub(super) fn write_method(&self, table: &Table, write: &'a Write) -> Option<JoinMethod> {
+        match write {
+            Write::Insert { rows, .. } if rows.site.database() == Some(table.database) => self.join_method(rows),
+            Write::Update { keys, .. } | Write::Delete { keys, .. } if table.is_large() => {
+                match Indexed::of(table, |position| keys.iter().any(|key| key.position == *position)) {
+                    Indexed::Yes(_) => Some(JoinMethod::Probe),
+                    Indexed::No(_) => Some(JoinMethod::Hash),
+                    Indexed::Unknown => None,
+                }
+            }
+            _ => None,
+        }
+    }
+
     /// A setting affects the whole statement, so the method must suit all of its joins.
-    fn join_method(&self, rel: &'a Rel) -> Option<JoinMethod> {
+    pub(super) fn join_method(&self, rel: &'a Rel) -> Option<JoinMethod> {
         let joins = self.joins(rel);
         let probes = |join: &Join| join.kind == JoinKind::Anti && join.driving == Some(Side::Left);
         let unprobed: Vec<_> = joins.iter().map(|(join, _)| *join).filter(|join| !probes(join)).collect();
@@ -90,6 +105,6 @@ fn lacks_index(join: &Join) -> bool {
     let left = indexed(&join.left, &keys.iter().filter_map(|key| key.left.as_column()).collect::<Vec<_>>());
     let right = indexed(&join.right, &keys.iter().filter_map(|key| key.right.as_column()).collect::<Vec<_>>());
     let is_scanned =
-        |side: &Indexed| matches!(side, Indexed::No(table) if table.rows.is_some_and(|rows| rows >= LARGE_TABLE));
+        |side: &Indexed| matches!(side, Indexed::No(table) if table.is_large());
     is_scanned(&right) || (join.kind == JoinKind::Inner && is_scanned(&left) && !matches!(right, Indexed::Yes(_)))
 }

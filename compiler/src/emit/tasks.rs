@@ -154,7 +154,8 @@ impl Planner<'_> {
 
     /// Puts the settings for a tree's joins around the tasks from `start` on.
     fn steer_joins(&mut self, start: usize, database: DatabaseId, rel: &Rel) {
-        if let Some([begin, end]) = self.join_settings(database, rel) {
+        let method = self.context.join_method(rel);
+        if let Some([begin, end]) = method.and_then(|method| self.join_settings(database, method, rel.step)) {
             self.tasks.insert(start, begin);
             self.tasks.push(end);
         }

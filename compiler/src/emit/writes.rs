@@ -20,8 +20,16 @@ impl Planner<'_> {
             return self.merge(load, target);
         }
         let name = self.context.own_name(table);
-        let mut tasks = Vec::new();
+        let (mut tasks, mut method, mut reset) = (Vec::new(), None, None);
         for (position, write) in load.writes.iter().enumerate() {
+            let own = self.context.write_method(table, write);
+            if std::mem::replace(&mut method, own) != own {
+                tasks.extend(reset.take());
+                if let Some([begin, end]) = own.and_then(|own| self.join_settings(database, own, load.step)) {
+                    tasks.push(begin);
+                    reset = Some(end);
+                }
+            }
             tasks.extend(self.catch_up_sequences(load, position));
             let (change, what) = match write {
                 Write::Clear { .. } => (Change::Deleted, format!("clear {table}")),
@@ -51,17 +59,11 @@ impl Planner<'_> {
             if table.features.resolves_conflicts {
                 statements[0] = self.context.dialect(database).failing_on_conflict(statements[0].clone());
             }
-            let [begin, end] = match write.rows().and_then(|rows| self.join_settings(database, rows)) {
-                Some(settings) if matches!(write, Write::Insert { .. }) => settings.map(Some),
-                _ => [None, None],
-            };
-            tasks.extend(begin);
             let checks = statements.split_off(if table.features.row_security { 1 } else { statements.len() });
             for (statement, what) in statements.into_iter().zip([what.as_str(), REINSERTED]) {
                 let action = Action::Execute { database, kind: StatementKind::Write, sql: statement.into(), tally };
                 tasks.push(self.task(action, uses.steps.clone(), load.step, what));
             }
-            tasks.extend(end);
             for check in checks {
                 let action = Action::Execute { database, kind: StatementKind::Guard, sql: check.into(), tally: None };
                 tasks.push(self.task(
@@ -72,6 +74,7 @@ impl Planner<'_> {
                 ));
             }
         }
+        tasks.extend(reset);
         tasks.extend(self.catch_up_sequences(load, load.writes.len()));
         Ok(tasks)
     }

@@ -43,7 +43,8 @@ pub fn assume_empty(program: &mut Program, sites: &Sites) -> bool {
     for (table, step) in &empty {
         let scan = Rel::new(Op::Scan(Scan { table: table.clone(), columns: Vec::new(), join_rank: 0 }), *step);
         let message = Expr::text(&format!("{table}{NOT_EMPTY}"));
-        program.guard(*step, format!("{table} is still empty"), scan.sort(Vec::new(), Some(1)), message);
+        // It comes first, since another guard could fail only because the table was taken to be empty.
+        program.guard(StepId(0), format!("{table} is still empty"), scan.sort(Vec::new(), Some(1)), message);
         program.guards.rotate_right(1);
     }
     !empty.is_empty()

@@ -19,7 +19,7 @@ use crate::ir::{
     Column, Compare, Expr, ExprKind, Join, JoinKind, Limit, Method, Op, Program, Rel, SharedId, SortKey, StepId,
     Unmatched, WindowCall,
 };
-use crate::properties::{Indexed, Known, LARGE_TABLE, indexed};
+use crate::properties::{Indexed, Known, indexed};
 
 /// An input with less than this share of the table's rows is better looked up in it.
 const FEW_ROWS: f64 = 0.1;
@@ -71,8 +71,8 @@ enum Search {
 fn search(compare: &Compare, known: &Known) -> Search {
     let keys: Vec<_> = compare.keys.iter().map(|(_, stored)| stored).collect();
     let Indexed::Yes(table) = indexed(&compare.table, &keys) else { return Search::WholeTable };
-    let is_few = |rows: u64| rows >= LARGE_TABLE && known.facts(&compare.input).rows <= FEW_ROWS * rows as f64;
-    if table.rows.is_some_and(is_few) { Search::ByIndex } else { Search::WholeTable }
+    let is_few = |rows: u64| known.facts(&compare.input).rows <= FEW_ROWS * rows as f64;
+    if table.is_large() && table.rows.is_some_and(is_few) { Search::ByIndex } else { Search::WholeTable }
 }
 
 /// One side of a comparison, shared by the join and the guards.

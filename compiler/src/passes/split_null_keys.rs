@@ -12,8 +12,8 @@ use downdraft_dialects::Function;
 
 use super::trees::Sharer;
 use crate::catalog::{Catalog, DatabaseId, Table};
-use crate::ir::{Column, Expr, Join, JoinKind, KeyMatch, Op, Program, Rel, Sink, Site, Write};
-use crate::properties::{Indexed, LARGE_TABLE, equality, indexed};
+use crate::ir::{Column, Expr, ExprKind, Join, JoinKind, KeyMatch, Op, Program, Rel, Sink, Site, Write};
+use crate::properties::{Indexed, equality, indexed};
 
 pub fn split_null_keys(program: &mut Program, catalog: &Catalog) {
     let hides_indexes = |database: &DatabaseId| catalog.dialect(*database).capabilities.indexes_need_plain_equality;
@@ -62,7 +62,10 @@ fn null_safe_keys(join: &Join, database: DatabaseId) -> Option<(Vec<Column>, Vec
             null_safe.1.push(key.right.as_column()?.clone());
         }
     }
-    let is_sought = |side: &Rel, keys: &[&Column]| matches!(indexed(side, keys), Indexed::Yes(table) if table.database == database && is_large(table));
+    let is_sought = |side: &Rel, keys: &[&Column]| match indexed(side, keys) {
+        Indexed::Yes(table) => table.database == database && table.is_large(),
+        Indexed::No(_) | Indexed::Unknown => false,
+    };
     let pays = match join.kind {
         JoinKind::Full => false,
         JoinKind::Inner | JoinKind::Semi => is_sought(&join.right, &right) || is_sought(&join.left, &left),
@@ -72,11 +75,7 @@ fn null_safe_keys(join: &Join, database: DatabaseId) -> Option<(Vec<Column>, Vec
 }
 
 fn is_null_safe(condition: &Expr) -> bool {
-    matches!(condition.kind, crate::ir::ExprKind::Call(Function::NotDistinct, _))
-}
-
-fn is_large(table: &Table) -> bool {
-    table.rows.is_some_and(|rows| rows >= LARGE_TABLE)
+    matches!(condition.kind, ExprKind::Call(Function::NotDistinct, _))
 }
 
 /// The join of the rows whose keys have no NULL, and that of the others.
@@ -107,7 +106,7 @@ fn split_write(write: &mut Write, table: &Table, sharer: &mut Sharer) -> Option<
     };
     let is_key = |position: &usize| keys.iter().any(|key| key.position == *position);
     let nullable: Vec<_> = keys.iter().filter(|key| key.nulls_match).map(|key| key.value.clone()).collect();
-    let pays = is_large(table) && table.indexed_by().any(|index| index.first().is_some_and(is_key));
+    let pays = table.is_large() && matches!(Indexed::of(table, is_key), Indexed::Yes(_));
     // The second statement could match a row that the first gave a new key. And rows that refer to each other must go
     // in one statement.
     let is_safe = !set.iter().any(|(position, _)| is_key(position))

@@ -13,6 +13,6 @@ pub use equality::{Equality, equality};
 pub use estimate::{join_rows, matching_share};
 pub use facts::{Domain, Facts, Known, Origin, equated_columns};
 pub use failure::can_fail;
-pub use indexed::{Indexed, LARGE_TABLE, indexed};
+pub use indexed::{Indexed, indexed};
 pub use nulls::null_rejected;
 pub use order::{passed_on, stored_order};

@@ -292,11 +292,12 @@ impl Rules for Postgres {
     }
 
     fn joining_by(&self, method: JoinMethod) -> Option<[Statement; 2]> {
-        let shunned = match method {
-            JoinMethod::Merge => "enable_hashjoin",
-            JoinMethod::Hash => "enable_nestloop",
+        let (setting, value) = match method {
+            JoinMethod::Merge => ("enable_hashjoin", "off"),
+            JoinMethod::Hash => ("enable_nestloop", "off"),
+            JoinMethod::Probe => ("random_page_cost", "1.1"),
         };
-        Some(["off", "DEFAULT"].map(|value| format!("SET LOCAL {shunned} = {value}").into()))
+        Some([value, "DEFAULT"].map(|value| format!("SET LOCAL {setting} = {value}").into()))
     }
 
     fn commit_drops_work_tables(&self) -> bool {

@@ -111,6 +111,8 @@ pub enum JoinMethod {
     Merge,
     /// Or merged, but not by comparing all pairs.
     Hash,
+    /// Through an index, unless much of the table matches.
+    Probe,
 }
 
 /// What a statement of [`crate::Dialect::begin_write`] is for.
