@@ -118,6 +118,17 @@ fn a_transfer_from_a_file_fills_one_table() {
 }
 
 #[test]
+fn changes_from_the_engine_fill_one_table() {
+    let project = Project::new(Layout::One(Server::Postgres));
+    project.create("src.ships", "imo int primary key, name text", "");
+    project.create("dwh.fleet", "imo int primary key, name text", "");
+    let target = "from: src.ships, table: dwh.fleet, mode: sync, keys: [imo], method: cached";
+    project.write("load.yaml", format!("steps: {{ load: {{ target: {{ {target} }} }} }}"));
+    let script = project.output(&["sql", "load.yaml"]);
+    assert_eq!(script.matches("CREATE TEMPORARY TABLE").count(), 1, "{script}");
+}
+
+#[test]
 fn a_file_that_is_staged_for_a_comparison_is_read_once() {
     let project = Project::new(Layout::One(Server::Postgres));
     project.write("ships.csv", "imo\n10\n");

@@ -211,6 +211,7 @@ pub fn blank_table(datastore: &Datastore, name: &TableName) -> Table {
         transactional: true,
         stored_by: Vec::new(),
         statistics: Vec::new(),
+        parallel: false,
         references: Vec::new(),
         referenced_by: Vec::new(),
     }

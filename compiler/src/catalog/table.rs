@@ -28,6 +28,8 @@ pub struct Table {
     /// An estimate.
     pub rows: Option<u64>,
     pub statistics: Vec<Statistics>,
+    /// Several workers can read it into a work table, though not into another. It affects speed only.
+    pub parallel: bool,
     pub is_view: bool,
     pub features: Features,
     /// False for a table whose changes cannot be rolled back.

@@ -22,6 +22,7 @@ impl Planner<'_> {
             JoinMethod::Merge => "both tables are stored in key order, so merge them rather than hash one",
             JoinMethod::Hash => "no index has the keys, so hash them whatever the statistics say",
             JoinMethod::Probe => "the changed rows' pages are read anyway, so find them by index unless they are many",
+            JoinMethod::Parallel => "join with several workers, which an INSERT would not get",
         };
         Some([(begin, why), (end, "")].map(|(setting, why)| {
             let action = Action::Execute { database, kind: StatementKind::Control, sql: setting.into(), tally: None };
@@ -104,7 +105,6 @@ fn lacks_index(join: &Join) -> bool {
     let keys: Vec<_> = join.on.iter().filter_map(|on| equality(on, |column| left_columns.contains(column))).collect();
     let left = indexed(&join.left, &keys.iter().filter_map(|key| key.left.as_column()).collect::<Vec<_>>());
     let right = indexed(&join.right, &keys.iter().filter_map(|key| key.right.as_column()).collect::<Vec<_>>());
-    let is_scanned =
-        |side: &Indexed| matches!(side, Indexed::No(table) if table.is_large());
+    let is_scanned = |side: &Indexed| matches!(side, Indexed::No(table) if table.is_large());
     is_scanned(&right) || (join.kind == JoinKind::Inner && is_scanned(&left) && !matches!(right, Indexed::Yes(_)))
 }

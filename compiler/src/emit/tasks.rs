@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use downdraft_dialects::sql::{self, Item, Select, Source, Statement, TableName, WorkTable};
+use downdraft_dialects::sql::{self, Item, JoinMethod, Select, Source, Statement, TableName, WorkTable};
 use itertools::Itertools;
 
 use super::keep::Kept;
@@ -13,6 +13,7 @@ use crate::catalog::{DatabaseId, TableColumn};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Guard, Op, Rel, SharedId, Sink, StepId, Transfer};
 use crate::plan::{Action, Change, Destination, Phase, Piece, Sql, StatementKind, Tally, Task};
+use crate::properties::gains_from_workers;
 
 pub(super) type Planned<T> = Result<T, Diagnostic>;
 
@@ -131,7 +132,7 @@ impl Planner<'_> {
         })?;
         let start = self.tasks.len();
         self.execute(database, StatementKind::Guard, statements, &uses.steps, guard.step, &what);
-        self.steer_joins(start, database, &guard.rel);
+        self.steer_joins(start, database, self.context.join_method(&guard.rel), guard.rel.step);
         Ok(())
     }
 
@@ -152,10 +153,9 @@ impl Planner<'_> {
         true
     }
 
-    /// Puts the settings for a tree's joins around the tasks from `start` on.
-    fn steer_joins(&mut self, start: usize, database: DatabaseId, rel: &Rel) {
-        let method = self.context.join_method(rel);
-        if let Some([begin, end]) = method.and_then(|method| self.join_settings(database, method, rel.step)) {
+    /// Puts the settings for a join method around the tasks from `start` on.
+    fn steer_joins(&mut self, start: usize, database: DatabaseId, method: Option<JoinMethod>, step: StepId) {
+        if let Some([begin, end]) = method.and_then(|method| self.join_settings(database, method, step)) {
             self.tasks.insert(start, begin);
             self.tasks.push(end);
         }
@@ -232,7 +232,8 @@ impl Planner<'_> {
             let (statements, uses) = self.write(database, rel.step, |writer| writer.fill(rel, &table, is_named))?;
             let (what, start) = (format!("compute {}", table.name.name), self.tasks.len());
             self.execute(database, StatementKind::Ddl, statements, &uses.steps, rel.step, &what);
-            self.steer_joins(start, database, rel);
+            let parallel = gains_from_workers(rel).then_some(JoinMethod::Parallel);
+            self.steer_joins(start, database, self.context.join_method(rel).or(parallel), rel.step);
             self.work.get_mut(id).not_null = uses.not_null;
         } else {
             self.load_work_table(rel, database, &table, is_named)?;

@@ -12,7 +12,7 @@ use downdraft_dialects::Function;
 use super::Notice;
 use super::place::shipping::Shipping;
 use super::place::sites::{ENGINE, Sites};
-use super::place::{Decision, Subject, cost, place};
+use super::place::{Decision, Subject, cost, has_comparison, place};
 use super::trees::rewrite_nodes;
 use crate::catalog::DatabaseId;
 use crate::ir::{Column, Compare, ExprKind, Method, Op, Program, Reason, Rel, Scan, Site, StepId, Unmatched};
@@ -28,9 +28,7 @@ pub struct Methods {
 }
 
 pub fn choose_comparison(program: &mut Program, sites: &Sites) -> Methods {
-    let mut has_comparison = false;
-    program.trees().for_each(|tree| tree.walk(&mut |rel| has_comparison |= matches!(*rel.op, Op::Compare(_))));
-    if !has_comparison {
+    if !program.trees().any(has_comparison) {
         return Methods::default();
     }
     let mut methods = Methods { decisions: place(program, sites, true), ..Methods::default() };

@@ -7,6 +7,7 @@ use downdraft_dialects::sql;
 use super::trees::Sharer;
 use crate::catalog::{Catalog, Filled, Table};
 use crate::ir::{KeyMatch, Load, Op, Program, Rel, Scan, Sink, Write};
+use crate::properties::gains_from_workers;
 use crate::route::{Route, Routes};
 
 /// Afterwards a node in a database has all its inputs there, and so has a write, unless it is an insert that rows can
@@ -38,12 +39,17 @@ pub(super) fn stage(program: &mut Program, catalog: &Catalog, routes: &Routes) {
                 Write::Delete { .. } | Write::Clear { .. } => (false, "_deletes"),
             };
             let needs_index = needs_index(write, table, catalog);
+            // The query of an INSERT gets no workers, but that of a new table does.
+            let is_parallel = matches!(write, Write::Insert { rows, .. } if gains_from_workers(rows))
+                && catalog.datastores.get(&table.datastore).is_some_and(|own| own.auto_transfer != Some(false));
             if let Some(rows) = write.rows_mut() {
                 let route = routes.of_inserted(rows, table.database);
                 let can_reach = route == Route::Stays || (streams && route == Route::ThroughEngine);
                 // A MERGE and its counts must see the same rows.
                 let is_merged = catalog.dialect(table.database).commits_each_statement();
-                if !can_reach || needs_index || is_merged || reads_any(rows, &unsafe_tables) {
+                let is_here = route == Route::Stays;
+                if !can_reach || needs_index || is_merged || (is_parallel && is_here) || reads_any(rows, &unsafe_tables)
+                {
                     forced.push(sharer.share(rows, table.database, suffix));
                 }
             }

@@ -36,9 +36,9 @@ pub fn indexed<'a>(rel: &'a Rel, keys: &[&Column]) -> Indexed<'a> {
             let values = columns.iter().filter(|(column, _)| keys.contains(&column));
             indexed(input, &values.filter_map(|(_, value)| passed_on(value)).collect::<Vec<_>>())
         }
-        Op::Scan(scan) if !keys.is_empty() => {
-            Indexed::of(&scan.table, |position| scan.columns.iter().any(|(own, at)| at == position && keys.contains(&own)))
-        }
+        Op::Scan(scan) if !keys.is_empty() => Indexed::of(&scan.table, |position| {
+            scan.columns.iter().any(|(own, at)| at == position && keys.contains(&own))
+        }),
         _ => Indexed::Unknown,
     }
 }

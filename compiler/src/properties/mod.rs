@@ -8,6 +8,7 @@ mod failure;
 mod indexed;
 mod nulls;
 mod order;
+mod parallel;
 
 pub use equality::{Equality, equality};
 pub use estimate::{join_rows, matching_share};
@@ -16,3 +17,4 @@ pub use failure::can_fail;
 pub use indexed::{Indexed, indexed};
 pub use nulls::null_rejected;
 pub use order::{passed_on, stored_order};
+pub use parallel::gains_from_workers;

@@ -27,7 +27,10 @@ fn split_null_keys() {
 #[test]
 fn stage() {
     let regions = "SELECT h.region, count(*) AS n FROM dwh.people p JOIN crm.shops h ON h.id = p.id GROUP BY 1";
+    let keyed = |table| loading(&format!("SELECT o.id, b.id AS b FROM dwh.orders o JOIN {table} b ON b.id = o.buyer"));
     Pass::new("stage")
+        .fires("A large join gets a table, so that it can run in parallel", keyed("dwh.buyers"))
+        .leaves("Not if a table cannot be read in parallel", keyed("dwh.people"))
         .fires("Rows from another database get a table", loading(regions))
         .leaves("Rows that are only inserted need none", loading("SELECT id FROM erp.newcomers"))
         .assert_snapshot();

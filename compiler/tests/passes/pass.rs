@@ -31,6 +31,8 @@ tables:
   claims: { rows: 50000, primary_key: [sale], columns: { sale: int, reason: text } }
   tags: { rows: 80000, indexes: [{ columns: [id] }], columns: { id: int, name: text } }
   fresh: { rows: 0, primary_key: [id], columns: { id: int, name: text, kind: text } }
+  orders: { rows: 900000, parallel: true, columns: { id: int, buyer: int } }
+  buyers: { rows: 400000, parallel: true, columns: { id: int, sk: int } }
   teams: { primary_key: [id], columns: { id: int }, referenced_by: [{ table: players, columns: [id], key: [id] }] }
   players: { primary_key: [id], columns: { id: int }, references: [teams] }
 ";

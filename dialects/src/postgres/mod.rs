@@ -296,6 +296,7 @@ impl Rules for Postgres {
             JoinMethod::Merge => ("enable_hashjoin", "off"),
             JoinMethod::Hash => ("enable_nestloop", "off"),
             JoinMethod::Probe => ("random_page_cost", "1.1"),
+            JoinMethod::Parallel => ("parallel_tuple_cost", "0"),
         };
         Some([value, "DEFAULT"].map(|value| format!("SET LOCAL {setting} = {value}").into()))
     }

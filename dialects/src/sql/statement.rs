@@ -113,6 +113,8 @@ pub enum JoinMethod {
     Hash,
     /// Through an index, unless much of the table matches.
     Probe,
+    /// By several workers, however many rows they give.
+    Parallel,
 }
 
 /// What a statement of [`crate::Dialect::begin_write`] is for.

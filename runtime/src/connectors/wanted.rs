@@ -43,6 +43,7 @@ pub fn blank_table(schema: &str, name: &str, in_default_schema: bool) -> Table {
         referenced_by: Vec::new(),
         rows: None,
         statistics: Vec::new(),
+        parallel: false,
         is_view: false,
         features: Default::default(),
         transactional: true,

@@ -160,6 +160,22 @@ fn an_index_finds_keys_that_may_be_null() {
 }
 
 #[test]
+fn a_few_hundred_changes_do_not_scan_the_table() {
+    let project = meters(true);
+    project.write("flow.yaml", HISTORY.replace(", overwrite: [label], first_valid_from: 2000-01-01", ""));
+    project
+        .database("dwh")
+        .execute("INSERT INTO meters SELECT site, meter, 'new', 1 FROM dim WHERE sk % 100 = 50; ANALYZE meters");
+    let script = project.output(&["sql", "flow.yaml", "--as-of=2025-01-02"]);
+    let scans = "SELECT 'scans ' || seq_scan FROM pg_stat_xact_user_tables WHERE relname = 'dim';\n";
+    let counted = script.replace("SET LOCAL random_page_cost", &format!("{scans}SET LOCAL random_page_cost"));
+    let output = project.database("dwh").run_script(&counted).success();
+    let scans: Vec<_> = output.lines().filter(|line| line.contains("scans ")).collect();
+    assert!(scans.len() == 2 && scans[0] == scans[1], "{scans:?} before and after the updates of\n{script}");
+    assert_eq!(lines(&project, "count(*)", "dim WHERE NOT live"), ["120"]);
+}
+
+#[test]
 fn keys_with_null_match_in_a_large_table_as_in_the_engine() {
     let given =
         "NULL | m1 | new | 1 \n NULL | NULL | old | 0 \n 3 | NULL | new | 0 \n 4 | NULL | new | 0 \n 5 | m50 | old | 1";

@@ -269,3 +269,18 @@ fn mariadb_plans_many_lookups_by_one_key() {
     Way::Pushed.run(&project, &["flow.yaml"]).success();
     project.assert_rows("dwh.result", "1 | 2\n2 | 3\n3 | 3");
 }
+
+#[test]
+fn a_large_fact_load_joins_in_parallel_where_it_may() {
+    let project = with_codes(Server::Postgres);
+    let database = project.database("dwh");
+    database.execute("INSERT INTO codes SELECT n, n FROM generate_series(4, 110000) n; ANALYZE codes");
+    project.write("flow.yaml", chain(1, |_| "c0".into(), &json!({ "from": "last", "table": "dwh.result" })));
+    let is_parallel = || project.output(&["sql", "flow.yaml"]).contains("SET LOCAL parallel_tuple_cost = 0");
+    assert!(is_parallel());
+    Way::Pushed.run(&project, &["flow.yaml"]).success();
+    assert_eq!(lines(&project, "count(*), sum(highest - c0)", "result"), ["110000 | 2"]);
+    let name = &database.lines("SELECT CAST(current_database() AS text)")[0];
+    database.execute(&format!("ALTER DATABASE {name} SET max_parallel_workers_per_gather = 0"));
+    assert!(!is_parallel());
+}

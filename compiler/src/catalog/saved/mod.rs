@@ -57,6 +57,7 @@ tables:
     rows: 3_900
     primary_key: [Plant, item]
     stored_by: [item]
+    parallel: true
     referenced_by: [{ schema: old, table: moves, columns: [p, i], key: [plant, item], on_delete: SET NULL }]
     columns: { plant: varchar(4), item: int NOT NULL identity, amount: "decimal(13,3)", "a: b": other geometry }
     indexes: [{ columns: [amount], unique: true }]

@@ -44,6 +44,8 @@ pub struct TableDescription {
     #[serde(default)]
     statistics: Vec<StatisticsEntry>,
     #[serde(default)]
+    parallel: bool,
+    #[serde(default)]
     primary_key: Vec<Spanned<String>>,
     #[serde(default)]
     indexes: Vec<IndexEntry>,
@@ -276,6 +278,7 @@ impl TableDescription {
             referenced_by: self.referenced_by.iter().map(foreign_key).collect::<Result<_, Diagnostic>>()?,
             rows: self.rows,
             statistics: self.statistics.iter().map(statistics).collect::<Result<_, Diagnostic>>()?,
+            parallel: self.parallel,
             is_view: self.view,
             features: Features {
                 row_security: self.row_security,

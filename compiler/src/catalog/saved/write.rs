@@ -60,6 +60,9 @@ fn write_table(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
     if let Some(rows) = table.rows {
         writeln!(f, "    rows: {rows}")?;
     }
+    if table.parallel {
+        writeln!(f, "    parallel: true")?;
+    }
     if table.is_view {
         writeln!(f, "    view: true")?;
     }

@@ -69,7 +69,7 @@ enum Demand {
     At(SiteId),
     /// At this site, which may not receive rows from elsewhere.
     OnlyAt(SiteId),
-    /// In a transfer's table at this site.
+    /// In a table at this site, as a transfer's rows and a comparison's changes are.
     KeptAt(SiteId),
     InsertedAt(SiteId),
     ValueAt(SiteId),
@@ -115,6 +115,12 @@ impl Surveyed {
             _ => demand.of(sites, from, self),
         })
     }
+}
+
+pub fn has_comparison(tree: &Rel) -> bool {
+    let mut found = false;
+    tree.walk(&mut |rel| found |= matches!(*rel.op, Op::Compare(_)));
+    found
 }
 
 struct Placer<'a> {
@@ -191,7 +197,10 @@ impl Placer<'_> {
         match self.fixed_place(shared) {
             Some(fixed) if fixed == place && shared.transfer.is_some() => Demand::KeptAt(place),
             Some(fixed) if fixed == place => Demand::At(place),
-            _ => self.demand_at(place),
+            _ => match self.demand_at(place) {
+                Demand::At(place) if place != ENGINE && has_comparison(&shared.rel) => Demand::KeptAt(place),
+                demand => demand,
+            },
         }
     }
 
@@ -231,8 +240,12 @@ impl Placer<'_> {
             }
         }
         for (tree, demand) in trees {
-            let survey = self.surveyor.tree(tree);
+            let (survey, earlier) = (self.surveyor.tree(tree), self.decisions.len());
             self.place_tree(tree, &survey, demand);
+            // A guard's joins would pass for those of its step.
+            if matches!(demand, Demand::Anywhere) {
+                self.decisions.extract_if(earlier.., |decision| decision.subject == Subject::Join).for_each(drop);
+            }
         }
     }
 

@@ -24,7 +24,9 @@ const TABLES: &str = "
       CASE WHEN c.relkind IN ('r', 'm') AND NOT EXISTS (
           SELECT FROM pg_lock_status() l WHERE l.relation = c.oid AND l.mode = 'AccessExclusiveLock')
         THEN pg_relation_size(c.oid) / current_setting('block_size')::int END,
-      c.relkind = 'r' AND c.relhassubclass";
+      c.relkind = 'r' AND c.relhassubclass,
+      c.relkind IN ('r', 'p') AND has_database_privilege(current_database(), 'TEMPORARY')
+        AND '0' NOT IN (current_setting('max_parallel_workers'), current_setting('max_parallel_workers_per_gather'))";
 
 /// `b` is the type under all of a column's domains.
 const COLUMNS: &str = "
@@ -125,13 +127,16 @@ fn patterns(name: &str) -> String {
 }
 
 fn read_table(row: &[String]) -> Option<(String, Found)> {
-    let [oid, schema, name, visible, kind, counted, counted_pages, live, pages, has_heirs] = row else { return None };
+    let [oid, schema, name, visible, kind, counted, counted_pages, live, pages, has_heirs, parallel] = row else {
+        return None;
+    };
     let positive = |text: &str| text.parse::<f64>().ok().filter(|number| *number > 0.0);
     let pages: Option<f64> = pages.parse().ok();
     let scaled = || Some(positive(counted)? / positive(counted_pages)? * pages?);
     let rows = scaled().or(positive(live)).or(positive(counted));
     let table = Table {
         rows: rows.map(|rows| rows.round() as u64),
+        parallel: parallel == "t",
         is_view: kind == "v" || kind == "m",
         ..blank_table(schema, name, visible == "t")
     };
@@ -199,6 +204,7 @@ impl Found {
             let row_bytes = 28 + 10 * self.table.columns.len();
             self.table.rows = Some((pages * 8192.0) as u64 / row_bytes as u64);
         }
+        self.table.parallel &= self.table.is_large();
         self.table
     }
 }
