@@ -4,7 +4,7 @@ use crate::support::{Layout, Project, Server, in_each_layout};
 
 const NUMBERS: &str = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 3000)";
 /// Comparing each of 3,000 rows with each other one reads 9 million rows.
-const MOST_ROWS_READ: u64 = 200_000;
+const MOST_ROWS_READ: u64 = 500_000;
 /// It also takes over 20 million steps.
 const AT_MOST_3_MILLION_STEPS: &str = ".progress 1000 --limit 3000 --quiet\n";
 

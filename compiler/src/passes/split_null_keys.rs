@@ -12,12 +12,12 @@ use downdraft_dialects::Function;
 
 use super::trees::Sharer;
 use crate::catalog::{Catalog, DatabaseId, Table};
-use crate::ir::{Column, Expr, ExprKind, Join, JoinKind, KeyMatch, Op, Program, Rel, Sink, Site, Write};
+use crate::ir::{Column, Expr, ExprKind, Join, JoinKind, KeyMatch, Op, Program, Rel, Side, Sink, Site, Write};
 use crate::properties::{Indexed, equality, indexed};
 
 pub fn split_null_keys(program: &mut Program, catalog: &Catalog) {
     let hides_indexes = |database: &DatabaseId| catalog.dialect(*database).capabilities.indexes_need_plain_equality;
-    let mut sharer = Sharer::new(program);
+    let (mut sharer, ids) = (Sharer::new(program), program.ids.clone());
     for tree in program.trees_mut() {
         tree.rewrite(&mut |rel| {
             let Some(database) = rel.site.database().filter(hides_indexes) else { return };
@@ -27,10 +27,17 @@ pub fn split_null_keys(program: &mut Program, catalog: &Catalog) {
             for side in [&mut join.left, &mut join.right] {
                 make_cheap(side, database, &mut sharer);
             }
-            let branch =
-                |join| (Rel { op: Box::new(Op::Join(join)), step, site: Site::Database(database) }, columns.clone());
+            let placed = |join| Rel { op: Box::new(Op::Join(join)), step, site: Site::Database(database) };
+            let [complete, rare] = halves(join, &keys.columns);
+            // An inner join may read its large side before it finds that the other has no key with NULL.
+            let gate = matches!(join.kind, JoinKind::Inner | JoinKind::Semi)
+                .then(|| if keys.sought == Side::Right { &rare.left } else { &rare.right }.duplicate(&ids));
+            let rare = match gate {
+                Some(rows) => Rel { site: rel.site.clone(), ..placed(rare).join(JoinKind::Semi, rows, Vec::new()) },
+                None => placed(rare),
+            };
             // Both branches keep the join's columns, which is sound in SQL since each is a SELECT of its own.
-            let inputs = halves(join, &keys).map(branch).into();
+            let inputs = vec![(placed(complete), columns.clone()), (rare, columns.clone())];
             *rel.op = Op::Union { inputs, columns };
         });
     }
@@ -47,8 +54,16 @@ pub fn split_null_keys(program: &mut Program, catalog: &Catalog) {
     sharer.finish(program);
 }
 
-/// The left and the right columns of the keys in which NULL matches NULL, if the join is worth splitting.
-fn null_safe_keys(join: &Join, database: DatabaseId) -> Option<(Vec<Column>, Vec<Column>)> {
+/// The keys in which NULL matches NULL.
+struct NullSafeKeys {
+    /// Those of the left side, and those of the right.
+    columns: (Vec<Column>, Vec<Column>),
+    /// The side whose index is to find them.
+    sought: Side,
+}
+
+/// `None` unless the join is worth splitting.
+fn null_safe_keys(join: &Join, database: DatabaseId) -> Option<NullSafeKeys> {
     if !join.on.iter().any(is_null_safe) {
         return None;
     }
@@ -66,12 +81,13 @@ fn null_safe_keys(join: &Join, database: DatabaseId) -> Option<(Vec<Column>, Vec
         Indexed::Yes(table) => table.database == database && table.is_large(),
         Indexed::No(_) | Indexed::Unknown => false,
     };
-    let pays = match join.kind {
-        JoinKind::Full => false,
-        JoinKind::Inner | JoinKind::Semi => is_sought(&join.right, &right) || is_sought(&join.left, &left),
-        JoinKind::Left | JoinKind::Anti | JoinKind::Mark(_) => is_sought(&join.right, &right),
+    let sought = match join.kind {
+        JoinKind::Full => return None,
+        _ if is_sought(&join.right, &right) => Side::Right,
+        JoinKind::Inner | JoinKind::Semi if is_sought(&join.left, &left) => Side::Left,
+        _ => return None,
     };
-    (pays && !null_safe.0.is_empty()).then_some(null_safe)
+    (!null_safe.0.is_empty()).then_some(NullSafeKeys { columns: null_safe, sought })
 }
 
 fn is_null_safe(condition: &Expr) -> bool {

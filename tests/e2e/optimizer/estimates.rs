@@ -30,8 +30,9 @@ fn orders(server: Server) -> Project {
 #[track_caller]
 fn assert_estimates(project: &Project, queries: &[(&str, f64)]) {
     for (sql, truth) in queries {
-        let rows =
-            |options: &[&str]| explained(project, &loading(sql), options)["steps"]["q"]["rows"].as_f64().unwrap();
+        let rows = |options: &[&str]| {
+            explained(project, &loading(sql), options)["steps"]["q"]["estimated_rows"].as_f64().unwrap()
+        };
         let live = rows(&[]);
         assert!((truth * 0.67..truth * 1.33).contains(&live), "{sql}: {live} rows, not {truth}");
         project.output(&["catalog"]);
@@ -71,7 +72,7 @@ fn postgres_knows_flags_days_and_widths_too() {
     ];
     assert_estimates(&project, &[BY_INDEX, BY_COLUMN, more].concat());
     let moved = &explained(&project, &loading("SELECT note FROM src.orders"), &["--pushdown", "off"])["moves"][0];
-    assert!((1_200_000..1_600_000).contains(&moved["bytes"].as_u64().unwrap()), "{moved}");
+    assert!((1_200_000..1_600_000).contains(&moved["estimated_bytes"].as_u64().unwrap()), "{moved}");
     assert!(!project.read("catalog/src.yaml").unwrap().contains("nnn"));
 }
 
@@ -88,7 +89,7 @@ fn a_lookup_keeps_its_rows_in_each_form() {
         steps["second"] = json!({ "lookup": lookup("first", table) });
         steps["second"]["lookup"]["columns"] = json!({ "again": "day" });
         let explanation = explained(&project, &steps, &[]);
-        let rows = |step: &str| explanation["steps"][step]["rows"].as_u64().unwrap();
+        let rows = |step: &str| explanation["steps"][step]["estimated_rows"].as_u64().unwrap();
         assert!(["first", "second"].iter().all(|step| rows(step).abs_diff(4_000_000) <= 1), "{explanation}");
     }
 }

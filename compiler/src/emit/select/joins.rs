@@ -7,7 +7,7 @@ use super::block::{Block, Needed, NewIndex, Term, Terms, Traits};
 use super::close::Merging;
 use super::nesting::Next;
 use super::{Writer, Written, also, columns_of};
-use crate::ir::{Column, Expr, Join, JoinKind, Side};
+use crate::ir::{Column, Expr, Join, JoinKind, Op, Rel, Side};
 use crate::properties::{Equality, equality};
 
 impl Writer<'_> {
@@ -20,7 +20,11 @@ impl Writer<'_> {
         }
         let left = self.joinable(left, &join.on)?;
         let gives_right = matches!(join.kind, JoinKind::Inner | JoinKind::Left | JoinKind::Full);
-        let right = self.block(&join.right, if gives_right { &read } else { &tested })?;
+        let mut right = self.block(&join.right, if gives_right { &read } else { &tested })?;
+        if !self.dialect.capabilities.hash_joins && gives_right && picks_by_window(&join.right) {
+            // Otherwise each left row would visit all the rows of its key to find the one that is picked.
+            right = self.wrap(right, Merging::Fenced)?;
+        }
         let right = self.joinable(right, &join.on)?;
         let (mut left, right) = self.within_limits(left, right, &join.on)?;
         let (mut right, mut on) = self.indexable(&mut left, right, join)?;
@@ -265,6 +269,14 @@ impl Writer<'_> {
 pub(super) fn keys_only<'e>(left: &Block, on: &'e [Expr]) -> Option<Vec<Equality<'e>>> {
     let keys = on.iter().map(|condition| equality(condition, |column| left.terms.contains_key(column)));
     keys.collect::<Option<Vec<_>>>().filter(|keys| !keys.is_empty())
+}
+
+/// Whether the tree ends in a filter over a window, such as one that keeps each key's latest row.
+fn picks_by_window(rel: &Rel) -> bool {
+    fn under_projections(rel: &Rel) -> &Op {
+        if let Op::Project { input, .. } = &*rel.op { under_projections(input) } else { &rel.op }
+    }
+    matches!(under_projections(rel), Op::Filter { input, .. } if matches!(under_projections(input), Op::Window { .. }))
 }
 
 fn both(left: &Block, right: &Block) -> Terms {

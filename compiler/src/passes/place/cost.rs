@@ -1,4 +1,6 @@
-//! The cost model, in nanoseconds. `bench/costs.py` measures its constants, on PostgreSQL.
+//! The cost model, in nanoseconds. `bench/costs.py` times each kind of work on PostgreSQL.
+//!
+//! The costs of starting something are not times. They only settle small jobs, in favour of SQL, which can be reviewed.
 
 use super::sites::{ENGINE, SiteId, Sites};
 use crate::ir::{Op, Rel};
@@ -6,20 +8,20 @@ use crate::route::Route;
 
 pub const IMPOSSIBLE: f64 = f64::INFINITY;
 
-const FETCH_START: f64 = 300e3;
+const FETCH_START: f64 = 8e3;
 const FETCH_BYTE: f64 = 4.0;
 /// A temporary table is created, written, analyzed and read again.
-const STAGE_START: f64 = 3e6;
-const STAGE_BYTE: f64 = 6.0;
+const STAGE_START: f64 = 40e3;
+const STAGE_BYTE: f64 = 8.0;
 const STAGE_ROUND_TRIPS: f64 = 4.0;
-/// Not measured: it biases small jobs towards a database, since SQL can be read and reviewed.
-const ENGINE_START: f64 = 20e6;
+const ENGINE_START: f64 = 800e3;
 const ROW_WISE_BYTE: f64 = 0.2;
 /// The engine sends values to their column's database as literals, and reads their stored forms back.
 const ASKED_BYTE: f64 = 3.0 * FETCH_BYTE;
 /// A join, group or sort, for each byte of its inputs.
-const SET_WISE_BYTE_IN_SQL: f64 = 3.0;
-const SET_WISE_BYTE_IN_ENGINE: f64 = 1.0;
+const SET_WISE_BYTE: f64 = 2.0;
+/// A comparison reads every value of both sides, which a database does row by row.
+const COMPARED_BYTE_IN_SQL: f64 = 5.0;
 /// Reading through a link is preferred to a move, and a table's own database to a link.
 pub const LINK: f64 = 1.0;
 /// One key that is bound and looked up.
@@ -99,8 +101,9 @@ pub fn work(rel: &Rel, place: SiteId, input_bytes: f64) -> f64 {
         _ => false,
     };
     match (is_set_wise, place == ENGINE) {
-        (true, true) => ENGINE_START + SET_WISE_BYTE_IN_ENGINE * input_bytes,
-        (true, false) => SET_WISE_BYTE_IN_SQL * input_bytes,
+        (true, true) => ENGINE_START + SET_WISE_BYTE * input_bytes,
+        (true, false) if matches!(*rel.op, Op::Compare(_)) => COMPARED_BYTE_IN_SQL * input_bytes,
+        (true, false) => SET_WISE_BYTE * input_bytes,
         (false, true) if rel.only_picks_columns() || matches!(*rel.op, Op::Sort { .. }) => 1.0,
         (false, true) if rel.stores().next().is_some() => FETCH_START + ASKED_BYTE * input_bytes,
         (false, true) => FETCH_START + ROW_WISE_BYTE * input_bytes,
