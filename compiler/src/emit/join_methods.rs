@@ -4,7 +4,7 @@
 //! make it expect one row on a side, it compares all pairs where no index finds the matches. For an update it would
 //! rather read the whole table than fetch one row in a hundred by index, though it must visit their pages anyway.
 
-use downdraft_dialects::sql::JoinMethod;
+use downdraft_dialects::sql::{JoinMethod, Statement};
 
 use super::Context;
 use super::keep::Kept;
@@ -16,18 +16,22 @@ use crate::properties::{Indexed, equality, indexed, stored_order};
 
 impl Planner<'_> {
     /// The tasks that go before and after the statements that should use a method.
-    pub fn join_settings(&self, database: DatabaseId, method: JoinMethod, step: StepId) -> Option<[Task; 2]> {
-        let [begin, end] = self.context.dialect(database).joining_by(method)?;
+    pub fn join_settings(&self, database: DatabaseId, method: JoinMethod, step: StepId) -> [Vec<Task>; 2] {
         let why = match method {
             JoinMethod::Merge => "both tables are stored in key order, so merge them rather than hash one",
             JoinMethod::Hash => "no index has the keys, so hash them whatever the statistics say",
-            JoinMethod::Probe => "the changed rows' pages are read anyway, so find them by index unless they are many",
+            JoinMethod::Probe => "find the rows by index, unless they are many",
             JoinMethod::Parallel => "join with several workers, which an INSERT would not get",
         };
-        Some([(begin, why), (end, "")].map(|(setting, why)| {
-            let action = Action::Execute { database, kind: StatementKind::Control, sql: setting.into(), tally: None };
-            self.task(action, Vec::new(), step, why)
-        }))
+        let settings = self.context.dialect(database).joining_by(method);
+        [0, 1].map(|side| {
+            let task = |(number, pair): (usize, &[Statement; 2])| {
+                let sql = pair[side].clone().into();
+                let action = Action::Execute { database, kind: StatementKind::Control, sql, tally: None };
+                self.task(action, Vec::new(), step, if number + side == 0 { why } else { "" })
+            };
+            settings.iter().enumerate().map(task).collect()
+        })
     }
 }
 
@@ -55,12 +59,16 @@ impl<'a> Context<'a> {
             return Some(JoinMethod::Merge);
         }
         // A full join is never a nested loop. A user's own join may be served by an index that the catalog omits.
-        let mut looped = joins.iter().filter(|(join, _)| join.kind != JoinKind::Full).peekable();
-        let is_hashed = looped.peek().is_some()
-            && looped.all(|(join, step)| {
-                matches!(*step, "table_comparison" | "history_preserving" | "target") && lacks_index(join)
-            });
-        is_hashed.then_some(JoinMethod::Hash)
+        let looped: Vec<_> = joins.iter().filter(|(join, _)| join.kind != JoinKind::Full).collect();
+        let is_ours = |step: &str| matches!(step, "table_comparison" | "history_preserving" | "target");
+        if looped.is_empty() || !looped.iter().all(|(_, step)| is_ours(step)) {
+            None
+        } else if looped.iter().all(|(join, _)| lacks_index(join)) {
+            Some(JoinMethod::Hash)
+        } else {
+            let finds_versions = joins.iter().all(|(join, _)| matches!(join.kind, JoinKind::Inner | JoinKind::Semi));
+            (finds_versions && joins.iter().any(|(join, _)| has_index(join))).then_some(JoinMethod::Probe)
+        }
     }
 
     fn inlined(&self, shared: SharedId) -> Option<&'a Rel> {
@@ -99,12 +107,23 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Whether the join looks for its keys in a large table that has no index on them.
-fn lacks_index(join: &Join) -> bool {
+/// Whether an index finds the rows of the left side by the join's keys, and those of the right.
+fn sides(join: &Join) -> [Indexed<'_>; 2] {
     let left_columns = join.left.columns();
     let keys: Vec<_> = join.on.iter().filter_map(|on| equality(on, |column| left_columns.contains(column))).collect();
-    let left = indexed(&join.left, &keys.iter().filter_map(|key| key.left.as_column()).collect::<Vec<_>>());
-    let right = indexed(&join.right, &keys.iter().filter_map(|key| key.right.as_column()).collect::<Vec<_>>());
+    [
+        indexed(&join.left, &keys.iter().filter_map(|key| key.left.as_column()).collect::<Vec<_>>()),
+        indexed(&join.right, &keys.iter().filter_map(|key| key.right.as_column()).collect::<Vec<_>>()),
+    ]
+}
+
+fn has_index(join: &Join) -> bool {
+    sides(join).iter().any(|side| matches!(side, Indexed::Yes(table) if table.is_large()))
+}
+
+/// Whether the join looks for its keys in a large table that has no index on them.
+fn lacks_index(join: &Join) -> bool {
+    let [left, right] = sides(join);
     let is_scanned = |side: &Indexed| matches!(side, Indexed::No(table) if table.is_large());
     is_scanned(&right) || (join.kind == JoinKind::Inner && is_scanned(&left) && !matches!(right, Indexed::Yes(_)))
 }

@@ -155,9 +155,9 @@ impl Planner<'_> {
 
     /// Puts the settings for a join method around the tasks from `start` on.
     fn steer_joins(&mut self, start: usize, database: DatabaseId, method: Option<JoinMethod>, step: StepId) {
-        if let Some([begin, end]) = method.and_then(|method| self.join_settings(database, method, step)) {
-            self.tasks.insert(start, begin);
-            self.tasks.push(end);
+        if let Some([begin, end]) = method.map(|method| self.join_settings(database, method, step)) {
+            self.tasks.splice(start..start, begin);
+            self.tasks.extend(end);
         }
     }
 

@@ -20,14 +20,14 @@ impl Planner<'_> {
             return self.merge(load, target);
         }
         let name = self.context.own_name(table);
-        let (mut tasks, mut method, mut reset) = (Vec::new(), None, None);
+        let (mut tasks, mut method, mut reset) = (Vec::new(), None, Vec::new());
         for (position, write) in load.writes.iter().enumerate() {
             let own = self.context.write_method(table, write);
             if std::mem::replace(&mut method, own) != own {
-                tasks.extend(reset.take());
-                if let Some([begin, end]) = own.and_then(|own| self.join_settings(database, own, load.step)) {
-                    tasks.push(begin);
-                    reset = Some(end);
+                tasks.append(&mut reset);
+                if let Some([begin, end]) = own.map(|own| self.join_settings(database, own, load.step)) {
+                    tasks.extend(begin);
+                    reset = end;
                 }
             }
             tasks.extend(self.catch_up_sequences(load, position));

@@ -109,9 +109,8 @@ fn merged(union: &Rel, ids: &Ids) -> Option<Rel> {
         let own = branches.iter().zip(inputs).map(|(branch, (_, filling))| branch.values[&filling[position]].clone());
         let own = own.collect_vec();
         cases += usize::from(!own.iter().all_equal());
-        let arms = marks.iter().cloned().zip(own).coalesce(|(first, value), (second, same)| {
-            if value == same { Ok((Expr::any([first, second]), value)) } else { Err(((first, value), (second, same))) }
-        });
+        let runs = marks.iter().cloned().zip(own).chunk_by(|(_, value)| value.clone());
+        let arms = runs.into_iter().map(|(value, run)| (Expr::any(run.map(|(mark, _)| mark)), value)).collect_vec();
         let value = Expr::case(arms, Expr::null(column.ty.clone()), column.ty.clone());
         let is_typed = value.ty == column.ty;
         values.push((

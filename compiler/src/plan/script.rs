@@ -104,12 +104,7 @@ impl<'a> Script<'a> {
     fn task(&mut self, task: &Task) {
         let (database, sql) = match &task.action {
             // A script does not count its changes, and so leaves statistics to the server.
-            Action::Execute { kind: StatementKind::Analyze { .. }, .. } if self.runs_alone => {
-                if !task.comment.is_empty() {
-                    self.comment(&format!("{} (`downdraft run` does, this script does not)", task.comment));
-                }
-                return;
-            }
+            Action::Execute { kind: StatementKind::Analyze { .. }, .. } if self.runs_alone => return,
             Action::Execute { database, sql, .. } => (*database, spelled(sql)),
             Action::Lock { database, sql, .. } | Action::Create { database, sql, .. } => (*database, sql.clone()),
             Action::Commit { database, sql, .. } => {

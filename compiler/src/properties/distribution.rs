@@ -14,6 +14,8 @@ pub(super) const RANGE_SHARE: f64 = 0.33;
 const PATTERN_SHARE: f64 = 0.15;
 /// Statistics miss rare values, and the rows that came after them.
 const LEAST_SHARE: f64 = 0.001;
+/// In days. A column with a longer span has placeholders, such as 9999-12-31, and is not evenly spread.
+const LONGEST_SPAN: i64 = 120 * 365;
 
 /// At the column's source. Filters and joins are taken to leave it as it is.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +43,7 @@ impl Distribution {
             bytes: statistics.bytes.map(|bytes| bytes as f64 * filled),
             null_share,
             shares: statistics.trues.map(share).into_iter().flat_map(truths).collect(),
-            days: statistics.days.filter(|(first, last)| first <= last),
+            days: statistics.days.filter(|(first, last)| (0..=LONGEST_SPAN).contains(&(*last - *first).num_days())),
         }
     }
 

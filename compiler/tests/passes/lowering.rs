@@ -20,7 +20,7 @@ fn order_writes() {
 fn split_null_keys() {
     Pass::new("split_null_keys")
         .fires("An index serves the keys that are not NULL", comparing("dwh.heap", "dwh.tags", "upsert"))
-        .leaves("A table without an index is hashed anyway", comparing("dwh.tags", "dwh.heap", "upsert"))
+        .leaves("A table without an index is hashed anyway", comparing("dwh.heap", "dwh.heap", "upsert"))
         .assert_snapshot();
 }
 

@@ -209,8 +209,8 @@ pub(crate) trait Rules: Sync {
         Vec::new()
     }
 
-    fn joining_by(&self, _method: JoinMethod) -> Option<[Statement; 2]> {
-        None
+    fn joining_by(&self, _method: JoinMethod) -> Vec<[Statement; 2]> {
+        Vec::new()
     }
 
     fn commit_drops_work_tables(&self) -> bool {

@@ -97,8 +97,8 @@ impl Dialect {
         self.rules.analyze_first_load(self, table)
     }
 
-    /// Statements to run before and after a query to make it use this method, if supported.
-    pub fn joining_by(&self, method: JoinMethod) -> Option<[Statement; 2]> {
+    /// Pairs of statements to run before and after a query to make it use this method. None if it cannot be told.
+    pub fn joining_by(&self, method: JoinMethod) -> Vec<[Statement; 2]> {
         self.rules.joining_by(method)
     }
 

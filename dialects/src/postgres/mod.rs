@@ -291,14 +291,16 @@ impl Rules for Postgres {
         vec!["RESET default_statistics_target".into(), analyze.into()]
     }
 
-    fn joining_by(&self, method: JoinMethod) -> Option<[Statement; 2]> {
-        let (setting, value) = match method {
-            JoinMethod::Merge => ("enable_hashjoin", "off"),
-            JoinMethod::Hash => ("enable_nestloop", "off"),
-            JoinMethod::Probe => ("random_page_cost", "1.1"),
-            JoinMethod::Parallel => ("parallel_tuple_cost", "0"),
+    fn joining_by(&self, method: JoinMethod) -> Vec<[Statement; 2]> {
+        let settings: &[_] = match method {
+            JoinMethod::Merge => &[("enable_hashjoin", "off")],
+            JoinMethod::Hash => &[("enable_nestloop", "off")],
+            // A merge is expected to end with the last changed key, but reads on while a filter rejects the rows.
+            JoinMethod::Probe => &[("random_page_cost", "1.1"), ("enable_mergejoin", "off")],
+            JoinMethod::Parallel => &[("parallel_tuple_cost", "0")],
         };
-        Some([value, "DEFAULT"].map(|value| format!("SET LOCAL {setting} = {value}").into()))
+        let set = |name: &str, value: &str| Statement::from(format!("SET LOCAL {name} = {value}"));
+        settings.iter().map(|(name, value)| [set(name, value), set(name, "DEFAULT")]).collect()
     }
 
     fn commit_drops_work_tables(&self) -> bool {

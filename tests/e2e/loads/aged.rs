@@ -171,7 +171,10 @@ fn a_few_hundred_changes_do_not_scan_the_table() {
     let counted = script.replace("SET LOCAL random_page_cost", &format!("{scans}SET LOCAL random_page_cost"));
     let output = project.database("dwh").run_script(&counted).success();
     let scans: Vec<_> = output.lines().filter(|line| line.contains("scans ")).collect();
-    assert!(scans.len() == 2 && scans[0] == scans[1], "{scans:?} before and after the updates of\n{script}");
+    assert!(
+        scans.len() >= 2 && scans.iter().all(|own| *own == scans[0]),
+        "{scans:?} before and after the updates of\n{script}"
+    );
     assert_eq!(lines(&project, "count(*)", "dim WHERE NOT live"), ["120"]);
 }
 

@@ -19,7 +19,10 @@ fn orders(server: Server) -> Project {
         Server::Mariadb => "ANALYZE TABLE orders PERSISTENT FOR ALL",
         Server::Mysql => "ANALYZE TABLE orders; ANALYZE TABLE orders UPDATE HISTOGRAM ON n, note",
         Server::Postgres => {
-            "ALTER TABLE orders ADD day date; UPDATE orders SET day = date '2024-01-01' + id / 8; ANALYZE orders"
+            "ALTER TABLE orders ADD day date, ADD upto date;
+             UPDATE orders SET day = date '2024-01-01' + id / 8,
+               upto = CASE WHEN id % 3 = 0 THEN date '9999-12-31' ELSE date '2024-01-02' + id / 8 END;
+             ANALYZE orders"
         }
         _ => "ANALYZE",
     });
@@ -71,6 +74,7 @@ fn postgres_knows_flags_days_and_widths_too() {
         ("SELECT id FROM src.orders WHERE day >= DATE '2024-03-01' AND day < DATE '2024-04-01'", 248.0),
     ];
     assert_estimates(&project, &[BY_INDEX, BY_COLUMN, more].concat());
+    assert_estimates(&project, &[("SELECT id FROM src.orders WHERE upto >= DATE '9999-12-31'", 2667.0)]);
     let moved = &explained(&project, &loading("SELECT note FROM src.orders"), &["--pushdown", "off"])["moves"][0];
     assert!((1_200_000..1_600_000).contains(&moved["estimated_bytes"].as_u64().unwrap()), "{moved}");
     assert!(!project.read("catalog/src.yaml").unwrap().contains("nnn"));
@@ -98,7 +102,7 @@ fn a_lookup_keeps_its_rows_in_each_form() {
 fn a_slow_link_moves_the_work_and_a_long_one_stops_the_probing() {
     let site = |settings: Json| {
         let steps =
-            loading("SELECT count(*) AS n FROM erp.everyone e JOIN dwh.people p ON p.name = e.name WHERE e.id > 5");
+            loading("SELECT count(*) AS n FROM erp.everyone e JOIN dwh.people p ON p.name = e.name WHERE NOT e.id > 5");
         explained(&offline(settings), &steps, &[])["moves"].to_string().contains(r#""from":"dwh""#)
     };
     assert!(site(json!({ "dwh": { "bandwidth": "100Gbit/s" } })));

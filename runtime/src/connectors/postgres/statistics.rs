@@ -17,12 +17,11 @@ pub const QUERY: &str = "
         null_frac::text, most_common_freqs[1]::text AS commonest,
         CASE WHEN a.atttypid = 16 AND most_common_vals IS NOT NULL THEN
           coalesce(most_common_freqs[array_position(most_common_vals::text::boolean[], true)], 0) END::text AS trues,
-        avg_width::text,
-        CASE WHEN a.atttypid IN (1082, 1114, 1184) THEN
-          substring(histogram_bounds::text, '[0-9]{4}-[0-9-]{5}') END AS first_day,
-        CASE WHEN a.atttypid IN (1082, 1114, 1184) THEN
-          substring(histogram_bounds::text, '([0-9]{4}-[0-9-]{5})[^,]*$') END AS last_day
-      FROM pg_stats
+        avg_width::text, days.*
+      FROM pg_stats, LATERAL (
+        SELECT min(day[1]) AS first_day, max(day[1]) AS last_day
+        FROM regexp_matches(CASE WHEN a.atttypid IN (1082, 1114, 1184)
+          THEN concat(most_common_vals::text, histogram_bounds::text) END, '[0-9]{4}-[0-9-]{5}', 'g') AS day) days
       WHERE schemaname = n.nspname AND tablename = t.relname AND attname = a.attname AND inherited = t.relhassubclass
       OFFSET 0) s
     WHERE a.attnum > 0 AND t.oid = ANY ({tables}) ORDER BY 1, 3";
