@@ -151,11 +151,7 @@ fn an_index_finds_keys_that_may_be_null() {
     run_within(&project, 200);
     assert_eq!(
         lines(&project, "sk, meter, label, since, live", "dim WHERE label = 'new'"),
-        [
-            "50 | m50 | new | 2024-01-01 | false",
-            "12001 | m50 | new | 2025-01-02 | true",
-            "12002 | m99 | new | 2000-01-01 | true"
-        ]
+        ["50 | m50 | new | 2024-01-01 | f", "12001 | m50 | new | 2025-01-02 | t", "12002 | m99 | new | 2000-01-01 | t"]
     );
 }
 
