@@ -19,8 +19,19 @@ use crate::error::Result;
 /// A lazy stream of batches: nothing is read before the first poll.
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
-/// How many rows a reader puts in one batch, unless they are very wide.
+/// A batch ends with the row that reaches either limit, so that a stream's memory does not depend on its rows' width.
 pub const BATCH_ROWS: usize = 8192;
+pub const BATCH_BYTES: usize = 2 << 20;
+
+/// Whether a batch that is being filled must end.
+pub fn is_full(rows: usize, bytes: usize) -> bool {
+    rows >= BATCH_ROWS || bytes >= BATCH_BYTES
+}
+
+/// How many rows of this size make a batch, for a reader that must know beforehand.
+pub fn rows_per_batch(row_bytes: usize) -> usize {
+    (BATCH_BYTES / row_bytes.max(1)).clamp(1, BATCH_ROWS)
+}
 
 /// Alike types share one Arrow type. PostgreSQL's infinite dates and timestamps are the type's extremes.
 pub fn arrow_type(ty: &Type) -> DataType {

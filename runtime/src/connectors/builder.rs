@@ -13,10 +13,7 @@ use downdraft_dialects::Type;
 
 use super::cell::{Cell, Unfit};
 use super::{DriverResult, Query, RowSender, Shape, convert};
-use crate::batch::{arrow_type, batch};
-
-/// A batch of wide rows ends early, at about this size.
-const BATCH_BYTES: usize = 2 << 20;
+use crate::batch::{BATCH_BYTES, arrow_type, batch};
 
 /// Sends full batches to the receiver. After an error, or once the receiver is gone, the connector only drains rows.
 pub struct Outlet {
