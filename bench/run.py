@@ -2,32 +2,27 @@
 """Times `downdraft run` beside hand-written SQL, as whole commands that take turns on equal databases."""
 
 import argparse
-import json
-import os
 import sys
-import tempfile
-from contextlib import ExitStack
-from pathlib import Path
 
-from databases import Database, Mariadb, Postgres, Sqlite, link
+from arena import WORKLOADS, add_servers, arena, possible, write_project
+from databases import Postgres, link
 from peers import PEERS, Way
 from timing import HEADER, Trial, argument_parser, rows, timed
-from workloads import TODAY, WORKLOADS, Race, Setting, yesterdays_articles
+from workloads import TODAY, Race, Setting, yesterdays_articles
 
 
 def contenders(race: Race, setting: Setting, args: argparse.Namespace) -> dict[str, str]:
-    datastores: dict[str, object] = {"src": setting.src.url, "dwh": setting.dwh.url}
-    found = {"hand-written SQL": race.by_hand}
+    found = {"hand-written SQL": race.by_hand} if race.by_hand else {}
     for number, (label, flow) in enumerate(race.flows.items()):
-        if number == 0 or (args.variants and label not in args.without):
+        if number == 0 or not race.by_hand or (args.variants and label not in args.without):
             (setting.folder / f"flow_{number}.yaml").write_text(flow)
             found[label] = f"{args.bin} run flow_{number}.yaml --as-of {TODAY} {args.options}"
     if args.trino and isinstance(setting.src, Postgres) and isinstance(setting.dwh, Postgres):
         links = {"src": link(args.trino, setting.src), "dwh": link(args.trino, setting.dwh)}
-        datastores["cluster"] = {"url": args.trino, "links": links}
+        cluster = {"url": args.trino, "links": links}
+        write_project(setting.folder, src=setting.src.url, dwh=setting.dwh.url, cluster=cluster)
         run = f"{args.bin} run flow_0.yaml --as-of {TODAY} --engine cluster --format json"
         found["on Trino"] = f"{run} | grep -E '\"rows_read\": ?0,'"
-    (setting.folder / "downdraft.yaml").write_text(json.dumps({"datastores": datastores}))
     return found
 
 
@@ -40,28 +35,11 @@ def ready_peers(workload: str, setting: Setting) -> list[Way]:
     return peers
 
 
-def scratch(workload: str, role: str, folder: Path, args: argparse.Namespace) -> Postgres | Sqlite:
-    if workload.endswith("sqlite"):
-        return Sqlite(folder / f"{role}.db")
-    return Postgres(args.postgres, f"bench_{os.getpid()}_{role}")
-
-
 def measure(name: str, args: argparse.Namespace) -> dict[str, list[Trial]]:
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        dwh = scratch(name, "dwh", folder, args)
-        stack.callback(dwh.drop)
-        src: Database = (
-            Mariadb(args.mariadb, f"bench_{os.getpid()}")
-            if name.endswith("mariadb")
-            else scratch(name, "src", folder, args)
-        )
-        stack.callback(src.drop)
-
-        setting = Setting(src, dwh, folder, args.scale)
+    with arena(name, args, args.scale) as (setting, dwh):
         race = WORKLOADS[name](setting)
         peers = ready_peers(name, setting) if args.peers else []
-        src.settle()
+        setting.src.settle()
         dwh.settle()
         dwh.save()
         commands = contenders(race, setting, args)
@@ -71,18 +49,17 @@ def measure(name: str, args: argparse.Namespace) -> dict[str, list[Trial]]:
         for _ in range(args.repeat):
             for way in ways:
                 dwh.restore()
-                trials[way.name].append(timed(way.command, folder))
+                trials[way.name].append(timed(way.command, setting.folder))
                 by_hand = by_hand or {rows: dwh.fingerprint(rows) for rows in {other.wanted for other in ways}}
                 if dwh.fingerprint(way.result) != by_hand[way.wanted]:
-                    sys.exit(f"{name}, {way.name}: {way.result} differs from what the hand-written SQL leaves")
+                    sys.exit(f"{name}, {way.name}: {way.result} differs from what the {ways[0].name} leaves")
         return trials
 
 
 def main() -> None:
     parser = argument_parser(__doc__, repeat=7)
     parser.add_argument("workloads", nargs="*", help=f"of: {', '.join(WORKLOADS)}; default: all that have a server")
-    parser.add_argument("--postgres", metavar="URL", help="a server on which it may create databases")
-    parser.add_argument("--mariadb", metavar="URL", help="the same, for copy-mariadb")
+    add_servers(parser)
     parser.add_argument("--trino", metavar="URL", help="also with this cluster as the engine, which must move all rows")
     parser.add_argument("--options", default="", help="for `downdraft run`, as in --options='--memory-limit 256MB'")
     parser.add_argument("--variants", action="store_true", help="also each comparison method and choice of ranks")
@@ -90,16 +67,11 @@ def main() -> None:
     parser.add_argument("--without", metavar="WAY", action="append", default=[], help="a variant to leave out")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of rows")
     args = parser.parse_args()
-    possible = [
-        name
-        for name in WORKLOADS
-        if name.endswith("sqlite") or (args.postgres and (args.mariadb or not name.endswith("mariadb")))
-    ]
     for name in args.workloads:
-        if name not in possible:
+        if name not in possible(args):
             parser.error(f"{name} needs its servers' URLs" if name in WORKLOADS else f"no such workload: {name}")
     print(HEADER)
-    for name in args.workloads or possible:
+    for name in args.workloads or possible(args):
         print(*rows(name, measure(name, args)), sep="\n", flush=True)
 
 

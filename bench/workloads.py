@@ -1,7 +1,7 @@
 """Each workload: its data, its flows, and the fastest hand-written SQL that we know for it."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,14 +19,20 @@ class Setting:
     dwh: Database
     folder: Path
     scale: float
+    # The command, quoted for the shell.
+    downdraft: str
+    bucket: str
 
 
 @dataclass(frozen=True)
 class Race:
-    """A shell command and flows, all of which must leave the same rows in `table`."""
+    """A shell command and flows, all of which must leave the same rows in `table`.
+
+    Without the command, the flows are measured against the first of them.
+    """
 
     table: str
-    by_hand: str
+    by_hand: str | None
     flows: dict[str, str]
 
 
@@ -259,16 +265,3 @@ def copy_mariadb(setting: Setting) -> Race:
     setting.dwh.execute(f"CREATE TABLE all_scans ({SCAN})")
     by_hand = f"{feed(setting.src, 'SELECT * FROM scans')} | {commands(setting.dwh, 'COPY all_scans FROM STDIN')}"
     return Race("all_scans", by_hand, {"auto": COPY_FLOW % "{ table: src.scans }"})
-
-
-WORKLOADS: dict[str, Callable[[Setting], Race]] = {
-    "history": history,
-    "history-sqlite": history_sqlite,
-    "history-remote": history_remote,
-    "history-csv": history_csv,
-    "history-few": history_few,
-    "join": join,
-    "copy": copy,
-    "copy-csv": copy_csv,
-    "copy-mariadb": copy_mariadb,
-}
