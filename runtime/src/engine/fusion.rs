@@ -15,12 +15,12 @@ use datafusion_physical_plan::ExecutionPlan;
 use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion_physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use downdraft_compiler::ir::{Column, Expr, SortKey};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 
 use super::rows::{Rows, position};
 use super::scalar::Scope;
 use super::storage::Workspace;
-use super::tasks;
+use super::{tasks, width};
 use crate::batch::{Batches, arrow_type, batch};
 use crate::error::{Error, Result};
 
@@ -80,15 +80,15 @@ pub fn source_of(schema: SchemaRef, batches: Batches, order: Option<LexOrdering>
     Ok(Arc::new(StreamingTableExec::try_new(schema, vec![partition], None, order, false, None)?))
 }
 
-/// Runs an operator in a task of its own.
-pub fn execute(workspace: &Arc<Workspace>, operator: Operator) -> Batches {
+/// Runs an operator in a task of its own. It works in batches of `batch_rows`.
+pub fn execute(workspace: &Arc<Workspace>, operator: Operator, batch_rows: usize) -> Batches {
     let workspace = workspace.clone();
-    tasks::produce(|output| async move {
-        let mut results = operator.execute(0, workspace.context())?;
-        while let Some(result) = results.try_next().await? {
-            output.send(batch(result.columns().to_vec(), result.num_rows())?).await?;
-        }
-        Ok(())
+    tasks::produce(move |output| async move {
+        let results = operator.execute(0, workspace.context(batch_rows))?.map(|result| {
+            let result = result?;
+            batch(result.columns().to_vec(), result.num_rows())
+        });
+        output.send_all(width::cut(results.boxed())).await
     })
 }
 

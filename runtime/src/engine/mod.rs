@@ -9,6 +9,7 @@ mod scalar;
 mod storage;
 mod store;
 mod tasks;
+mod width;
 
 use std::collections::HashMap;
 use std::path::PathBuf;

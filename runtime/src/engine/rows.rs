@@ -9,9 +9,10 @@ use downdraft_compiler::ir::{Column, Expr};
 use downdraft_dialects::Type;
 use futures::StreamExt;
 
+use super::scalar::growth::can_grow;
 use super::scalar::{Scope, key};
-use super::{internal, tasks};
-use crate::batch::{Batches, batch};
+use super::{internal, tasks, width};
+use crate::batch::{Batches, batch, rows_per_batch};
 use crate::error::Result;
 
 pub struct Rows {
@@ -69,12 +70,27 @@ impl Rows {
             let computed = formulas.iter().map(|formula| formula(&scope));
             batch(input.columns().iter().cloned().map(Ok).chain(computed).collect::<Result<_>>()?, input.num_rows())
         });
-        Self { columns, batches }
+        Self { columns, batches: width::cut(batches) }
+    }
+
+    /// Slices the batches for which the expressions would compute far more than a batch's bytes.
+    pub fn with_room_for<'e>(self, exprs: impl IntoIterator<Item = &'e Expr>) -> Self {
+        let growing: Vec<_> = exprs.into_iter().filter(|expr| can_grow(expr)).cloned().collect();
+        if growing.is_empty() {
+            return self;
+        }
+        let columns = self.columns.clone();
+        let batches = width::in_pieces(self.batches, move |input| {
+            let scope = Scope::new(&columns, input);
+            rows_per_batch(growing.iter().map(|expr| scope.longest(expr)).fold(0, usize::saturating_add))
+        });
+        Self { columns: self.columns, batches }
     }
 
     /// Gives each expression a column, adding those that are not there yet.
     pub fn compute(self, exprs: impl IntoIterator<Item = Expr>) -> (Self, Vec<Column>) {
-        let mut added = Vec::new();
+        let exprs: Vec<_> = exprs.into_iter().collect();
+        let (rows, mut added) = (self.with_room_for(&exprs), Vec::new());
         let mut column_of = |expr: Expr| {
             expr.as_column().cloned().unwrap_or_else(|| {
                 let column = scratch(expr.ty.clone());
@@ -83,7 +99,7 @@ impl Rows {
             })
         };
         let columns = exprs.into_iter().map(&mut column_of).collect();
-        (self.extend(added), columns)
+        (rows.extend(added), columns)
     }
 
     /// For each column, one that Arrow compares and orders as SQL does. For most types that is the column itself.
@@ -101,10 +117,11 @@ impl Rows {
 
     /// Keeps only the columns that are `wanted`, so that the others are not copied.
     pub fn filter(self, condition: Expr, wanted: &[Column]) -> Self {
+        let rows = self.with_room_for([&condition]);
         let (kept, columns): (Vec<_>, Vec<_>) =
-            self.columns.iter().cloned().enumerate().filter(|(_, column)| wanted.contains(column)).unzip();
-        let batches = tasks::map_in_parallel(self.batches, move |input| {
-            let passes = Scope::new(&self.columns, &input).passing(&condition)?;
+            rows.columns.iter().cloned().enumerate().filter(|(_, column)| wanted.contains(column)).unzip();
+        let batches = tasks::map_in_parallel(rows.batches, move |input| {
+            let passes = Scope::new(&rows.columns, &input).passing(&condition)?;
             Ok(filter_record_batch(&pick(&input, &kept)?, &BooleanArray::new(passes, None))?)
         });
         Self { columns, batches }

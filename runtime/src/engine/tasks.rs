@@ -4,10 +4,11 @@ use std::sync::{Arc, LazyLock};
 
 use arrow::array::RecordBatch;
 use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 
 use super::internal;
+use super::storage::size_of;
 use crate::batch::Batches;
 use crate::error::{Error, Result};
 
@@ -62,6 +63,22 @@ where
 /// Starts reading now.
 pub fn read_ahead(batches: Batches, ahead: usize) -> Batches {
     start(ahead, |output| async move { output.send_all(batches).await })
+}
+
+/// Starts reading now, and waits while about so many `bytes` have not been taken.
+pub fn read_bytes_ahead(mut batches: Batches, bytes: usize) -> Batches {
+    let room = Arc::new(Semaphore::new(bytes));
+    let (freed, share) = (room.clone(), move |batch: &RecordBatch| size_of(batch).min(bytes));
+    let ahead = start(Semaphore::MAX_PERMITS, |output| async move {
+        while let Some(batch) = batches.try_next().await? {
+            if batch.num_rows() > 0 {
+                room.acquire_many(share(&batch) as u32).await.map_err(internal)?.forget();
+                output.send(batch).await?;
+            }
+        }
+        Ok(())
+    });
+    ahead.inspect_ok(move |batch| freed.add_permits(share(batch))).boxed()
 }
 
 /// Moves the work of a stream out of its reader's task.

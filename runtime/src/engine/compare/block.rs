@@ -8,6 +8,7 @@ use arrow::compute::kernels::cmp;
 use arrow::compute::{filter_record_batch, interleave};
 use downdraft_compiler::ir::{Column, Unmatched};
 
+use super::packing::unpacked;
 use super::{Comparison, tripped};
 use crate::batch::{arrow_type, batch};
 use crate::engine::scalar::key;
@@ -30,6 +31,7 @@ struct Key {
 
 pub struct Block<'a> {
     spec: &'a Comparison,
+    /// They may be packed.
     batches: Vec<RecordBatch>,
     /// For each batch, the key of each row.
     numbers: Vec<Vec<KeyNumber>>,
@@ -47,8 +49,14 @@ fn marker(present: BooleanBuffer) -> ArrayRef {
 
 impl<'a> Block<'a> {
     pub fn new(spec: &'a Comparison, parts: Vec<(RecordBatch, Vec<KeyNumber>)>) -> Result<Self> {
-        let nowhere = (batch(nulls(&spec.table.columns, 1).collect(), 1)?, Vec::new());
-        let (batches, numbers): (Vec<_>, Vec<_>) = [nowhere].into_iter().chain(parts).unzip();
+        let (mut batches, mut numbers): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+        spec.packing.align(&mut batches)?;
+        let nowhere = match batches.first() {
+            Some(first) => first.columns().iter().map(|column| new_null_array(column.data_type(), 1)).collect(),
+            None => nulls(&spec.table.columns, 1).collect(),
+        };
+        batches.insert(0, batch(nowhere, 1)?);
+        numbers.insert(0, Vec::new());
         let (mut keys, mut rivals) = (Vec::<Key>::new(), Vec::new());
         for (batch, numbers) in (0..).zip(&numbers) {
             for (row, number) in (0..).zip(numbers) {
@@ -62,7 +70,8 @@ impl<'a> Block<'a> {
             }
         }
         if let Some(encoder) = spec.latest_by.as_ref().filter(|_| !rivals.is_empty()) {
-            let ranks = batches.iter().map(|batch| encoder.encode(batch)).collect::<Result<Vec<_>>>()?;
+            let ranks =
+                batches.iter().map(|batch| encoder.encode(&spec.packing.unpack(batch)?)).collect::<Result<Vec<_>>>()?;
             let rank = |(batch, row): Address| ranks[batch as usize].row(row as usize);
             for (number, rival) in rivals {
                 let latest = &mut keys[number].latest;
@@ -106,7 +115,12 @@ impl<'a> Block<'a> {
         }
         if let Some(message) = spec.guards.ambiguous.as_ref().filter(|_| key.has_several_rows) {
             let (batch, row) = key.latest;
-            return Err(tripped(message, &spec.table.columns, &self.batches[batch as usize], row as usize));
+            return Err(tripped(
+                message,
+                &spec.table.columns,
+                &spec.packing.unpack(&self.batches[batch as usize])?,
+                row as usize,
+            ));
         }
         key.is_matched = true;
         Ok(key.latest)
@@ -114,7 +128,7 @@ impl<'a> Block<'a> {
 
     fn column(&self, position: usize, rows: &[(usize, usize)]) -> Result<ArrayRef> {
         let parts: Vec<_> = self.batches.iter().map(|batch| batch.column(position).as_ref()).collect();
-        Ok(interleave(&parts, rows)?)
+        Ok(unpacked(&interleave(&parts, rows)?, &self.spec.table.columns[position].ty))
     }
 
     /// The rows that are kept although no input row had their key.
@@ -125,7 +139,7 @@ impl<'a> Block<'a> {
                 let key = &self.keys[numbers[row] as usize];
                 !key.is_matched && (self.spec.unmatched == Unmatched::All || key.latest == (position, row as u32))
             });
-            let stored = filter_record_batch(stored, &BooleanArray::new(kept, None))?;
+            let stored = self.spec.packing.unpack(&filter_record_batch(stored, &BooleanArray::new(kept, None))?)?;
             let rows = stored.num_rows();
             let markers = [BooleanBuffer::new_unset(rows), BooleanBuffer::new_set(rows)].map(marker);
             batch(nulls(&self.spec.input.columns, rows).chain(stored.columns().to_vec()).chain(markers).collect(), rows)

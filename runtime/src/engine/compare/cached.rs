@@ -5,7 +5,7 @@ use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::row::{Row, Rows as Keys};
 use datafusion_common::HashMap;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 
 use super::block::{Block, KeyNumber};
 use super::{Comparison, Run};
@@ -44,11 +44,15 @@ impl Comparison {
 impl Run<'_> {
     pub(super) async fn cached(&mut self, mut input: Rows, table: Rows) -> Result<()> {
         let (spec, workspace) = (self.spec, &self.spec.workspace);
-        input.batches = tasks::read_ahead(input.batches, workspace.batches_ahead());
+        input.batches = tasks::read_bytes_ahead(input.batches, workspace.bytes_ahead());
         let reservation = workspace.reserve("a comparison's cache");
-        let stored = match gather(table.batches, &reservation, 1).await? {
+        let packing = spec.packing.clone();
+        let packed = table.batches.map(move |rows| packing.pack(&rows?)).boxed();
+        let stored = match gather(packed, &reservation, 1).await? {
             Gathered::All(stored) => stored,
-            Gathered::TooLarge(batches) => {
+            Gathered::TooLarge(packed) => {
+                let packing = spec.packing.clone();
+                let batches = packed.map(move |rows| packing.unpack(&rows?)).boxed();
                 let table = sort(workspace, Rows { batches, ..table }, &spec.table.order(), None)?;
                 return self.sorted(sort(workspace, input, &spec.input.order(), None)?, table).await;
             }

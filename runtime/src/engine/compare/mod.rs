@@ -3,6 +3,7 @@
 
 mod block;
 mod cached;
+mod packing;
 mod row_by_row;
 mod sorted;
 
@@ -13,6 +14,7 @@ use downdraft_compiler::ir::{Column, Compare, CompareGuards, Expr, Limit, Method
 use futures::TryStreamExt;
 use itertools::Itertools;
 
+use self::packing::Packing;
 pub use self::row_by_row::Lookup;
 use super::operators::sort;
 use super::rows::{Rows, pick, position, positions};
@@ -52,6 +54,7 @@ pub struct Comparison {
     workspace: Arc<Workspace>,
     input: Side,
     table: Side,
+    packing: Packing,
     /// Positions in the input and in the table.
     differing: Option<Vec<(usize, usize)>>,
     latest_by: Option<Encoder>,
@@ -88,6 +91,7 @@ impl Comparison {
         Ok(Self {
             workspace: workspace.clone(),
             differing,
+            packing: Packing { columns: table.columns.clone(), keys: table.keys.clone() },
             latest_by: latest_by.map(|key| Encoder::new(&table.columns, &[key])).transpose()?,
             unmatched: compare.unmatched,
             markers: [compare.in_input.clone(), compare.in_table.clone()],

@@ -19,6 +19,7 @@ use crate::engine::rows::{Rows, position, scratch};
 use crate::engine::scalar::Scope;
 use crate::engine::scalar::key::{self, Encoder, Runs};
 use crate::engine::storage::Workspace;
+use crate::engine::width::{self, Widest};
 use crate::engine::{fusion, tasks};
 use crate::error::Result;
 
@@ -99,10 +100,14 @@ fn hash_aggregate(workspace: &Arc<Workspace>, rows: Rows, keys: Vec<Column>, cal
 
     let columns: Vec<_> = keys.iter().chain(calls.iter().map(|call| &call.result)).cloned().collect();
     let (key_count, unfiltered) = (keys.len(), vec![None; calls.len()]);
-    let input = fusion::source_of(schema.clone(), prepared(rows, keys, calls.clone()), None)?;
-    let groups = PhysicalGroupBy::new_single(groups);
-    let operator = AggregateExec::try_new(AggregateMode::Single, groups, functions, unfiltered, input, schema)?;
-    let batches = fusion::execute(workspace, Arc::new(operator)).map(move |grouped| {
+    let (widest, input) = Widest::watch(prepared(rows, keys, calls.clone()));
+    let (workspace, groups) = (workspace.clone(), PhysicalGroupBy::new_single(groups));
+    let grouped = tasks::produce(move |output| async move {
+        let input = fusion::source_of(schema.clone(), width::started(input).await?, None)?;
+        let operator = AggregateExec::try_new(AggregateMode::Single, groups, functions, unfiltered, input, schema)?;
+        output.send_all(fusion::execute(&workspace, Arc::new(operator), workspace.batch_rows(widest.bytes()))).await
+    });
+    let batches = grouped.map(move |grouped| {
         let grouped = grouped?;
         let (keys, results) = grouped.columns().split_at(key_count);
         let results = calls.iter().zip(results).map(|(call, result)| call.measure.finish(result, &call.result.ty));
@@ -113,6 +118,7 @@ fn hash_aggregate(workspace: &Arc<Workspace>, rows: Rows, keys: Vec<Column>, cal
 
 /// The keys, and then the operands of each call.
 fn prepared(rows: Rows, keys: Vec<Column>, calls: Arc<Vec<Call>>) -> Batches {
+    let rows = rows.with_room_for(calls.iter().map(|call| &call.measure.operand));
     tasks::map_in_parallel(rows.batches, move |input| {
         let scope = Scope::new(&rows.columns, &input);
         let mut arrays = keys.iter().map(|key| scope.evaluate(&key.expr())).collect::<Result<Vec<ArrayRef>>>()?;

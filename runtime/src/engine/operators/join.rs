@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
 use datafusion_common::{JoinSide, JoinType, NullEquality};
 use datafusion_execution::memory_pool::MemoryReservation;
 use datafusion_physical_plan::joins::utils::{ColumnIndex, JoinFilter, JoinOn};
@@ -13,16 +14,22 @@ use downdraft_dialects::Function;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
+use super::existence::{Reduction, most_repeats};
 use super::sort;
-use crate::batch::Batches;
-use crate::engine::fusion::{self, Condition};
+use crate::batch::{Batches, schema};
+use crate::engine::fusion::{self, Condition, Operator};
 use crate::engine::rows::{Rows, position, positions};
 use crate::engine::storage::{Workspace, size_of};
-use crate::engine::tasks;
+use crate::engine::tasks::{self, Output};
+use crate::engine::width::{self, Widest};
 use crate::error::Result;
 
 /// What a hash table spends on each row, beside the row itself.
 const ENTRY_BYTES: usize = 48;
+/// A hash join visits every pair of rows of a key, even if it only asks whether there is one. With more rows of one key
+/// than the first limit, the right side is reduced. Where it cannot be, past the second the sides are merged.
+const MOST_REPEATS: usize = 32;
+const MOST_REPEATS_UNREDUCED: usize = 1024;
 
 /// Gives the `wanted` columns of the join. Unless told which side drives, it caches the right one.
 pub fn join(
@@ -39,23 +46,7 @@ pub fn join(
     let (left, right) = (Input::new(left, left_keys), Input::new(right, right_keys));
     let join = Joining { workspace: workspace.clone(), kind: kind.clone(), nulls, others, wanted: wanted.to_vec() };
     let cached = if driving == Some(Side::Right) { Side::Left } else { Side::Right };
-    let batches = tasks::produce(move |output| async move {
-        let mut sides = [left, right];
-        if cached == Side::Right {
-            sides.reverse();
-        }
-        let [mut first, second] = sides;
-        if first.keys.is_empty() {
-            return output.send_all(join.nested_loop(first, second, cached)?).await;
-        }
-        // DataFusion copies the cached side into one batch, and reserves that memory itself.
-        let reservation = join.workspace.reserve("a join");
-        let gathered = gather(first.rows.batches, &reservation, 2).await?;
-        drop(reservation);
-        let fits = matches!(gathered, Gathered::All(_));
-        first.rows.batches = gathered.into_batches();
-        output.send_all(if fits { join.hash(first, second, cached) } else { join.merge(first, second, cached) }?).await
-    });
+    let batches = tasks::produce(move |output| join.run(left, right, cached, output));
     Ok(Rows { columns: wanted.to_vec(), batches })
 }
 
@@ -64,15 +55,6 @@ pub enum Gathered {
     All(Vec<RecordBatch>),
     /// The whole stream again, of which a part has been read.
     TooLarge(Batches),
-}
-
-impl Gathered {
-    fn into_batches(self) -> Batches {
-        match self {
-            Self::All(batches) => stream::iter(batches).map(Ok).boxed(),
-            Self::TooLarge(batches) => batches,
-        }
-    }
 }
 
 /// Reads a stream while there is room for so many `copies` of it, and a hash table over it.
@@ -134,13 +116,55 @@ impl Conditions {
 struct Input {
     rows: Rows,
     keys: Vec<Column>,
+    widest: Widest,
 }
 
 impl Input {
     fn new(rows: Rows, keys: Vec<Expr>) -> Self {
         let (rows, values) = rows.with_a_column().compute(keys);
         let (rows, keys) = rows.keyed(&values);
-        Self { rows, keys }
+        Self::watched(rows, keys)
+    }
+
+    fn watched(Rows { columns, batches }: Rows, keys: Vec<Column>) -> Self {
+        let (widest, batches) = Widest::watch(batches);
+        Self { rows: Rows { columns, batches }, keys, widest }
+    }
+
+    /// Takes its rows, and leaves it none.
+    fn take(&mut self) -> Rows {
+        let batches = std::mem::replace(&mut self.rows.batches, stream::empty().boxed());
+        Rows { columns: self.rows.columns.clone(), batches }
+    }
+
+    /// All of its batches, if they fit in memory. They stay its stream too.
+    async fn gathered(&mut self, workspace: &Workspace) -> Result<Option<Vec<RecordBatch>>> {
+        // A hash table is built over one batch. DataFusion reserves its memory itself.
+        let (reservation, is_hashed) = (workspace.reserve("a join"), !self.keys.is_empty());
+        let mut batches = match gather(self.take().batches, &reservation, if is_hashed { 2 } else { 1 }).await? {
+            Gathered::All(batches) => batches,
+            Gathered::TooLarge(batches) => {
+                self.rows.batches = batches;
+                return Ok(None);
+            }
+        };
+        if is_hashed && batches.len() > 1 {
+            batches = vec![concat_batches(&schema(self.rows.columns.iter().map(|own| &own.ty)), &batches)?];
+        }
+        self.rows.batches = stream::iter(batches.clone()).map(Ok).boxed();
+        Ok(Some(batches))
+    }
+
+    fn source(&mut self) -> Result<Operator> {
+        fusion::source(self.take(), &[])
+    }
+
+    /// Reads all of its rows, so that their width is known, and gives them in key order.
+    async fn sorted(&mut self, workspace: &Arc<Workspace>) -> Result<Operator> {
+        let order: Vec<SortKey> = self.keys.iter().map(Column::ascending).collect();
+        let Rows { columns, batches } = sort(workspace, self.take(), &order, None)?;
+        let batches = width::started(batches).await?;
+        fusion::source(Rows { columns, batches }, &order)
     }
 }
 
@@ -161,6 +185,52 @@ struct Shape {
 }
 
 impl Joining {
+    async fn run(mut self, left: Input, right: Input, cached_is: Side, output: Output) -> Result<()> {
+        let (mut cached, mut streamed) = if cached_is == Side::Left { (left, right) } else { (right, left) };
+        let mut cache = cached.gathered(&self.workspace).await?;
+        let has_keys = !cached.keys.is_empty();
+        if matches!(self.kind, JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_)) {
+            let keys = positions(&cached.rows.columns, &cached.keys)?;
+            let repeats = cache.as_ref().filter(|_| has_keys).map(|cache| most_repeats(cache, &keys)).transpose()?;
+            let right = if cached_is == Side::Right { &mut cached } else { &mut streamed };
+            match Reduction::of(&self.others, &right.rows.columns) {
+                // A merge or a nested loop is quadratic only if it has pairs to compare.
+                Some(reduction) if repeats.map_or(reduction.compares(), |repeats| repeats > MOST_REPEATS) => {
+                    let (rows, others) = reduction.apply(&self.workspace, right.take(), &right.keys)?;
+                    self.others = others;
+                    *right = Input::watched(rows, right.keys.clone());
+                    if cached_is == Side::Right {
+                        drop(cache);
+                        cache = cached.gathered(&self.workspace).await?;
+                    }
+                }
+                None if repeats.is_some_and(|repeats| repeats > MOST_REPEATS_UNREDUCED) => cache = None,
+                _ => {}
+            }
+        }
+        if has_keys && cache.is_none() {
+            let merged = self.merge(cached, streamed, cached_is).await?;
+            return output.send_all(merged).await;
+        }
+        // If the join gives no cached row on its own account, each streamed row can be joined apart from the others.
+        let is_divisible = self.kind == JoinKind::Inner || (cached_is == Side::Right && self.kind != JoinKind::Full);
+        let cache = cache.filter(|_| is_divisible);
+        if cached.widest.bytes() > 0 {
+            streamed.rows.batches = width::started(streamed.take().batches).await?;
+        }
+        loop {
+            let batch_rows = self.workspace.batch_rows(cached.widest.bytes() + streamed.widest.bytes());
+            let widest = if cache.is_some() { self.workspace.widest_for(batch_rows) } else { usize::MAX };
+            let (narrow, mut wider) = width::until_wider(streamed.take().batches, widest);
+            streamed.rows.batches = width::in_pieces(narrow, move |_| batch_rows);
+            let joined = self.probe(&mut cached, &mut streamed, cached_is, batch_rows)?;
+            output.send_all(joined).await?;
+            // Much wider rows have come, so they get a join of their own, with shorter batches.
+            let (Ok(rest), Some(cache)) = (wider.try_recv(), &cache) else { return Ok(()) };
+            (cached.rows.batches, streamed.rows.batches) = (stream::iter(cache.clone()).map(Ok).boxed(), rest);
+        }
+    }
+
     fn shape(&self, first: &Input, second: &Input, first_is: Side) -> Result<Shape> {
         let (own, other) = (&first.rows.columns, &second.rows.columns);
         let left = if first_is == Side::Left { own } else { other };
@@ -200,33 +270,29 @@ impl Joining {
         Ok(Some(JoinFilter::new(Arc::new(Condition { expr, columns }), indices, schema)))
     }
 
-    fn hash(&self, cached: Input, streamed: Input, cached_is: Side) -> Result<Batches> {
-        let Shape { join_type, on, filter, columns } = self.shape(&cached, &streamed, cached_is)?;
-        let projection = Some(positions(&columns, &self.wanted)?);
-        let (cached, streamed) = (fusion::source(cached.rows, &[])?, fusion::source(streamed.rows, &[])?);
-        let mode = PartitionMode::CollectLeft;
+    /// A hash join, or a nested loop if there are no keys.
+    fn probe(&self, cached: &mut Input, streamed: &mut Input, cached_is: Side, batch_rows: usize) -> Result<Batches> {
+        let Shape { join_type, on, filter, columns } = self.shape(cached, streamed, cached_is)?;
+        let (cached, streamed) = (cached.source()?, streamed.source()?);
+        if on.is_empty() {
+            let join = NestedLoopJoinExec::try_new(cached, streamed, filter, &join_type, None)?;
+            let batches = fusion::execute(&self.workspace, Arc::new(join), batch_rows);
+            return Ok(Rows { columns, batches }.select(&self.wanted)?.batches);
+        }
+        let (projection, mode) = (Some(positions(&columns, &self.wanted)?), PartitionMode::CollectLeft);
         let join = HashJoinExec::try_new(cached, streamed, on, filter, &join_type, projection, mode, self.nulls, false);
-        Ok(fusion::execute(&self.workspace, Arc::new(join?)))
+        Ok(fusion::execute(&self.workspace, Arc::new(join?), batch_rows))
     }
 
-    fn nested_loop(&self, cached: Input, streamed: Input, cached_is: Side) -> Result<Batches> {
-        let Shape { join_type, filter, columns, .. } = self.shape(&cached, &streamed, cached_is)?;
-        let (cached, streamed) = (fusion::source(cached.rows, &[])?, fusion::source(streamed.rows, &[])?);
-        let join = NestedLoopJoinExec::try_new(cached, streamed, filter, &join_type, None)?;
-        Ok(Rows { columns, batches: fusion::execute(&self.workspace, Arc::new(join)) }.select(&self.wanted)?.batches)
-    }
-
-    fn merge(&self, first: Input, second: Input, first_is: Side) -> Result<Batches> {
-        let (left, right) = if first_is == Side::Left { (first, second) } else { (second, first) };
+    async fn merge(&self, first: Input, second: Input, first_is: Side) -> Result<Batches> {
+        let (mut left, mut right) = if first_is == Side::Left { (first, second) } else { (second, first) };
         let Shape { join_type, on, filter, columns } = self.shape(&left, &right, Side::Left)?;
         let options = left.keys.iter().map(|key| fusion::sort_options(&key.ascending())).collect();
-        let [left, right] = [left, right].map(|Input { rows, keys }| {
-            let order: Vec<SortKey> = keys.iter().map(Column::ascending).collect();
-            let Rows { columns, batches } = sort(&self.workspace, rows, &order, None)?;
-            // Starting both sorts now frees the rows that were gathered.
-            fusion::source(Rows { columns, batches: tasks::read_ahead(batches, 1) }, &order)
-        });
-        let join = SortMergeJoinExec::try_new(left?, right?, on, filter, join_type, options, self.nulls)?;
-        Ok(Rows { columns, batches: fusion::execute(&self.workspace, Arc::new(join)) }.select(&self.wanted)?.batches)
+        // Starting both sorts now frees the rows that were gathered.
+        let (left_rows, right_rows) = tokio::try_join!(left.sorted(&self.workspace), right.sorted(&self.workspace))?;
+        let batch_rows = self.workspace.batch_rows(left.widest.bytes() + right.widest.bytes());
+        let join = SortMergeJoinExec::try_new(left_rows, right_rows, on, filter, join_type, options, self.nulls)?;
+        let batches = fusion::execute(&self.workspace, Arc::new(join), batch_rows);
+        Ok(Rows { columns, batches }.select(&self.wanted)?.batches)
     }
 }

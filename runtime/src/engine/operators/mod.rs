@@ -2,6 +2,7 @@
 
 mod accumulators;
 mod aggregate;
+mod existence;
 mod join;
 mod measure;
 mod sort;

@@ -11,22 +11,38 @@ use futures::{StreamExt, TryStreamExt};
 
 use crate::engine::rows::Rows;
 use crate::engine::storage::{Workspace, size_of};
+use crate::engine::width::{self, Widest};
 use crate::engine::{fusion, tasks};
 use crate::error::Result;
 
 /// The heap that keeps only the first rows cannot spill, so a larger limit gets a full sort.
 const LARGEST_HEAP: u64 = 10_000;
+const HEAP_BATCHES: u64 = 10;
 
 /// Sorts, spilling past the memory limit. Rows after the first `needed` may be left out.
 pub fn sort(workspace: &Arc<Workspace>, rows: Rows, keys: &[SortKey], needed: Option<u64>) -> Result<Rows> {
     let columns = rows.columns.clone();
     let (rows, keys) = with_sort_keys(rows, keys);
     let Some(order) = LexOrdering::new(fusion::ordering(&rows.columns, &keys)?) else { return Ok(rows) };
-    let keyed = rows.columns;
-    let input = Rows { columns: keyed.clone(), batches: rows.batches.map(|batch| compact(batch?)).boxed() };
-    let heap = needed.filter(|rows| (1..=LARGEST_HEAP).contains(rows)).map(|rows| rows as usize);
-    let sort = SortExec::new(order, fusion::source(input, &[])?).with_fetch(heap);
-    Rows { columns: keyed, batches: fusion::execute(workspace, Arc::new(sort)) }.select(&columns)
+    let (workspace, keyed) = (workspace.clone(), rows.columns.clone());
+    let batches = tasks::produce(move |output| async move {
+        let (mut input, mut widest_so_far) = (rows.batches, 0);
+        loop {
+            let (widest, watched) = Widest::watch(input);
+            let watched = width::started(watched).await?;
+            let batch_rows = workspace.batch_rows(widest.bytes().max(widest_so_far));
+            let (narrow, mut wider) = width::until_wider(watched, workspace.widest_for(batch_rows));
+            let narrow = Rows { columns: rows.columns.clone(), batches: narrow.map(|batch| compact(batch?)).boxed() };
+            let largest_heap = LARGEST_HEAP.min(batch_rows as u64 * HEAP_BATCHES);
+            let heap = needed.filter(|rows| (1..=largest_heap).contains(rows)).map(|rows| rows as usize);
+            let sort = SortExec::new(order.clone(), fusion::source(narrow, &[])?).with_fetch(heap);
+            let sorted = width::started(fusion::execute(&workspace, Arc::new(sort), batch_rows)).await?;
+            // Much wider rows have come, so the rows so far are sorted again with them, in shorter batches.
+            let Ok(rest) = wider.try_recv() else { return output.send_all(sorted).await };
+            (input, widest_so_far) = (sorted.chain(rest).boxed(), widest.bytes());
+        }
+    });
+    Rows { columns: keyed, batches }.select(&columns)
 }
 
 /// The same order, on columns that Arrow orders as SQL does.

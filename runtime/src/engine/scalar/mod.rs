@@ -2,6 +2,7 @@
 //! the rows that reach it, so it cannot fail on the others.
 
 mod compare;
+pub mod growth;
 pub mod key;
 mod operands;
 mod patterns;

@@ -12,12 +12,12 @@ use datafusion_execution::TaskContext;
 use datafusion_execution::config::SessionConfig;
 use datafusion_execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
-use datafusion_execution::runtime_env::RuntimeEnvBuilder;
+use datafusion_execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 
 pub use self::buffer::{Buffer, Stored};
 use self::disk::RunFolder;
 use self::pool::Pool;
-use crate::batch::BATCH_ROWS;
+use crate::batch::{BATCH_BYTES, BATCH_ROWS};
 use crate::error::Result;
 
 pub const DEFAULT_MEMORY_LIMIT: u64 = 4 << 30;
@@ -28,9 +28,12 @@ const MERGE_FAN_IN: std::ops::RangeInclusive<usize> = 4..=64;
 /// The pool always grants a merge's batches, so a small budget needs small batches.
 const BUDGET_PER_BATCH_ROW: usize = 128 << 10;
 
+/// More would add to a run's memory, and no longer to its speed.
+const MOST_BYTES_AHEAD: usize = 24 << 20;
+
 /// One run's memory pool and spill folder.
 pub struct Workspace {
-    context: Arc<TaskContext>,
+    runtime: Arc<RuntimeEnv>,
     /// The bytes that operators may hold between them.
     budget: usize,
     /// A system folder that cannot be written fails only a run that spills.
@@ -55,24 +58,40 @@ impl Workspace {
             .with_max_spill_merge_fan_in((budget >> 22).clamp(*MERGE_FAN_IN.start(), *MERGE_FAN_IN.end()));
         let pool = Arc::new(Pool::new(budget));
         let runtime = RuntimeEnvBuilder::new().with_memory_pool(pool).with_disk_manager_builder(disk).build_arc()?;
-        let batch_rows = (budget / BUDGET_PER_BATCH_ROW).clamp(BATCH_ROWS / 8, BATCH_ROWS);
-        let config = SessionConfig::new().with_batch_size(batch_rows).with_sort_spill_reservation_bytes(0);
-        let context = Arc::new(TaskContext::default().with_session_config(config).with_runtime(runtime));
-        Ok(Self { context, budget, folder })
+        Ok(Self { runtime, budget, folder })
     }
 
-    pub fn context(&self) -> Arc<TaskContext> {
-        self.context.clone()
+    /// For an operator that is to make batches of so many rows.
+    pub fn context(&self, batch_rows: usize) -> Arc<TaskContext> {
+        let config = SessionConfig::new().with_batch_size(batch_rows).with_sort_spill_reservation_bytes(0);
+        Arc::new(TaskContext::default().with_session_config(config).with_runtime(self.runtime.clone()))
+    }
+
+    /// The size of a batch inside an operator. A large budget allows more than elsewhere, so that a few long values do
+    /// not make all batches short.
+    fn batch_bytes(&self) -> usize {
+        (self.budget / 64).max(BATCH_BYTES)
+    }
+
+    /// How many rows an operator may put in a batch, if none has more bytes than `widest`.
+    pub fn batch_rows(&self, widest: usize) -> usize {
+        let most = (self.budget / BUDGET_PER_BATCH_ROW).clamp(BATCH_ROWS / 8, BATCH_ROWS);
+        (self.batch_bytes() / widest.max(1)).clamp(1, most)
+    }
+
+    /// The widest row that an operator with such batches goes on with. The margin keeps its new starts few.
+    pub fn widest_for(&self, batch_rows: usize) -> usize {
+        if batch_rows == 1 { usize::MAX } else { self.batch_bytes() / batch_rows * 4 }
     }
 
     /// An empty memory reservation, for a holder that spills when it cannot grow.
     pub fn reserve(&self, holder: &str) -> MemoryReservation {
-        MemoryConsumer::new(holder).with_can_spill(true).register(self.context.memory_pool())
+        MemoryConsumer::new(holder).with_can_spill(true).register(&self.runtime.memory_pool)
     }
 
-    /// How many batches a stream may be read ahead of need, taking each to be two megabytes.
-    pub fn batches_ahead(&self) -> usize {
-        (self.budget >> 25).clamp(2, 64)
+    /// How far a stream may be read ahead of need.
+    pub fn bytes_ahead(&self) -> usize {
+        (self.budget / 16).clamp(2 * BATCH_BYTES, MOST_BYTES_AHEAD)
     }
 
     pub fn remove_files(&self) {

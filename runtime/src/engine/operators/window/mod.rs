@@ -22,6 +22,7 @@ use crate::engine::scalar::Scope;
 use crate::engine::scalar::key::{Encoder, Runs};
 use crate::engine::storage::{Buffer, Workspace};
 use crate::engine::tasks::{self, Output};
+use crate::engine::width::{self, widest_value};
 use crate::error::Result;
 
 pub fn window(workspace: &Arc<Workspace>, mut rows: Rows, mut calls: Vec<(Column, WindowCall)>) -> Result<Rows> {
@@ -41,7 +42,8 @@ fn over(
     calls: Vec<(Column, WindowCall)>,
 ) -> Result<Rows> {
     let keys: Vec<_> = partition.iter().map(Column::ascending).chain(order).collect();
-    let Rows { columns, mut batches } = sort(workspace, rows, &keys, None)?;
+    let operands = calls.iter().flat_map(|(_, call)| &call.args);
+    let Rows { columns, mut batches } = sort(workspace, rows, &keys, None)?.with_room_for(operands);
     let mut partitions = Runs::new(Encoder::ascending(&columns, partition)?);
     let mut peers = Runs::new(Encoder::new(&columns, &keys)?);
     let extended = columns.iter().chain(calls.iter().map(|(column, _)| column)).cloned().collect();
@@ -65,6 +67,7 @@ fn over(
 
 /// Rows whose results are not known yet.
 struct Waiting<'a> {
+    workspace: &'a Workspace,
     columns: &'a [Column],
     functions: &'a [Function],
     rows: Buffer,
@@ -75,9 +78,16 @@ struct Waiting<'a> {
 }
 
 impl<'a> Waiting<'a> {
-    fn new(workspace: &Arc<Workspace>, columns: &'a [Column], functions: &'a [Function]) -> Self {
+    fn new(workspace: &'a Arc<Workspace>, columns: &'a [Column], functions: &'a [Function]) -> Self {
         let starts = [0, 0].map(BooleanBufferBuilder::new);
-        Self { columns, functions, rows: Buffer::new(workspace), starts, operands: vec![Vec::new(); functions.len()] }
+        Self {
+            workspace,
+            columns,
+            functions,
+            rows: Buffer::new(workspace),
+            starts,
+            operands: vec![Vec::new(); functions.len()],
+        }
     }
 
     fn push(&mut self, sorted: &RecordBatch, starts: &[BooleanBuffer; 2], part: std::ops::Range<usize>) -> Result<()> {
@@ -103,11 +113,14 @@ impl<'a> Waiting<'a> {
         }
         let layout = Layout { partitions, peers };
         let whole = |parts: Vec<ArrayRef>| concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>());
+        // A function such as `first_value` may copy its longest operand to every row.
+        let widest = |parts: &Vec<ArrayRef>| parts.iter().map(|part| widest_value(part)).max().unwrap_or(0);
+        let batch_rows = self.workspace.batch_rows(self.operands.iter().flatten().map(widest).sum());
         let mut evaluations = Vec::new();
         for (function, operands) in self.functions.iter().zip(self.operands) {
             evaluations.push(function.start(&layout, operands.into_iter().map(whole).try_collect()?));
         }
-        let mut rows = self.rows.finish()?.read();
+        let mut rows = width::in_pieces(self.rows.finish()?.read(), move |_| batch_rows);
         while let Some(rows) = rows.try_next().await? {
             let mut columns = rows.columns().to_vec();
             for evaluation in &mut evaluations {
