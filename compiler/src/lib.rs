@@ -38,8 +38,20 @@ pub fn compile_program(
     watch: passes::Watch,
 ) -> Result<plan::Plan, Vec<diagnostic::Diagnostic>> {
     let findings = passes::optimize(&mut program, catalog, options, watch);
-    let routes = route::Routes::new(&program, catalog, options);
-    let explanation = explain::Explanation::new(&program, catalog, &routes, findings);
-    passes::lower(&mut program, catalog, &routes, watch);
-    Ok(plan::Plan { explanation, ..emit::emit(name, &program, catalog, options)? })
+    // Only the SQL shows whether a statement passes its database's limits. If so, the next try cuts it smaller.
+    let mut budgets = passes::Budgets::default();
+    loop {
+        let mut placed = program.clone();
+        let repeating = passes::cut(&mut placed, catalog, &budgets, watch);
+        if budgets.tighten(&repeating) {
+            continue;
+        }
+        let (routes, mut lowered) = (route::Routes::new(&placed, catalog, options), placed.clone());
+        passes::lower(&mut lowered, catalog, &routes, watch);
+        let emit::Emitted { plan, oversized } = emit::emit(name, &lowered, catalog, options)?;
+        if !budgets.tighten(&oversized) {
+            let explanation = explain::Explanation::new(&placed, catalog, &routes, findings);
+            return Ok(plan::Plan { explanation, ..plan });
+        }
+    }
 }

@@ -21,6 +21,7 @@ pub use dialect::encoding::Encoding;
 pub use dialect::flexible_typing::{DeclaredColumn, FlexibleTyping, REPLAN_ADVICE};
 pub use dialect::native::NativeError;
 pub use dialect::operand::{Arg, Over, SortKey, Unsupported};
+pub use dialect::seeks::{IndexPlace, Indexing, Key, Seek, StoredColumn};
 pub use dialect::storage::{Capacity, NativeColumn, Storage};
 pub use dialect::syntax::{AntiJoin, Capabilities, Federation, ForeignKeyChecks, FullJoin, ScriptFrame, SemiJoin};
 pub use dialect::{Dialect, ENGINE_ADVICE, FAILURE_PREFIX};

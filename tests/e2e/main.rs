@@ -10,6 +10,8 @@ mod examples;
 mod faults;
 mod files;
 mod fixtures;
+mod growth;
+mod indexes;
 mod limits;
 mod lineage;
 mod loads;

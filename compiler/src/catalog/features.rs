@@ -1,4 +1,4 @@
-/// Table features that affect reads and writes. Reported for PostgreSQL and SQLite.
+/// Table features that affect reads and writes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Features {
     /// Policies decide which rows a role sees and changes.
@@ -13,6 +13,8 @@ pub struct Features {
     pub resolves_conflicts: bool,
     /// The positions of columns that hold values of another type, or in a format other than Downdraft's.
     pub irregular: Vec<usize>,
+    /// The collation of the text columns that name none. It is left out where none of them may have an index.
+    pub collation: Option<String>,
 }
 
 impl Features {

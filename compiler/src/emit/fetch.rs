@@ -8,7 +8,7 @@ use super::names::Names;
 use super::select::{Block, Writer, Written};
 use super::tasks::{Planned, Planner};
 use crate::catalog::DatabaseId;
-use crate::ir::{Column, Method, Narrow, Op, Read, Rel, SharedId, StepId, Transfer};
+use crate::ir::{Column, Expr, Method, Narrow, Op, Read, Rel, SharedId, StepId, Transfer};
 use crate::plan::{Fetch, NarrowedFetch};
 
 impl Planner<'_> {
@@ -46,11 +46,13 @@ impl Planner<'_> {
         })?;
         if let Op::Narrow(narrow) = &*rel.op {
             self.hold(narrow.keys)?;
+            let null_keyed =
+                narrow.nulls_match.then(|| self.fetch_with(rel, database, steps, |writer| writer.null_keyed(narrow)));
             fetch.narrowed = Some(NarrowedFetch {
                 sql: self.fetch_with(rel, database, steps, |writer| writer.narrowed(narrow))?.sql,
                 keys: narrow.keys,
                 key_columns: narrow.key_columns.clone(),
-                nulls_match: narrow.nulls_match,
+                null_keyed: null_keyed.transpose()?.map(|fetch| fetch.sql),
                 most_keys: narrow.most_keys,
             });
         }
@@ -64,7 +66,10 @@ impl Planner<'_> {
         steps: &mut Vec<StepId>,
         write: impl FnOnce(&mut Writer) -> Written<Statement>,
     ) -> Planned<Fetch> {
-        let (mut statements, uses) = self.write(database, rel.step, |writer| Ok(vec![write(writer)?]))?;
+        let (mut statements, uses) = self.write(database, rel.step, |writer| {
+            writer.only_reads = true;
+            Ok(vec![write(writer)?])
+        })?;
         steps.extend(uses.steps);
         let fetch_size = |shared: &SharedId| match self.context.program.shared[shared].transfer {
             Some(Transfer::Table { fetch_size, .. }) => fetch_size,
@@ -95,10 +100,21 @@ impl Writer<'_> {
     fn narrowed(&mut self, narrow: &Narrow) -> Written<Statement> {
         let columns = narrow.input.columns();
         let mut block = self.open_for_condition(&narrow.input, &columns, &narrow.columns)?;
-        let keys: Vec<_> = narrow.columns.iter().map(|column| block.terms[column].arg.clone()).collect();
+        let keys: Vec<_> = narrow.columns.iter().map(|column| block.terms[column].key()).collect();
         let is_one_table = block.tables == 1 && !block.correlated;
         let spell = if is_one_table { Dialect::shipped_keys_in_order } else { Dialect::shipped_keys };
         block.filter.push(spell(self.dialect, &keys)?);
+        self.output(block, &columns)
+    }
+
+    /// The query for the rows with a NULL in their key, which no list of keys matches.
+    fn null_keyed(&mut self, narrow: &Narrow) -> Written<Statement> {
+        let columns = narrow.input.columns();
+        let mut block = self.open_for_condition(&narrow.input, &columns, &narrow.columns)?;
+        let nullable = narrow.columns.iter().filter(|column| block.terms[*column].arg.nullable);
+        let has_null = Expr::any(nullable.map(|column| column.expr().is_null()));
+        let conditions = self.conditions_of(&[has_null], &block.terms)?;
+        block.filter.extend(conditions);
         self.output(block, &columns)
     }
 
@@ -107,11 +123,14 @@ impl Writer<'_> {
         let columns = table.columns();
         let mut block = self.open_for_condition(table, &columns, keys)?;
         for (key, wanted) in keys.iter().zip(self.parameters(&mut block, keys)) {
-            let own = block.terms[key].arg.clone();
-            let equal = self.dialect.join_key(&own, &wanted, false)?;
-            let is_null = |arg: Arg| self.dialect.call(Function::IsNull, &[arg], &Type::Boolean);
-            block.filter.push(match own.nullable {
-                true => sql::Expr::any([equal, sql::Expr::all([is_null(own)?, is_null(wanted)?])]),
+            let (own, is_null_safe) = (block.terms[key].key(), self.dialect.seeks_poorly_in_or());
+            let equal = self.dialect.match_keys(&own, &wanted.clone().into(), is_null_safe && own.arg.nullable)?;
+            block.filter.push(match own.arg.nullable && !is_null_safe {
+                true => {
+                    let mut both_null = self.conditions_of(&[key.expr().is_null()], &block.terms)?;
+                    both_null.push(self.dialect.call(Function::IsNull, &[wanted], &Type::Boolean)?);
+                    sql::Expr::any([equal, sql::Expr::all(both_null)])
+                }
                 false => equal,
             });
         }

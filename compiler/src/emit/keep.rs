@@ -7,6 +7,7 @@ use downdraft_dialects::Function;
 use super::reads;
 use crate::catalog::{Catalog, DatabaseId};
 use crate::ir::{ExprKind, Op, Program, Read, Rel, Shared, SharedId, Sink, Write};
+use crate::passes::cut_statements::{is_moved, writable};
 use crate::passes::stage::{Changed, reads_any, unsafe_for};
 
 /// Some databases inline a WITH query at each reference. Above this many copies, use a table.
@@ -75,18 +76,6 @@ pub(super) fn decide(program: &Program, catalog: &Catalog) -> HashMap<SharedId, 
         kept.insert(id, choice);
     }
     kept
-}
-
-fn is_moved(shared: &Shared) -> bool {
-    shared.transfer.is_some() || shared.rel.site.database() != shared.site.database()
-}
-
-/// The databases in which work tables may be created.
-fn writable(program: &Program, catalog: &Catalog) -> HashSet<DatabaseId> {
-    let loaded = program.loads().map(|load| load.table.database);
-    let allowed = catalog.datastores.values().filter(|own| own.auto_transfer == Some(true)).map(|own| own.database);
-    let receiving = program.shared.values().filter(|shared| is_moved(shared));
-    loaded.chain(allowed).chain(receiving.filter_map(|shared| shared.site.database())).collect()
 }
 
 fn reads_clock(tree: &Rel) -> bool {

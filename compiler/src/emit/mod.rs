@@ -21,7 +21,7 @@ mod work;
 mod writes;
 
 use std::cell::OnceCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use downdraft_dialects::sql::TableName;
 use downdraft_dialects::{Dialect, Unsupported};
@@ -33,21 +33,29 @@ use crate::options::Options;
 use crate::plan::Plan;
 use crate::route::Routes;
 
-pub fn emit(flow: &str, program: &Program, catalog: &Catalog, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
+pub struct Emitted {
+    pub plan: Plan,
+    /// The databases that would refuse one of the plan's statements for its size.
+    pub oversized: BTreeSet<DatabaseId>,
+}
+
+pub fn emit(flow: &str, program: &Program, catalog: &Catalog, options: &Options) -> Result<Emitted, Vec<Diagnostic>> {
     let routes = Routes::new(program, catalog, options);
     let kept = keep::decide(program, catalog);
     let (columns_like_aliases, usage) = Default::default();
     let context = Context { program, catalog, options, routes, kept, columns_like_aliases, usage };
     let work = tasks::order(&context).map_err(|mistake| vec![mistake])?;
+    let oversized = work.oversized.clone();
     let (databases, tasks) = transactions::surround(&context, work);
-    Ok(Plan {
+    let plan = Plan {
         flow: flow.into(),
         steps: program.steps.clone(),
         databases,
         targets: context.targets(),
         tasks,
         explanation: Default::default(),
-    })
+    };
+    Ok(Emitted { plan, oversized })
 }
 
 struct Context<'a> {

@@ -1,6 +1,6 @@
 //! Orders a program's work: guards, exports and writes, each after the shared relations that it reads.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use downdraft_dialects::sql::{self, Item, JoinMethod, Select, Source, Statement, TableName, WorkTable};
 use itertools::Itertools;
@@ -22,6 +22,7 @@ pub(super) struct Planner<'a> {
     pub work: WorkTables,
     pub tasks: Vec<Task>,
     pub subflow: usize,
+    pub oversized: BTreeSet<DatabaseId>,
     computed: HashSet<SharedId>,
     held: HashSet<SharedId>,
     /// The databases that have the function through which guards fail.
@@ -35,6 +36,7 @@ pub(super) fn order<'a>(context: &'a Context<'a>) -> Planned<Planner<'a>> {
         work: WorkTables::new(program, context.catalog),
         tasks: Vec::new(),
         subflow: 1,
+        oversized: BTreeSet::new(),
         computed: HashSet::new(),
         held: HashSet::new(),
         can_fail: HashSet::new(),
@@ -105,6 +107,7 @@ impl Planner<'_> {
         });
         let statements = written.map_err(|reason| self.context.refusal(writer.step, database, &reason))?;
         let uses = writer.uses;
+        self.oversized.extend(uses.is_oversized.then_some(database));
         for (shared, copy) in std::mem::take(&mut self.work.wanted_copies) {
             self.copy(shared, copy, step);
         }

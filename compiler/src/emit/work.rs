@@ -172,9 +172,10 @@ fn lookups(program: &Program, catalog: &Catalog) -> HashMap<SharedId, Vec<Vec<Co
         let Op::Join(join) = &*rel.op else { return };
         let left = join.left.columns();
         let keys: Vec<_> = join.on.iter().filter_map(|on| equality(on, |column| left.contains(column))).collect();
-        let right = origin(&join.right, keys.iter().filter_map(|key| key.right.as_column()).collect());
+        let right_keys: Vec<_> = keys.iter().filter_map(|key| key.right.as_column()).collect();
+        let right = origin(&join.right, right_keys.clone());
         let left = origin(&join.left, keys.iter().filter_map(|key| key.left.as_column()).collect());
-        found.extend(right.or(left.filter(|_| join.kind == JoinKind::Inner && !is_indexed(&join.right))));
+        found.extend(right.or(left.filter(|_| join.kind == JoinKind::Inner && !is_indexed(&join.right, right_keys))));
     };
     program.trees().for_each(|tree| tree.walk(&mut visit));
     for load in program.loads() {
@@ -216,11 +217,17 @@ fn origin(rel: &Rel, columns: Vec<&Column>) -> Option<(SharedId, Vec<Column>)> {
     }
 }
 
-/// Whether a tree reads just one table, which has an index.
-fn is_indexed(rel: &Rel) -> bool {
+/// Whether a tree reads just one table, which has an index on one of these columns.
+fn is_indexed(rel: &Rel, columns: Vec<&Column>) -> bool {
     match &*rel.op {
-        Op::Filter { input, .. } | Op::Project { input, .. } => is_indexed(input),
-        Op::Scan(scan) => !scan.table.primary_key.is_empty() || !scan.table.indexes.is_empty(),
+        Op::Filter { input, .. } => is_indexed(input, columns),
+        Op::Project { input, columns: made } => {
+            let below = made.iter().filter(|(column, _)| columns.contains(&column));
+            is_indexed(input, below.filter_map(|(_, expr)| passed_on(expr)).collect())
+        }
+        Op::Scan(scan) => scan.columns.iter().any(|(column, position)| {
+            columns.contains(&column) && scan.table.indexed_by().any(|index| index.contains(position))
+        }),
         _ => false,
     }
 }

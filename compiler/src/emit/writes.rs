@@ -9,7 +9,7 @@ use super::referenced::{REINSERTED, split_update};
 use super::select::{Block, Term, Writer, Written};
 use super::tasks::{Planned, Planner};
 use crate::catalog::{Filled, Table};
-use crate::ir::{Column, Expr, KeyMatch, Load, Rel, Scan, Write};
+use crate::ir::{Column, Expr, KeyMatch, Load, Op, Rel, Scan, Write};
 use crate::plan::{Action, Change, Destination, StatementKind, Tally, Task};
 
 impl Planner<'_> {
@@ -238,10 +238,7 @@ impl Writer<'_> {
     fn clear(&mut self, name: TableName, scan: &Scan, condition: &Expr) -> Written<Vec<Statement>> {
         let alias = self.deleted_alias(&scan.table);
         let mut block = self.scan_as(scan, alias)?;
-        let mut on = Vec::new();
-        for conjunct in condition.clone().conjuncts() {
-            on.push(self.term(&conjunct, &block.terms)?.arg.sql);
-        }
+        let on = self.conditions_of(&condition.clone().conjuncts(), &block.terms)?;
         Ok(self.checked_delete(&scan.table, &Delete { table: name, alias: block.aliases.remove(0), using: None, on }))
     }
 
@@ -270,17 +267,16 @@ impl Writer<'_> {
     ) -> Written<Joined> {
         let tested = keys.iter().map(|key| key.value.clone()).collect_vec();
         let columns = tested.iter().chain(set.iter().map(|(_, column)| column)).unique().cloned().collect_vec();
-        let mut block = self.open_for_condition(rows, &columns, &tested)?.unordered();
+        let block = self.open_for_condition(rows, &columns, &tested)?.unordered();
+        let mut block = self.with_searchable_keys(block, &tested)?;
         if block.is_join() || self.has_ctes() {
             block = self.subquery(block, &columns)?;
         }
         let mut conditions = Vec::new();
         for key in keys {
-            let own = &table.columns[key.position];
-            let column = self.key_column(table, alias, key.position);
-            let column = Arg { nullable: own.nullable, ..Arg::new(column, own.ty.clone()) };
-            conditions.push(self.dialect.join_key(&column, &block.terms[&key.value].arg, key.nulls_match)?);
+            conditions.push(self.target_condition(table, alias, key, &block.terms[&key.value])?);
         }
+        conditions.extend(null_keyed(alias, table, rows, keys));
         conditions.append(&mut block.filter);
         Ok(Joined { source: block.from.take().expect("a SELECT that takes conditions has a FROM"), conditions, block })
     }
@@ -298,4 +294,14 @@ impl Writer<'_> {
         outer.from = Some(Source::query(self.finish(block, items)?, alias));
         Ok(outer)
     }
+}
+
+/// If only the rows with a NULL in their key are written, the same condition on the table, which its index serves.
+fn null_keyed(alias: &str, table: &Table, rows: &Rel, keys: &[KeyMatch]) -> Option<sql::Expr> {
+    let Op::Filter { condition, .. } = &*rows.op else { return None };
+    let nullable = || keys.iter().filter(|key| key.nulls_match);
+    let is_null = |key: &KeyMatch| sql::Expr::column(Some(alias), &table.columns[key.position].name).is_null();
+    let has_null = Expr::any(nullable().map(|key| key.value.expr().is_null()));
+    let is_regular = table.is_regular(&nullable().map(|key| key.position).collect_vec());
+    (is_regular && *condition == has_null).then(|| sql::Expr::any(nullable().map(is_null)))
 }

@@ -24,7 +24,8 @@ pub struct NarrowedFetch {
     pub sql: Sql,
     pub keys: SharedId,
     pub key_columns: Vec<Column>,
-    pub nulls_match: bool,
+    /// Where NULL matches NULL, the query for the rows with one in their key. It runs if a key has one.
+    pub null_keyed: Option<Sql>,
     pub most_keys: u64,
 }
 

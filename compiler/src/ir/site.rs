@@ -25,6 +25,8 @@ pub enum Reason {
     Ranks,
     /// Its inputs are at different sites, and no database may receive them.
     Apart,
+    /// It is past the point where a statement had to be cut, in a database that may not be given work tables.
+    TooLarge(DatabaseId),
     /// A database could do it, but at a higher cost.
     Cheaper,
     /// Its rows are in the engine already, or are wanted there.

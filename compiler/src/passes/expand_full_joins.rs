@@ -13,7 +13,7 @@ pub fn expand_full_joins(program: &mut Program, catalog: &Catalog) {
         tree.rewrite(&mut |rel| {
             filter_branches(rel);
             let (Some(database), Op::Join(join)) = (rel.site.database(), &mut *rel.op) else { return };
-            if join.kind == JoinKind::Full && !is_offered(join, catalog, database) {
+            if is_expanded(join, catalog, database) {
                 for side in [&mut join.left, &mut join.right].into_iter().filter(|side| !is_cheap(side)) {
                     sharer.share(side, database, "");
                 }
@@ -48,6 +48,11 @@ fn always_holds(condition: &Expr, branch: &Rel) -> bool {
         }),
         _ => false,
     }
+}
+
+/// Whether the join is one that this pass rewrites, so that each of its sides is read twice.
+pub(super) fn is_expanded(join: &Join, catalog: &Catalog, database: DatabaseId) -> bool {
+    join.kind == JoinKind::Full && !is_offered(join, catalog, database)
 }
 
 fn is_offered(join: &Join, catalog: &Catalog, database: DatabaseId) -> bool {

@@ -2,14 +2,17 @@
 
 mod assume_empty;
 mod choose_comparison;
+pub(crate) mod cut_statements;
 pub mod decorrelate;
 pub mod expand_comparisons;
 mod expand_full_joins;
 mod expand_lookups;
+mod group_unions;
 mod infer_filters;
 mod inline;
 mod lift_obstacles;
 mod merge_unions;
+mod name_join_keys;
 mod name_operands;
 mod narrow_groups;
 mod notice;
@@ -25,9 +28,12 @@ pub(crate) mod stage;
 mod trees;
 mod widen_decimals;
 
+use std::collections::BTreeSet;
+
+pub(crate) use self::cut_statements::Budgets;
 pub use self::notice::Notice;
 use self::place::sites::Sites;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, DatabaseId};
 use crate::ir::{Op, Program, Reason, Site, Stage, StepId, Transfer};
 use crate::options::Options;
 use crate::route::Routes;
@@ -72,6 +78,7 @@ pub(crate) fn optimize(program: &mut Program, catalog: &Catalog, options: &Optio
     if passes.run("merge_unions", merge_unions::merge_unions) {
         passes.tidy();
     }
+    passes.run("name_join_keys", |program| name_join_keys::name_join_keys(program, &sites));
     passes.run("lift_obstacles", |program| lift_obstacles::lift_obstacles(program, &sites));
     let mut findings = Findings { decisions: methods.decisions, notices: methods.notices };
     passes.stage = Stage::Placed;
@@ -86,6 +93,12 @@ pub(crate) fn optimize(program: &mut Program, catalog: &Catalog, options: &Optio
     findings
 }
 
+/// Cuts the statements of a placed program to their budgets. Gives the databases that need smaller ones.
+pub(crate) fn cut(program: &mut Program, catalog: &Catalog, budgets: &Budgets, watch: Watch) -> BTreeSet<DatabaseId> {
+    let mut passes = Passes { program, watch, stage: Stage::Placed };
+    passes.run("cut_statements", |program| cut_statements::cut_statements(program, catalog, budgets))
+}
+
 /// Rewrites a placed program into forms that its databases support. No node changes its site.
 pub(crate) fn lower(program: &mut Program, catalog: &Catalog, routes: &Routes, watch: Watch) {
     let mut passes = Passes { program, watch, stage: Stage::Placed };
@@ -93,6 +106,7 @@ pub(crate) fn lower(program: &mut Program, catalog: &Catalog, routes: &Routes, w
     passes.stage = Stage::Staged;
     passes.run("stage", |program| stage::stage(program, catalog, routes));
     passes.run("expand_full_joins", |program| expand_full_joins::expand_full_joins(program, catalog));
+    passes.run("group_unions", group_unions::group_unions);
     passes.run("name_operands", |program| name_operands::name_operands(program, catalog));
 }
 

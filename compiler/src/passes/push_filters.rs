@@ -19,6 +19,9 @@ use crate::properties::{can_fail, null_rejected};
 const MOST_GROWTH: usize = 12;
 /// Nor does it once it has this many, since each projection of a chain could double it.
 const LARGEST_GROWING: usize = 100;
+/// A union of more branches gets copies of only so many nodes of conditions. The others are tested once, above it.
+const FEW_BRANCHES: usize = 8;
+const MOST_COPIED: usize = 60;
 
 pub fn push_filters(program: &mut Program) {
     for tree in program.trees_mut() {
@@ -75,15 +78,18 @@ fn push(rel: &mut Rel, mut pending: Vec<Condition>) {
         }
         Op::Sort { input, offset: 0, limit: None, .. } => push(input, std::mem::take(&mut pending)),
         Op::Union { columns, inputs } => {
+            let mut room = if inputs.len() <= FEW_BRANCHES { usize::MAX } else { MOST_COPIED };
+            let fits =
+                |condition: &mut Condition| room.checked_sub(condition.expr.size()).map(|left| room = left).is_some();
+            let copied = pending.extract_if(.., fits).collect_vec();
             for (input, filling) in inputs {
                 let own: FxHashMap<_, _> = columns.iter().zip(&*filling).collect();
-                let mut copies = pending.clone();
+                let mut copies = copied.clone();
                 copies
                     .iter_mut()
                     .for_each(|copy| copy.expr.substitute(&|column| own.get(column).map(|own| own.expr())));
                 push(input, copies);
             }
-            pending.clear();
         }
         Op::File(file) => {
             file.hints = pending

@@ -11,6 +11,7 @@ use super::Notice;
 use super::choose_comparison::unindexed;
 use super::place::shipping::Shipping;
 use super::place::sites::Sites;
+use super::place::support::takes_keys;
 use super::trees::rewrite_nodes;
 use crate::ir::{Column, JoinKind, Method, Narrow, Op, Program, Reason, Rel, SharedId, Side, Site, StepId};
 use crate::properties::{Facts, Known};
@@ -36,7 +37,7 @@ pub fn ship_keys(program: &mut Program, sites: &Sites) -> Vec<(StepId, Notice)> 
             let is_join = matches!(*rel.op, Op::Join(_));
             let mut sides = rel.inputs_mut();
             let (large, small) = (sides.swap_remove(shipping.narrowed), sides.swap_remove(0));
-            if let Some((fetched, keys)) = fetched_with_keys(large, shipping.keys.clone(), &shipping, sites) {
+            if let Some((fetched, keys)) = fetched_with_keys(large, shipping.keys.clone(), sites) {
                 let (columns, key_columns): (Vec<_>, _) = keys.into_iter().unzip();
                 let is_slow = is_join && rows[shipping.narrowed] > MANY_ROWS;
                 notices.extend(unindexed(fetched, &columns).filter(|_| is_slow).map(|notice| (step, notice)));
@@ -75,12 +76,7 @@ type Keys = Vec<(Column, Column)>;
 
 /// Finds the database subtree that produces a side's key columns, and those keys. It descends only through nodes where
 /// narrowing the input cannot affect other rows.
-fn fetched_with_keys<'a>(
-    rel: &'a mut Rel,
-    mut keys: Keys,
-    shipping: &Shipping,
-    sites: &Sites,
-) -> Option<(&'a mut Rel, Keys)> {
+fn fetched_with_keys<'a>(rel: &'a mut Rel, mut keys: Keys, sites: &Sites) -> Option<(&'a mut Rel, Keys)> {
     let columns = rel.columns();
     keys.retain(|(own, _)| columns.contains(own));
     if keys.is_empty() {
@@ -88,15 +84,16 @@ fn fetched_with_keys<'a>(
     }
     if let Some(database) = sites.database(sites.place(rel.site.database())) {
         let is_open = !matches!(*rel.op, Op::Narrow(_) | Op::Get { .. });
-        return (is_open && shipping.is_possible_in(database)).then_some((rel, keys));
+        keys.retain(|(own, _)| takes_keys(database.dialect, own));
+        return (is_open && !keys.is_empty()).then_some((rel, keys));
     }
     match &mut *rel.op {
-        Op::Filter { input, .. } | Op::Project { input, .. } => fetched_with_keys(input, keys, shipping, sites),
+        Op::Filter { input, .. } | Op::Project { input, .. } => fetched_with_keys(input, keys, sites),
         Op::Join(join) if join.kind != JoinKind::Full => {
             let is_left = join.left.columns().contains(&keys[0].0);
             match (is_left, &join.kind) {
-                (true, _) => fetched_with_keys(&mut join.left, keys, shipping, sites),
-                (false, JoinKind::Inner) => fetched_with_keys(&mut join.right, keys, shipping, sites),
+                (true, _) => fetched_with_keys(&mut join.left, keys, sites),
+                (false, JoinKind::Inner) => fetched_with_keys(&mut join.right, keys, sites),
                 (false, _) => None,
             }
         }

@@ -7,7 +7,7 @@ use downdraft_dialects::sql;
 use super::trees::Sharer;
 use crate::catalog::{Catalog, Filled, Table};
 use crate::ir::{KeyMatch, Load, Op, Program, Rel, Scan, Sink, Write};
-use crate::properties::gains_from_workers;
+use crate::properties::{can_seek, gains_from_workers};
 use crate::route::{Route, Routes};
 
 /// Afterwards a node in a database has all its inputs there, and so has a write, unless it is an insert that rows can
@@ -69,9 +69,17 @@ pub(crate) fn needs_index(write: &Write, table: &Table, catalog: &Catalog) -> bo
         let read = dialect.read_column(sql::Expr::column(None, &own.name), &own.ty, own.native_type.as_deref());
         read.as_column().is_none() || table.features.irregular.contains(&key.position)
     };
+    let leading = || {
+        let firsts = table.indexed_by().filter_map(<[_]>::first);
+        firsts.filter(|first| keys.iter().any(|key| key.position == **first))
+    };
+    let is_unserved = !dialect.capabilities.indexes_joined_tables && leading().next().is_none();
+    // With an index on the rows too, SQLite would scan the table and search the rows.
+    let is_sought =
+        dialect.capabilities.indexes_joined_tables && leading().any(|first| can_seek(dialect, table, *first));
     match write {
         Write::Delete { .. } if !dialect.capabilities.delete_has_joins => keys.iter().any(|key| key.nulls_match),
-        _ => !dialect.capabilities.hash_joins && keys.iter().any(is_decoded),
+        _ => !dialect.capabilities.hash_joins && !is_sought && (is_unserved || keys.iter().any(is_decoded)),
     }
 }
 

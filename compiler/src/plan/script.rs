@@ -180,6 +180,12 @@ impl<'a> Script<'a> {
         if let Some(narrowed) = &fetch.narrowed {
             self.paragraph(&format!("{comment} by key, if there are at most {} keys", narrowed.most_keys));
             self.statement(&spelled(&narrowed.sql));
+            if let Some(null_keyed) = &narrowed.null_keyed {
+                self.paragraph(&format!(
+                    "{comment} the rows with NULL in their key too, if one of those keys has a NULL"
+                ));
+                self.statement(&spelled(null_keyed));
+            }
             self.paragraph("Otherwise");
         } else {
             self.paragraph(comment);

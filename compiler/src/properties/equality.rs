@@ -1,7 +1,8 @@
 //! Recognizes equi-join keys.
 
-use downdraft_dialects::Function;
+use downdraft_dialects::{Function, Type};
 
+use super::can_fail;
 use crate::ir::{Column, Expr, ExprKind};
 
 /// An equality between an expression of each side.
@@ -25,4 +26,17 @@ pub fn equality(condition: &Expr, is_left: impl Fn(&Column) -> bool) -> Option<E
         _ => return None,
     };
     Some(Equality { left, right, nulls_match: *function == Function::NotDistinct })
+}
+
+/// Whether it is a cast that keeps every value, and their order.
+pub fn widens(cast: &Expr) -> bool {
+    let ExprKind::Call(Function::Cast, operand) = &cast.kind else { return false };
+    match (&operand[0].ty, &cast.ty) {
+        (Type::Date, to) => to.is_timestamp(),
+        (Type::Timestamp(have), Type::TimestampTz(keep)) => have <= keep,
+        (from, Type::Numeric) => from.digits().is_some(),
+        (from, to) => {
+            from.digits().zip(to.digits()).is_some_and(|((_, have), (_, keep))| have <= keep) && !can_fail(cast)
+        }
+    }
 }

@@ -9,12 +9,14 @@ mod indexed;
 mod nulls;
 mod order;
 mod parallel;
+mod seekable;
 
-pub use equality::{Equality, equality};
+pub use equality::{Equality, equality, widens};
 pub use estimate::{join_rows, matching_share};
 pub use facts::{Domain, Facts, Known, Origin, equated_columns};
-pub use failure::can_fail;
+pub use failure::{can_fail, shift_in_years};
 pub use indexed::{Indexed, indexed};
 pub use nulls::null_rejected;
 pub use order::{passed_on, stored_order};
 pub use parallel::gains_from_workers;
+pub use seekable::{can_seek, indexing, stored_column};

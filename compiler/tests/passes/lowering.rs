@@ -56,3 +56,15 @@ fn name_operands() {
         .leaves("A small one is repeated", nested(1))
         .assert_snapshot();
 }
+
+#[test]
+fn cut_statements() {
+    let joined = |count: usize| {
+        let joins: String = (1..=count).map(|place| format!(" FULL JOIN crm.shops s{place} USING (id)")).collect();
+        loading(&format!("SELECT id FROM crm.shops{joins}"))
+    };
+    Pass::new("cut_statements")
+        .fires("SQLite would copy each join for the next, so the engine does the last ones", joined(8))
+        .leaves("A few copies are harmless", joined(2))
+        .assert_snapshot();
+}

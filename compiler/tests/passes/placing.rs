@@ -27,6 +27,16 @@ fn expand_comparisons() {
 }
 
 #[test]
+fn name_join_keys() {
+    let joined = |table: &str, on: &str| loading(&format!("SELECT s.amount FROM {table} n JOIN erp.sales s ON {on}"));
+    Pass::new("name_join_keys")
+        .fires("A small input's computed key gets a column", joined("crm.shops", "s.id = CAST(n.name AS int)"))
+        .fires("A key is narrowed to the large table's type", joined("crm.shops", "s.id = n.id * 0.5"))
+        .leaves("A join in one database stays", joined("erp.newcomers", "s.id = CAST(n.name AS int)"))
+        .assert_snapshot();
+}
+
+#[test]
 fn place() {
     let regions = "SELECT h.region, count(*) AS n FROM dwh.people p JOIN crm.shops h ON h.id = p.id GROUP BY 1";
     Pass::new("place")

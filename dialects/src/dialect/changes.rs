@@ -83,6 +83,9 @@ impl Dialect {
             (DeleteForm::Using, Some(rows)) => {
                 self.statement(&[head, Clause::Source("USING", rows), Clause::Conditions("WHERE", on)])
             }
+            (DeleteForm::Subquery, Some(rows)) if !self.capabilities.delete_has_joins => {
+                self.statement(&[head, Clause::Conditions("WHERE", &indexed_match(alias, rows, on))])
+            }
             (DeleteForm::Subquery, Some(rows)) => {
                 self.statement(&[head, Clause::Conditions("WHERE", &[has_match(alias, rows, on)])])
             }
@@ -100,19 +103,57 @@ impl Dialect {
 
 /// A predicate that the table's row has a match in `rows`. Prefers IN to EXISTS, since IN can use the table's index.
 fn has_match(table: &str, rows: &Source, on: &[Expr]) -> Expr {
-    let reads_table =
-        |expr: &Expr| expr.contains(&|node| matches!(node, Node::Column { table: Some(own), .. } if own == table));
-    let sides = |condition: &Expr| match condition.node() {
-        Node::Infix("=", _, sides) if reads_table(&sides[0]) != reads_table(&sides[1]) => {
-            let own = usize::from(reads_table(&sides[1]));
+    let select = Select { from: Some(rows.clone()), ..Select::default() };
+    let (matching, filter): (Vec<_>, Vec<_>) = on.iter().cloned().partition(|condition| reads(table, condition));
+    match matching.iter().map(|condition| sides(table, condition, "=")).collect::<Option<(Vec<_>, Vec<_>)>>() {
+        Some((keys, items)) if !keys.is_empty() => Expr::in_query(keys, Select { items, filter, ..select }),
+        _ => Expr::exists(Select { filter: on.to_vec(), ..select }),
+    }
+}
+
+/// [`has_match`] for a database that runs an EXISTS for each row of the table. An IN for each key lets an index find
+/// the rows to run it for.
+fn indexed_match(table: &str, rows: &Source, on: &[Expr]) -> Vec<Expr> {
+    let conjuncts = |condition: &Expr| match condition.node() {
+        Node::Infix("AND", _, parts) => parts.clone(),
+        _ => vec![condition.clone()],
+    };
+    // A range only helps a join, and would keep the keys from being an IN.
+    let is_range =
+        |part: &Expr| reads(table, part) && part.contains(&|node| matches!(node, Node::Infix("BETWEEN", ..)));
+    let is_key = |part: &Expr| sides(table, part, "=").or(sides(table, part, "IS")).is_some();
+    let keys_of = |condition: &Expr| {
+        let parts = conjuncts(condition);
+        let has_key = parts.iter().any(is_key);
+        parts.into_iter().filter(|part| !has_key || is_key(part) || !is_range(part)).collect::<Vec<_>>()
+    };
+    let on: Vec<_> = on.iter().flat_map(keys_of).collect();
+    let exact = has_match(table, rows, &on);
+    if !matches!(exact.node(), Node::Exists(_)) {
+        return vec![exact];
+    }
+    let filter: Vec<_> = on.iter().filter(|condition| !reads(table, condition)).cloned().collect();
+    let listed = |condition: &Expr| {
+        let null_safe = sides(table, condition, "IS");
+        let or_null = null_safe.as_ref().map(|(key, _)| key.clone().is_null());
+        let (key, item) = null_safe.or(sides(table, condition, "=")).filter(|(key, _)| key.as_column().is_some())?;
+        let keys = Select { items: vec![item], from: Some(rows.clone()), filter: filter.clone(), ..Select::default() };
+        Some(Expr::any([Expr::in_query(vec![key], keys)].into_iter().chain(or_null)))
+    };
+    on.iter().filter_map(listed).chain([exact]).collect()
+}
+
+fn reads(table: &str, expr: &Expr) -> bool {
+    expr.contains(&|node| matches!(node, Node::Column { table: Some(own), .. } if own == table))
+}
+
+/// The table's side and the other side of a comparison by this operator.
+fn sides(table: &str, condition: &Expr, operator: &str) -> Option<(Expr, Item)> {
+    match condition.node() {
+        Node::Infix(own, _, sides) if *own == operator && reads(table, &sides[0]) != reads(table, &sides[1]) => {
+            let own = usize::from(reads(table, &sides[1]));
             Some((sides[own].clone(), Item::from(sides[1 - own].clone())))
         }
         _ => None,
-    };
-    let select = Select { from: Some(rows.clone()), ..Select::default() };
-    let (matching, filter): (Vec<_>, Vec<_>) = on.iter().cloned().partition(reads_table);
-    match matching.iter().map(sides).collect::<Option<(Vec<_>, Vec<_>)>>() {
-        Some((keys, items)) if !keys.is_empty() => Expr::in_query(keys, Select { items, filter, ..select }),
-        _ => Expr::exists(Select { filter: on.to_vec(), ..select }),
     }
 }

@@ -10,10 +10,12 @@ pub(crate) mod native;
 pub(crate) mod operand;
 pub(crate) mod print;
 pub(crate) mod rules;
+pub(crate) mod seeks;
 pub(crate) mod standard;
 mod statements;
 pub(crate) mod storage;
 pub(crate) mod syntax;
+pub(crate) mod text_order;
 
 use crate::dialect::call::{Aggregation, Call};
 use crate::dialect::operand::{Spelled, refuse, settled};
@@ -21,8 +23,8 @@ use crate::dialect::rules::Rules;
 use crate::dialect::syntax::{NullOrder, Syntax};
 use crate::sql::{ColumnDef, Expr, Item, Node, OrderKey, Precedence, Select, Source, Wrapper, sql};
 use crate::{
-    AggregateFunction, Arg, Capabilities, DialectKind, Frame, FrameBound, FrameUnit, Function, Over, SortKey, Type,
-    Unsupported, Value, WindowFunction,
+    AggregateFunction, Arg, Capabilities, DialectKind, Frame, FrameBound, FrameUnit, Function, Key, Over, SortKey,
+    Type, Unsupported, Value, WindowFunction,
 };
 
 /// The prefix of every error that the generated SQL raises.
@@ -345,13 +347,13 @@ impl Dialect {
 
     /// A predicate that matches at least the rows whose columns equal one of the bound keys. PostgreSQL takes an array
     /// per column; the others take one JSON array that holds an array per key.
-    pub fn shipped_keys(&self, columns: &[Arg]) -> Spelled {
+    pub fn shipped_keys(&self, columns: &[Key]) -> Spelled {
         self.rules.shipped_keys(self, columns)
     }
 
     /// Like [`Self::shipped_keys`], but looks keys up in index order. The database may then underestimate the row
     /// count, so use it only in queries without joins.
-    pub fn shipped_keys_in_order(&self, columns: &[Arg]) -> Spelled {
+    pub fn shipped_keys_in_order(&self, columns: &[Key]) -> Spelled {
         self.rules.shipped_keys_in_order(self, columns)
     }
 }

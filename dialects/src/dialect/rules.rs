@@ -2,9 +2,10 @@
 
 use crate::dialect::call::{Aggregation, Call, over};
 use crate::dialect::operand::{Spelled, refuse};
+use crate::dialect::seeks::Indexes;
 use crate::dialect::standard;
 use crate::sql::{Expr, JoinMethod, NewTable, Opening, Query, Statement, TableName, WorkTable};
-use crate::{Arg, Capacity, Dialect, Storage, Type, Unsupported, Value, WindowFunction};
+use crate::{Arg, Capacity, Dialect, Key, Storage, Type, Unsupported, Value, WindowFunction};
 
 pub(crate) trait Rules: Sync {
     /// The type name for a permanent table's column.
@@ -101,6 +102,11 @@ pub(crate) trait Rules: Sync {
         standard::join_key(dialect, left, right, nulls_match)
     }
 
+    /// `None` for a database that scans its tables anyway.
+    fn indexes(&self) -> Option<&dyn Indexes> {
+        None
+    }
+
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr;
 
     fn flexible_typing(&self) -> Option<&'static dyn crate::FlexibleTyping> {
@@ -155,11 +161,11 @@ pub(crate) trait Rules: Sync {
         value
     }
 
-    fn shipped_keys(&self, dialect: &Dialect, _columns: &[Arg]) -> Spelled {
+    fn shipped_keys(&self, dialect: &Dialect, _columns: &[Key]) -> Spelled {
         refuse(format!("{} takes no list of keys as a bound value", dialect.title))
     }
 
-    fn shipped_keys_in_order(&self, dialect: &Dialect, columns: &[Arg]) -> Spelled {
+    fn shipped_keys_in_order(&self, dialect: &Dialect, columns: &[Key]) -> Spelled {
         self.shipped_keys(dialect, columns)
     }
 

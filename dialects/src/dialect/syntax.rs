@@ -15,6 +15,8 @@ pub struct Capabilities {
     pub hash_joins: bool,
     /// Without hash joins: whether automatic indexes are built on tables too, not only on subqueries.
     pub indexes_joined_tables: bool,
+    /// If so, no index is searched for a value that can raise one of our errors.
+    pub failures_prevent_lookups: bool,
     pub semi_join: SemiJoin,
     pub anti_join: AntiJoin,
     /// If not, one statement may name a temporary table only once.
@@ -23,6 +25,11 @@ pub struct Capabilities {
     pub transactional_ddl: bool,
     pub foreign_key_checks: ForeignKeyChecks,
     pub most_joined_tables: usize,
+    pub most_with_queries: usize,
+    /// Counted through WITH queries, with a few levels to spare for the statement around the query.
+    pub most_nested_selects: usize,
+    /// It compiles a WITH query anew wherever that is read, so a chain that reads each one twice grows exponentially.
+    pub copies_with_queries: bool,
     /// The limit for a table and for a select list.
     pub most_columns: usize,
     /// If not, a statement can name each bound value only once.
@@ -65,12 +72,16 @@ impl Capabilities {
         full_join: FullJoin::OnEquality,
         hash_joins: true,
         indexes_joined_tables: true,
+        failures_prevent_lookups: false,
         semi_join: SemiJoin::Exists,
         anti_join: AntiJoin::NotExists,
         rereads_work_tables: true,
         transactional_ddl: true,
         foreign_key_checks: ForeignKeyChecks::EachStatement,
         most_joined_tables: usize::MAX,
+        most_with_queries: usize::MAX,
+        most_nested_selects: 200,
+        copies_with_queries: true,
         most_columns: usize::MAX,
         numbered_parameters: true,
         case_protects_beside_aggregates: true,

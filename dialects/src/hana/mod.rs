@@ -9,6 +9,7 @@ use crate::dialect::call::{Aggregation, Call, over};
 use crate::dialect::operand::{Spelled, refuse};
 use crate::dialect::print::Clause;
 use crate::dialect::rules::{NativeType, Rules, Targets};
+use crate::dialect::seeks::{IndexedColumn, Indexes, Key, Search, Sought};
 use crate::dialect::standard;
 use crate::dialect::standard::integers;
 use crate::dialect::syntax::{BareNames, Dual, Fence, NameLimit, NullOrder, Paging, Syntax, ValuesForm, Words};
@@ -115,6 +116,10 @@ impl Rules for Hana {
         if ty.is_number() { failure } else { sql!("to_nvarchar($1)", failure).cast(&self.computed_type(ty)) }
     }
 
+    fn indexes(&self) -> Option<&dyn Indexes> {
+        Some(self)
+    }
+
     fn read_column(&self, column: Expr, ty: &Type, _: NativeType<'_>) -> Expr {
         match ty {
             Type::Char(_) => sql!("rtrim($1)", column),
@@ -165,5 +170,15 @@ impl Rules for Hana {
 
     fn unfit_in_names(&self) -> &'static [&'static str] {
         &["\n", "\r"]
+    }
+}
+
+impl Indexes for Hana {
+    fn sought(&self, _: &Dialect, column: IndexedColumn<'_>, value: &Key, search: Search) -> Option<Sought> {
+        match column.ty {
+            ty if ty.is_textual() && search == Search::Order => None,
+            Type::Char(_) => Some(Sought::padded(value.arg.bare())),
+            _ => Some(Sought::Unchanged),
+        }
     }
 }

@@ -1,7 +1,7 @@
 use crate::dialect::call::Call;
 use crate::dialect::date_format;
 use crate::dialect::operand::Spelled;
-use crate::sql::sql;
+use crate::sql::{Wrapper, sql};
 use crate::{DatePart, Function, Type};
 
 pub(super) const OUT_OF_RANGE: &str = "a date is outside the years 1 to 9999; try --pushdown off";
@@ -11,10 +11,8 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
     let shifted = |unit: &str| {
         let later = c.spell(&format!("date_add($1, INTERVAL $2 {unit})"))?;
         let goes_forward = c.args[1].integer().is_some_and(|count| count >= 0);
-        Ok(c.null_fails(
-            if goes_forward { later } else { sql!("CASE WHEN year($1) > 0 THEN $1 END", later) },
-            OUT_OF_RANGE,
-        ))
+        let in_range = if goes_forward { later.clone() } else { sql!("CASE WHEN year($1) > 0 THEN $1 END", later) };
+        Ok(later.wrapped(Wrapper::CalendarCheck, c.null_fails(in_range, OUT_OF_RANGE)))
     };
     match c.function {
         AddDays => shifted("DAY"),

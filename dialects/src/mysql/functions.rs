@@ -97,7 +97,8 @@ pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
         Md5 if flavor == Flavor::Mysql => refuse("MySQL has md5 only as an optional component, from version 9.6"),
         Repeat | Reverse | Md5 => c.named(name),
         Ascii => c.spell("CAST(conv(hex(CONVERT(rpad(left($1, 1), 1, '\\0') USING utf32)), 16, 10) AS signed)"),
-        Like => c.spell("$1 LIKE exact($2)"),
+        // COLLATE also keeps it from an index, whose range for `a%` misses an `a` before a character past U+FFFF.
+        Like => c.spell("exact($1) LIKE $2"),
         ILike => Ok(sql!("$1 LIKE $2", recased(flavor, "lower", &c.args[0]), recased(flavor, "lower", &c.args[1]))),
         RegexMatch | RegexReplace | RegexSubstr => {
             refuse(format!("{}'s regular expressions are of another kind", c.dialect.title))

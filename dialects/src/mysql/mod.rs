@@ -4,9 +4,11 @@
 mod casts;
 mod dates;
 mod functions;
+mod indexes;
 mod members;
 mod row_size;
 mod session;
+mod shipped_keys;
 mod storage;
 mod tables;
 
@@ -16,18 +18,19 @@ use crate::dialect::call::{Aggregation, Call, over};
 use crate::dialect::operand::{Spelled, refuse};
 use crate::dialect::print::Clause;
 use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::seeks::Indexes;
 use crate::dialect::standard;
 use crate::dialect::syntax::{DeleteForm, Dual, NameLimit, NullOrder, Paging, Syntax, UpdateForm, ValuesForm, Words};
 use crate::sql::{Expr, Item, NewTable, Opening, Query, Statement, TableName, WorkTable, Wrapper, sql};
 use crate::{
-    AntiJoin, Arg, Capabilities, Capacity, Decimal, Dialect, DialectKind, ForeignKeyChecks, FullJoin, ScriptFrame,
+    AntiJoin, Arg, Capabilities, Capacity, Decimal, Dialect, DialectKind, ForeignKeyChecks, FullJoin, Key, ScriptFrame,
     SemiJoin, Storage, Type, Value, WindowFunction,
 };
 
 pub(crate) static MARIADB: Dialect = Dialect {
     kind: DialectKind::Mariadb,
     title: "MariaDB",
-    capabilities: Capabilities { most_window_sorts: Some(2), ..CAPABILITIES },
+    capabilities: Capabilities { most_window_sorts: Some(2), most_with_queries: 64, ..CAPABILITIES },
     syntax: SYNTAX,
     rules: &Flavor::Mariadb,
 };
@@ -50,11 +53,13 @@ const CAPABILITIES: Capabilities = Capabilities {
     full_join: FullJoin::Missing,
     hash_joins: false,
     indexes_joined_tables: false,
+    failures_prevent_lookups: true,
     semi_join: SemiJoin::In,
     anti_join: AntiJoin::LeftJoin,
     transactional_ddl: false,
     foreign_key_checks: ForeignKeyChecks::EachRow,
     most_joined_tables: 61,
+    most_nested_selects: 56,
     most_columns: 1017,
     numbered_parameters: false,
     case_protects_beside_aggregates: false,
@@ -265,6 +270,10 @@ impl Rules for Flavor {
         if error_text.contains("Out of sort memory") {
             return Some("these rows are too wide for the server to sort");
         }
+        let marks = ["Thread stack overrun", "Too high level of nesting", "Too many WITH elements", "Too many tables"];
+        if marks.iter().any(|mark| error_text.starts_with(mark)) {
+            return Some("a statement is too large for the server");
+        }
         // A cast to the widest decimal names no column.
         let marks = ["DECIMAL value is out of range", "Out of range value for column '(null)'"];
         if marks.iter().any(|mark| error_text.starts_with(mark)) {
@@ -275,7 +284,7 @@ impl Rules for Flavor {
         overflows.then_some("a date is outside the years 1 to 9999")
     }
 
-    /// Each side appears once without COLLATE, so that an index on either can be used.
+    /// Each column appears once without COLLATE, so that an index on either can be used.
     fn join_key(&self, _: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
         let operator = if nulls_match { "<=>" } else { "=" };
         // An uncast `year` column would read the constant 5 as 2005.
@@ -289,10 +298,26 @@ impl Rules for Flavor {
         let looks_up = |key: &Expr, value: &Expr| {
             Expr::compare(key.clone().without_collation(), operator, self.exact(value.clone()))
         };
+        let is_column = |side: &Expr| side.clone().without_collation().as_column().is_some();
         Ok(match self {
+            Self::Mariadb if !is_column(&b) => looks_up(&a, &b),
+            Self::Mariadb if !is_column(&a) => looks_up(&b, &a),
             Self::Mariadb => Expr::all([looks_up(&a, &b), looks_up(&b, &a)]),
             Self::Mysql => Expr::all([Expr::compare(a.clone(), operator, b.clone()), looks_up(&a, &b)]),
         })
+    }
+
+    fn indexes(&self) -> Option<&dyn Indexes> {
+        Some(self)
+    }
+
+    /// MySQL would take bytes for text, and refuse those that are not UTF-8.
+    fn bound_value(&self, parameter: Expr, ty: &Type) -> Expr {
+        if *ty == Type::Binary {
+            parameter.cast("binary")
+        } else {
+            self.read_column(parameter, ty, NativeType::default())
+        }
     }
 
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
@@ -337,8 +362,8 @@ impl Rules for Flavor {
         }
     }
 
-    fn shipped_keys(&self, _: &Dialect, columns: &[Arg]) -> Spelled {
-        tables::shipped_keys(*self, columns)
+    fn shipped_keys(&self, dialect: &Dialect, columns: &[Key]) -> Spelled {
+        shipped_keys::shipped_keys(*self, dialect, columns)
     }
 
     fn session(&self) -> Vec<Statement> {

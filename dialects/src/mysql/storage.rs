@@ -12,14 +12,14 @@ pub(super) const UNKNOWN: &str = "unknown";
 const NUMERIC_PLACES: i64 = 30;
 
 /// A column type such as `double(8,2) unsigned`, in parts.
-struct Declared {
-    name: String,
+pub(super) struct Declared {
+    pub name: String,
     sizes: Vec<i64>,
     unsigned: bool,
 }
 
 impl Declared {
-    fn of(native: NativeType<'_>) -> Self {
+    pub fn of(native: NativeType<'_>) -> Self {
         let text = native.name.unwrap_or_default().to_ascii_lowercase();
         let sizes = text.split(['(', ')']).nth(1).unwrap_or_default().split(',');
         Self {
@@ -29,8 +29,12 @@ impl Declared {
         }
     }
 
-    fn parts(&self) -> (&str, &[i64]) {
+    pub fn parts(&self) -> (&str, &[i64]) {
         (&self.name, &self.sizes)
+    }
+
+    pub fn has_members(&self) -> bool {
+        matches!(self.name.as_str(), "enum" | "set")
     }
 
     fn is_byte_string(&self) -> bool {

@@ -1,10 +1,9 @@
 use super::{Flavor, row_size};
-use crate::dialect::operand::Spelled;
 use crate::dialect::print::Clause;
-use crate::dialect::rules::{Existing, cannot_ship};
+use crate::dialect::rules::Existing;
 use crate::dialect::standard;
-use crate::sql::{ColumnDef, Expr, Item, NewTable, Node, Select, Source, Statement, WorkTable, Wrapper, sql};
-use crate::{Arg, Dialect, Type};
+use crate::sql::{ColumnDef, NewTable, Statement, WorkTable};
+use crate::{Dialect, Type};
 
 /// The length of a text key column. Four such columns fit in an index.
 const KEY_LENGTH: u32 = 191;
@@ -43,12 +42,16 @@ fn key_type(ty: &Type) -> Type {
     if *ty == Type::Text { Type::Varchar(KEY_LENGTH) } else { ty.clone() }
 }
 
+fn fits_in_index(columns: &[ColumnDef], key: &[usize]) -> bool {
+    let bytes: Option<u32> = key.iter().map(|position| row_size::most_bytes(&key_type(&columns[*position].ty))).sum();
+    bytes.is_some_and(|bytes| bytes <= INDEX_BYTES)
+}
+
 /// MariaDB keeps a hash of a key that is too long for an index.
 fn can_be_unique(flavor: Flavor, columns: &[ColumnDef], key: &[usize]) -> bool {
-    let bytes: Option<u32> = key.iter().map(|position| row_size::most_bytes(&key_type(&columns[*position].ty))).sum();
     match flavor {
         Flavor::Mariadb => key.len() <= 2 * INDEX_COLUMNS,
-        Flavor::Mysql => key.len() <= INDEX_COLUMNS && bytes.is_some_and(|bytes| bytes <= INDEX_BYTES),
+        Flavor::Mysql => key.len() <= INDEX_COLUMNS && fits_in_index(columns, key),
     }
 }
 
@@ -73,8 +76,10 @@ fn create(flavor: Flavor, dialect: &Dialect, head: String, definitions: Vec<Stri
 }
 
 pub(super) fn create_table(flavor: Flavor, dialect: &Dialect, table: &NewTable, existing: Existing) -> Statement {
-    let (unique, plain): (Vec<_>, Vec<_>) =
+    let (unique, mut plain): (Vec<_>, Vec<_>) =
         table.indexes.iter().partition(|own| own.unique && can_be_unique(flavor, &table.columns, &own.columns));
+    // No query can search such a hash.
+    plain.extend(unique.iter().copied().filter(|own| !fits_in_index(&table.columns, &own.columns)));
     let unique = unique.iter().map(|index| ("UNIQUE", &index.columns));
     let keys: Vec<_> =
         [("PRIMARY KEY", &table.primary_key)].into_iter().chain(unique).filter(|(_, key)| !key.is_empty()).collect();
@@ -118,33 +123,4 @@ pub(super) fn create_work_table(flavor: Flavor, dialect: &Dialect, table: &WorkT
     }
     definitions.extend(table.lookups.iter().map(|lookup| index(dialect, &columns, lookup)));
     create(flavor, dialect, format!("CREATE TEMPORARY TABLE {}", dialect.table_text(&table.name)), definitions)
-}
-
-pub(super) fn shipped_keys(flavor: Flavor, columns: &[Arg]) -> Spelled {
-    let (mut definitions, mut items) = (Vec::new(), Vec::new());
-    for (position, Arg { ty, .. }) in columns.iter().enumerate() {
-        let type_name = match ty {
-            Type::Real | Type::Double | Type::Numeric | Type::Binary | Type::Boolean => return Err(cannot_ship(ty)),
-            _ if ty.is_integer() => "bigint".to_owned(),
-            _ if ty.is_textual() || *ty == Type::Uuid => {
-                format!("longtext CHARACTER SET utf8mb4 COLLATE {}", flavor.exact_collation())
-            }
-            Type::Timestamp(_) | Type::TimestampTz(_) => "datetime(6)".to_owned(),
-            _ => type_name(flavor, ty),
-        };
-        definitions.push(Expr::word(format!("key_{position} {type_name} PATH '$[{position}]'")));
-        let key = Expr::column(None, &format!("key_{position}"));
-        items.push(Item::from(if ty.is_textual() { key.collate(flavor.exact_collation()) } else { key }));
-    }
-    let call =
-        sql!("json_table($1, '$[*]' COLUMNS $2)", Expr::from(Node::Parameter("?".into())), Expr::list(definitions));
-    let keys = Select { items, from: Some(Source::Function { call, alias: "shipped".into() }), ..Select::default() };
-    let stored = |column: &Arg| {
-        if column.ty.is_integer() {
-            column.bare().without(Wrapper::Decoding)
-        } else {
-            column.bare().without_collation()
-        }
-    };
-    Ok(Expr::in_query(columns.iter().map(stored).collect(), keys))
 }

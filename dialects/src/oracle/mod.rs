@@ -9,6 +9,7 @@ use crate::dialect::call::{Aggregation, Call, over};
 use crate::dialect::operand::{Spelled, refuse};
 use crate::dialect::print::Clause;
 use crate::dialect::rules::{NativeType, Rules, Targets};
+use crate::dialect::seeks::{IndexedColumn, Indexes, Key, Search, Sought};
 use crate::dialect::standard;
 use crate::dialect::syntax::{BareNames, Dual, NameLimit, Paging, Syntax, UpdateForm, ValuesForm, Words};
 use crate::sql::{Expr, Item, Opening, Query, Statement, WorkTable, Wrapper, sql};
@@ -149,6 +150,10 @@ impl Rules for Oracle {
         message.split("\nORA-").next().unwrap_or(message).to_owned()
     }
 
+    fn indexes(&self) -> Option<&dyn Indexes> {
+        Some(self)
+    }
+
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
         let decoded = |template: &str| column.clone().wrapped(Wrapper::Decoding, sql!(template, column));
         let name = native.name.unwrap_or_default().to_ascii_lowercase();
@@ -230,5 +235,19 @@ impl Rules for Oracle {
 
     fn unfit_in_names(&self) -> &'static [&'static str] {
         &["\"", "\n", "\r"]
+    }
+}
+
+impl Indexes for Oracle {
+    fn sought(&self, _: &Dialect, column: IndexedColumn<'_>, value: &Key, search: Search) -> Option<Sought> {
+        let name = column.native.name.unwrap_or_default().to_ascii_lowercase();
+        Some(match column.ty {
+            Type::Timestamp(_) if name == "date" => Sought::Wider(value.arg.bare().cast("date")),
+            ty if !ty.is_text() => Sought::Unchanged,
+            _ if search == Search::Order || name.ends_with("lob") => return None,
+            Type::Char(_) => Sought::padded(value.arg.bare()),
+            _ if name.starts_with('n') => Sought::Wider(sql!("to_nchar($1)", value.arg)),
+            _ => Sought::Unchanged,
+        })
     }
 }

@@ -4,6 +4,7 @@ mod casts;
 mod encoding;
 mod functions;
 mod guards;
+mod indexes;
 mod settings;
 mod storage;
 mod tables;
@@ -17,20 +18,21 @@ use crate::dialect::call::{Aggregation, Call, over};
 use crate::dialect::operand::{Spelled, refuse};
 use crate::dialect::print::Clause;
 use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::seeks::Indexes;
 use crate::dialect::standard;
 use crate::dialect::standard::integers::{self, narrowed, widened};
 use crate::dialect::syntax::{BareNames, DeleteForm, Fence, NameLimit, Syntax, UpdateForm, Words};
-use crate::sql::{
-    Expr, Item, JoinMethod, NewTable, Node, Opening, Query, Select, Source, Statement, TableName, WorkTable, Wrapper,
-    sql,
+use crate::sql::{Expr, JoinMethod, NewTable, Opening, Query, Statement, TableName, WorkTable, sql};
+use crate::{
+    Arg, Capabilities, Dialect, DialectKind, Federation, Key, ScriptFrame, Storage, Type, Value, WindowFunction,
 };
-use crate::{Arg, Capabilities, Dialect, DialectKind, Federation, ScriptFrame, Storage, Type, Value, WindowFunction};
 
 pub(crate) static POSTGRES: Dialect = Dialect {
     kind: DialectKind::Postgres,
     title: "PostgreSQL",
     capabilities: Capabilities {
         most_columns: 1600,
+        copies_with_queries: false,
         writes_read_a_snapshot: true,
         or_forces_lookups: true,
         indexes_need_plain_equality: true,
@@ -206,6 +208,16 @@ impl Rules for Postgres {
         (if quote.starts_with('»') { text.trim_end() } else { text }).to_owned()
     }
 
+    fn indexes(&self) -> Option<&dyn Indexes> {
+        Some(self)
+    }
+
+    /// It is bound as text, with which a `char(n)` would be compared as text too, outside its index.
+    fn bound_value(&self, parameter: Expr, ty: &Type) -> Expr {
+        let value = if matches!(ty, Type::Char(_)) { parameter.cast("bpchar") } else { parameter };
+        self.read_column(value, ty, NativeType::default())
+    }
+
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
         storage::read_column(column, ty, native)
     }
@@ -222,14 +234,14 @@ impl Rules for Postgres {
         storage::store(value, ty, native, misfit)
     }
 
-    fn shipped_keys(&self, _: &Dialect, columns: &[Arg]) -> Spelled {
-        Ok(among_arrays(columns, "*"))
+    fn shipped_keys(&self, _: &Dialect, columns: &[Key]) -> Spelled {
+        Ok(indexes::among_arrays(columns, "*"))
     }
 
     /// DISTINCT ON sorts, where IN alone would scatter the keys by hashing.
-    fn shipped_keys_in_order(&self, _: &Dialect, columns: &[Arg]) -> Spelled {
+    fn shipped_keys_in_order(&self, _: &Dialect, columns: &[Key]) -> Spelled {
         let positions: Vec<_> = (1..=columns.len()).map(|position| position.to_string()).collect();
-        Ok(among_arrays(columns, &format!("DISTINCT ON ({}) *", positions.join(", "))))
+        Ok(indexes::among_arrays(columns, &format!("DISTINCT ON ({}) *", positions.join(", "))))
     }
 
     fn session(&self) -> Vec<Statement> {
@@ -310,23 +322,4 @@ impl Rules for Postgres {
     fn overriding_identity(&self) -> Option<&'static str> {
         Some("OVERRIDING SYSTEM VALUE")
     }
-}
-
-/// A predicate that the columns match a key, with one bound array per column. `select_list` reads several arrays.
-fn among_arrays(columns: &[Arg], select_list: &str) -> Expr {
-    let array = |(number, column): (usize, &Arg)| {
-        let element = if column.ty.is_integer() { "bigint".to_owned() } else { computed_type(&column.ty) };
-        Expr::from(Node::Parameter(format!("${number}"))).cast(&format!("{element}[]"))
-    };
-    let arrays: Vec<_> = (1..).zip(columns).map(array).collect();
-    if let [column] = columns {
-        return if column.sql.wears(Wrapper::Unpadding) {
-            sql!("$1 = ANY($2)", column.sql.clone().without(Wrapper::Unpadding), arrays[0].clone().cast("bpchar[]"))
-        } else {
-            sql!("$1 = ANY($2)", column.bare(), arrays[0])
-        };
-    }
-    let from = Some(Source::Function { call: Expr::call("unnest", arrays), alias: "shipped".into() });
-    let keys = Select { items: vec![Item::from(Expr::word(select_list))], from, ..Select::default() };
-    Expr::in_query(columns.iter().map(Arg::bare).collect(), keys)
 }

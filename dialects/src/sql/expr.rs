@@ -77,6 +77,8 @@ pub(crate) enum Wrapper {
     Decoding,
     /// A check that a stored value is regular. It can be skipped when two values are equal.
     Regularity,
+    /// A check that a shifted date is within the years 1 to 9999. Without it, one beyond them is NULL or too early.
+    CalendarCheck,
     /// Dropping the padding of a `char(n)`.
     Unpadding,
     /// No SQL. Records an upper bound on the integer's absolute value.
@@ -158,6 +160,11 @@ impl Expr {
     /// `+x`, which removes a column's affinity in SQLite.
     pub fn without_affinity(self) -> Self {
         Node::Prefix("+", Precedence::Sign, self).into()
+    }
+
+    /// A shifted date without the check that it is within the years 1 to 9999, where the database needs one.
+    pub fn without_calendar_check(self) -> Self {
+        self.without(Wrapper::CalendarCheck)
     }
 
     /// The table and name, if it is a plain column.

@@ -1,5 +1,6 @@
 //! The SQL tree. Names in it are plain text, which the printer quotes where it must.
 
+mod depth;
 mod expr;
 mod query;
 mod statement;

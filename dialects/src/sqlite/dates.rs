@@ -6,7 +6,7 @@ use crate::dialect::call::Call;
 use crate::dialect::date_format::{self, Field, Part};
 use crate::dialect::operand::Spelled;
 use crate::dialect::rules::Rules;
-use crate::sql::{Expr, Precedence, sql};
+use crate::sql::{Expr, Precedence, Wrapper, sql};
 use crate::{Arg, DatePart, Function, Type};
 
 const OUT_OF_RANGE: &str = "a date is outside the years 1 to 9999; try --pushdown off";
@@ -17,7 +17,8 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
     let with_time = |date: Expr| if value.ty == Type::Date { date } else { sql!("$1 || substr($2, 11)", date, value) };
     let in_range = |later: Expr| {
         let goes_forward = c.args[1].integer().is_some_and(|count| count >= 0);
-        c.null_fails(if goes_forward { later } else { sql!("nullif(max($1, '0001'), '0001')", later) }, OUT_OF_RANGE)
+        let known = if goes_forward { later.clone() } else { sql!("nullif(max($1, '0001'), '0001')", later) };
+        later.wrapped(Wrapper::CalendarCheck, c.null_fails(known, OUT_OF_RANGE))
     };
     match c.function {
         AddDays => Ok(in_range(with_time(sql!("date($1, $2)", day(value), modifier(&c.args[1], "days"))))),

@@ -3,6 +3,7 @@
 mod affinity;
 mod casts;
 mod dates;
+mod indexes;
 mod irregular;
 mod numbers;
 mod spellings;
@@ -15,12 +16,13 @@ use std::sync::LazyLock;
 use crate::dialect::call::{Aggregation, Call};
 use crate::dialect::operand::{Spelled, refuse};
 use crate::dialect::print::Clause;
-use crate::dialect::rules::{Existing, NativeType, Rules, Targets, cannot_ship};
+use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::seeks::Indexes;
 use crate::dialect::standard;
 use crate::dialect::syntax::{Fence, NameLimit, NullOrder, Paging, Syntax, UpdateForm, ValuesForm, Words};
-use crate::sql::{Expr, IndexDef, Item, Node, Opening, Piece, Query, Select, Source, Statement, WorkTable, sql};
+use crate::sql::{Expr, IndexDef, Opening, Piece, Query, Select, Statement, WorkTable, sql};
 use crate::{
-    AggregateFunction, AntiJoin, Arg, Capabilities, Dialect, DialectKind, FlexibleTyping, FullJoin, Function,
+    AggregateFunction, AntiJoin, Arg, Capabilities, Dialect, DialectKind, FlexibleTyping, FullJoin, Function, Key,
     ScriptFrame, SemiJoin, Storage, Type, Value,
 };
 
@@ -192,11 +194,20 @@ impl Rules for Sqlite {
     }
 
     fn exceeded_limit(&self, error_text: &str) -> Option<&'static str> {
+        let marks =
+            ["Expression tree is too large", "too many arguments on function", "too many FROM", "at most 64 tables"];
+        if marks.iter().any(|mark| error_text.starts_with(mark)) {
+            return Some("a statement is too large for SQLite");
+        }
         error_text.starts_with("integer overflow").then_some("a number is out of range for SQLite's 64 bits")
     }
 
     fn join_key(&self, _: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
         Ok(Expr::compare(left.sql.clone(), if nulls_match { "IS" } else { "=" }, right.sql.clone()))
+    }
+
+    fn indexes(&self) -> Option<&dyn Indexes> {
+        Some(self)
     }
 
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
@@ -232,25 +243,8 @@ impl Rules for Sqlite {
         numbers::output(value, ty)
     }
 
-    fn shipped_keys(&self, _: &Dialect, columns: &[Arg]) -> Spelled {
-        let key = |(position, column): (usize, &Arg)| {
-            let element = sql!(format!("json_extract(value, '$[{position}]')"));
-            match &column.ty {
-                Type::Decimal { scale: 0, precision: ..=18 } => Ok(element.cast("integer").into()),
-                ty @ (Type::Decimal { .. }
-                | Type::Numeric
-                | Type::Real
-                | Type::Double
-                | Type::Binary
-                | Type::Other(_)) => Err(cannot_ship(ty)),
-                _ => Ok(Item::from(element)),
-            }
-        };
-        let items = columns.iter().enumerate().map(key).collect::<Result<_, _>>()?;
-        let call = Expr::call("json_each", [Node::Parameter("?1".into()).into()]);
-        let keys =
-            Select { items, from: Some(Source::Function { call, alias: "shipped".into() }), ..Select::default() };
-        Ok(Expr::in_query(columns.iter().map(Arg::bare).collect(), keys))
+    fn shipped_keys(&self, dialect: &Dialect, columns: &[Key]) -> Spelled {
+        indexes::shipped_keys(dialect, columns)
     }
 
     fn session(&self) -> Vec<Statement> {

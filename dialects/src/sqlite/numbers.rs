@@ -9,7 +9,7 @@ use crate::sql::{Expr, Node, Wrapper, sql};
 use crate::{Arg, Decimal, Function, MAX_PRECISION, Type, Value};
 
 /// The digits that a float is sure to hold.
-const STORED_DIGITS: u8 = 15;
+pub(super) const STORED_DIGITS: u8 = 15;
 const LARGEST: u128 = i64::MAX as u128;
 
 pub(super) const NO_SCALE: &str = "SQLite computes decimals as scaled integers, and this number has no declared scale";
@@ -74,6 +74,14 @@ pub(super) fn scaled(column: Expr, precision: u8, scale: u8) -> Expr {
         Expr::case(branches, None)
     };
     column.wrapped(Wrapper::Decoding, full)
+}
+
+/// The regular value that [`scaled`] reads as these units. `None` if several may be, since their last digits are noise.
+pub(super) fn as_stored(units: Expr, precision: u8, scale: u8) -> Option<Expr> {
+    match scale {
+        0 => Some(units),
+        _ => (precision <= STORED_DIGITS || scale < 5).then(|| unscaled(units, scale)),
+    }
 }
 
 /// A predicate for stored decimals that [`scaled`] would misread: non-numbers, and those with too many places or

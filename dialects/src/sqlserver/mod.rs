@@ -9,6 +9,7 @@ use crate::dialect::call::{Aggregation, Call, over};
 use crate::dialect::operand::{Spelled, refuse};
 use crate::dialect::print::Clause;
 use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
+use crate::dialect::seeks::{IndexedColumn, Indexes, Key, Search, Sought};
 use crate::dialect::standard;
 use crate::dialect::standard::integers;
 use crate::dialect::syntax::{DeleteForm, NullOrder, Paging, Syntax, UpdateForm, Words};
@@ -171,6 +172,10 @@ impl Rules for Sqlserver {
         Ok(Expr::all(plain.into_iter().chain([exact])))
     }
 
+    fn indexes(&self) -> Option<&dyn Indexes> {
+        Some(self)
+    }
+
     fn read_column(&self, column: Expr, ty: &Type, native: NativeType<'_>) -> Expr {
         let decoded = |template: &str| column.clone().wrapped(Wrapper::Decoding, sql!(template, column));
         match ty {
@@ -241,5 +246,23 @@ impl Rules for Sqlserver {
 
     fn unfit_in_names(&self) -> &'static [&'static str] {
         &["$(", "\n", "\r"]
+    }
+}
+
+/// Every collation takes identical text for equal, and ignores padding.
+impl Indexes for Sqlserver {
+    fn sought(&self, _: &Dialect, column: IndexedColumn<'_>, value: &Key, search: Search) -> Option<Sought> {
+        let is_name = |name: &&str| name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+        Some(match (column.ty, column.native.collation) {
+            // A `datetime2` is compared as a `datetimeoffset` in UTC.
+            (Type::TimestampTz(_), _) => Sought::Wider(value.arg.bare()),
+            (ty, _) if !ty.is_textual() => Sought::Unchanged,
+            (ty, _) if !ty.is_text() || search == Search::Order => return None,
+            (Type::Text | Type::Varchar(_), None) if search == Search::Join => Sought::Unchanged,
+            (_, Some(name)) if value.arg.literal.is_none() => {
+                Sought::Wider(value.arg.bare().collate(Some(name).filter(is_name)?))
+            }
+            _ => Sought::Wider(value.arg.bare()),
+        })
     }
 }

@@ -108,19 +108,17 @@ impl Engine {
         Ok(self.held(shared)?.first_value)
     }
 
-    /// The distinct keys to ship, none of which has a NULL, or `None` if the read must be a full one. They are sorted,
+    /// The distinct keys that have no NULL, or `None` if the read must be a full one. They are sorted,
     /// since an index finds neighbours faster.
     pub async fn keys(&self, narrowed: &NarrowedFetch) -> Result<Option<RecordBatch>> {
         let columns = &narrowed.key_columns;
-        let mut keys = self.read(narrowed.keys)?.select(columns)?;
-        if !narrowed.nulls_match {
-            keys = keys.filter(Expr::all(columns.iter().map(|key| key.expr().is_null().negated())), columns);
-        }
+        let keys = self.read(narrowed.keys)?.select(columns)?;
+        let keys = keys.filter(Expr::all(columns.iter().map(|key| key.expr().is_null().negated())), columns);
         let mut distinct = operators::aggregate(&self.workspace, keys, columns, &[])?.select(columns)?.batches;
         let (mut batches, mut count) = (Vec::new(), 0);
         while let Some(batch) = distinct.try_next().await? {
             count += batch.num_rows() as u64;
-            if count > narrowed.most_keys || batch.columns().iter().any(|key| key.null_count() > 0) {
+            if count > narrowed.most_keys {
                 return Ok(None);
             }
             batches.push(batch);
@@ -129,6 +127,17 @@ impl Engine {
         let ascending: Vec<_> =
             keys.columns().iter().map(|key| SortColumn { values: key.clone(), options: None }).collect();
         Ok(Some(RecordBatch::try_new(keys.schema(), lexsort(&ascending, None)?)?))
+    }
+
+    /// Whether a key has a NULL, and so is not among [`Self::keys`].
+    pub async fn has_null_key(&self, narrowed: &NarrowedFetch) -> Result<bool> {
+        let mut keys = self.read(narrowed.keys)?.select(&narrowed.key_columns)?.batches;
+        while let Some(batch) = keys.try_next().await? {
+            if batch.columns().iter().any(|key| key.null_count() > 0) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Buffers all rows, spilling to disk if needed, and returns them as a new stream.

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arrow::array::RecordBatch;
 use downdraft_compiler::catalog::DatabaseId;
 use downdraft_compiler::ir::{Compare, FileScan, Op, Rel};
-use downdraft_compiler::plan::Fetch;
+use downdraft_compiler::plan::{Fetch, Sql};
 use downdraft_dialects::Type;
 use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -98,15 +98,26 @@ impl TaskSources {
         types.clone()
     }
 
-    async fn query(&self, fetch: &Fetch, lookup_keys: Option<RecordBatch>) -> Result<Query> {
-        let (sql, parameters) = match (lookup_keys, &fetch.narrowed) {
-            (Some(keys), _) => (&fetch.sql, Parameters::EachRow(self.lookup_types(fetch), keys)),
+    /// The queries whose rows together are the fetch's.
+    async fn queries(&self, fetch: &Fetch, lookup_keys: Option<RecordBatch>) -> Result<Vec<Query>> {
+        let statements = match (lookup_keys, &fetch.narrowed) {
+            (Some(keys), _) => vec![(&fetch.sql, Parameters::EachRow(self.lookup_types(fetch), keys))],
             (None, Some(narrowed)) if let Some(keys) = self.shared.engine.keys(narrowed).await? => {
                 let types = narrowed.key_columns.iter().map(|column| column.ty.clone()).collect();
-                (&narrowed.sql, Parameters::AllKeys(types, keys))
+                let mut statements = vec![(&narrowed.sql, Parameters::AllKeys(types, keys))];
+                if let Some(sql) = &narrowed.null_keyed
+                    && self.shared.engine.has_null_key(narrowed).await?
+                {
+                    statements.push((sql, Parameters::None));
+                }
+                statements
             }
-            (None, _) => (&fetch.sql, Parameters::None),
+            (None, _) => vec![(&fetch.sql, Parameters::None)],
         };
+        statements.into_iter().map(|(sql, parameters)| self.query(fetch, sql, parameters)).collect()
+    }
+
+    fn query(&self, fetch: &Fetch, sql: &Sql, parameters: Parameters) -> Result<Query> {
         let names: Vec<_> = fetch.columns.iter().map(|column| column.name.to_string()).collect();
         let key = self.shared.likely_key(fetch.database, &names);
         let types = fetch.columns.iter().map(|column| column.ty.clone()).collect();
@@ -119,7 +130,11 @@ impl TaskSources {
     }
 
     async fn start(self, fetch: Fetch, lookup_keys: Option<RecordBatch>) -> Result<Batches> {
-        let query = self.query(&fetch, lookup_keys).await?;
+        let queries = self.queries(&fetch, lookup_keys).await?;
+        Ok(stream::iter(queries).then(move |query| self.clone().send(fetch.clone(), query)).try_flatten().boxed())
+    }
+
+    async fn send(self, fetch: Fetch, query: Query) -> Result<Batches> {
         let own_connection = self.shared.databases[&fetch.database].connection.clone();
         let readers = self.readers.get(&fetch.database).filter(|_| !fetch.needs_own_connection);
         if let Some(readers) = readers.filter(|readers| readers.own_connection_taken.swap(true, Ordering::Relaxed))

@@ -102,3 +102,34 @@ macro_rules! in_each_layout {
     };
 }
 pub(crate) use in_each_layout;
+
+/// Makes a module with a test for each of SQLite, PostgreSQL, MariaDB and MySQL.
+macro_rules! on_each_server {
+    ($name:ident) => {
+        mod $name {
+            use $crate::support::Server;
+
+            #[test]
+            fn sqlite() {
+                super::$name(Server::Sqlite);
+            }
+
+            #[test]
+            fn postgres() {
+                super::$name(Server::Postgres);
+            }
+
+            #[test]
+            fn mariadb() {
+                super::$name(Server::Mariadb);
+            }
+
+            #[test]
+            #[ignore = "run by scripts/test --set mysql"]
+            fn mysql() {
+                super::$name(Server::Mysql);
+            }
+        }
+    };
+}
+pub(crate) use on_each_server;

@@ -40,9 +40,16 @@ fn widened(table: &Table, name: &str, ty: &Type) -> Option<(usize, Type)> {
     common_type(own, ty).filter(|wider| wider != own).map(|wider| (position, wider))
 }
 
-/// A table with the input's columns.
-pub fn plain(binder: &mut Binder, name: &Spanned<TableName>, fields: &[Field]) -> Bound<Arc<Table>> {
-    let table = from_fields(binder, name, fields)?;
+/// A table with the input's columns, and an index on the keys that its updates and deletes find their rows by.
+pub fn plain(
+    binder: &mut Binder,
+    name: &Spanned<TableName>,
+    fields: &[Field],
+    keys: &[ColumnName],
+) -> Bound<Arc<Table>> {
+    let mut table = from_fields(binder, name, fields)?;
+    let columns: Vec<_> = keys.iter().filter_map(|key| position(&table, key)).unique().collect();
+    table.indexes.extend((!columns.is_empty()).then_some(Index { columns, unique: false, partial: false }));
     register(binder, table, name)
 }
 

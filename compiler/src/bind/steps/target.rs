@@ -62,7 +62,8 @@ pub fn table(binder: &mut Binder, spec: &TableTarget) -> Bound<()> {
     let table = match binder.find_table(&spec.table, spec.table.span)? {
         Some(table) => table,
         None if spec.create => {
-            create::plain(binder, &spec.table, &created_fields(stream.as_ref().map_err(|reported| *reported)?))?
+            let keys = if let LoadMode::Apply { keys: Some(keys) } = &spec.mode { &keys[..] } else { &[] };
+            create::plain(binder, &spec.table, &created_fields(stream.as_ref().map_err(|reported| *reported)?), keys)?
         }
         None => binder.table(&spec.table, spec.table.span)?,
     };

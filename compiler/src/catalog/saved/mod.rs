@@ -54,6 +54,7 @@ tables:
     rules: true
     triggers: true
     part_of: [all_stock]
+    collation: en_US.utf8
     rows: 3_900
     primary_key: [Plant, item]
     stored_by: [item]

@@ -69,6 +69,7 @@ pub struct TableDescription {
     triggers: bool,
     #[serde(default)]
     part_of: Vec<String>,
+    collation: Option<String>,
     transactional: Option<bool>,
 }
 
@@ -284,6 +285,7 @@ impl TableDescription {
                 row_security: self.row_security,
                 rules: self.rules,
                 triggers: self.triggers,
+                collation: self.collation.clone(),
                 part_of: self.part_of.clone(),
                 resolves_conflicts: self.resolves_conflicts,
                 irregular: self.irregular.iter().map(position).try_collect()?,

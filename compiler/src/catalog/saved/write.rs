@@ -126,6 +126,9 @@ fn write_features(f: &mut Formatter<'_>, features: &Features) -> fmt::Result {
         ("resolves_conflicts", resolves_conflicts),
     ];
     flags.iter().filter(|(_, is_set)| **is_set).try_for_each(|(key, _)| writeln!(f, "    {key}: true"))?;
+    if let Some(collation) = &features.collation {
+        writeln!(f, "    collation: {}", quote(collation))?;
+    }
     if !part_of.is_empty() {
         writeln!(f, "    part_of: [{}]", part_of.iter().map(|name| quote(name)).join(", "))?;
     }

@@ -37,7 +37,8 @@ impl TableUsage {
     }
 
     fn reading(&self, position: usize) -> Reading {
-        let is_found_by = self.keys.contains(&position) || self.table.indexed_by().flatten().contains(&position);
+        let mut indexed = self.table.indexes.iter().flat_map(|index| &index.columns).chain(&self.table.primary_key);
+        let is_found_by = self.keys.contains(&position) || indexed.contains(&position);
         match self.table.features.irregular.contains(&position) {
             true => Reading::Converted,
             false if self.is_large() && !is_found_by => Reading::Checked,

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use downdraft_dialects::Arg;
 use downdraft_dialects::sql::{self, Source};
+use downdraft_dialects::{Arg, Indexing};
 use indexmap::IndexMap;
 
 use crate::catalog::Table;
@@ -30,6 +30,8 @@ pub(in crate::emit) struct Term {
 pub(in crate::emit) struct Stored {
     pub column: sql::Expr,
     pub native_type: Option<String>,
+    /// For a column that an index may find rows by.
+    pub indexing: Option<Arc<Indexing>>,
     /// The table and position of a column whose values are checked wherever they are used.
     pub checked: Option<(Arc<Table>, usize)>,
 }
@@ -101,6 +103,7 @@ pub(in crate::emit) enum NewIndex {
     None,
     /// The rows are materialized, but their text may have an inexact collation.
     ExceptOnText,
+    /// Long keys need a [`downdraft_dialects::Dialect::digest`].
     OnAnyKey,
 }
 
@@ -108,6 +111,7 @@ pub(in crate::emit) struct Block {
     pub from: Option<Source>,
     pub terms: Terms,
     pub filter: Vec<sql::Expr>,
+    pub sequence: Option<Sequence>,
     pub grouping: Option<Grouping>,
     pub windowed: bool,
     pub order: Vec<SortKey>,
@@ -129,6 +133,12 @@ pub(in crate::emit) struct Block {
     pub correlated: bool,
 }
 
+/// The CASE in a WHERE that tests conditions in turn, since each may fail on a row that an earlier one drops.
+pub(in crate::emit) struct Sequence {
+    pub case: sql::Expr,
+    pub conditions: Vec<sql::Expr>,
+}
+
 #[derive(Default)]
 pub(in crate::emit) struct Grouping {
     pub keys: Vec<sql::Expr>,
@@ -142,6 +152,7 @@ impl Block {
             from: None,
             terms: Terms::new(),
             filter: Vec::new(),
+            sequence: None,
             grouping: None,
             windowed: false,
             order: Vec::new(),

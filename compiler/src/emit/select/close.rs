@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use downdraft_dialects::sql::{self, Body, Cte, Item, Query, Select, Source, TableName};
-use downdraft_dialects::{Arg, SortKey, Type};
+use downdraft_dialects::{Arg, Indexing, SortKey, Type};
 
 use super::block::{Block, NewIndex, Stored, Term, Traits};
 use super::{Writer, Written};
@@ -30,6 +30,7 @@ pub(super) struct NamedColumn {
     pub column: Column,
     pub name: String,
     pub form: Form,
+    pub indexing: Option<Arc<Indexing>>,
     pub nullable: bool,
     pub traits: Traits,
 }
@@ -58,13 +59,14 @@ impl Writer<'_> {
             None => self.close(block, items)?,
         };
         query.with = std::mem::take(&mut self.ctes);
-        Ok(query)
+        Ok(self.measured(query))
     }
 
     /// Like `finish`, but always a plain SELECT, to which a clause can be added.
     pub fn finish_select(&mut self, block: Block, items: Vec<Item>) -> Written<Query> {
         let query = self.close(block, items)?;
-        Ok(Query { with: std::mem::take(&mut self.ctes), ..query })
+        let with = std::mem::take(&mut self.ctes);
+        Ok(self.measured(Query { with, ..query }))
     }
 
     pub(super) fn close(&mut self, block: Block, items: Vec<Item>) -> Written<Query> {
@@ -134,7 +136,9 @@ impl Writer<'_> {
             let traits = if stands_alone { Traits::column() } else { Traits { growth: growth(term), ..merged } };
             let traits = Traits { varies: true, ..traits };
             items.push(Item::named(expr, &name));
-            columns.push(NamedColumn { column: column.clone(), name, form, nullable: term.arg.nullable, traits });
+            let indexing = term.stored.as_ref().filter(|_| !stands_alone).and_then(|stored| stored.indexing.clone());
+            let nullable = term.arg.nullable;
+            columns.push(NamedColumn { column: column.clone(), name, form, indexing, nullable, traits });
         }
         if items.is_empty() {
             items.push(self.placeholder()?);
@@ -149,7 +153,7 @@ impl Writer<'_> {
         Ok(Named { tables, new_index, ..self.push(query, hint, step, materialized, columns) })
     }
 
-    fn hand_on(&self, Stored { column, native_type, checked }: &Stored, ty: &Type) -> (sql::Expr, Form) {
+    fn hand_on(&self, Stored { column, native_type, checked, .. }: &Stored, ty: &Type) -> (sql::Expr, Form) {
         let column = match self.dialect.flexible_typing() {
             Some(typing) => typing.handed_on(column.clone(), native_type.as_deref()),
             None => column.clone(),
@@ -203,13 +207,14 @@ impl Writer<'_> {
             Form::Computed => (Arg::new(column, own.column.ty.clone()), None),
             Form::Stored(ty, native_type) => {
                 let value = self.dialect.read_column(column.clone(), ty, native_type.as_deref());
-                (Arg::new(value, ty.clone()), Some(Stored { column, native_type: native_type.clone(), checked: None }))
+                let (native_type, indexing) = (native_type.clone(), own.indexing.clone());
+                (Arg::new(value, ty.clone()), Some(Stored { column, native_type, indexing, checked: None }))
             }
             Form::Checked(table, position) => {
                 let value = self.context.read(self.database, (table, *position), column.clone(), Reading::Checked);
                 let (native_type, checked) =
                     (table.columns[*position].native_type.clone(), Some((table.clone(), *position)));
-                (Arg::new(value, own.column.ty.clone()), Some(Stored { column, native_type, checked }))
+                (Arg::new(value, own.column.ty.clone()), Some(Stored { column, native_type, indexing: None, checked }))
             }
         };
         Term { arg: Arg { nullable: own.nullable, ..arg }, stored, null_with: None, traits: own.traits }

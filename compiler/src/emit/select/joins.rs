@@ -1,11 +1,12 @@
 //! Joins, each in the form that its database runs well.
 
-use downdraft_dialects::sql::{self, Item, Select};
+use downdraft_dialects::sql::{self, Select};
 use downdraft_dialects::{AntiJoin, Arg, DatePart, Function, SemiJoin, Type, Value};
 
 use super::block::{Block, Needed, NewIndex, Term, Terms, Traits};
 use super::close::Merging;
 use super::nesting::Next;
+use super::seeks::Probed;
 use super::{Writer, Written, also, columns_of};
 use crate::ir::{Column, Expr, Join, JoinKind, Op, Rel, Side};
 use crate::properties::{Equality, equality};
@@ -79,21 +80,18 @@ impl Writer<'_> {
         Ok((self.ready_for(left, next)?, self.ready_for(right, next)?))
     }
 
-    fn conditions(&mut self, left: &Block, right: &Block, on: &[Expr]) -> Written<Vec<sql::Expr>> {
+    fn conditions(&mut self, left: &Block, right: &Block, on: &[Expr], probed: Probed) -> Written<Vec<sql::Expr>> {
         let terms = both(left, right);
         let condition = |condition: &Expr| match equality(condition, |column| left.terms.contains_key(column)) {
-            Some(key) => {
-                let (left, right) = (self.arg(key.left, &terms)?, self.arg(key.right, &terms)?);
-                self.dialect.join_key(&right, &left, key.nulls_match)
-            }
-            None => Ok(self.arg(condition, &terms)?.sql),
+            Some(key) => self.key_condition(&key, &terms, probed),
+            None => self.condition(condition, &terms).map(sql::Expr::all),
         };
         on.iter().map(condition).collect()
     }
 
     fn inner_join(&mut self, left: Block, right: Block, on: &[Expr]) -> Written<Block> {
         let right = self.ready_for(right, Next::InnerRight)?;
-        let on = self.conditions(&left, &right, on)?;
+        let on = self.conditions(&left, &right, on, Probed::Either)?;
         let mut block = combine(sql::JoinKind::Inner, left, right, on);
         for term in block.terms.values_mut() {
             term.traits.joined_in.get_or_insert(self.step);
@@ -107,7 +105,7 @@ impl Writer<'_> {
         let witness = matched.filter(|column| right.terms[*column].traits.varies).cloned();
         let witness = witness.or_else(|| never_null(&right, on));
         let mut right = self.outer_side(right, witness, Next::LeftJoinRight)?;
-        let mut on = self.conditions(&left, &right, on)?;
+        let mut on = self.conditions(&left, &right, on, Probed::Right)?;
         on.append(&mut right.filter);
         Ok(combine(sql::JoinKind::Left, left, optional(right), on))
     }
@@ -116,7 +114,7 @@ impl Writer<'_> {
         let (left_witness, right_witness) = (never_null(&left, on), never_null(&right, on));
         let left = self.outer_side(left, left_witness, Next::FullJoinLeft)?;
         let right = self.outer_side(right, right_witness, Next::FullJoinRight)?;
-        let on = self.conditions(&left, &right, on)?;
+        let on = self.conditions(&left, &right, on, Probed::Neither)?;
         Ok(combine(sql::JoinKind::Full, optional(left), optional(right), on))
     }
 
@@ -147,24 +145,23 @@ impl Writer<'_> {
     }
 
     fn semi_join(&mut self, mut left: Block, right: Block, on: &[Expr]) -> Written<Block> {
-        let keys = keys_only(&left, on).filter(|_| matches!(self.dialect.capabilities.semi_join, SemiJoin::In));
-        let mut block = match keys {
-            Some(keys) if keys.iter().any(|key| key.nulls_match) => {
+        let is_listed = matches!(self.dialect.capabilities.semi_join, SemiJoin::In);
+        let keys = keys_only(&left, on);
+        // An EXISTS is turned around to search the left side's index only if it has nothing but equalities.
+        let is_turned = !is_listed && self.seeks_left(keys.as_deref().unwrap_or_default(), &both(&left, &right))?;
+        let mut block = match keys.filter(|_| is_listed || is_turned) {
+            Some(keys) if is_turned || keys.iter().any(|key| key.nulls_match) => {
                 let (right, on) = self.distinct_keys(right, &keys)?;
                 let right = self.wrap(right, Merging::Allowed)?;
                 self.inner_join(left, right, &on)?
             }
             Some(keys) => {
-                let (mut values, mut items) = (Vec::new(), Vec::new());
-                for key in keys {
-                    values.push(self.dialect.group_key(&self.arg(key.left, &left.terms)?)?);
-                    items.push(Item::from(self.dialect.group_key(&self.arg(key.right, &right.terms)?)?));
-                }
+                let (values, items) = self.listed_keys(&keys, &left.terms, &right.terms)?;
                 left.filter.push(sql::Expr::in_query(values, self.close(right, items)?));
                 left
             }
             None => {
-                let exists = self.exists(&mut left, right, on)?;
+                let exists = self.exists_probing(&mut left, right, on, Probed::Either)?;
                 left.filter.push(exists);
                 left
             }
@@ -257,7 +254,11 @@ impl Writer<'_> {
     }
 
     pub(super) fn exists(&mut self, left: &mut Block, right: Block, on: &[Expr]) -> Written<sql::Expr> {
-        let mut filter = self.conditions(left, &right, on)?;
+        self.exists_probing(left, right, on, Probed::Right)
+    }
+
+    fn exists_probing(&mut self, left: &mut Block, right: Block, on: &[Expr], probed: Probed) -> Written<sql::Expr> {
+        let mut filter = self.conditions(left, &right, on, probed)?;
         filter.extend(right.filter);
         left.correlated = true;
         left.aliases.extend(right.aliases);

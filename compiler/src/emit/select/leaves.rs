@@ -40,7 +40,8 @@ impl Writer<'_> {
                 Reading::Checked => Form::Checked(table.clone(), *position),
                 _ => Form::Stored(own.ty.clone(), own.native_type.clone()),
             };
-            NamedColumn { nullable: own.nullable, ..NamedColumn::new(column, &own.name, form) }
+            let indexing = crate::properties::indexing(table, *position, self.only_reads);
+            NamedColumn { nullable: own.nullable, indexing, ..NamedColumn::new(column, &own.name, form) }
         });
         let name = match self.is_passed && table.database == self.database {
             true => super::passed::full_name(table),
@@ -127,7 +128,8 @@ impl Writer<'_> {
         let mut block = match self.context.kept[&shared] {
             Kept::Table(_) => {
                 let named = self.work_table(shared);
-                Block { direct: true, ..self.read(&named) }
+                let block = self.read(&named);
+                Block { direct: true, indexes: self.work_indexes(shared, &block.aliases[0]), ..block }
             }
             Kept::Inline { once: true, .. } => {
                 let own: Vec<_> = columns.iter().map(|(_, own)| own.clone()).collect();
@@ -210,7 +212,7 @@ impl Writer<'_> {
             label: self.context.program.shared[&shared].name.clone(),
             columns: columns.collect(),
             tables: 1,
-            new_index: NewIndex::OnAnyKey,
+            new_index: NewIndex::None,
         }
     }
 }
@@ -224,6 +226,13 @@ impl Term {
 
 impl NamedColumn {
     pub fn new(column: &Column, name: &str, form: Form) -> Self {
-        Self { column: column.clone(), name: name.into(), form, nullable: true, traits: Traits::column() }
+        Self {
+            column: column.clone(),
+            name: name.into(),
+            form,
+            indexing: None,
+            nullable: true,
+            traits: Traits::column(),
+        }
     }
 }

@@ -4,6 +4,7 @@
 //! query, named after its step, and a new one reads it. [`nesting`] decides which.
 
 mod block;
+mod calendar;
 mod close;
 mod joins;
 mod leaves;
@@ -11,6 +12,7 @@ mod lookups;
 mod nesting;
 mod operators;
 mod passed;
+mod seeks;
 mod subqueries;
 mod terms;
 
@@ -48,6 +50,8 @@ pub(super) struct Writer<'a> {
     pub step: StepId,
     /// A cluster passes the statement through to the database, on the cluster's connection.
     is_passed: bool,
+    /// The statement is a query whose rows go to the engine.
+    pub only_reads: bool,
     pub uses: Uses,
 }
 
@@ -58,6 +62,8 @@ pub(super) struct Uses {
     /// One entry per reference to a work table.
     pub work_tables: Vec<SharedId>,
     pub reads_new_table: bool,
+    /// It has more WITH queries or nested SELECTs than its database takes.
+    pub is_oversized: bool,
     /// The non-NULL columns of the work table that it fills.
     pub not_null: HashSet<Column>,
 }
@@ -82,6 +88,7 @@ impl<'a> Writer<'a> {
             own_step: step,
             step,
             is_passed: false,
+            only_reads: false,
             uses: Uses::default(),
         }
     }

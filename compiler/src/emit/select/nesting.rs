@@ -62,6 +62,14 @@ impl Writer<'_> {
         }
     }
 
+    /// Notes whether a finished query passes the database's limits.
+    pub(super) fn measured(&mut self, query: sql::Query) -> sql::Query {
+        let capabilities = &self.dialect.capabilities;
+        self.uses.is_oversized |=
+            query.with.len() > capabilities.most_with_queries || query.depth() > capabilities.most_nested_selects;
+        query
+    }
+
     fn subquery_for(&self, block: &Block, next: Next) -> Option<Merging> {
         let capabilities = &self.dialect.capabilities;
         let takes_conditions = block.is_plain() && block.from.is_some();

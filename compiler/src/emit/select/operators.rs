@@ -1,9 +1,9 @@
 //! The nodes other than joins and leaves.
 
 use downdraft_dialects::sql::{self, Body, Item};
-use downdraft_dialects::{AggregateFunction, Arg, Over, Type, Value, WindowFunction};
+use downdraft_dialects::{AggregateFunction, Arg, Function, Over, Type, Value, WindowFunction};
 
-use super::block::{Block, Grouping, Needed, Term, Terms, Traits};
+use super::block::{Block, Grouping, Needed, Sequence, Term, Terms, Traits};
 use super::close::{Form, NamedColumn};
 use super::nesting::Next;
 use super::{Writer, Written, also, columns_of};
@@ -31,16 +31,11 @@ impl Writer<'_> {
         let block = self.block(input, &also(needed, condition.columns()))?.unordered();
         let mut block = self.ready_for(block, Next::Where(condition))?.unordered();
 
-        let mut written = Vec::new();
-        for conjunct in condition.clone().conjuncts() {
-            written.push(self.arg(&conjunct, &block.terms)?.sql);
-        }
+        let conjuncts = condition.clone().conjuncts();
+        let mut written = self.conditions_of(&conjuncts, &block.terms)?;
+        self.skip_fixed_columns(&mut block, &conjuncts)?;
         if self.traits(condition, &block.terms).needs_protection && !block.filter.is_empty() {
-            // Databases evaluate a WHERE's predicates in any order, but a CASE's in sequence.
-            let checked = Arg::new(sql::Expr::all(written), Type::Boolean);
-            let otherwise = self.dialect.literal_arg(&Value::Boolean(false), &Type::Boolean)?;
-            let branch = (sql::Expr::all(block.filter.clone()), checked);
-            written = vec![self.dialect.case(vec![branch], otherwise, &Type::Boolean)];
+            written = vec![self.after_the_others(&mut block, sql::Expr::all(written))?];
         }
         match &mut block.grouping {
             Some(grouping) => grouping.having.extend(written),
@@ -48,6 +43,36 @@ impl Writer<'_> {
         }
         block.mark_filtered();
         Ok(block)
+    }
+
+    /// A predicate that tests `condition` only in rows that pass the WHERE. Databases evaluate a WHERE's predicates in
+    /// any order, but a CASE's in sequence. It replaces an earlier such CASE, which would otherwise be copied into it.
+    fn after_the_others(&self, block: &mut Block, condition: sql::Expr) -> Written<sql::Expr> {
+        let (mut earlier, mut untested) = (Vec::new(), 0);
+        if let Some(sequence) = block.sequence.take()
+            && let Some(position) = block.filter.iter().rposition(|own| *own == sequence.case)
+        {
+            block.filter.remove(position);
+            (earlier, untested) = (sequence.conditions, position);
+        }
+        if untested < block.filter.len() {
+            earlier.push(sql::Expr::all(block.filter[untested..].iter().cloned()));
+        }
+        let boolean = |sql: &sql::Expr| Arg::new(sql.clone(), Type::Boolean);
+        let no = self.dialect.literal_arg(&Value::Boolean(false), &Type::Boolean)?;
+        let case = if let [only] = &earlier[..] {
+            self.dialect.case(vec![(only.clone(), boolean(&condition))], no, &Type::Boolean)
+        } else {
+            let mut branches = Vec::new();
+            for own in &earlier {
+                let holds = self.dialect.call(Function::Coalesce, &[boolean(own), no.clone()], &Type::Boolean)?;
+                branches.push((holds.negated(), no.clone()));
+            }
+            self.dialect.case(branches, boolean(&condition), &Type::Boolean)
+        };
+        earlier.push(condition);
+        block.sequence = Some(Sequence { case: case.clone(), conditions: earlier });
+        Ok(case)
     }
 
     pub(super) fn aggregate(

@@ -53,7 +53,11 @@ impl Writer<'_> {
             }
             ExprKind::Call(function, operands) => {
                 let args = self.args(operands, terms)?;
-                (self.dialect.call(*function, &args, &expr.ty)?, gives_null(*function, &args))
+                let sql = self.dialect.call(*function, &args, &expr.ty)?;
+                (
+                    if self.is_near_the_clock(expr) { sql.without_calendar_check() } else { sql },
+                    gives_null(*function, &args),
+                )
             }
             ExprKind::Case { branches, otherwise } => {
                 let mut written = Vec::new();
@@ -81,7 +85,7 @@ impl Writer<'_> {
 }
 
 /// Whether it is IS NULL on a non-NULL constant, such as a full join's marker in a branch that always has that side.
-fn misses_constant(condition: &Expr, terms: &Terms) -> bool {
+pub(super) fn misses_constant(condition: &Expr, terms: &Terms) -> bool {
     let ExprKind::Call(Function::IsNull, operand) = &condition.kind else { return false };
     operand[0].as_column().is_some_and(|column| terms[column].arg.literal.as_ref().is_some_and(|own| !own.is_null()))
 }

@@ -8,6 +8,7 @@ use super::lift::{Lifter, counts_or_zero, groupable};
 use super::{has_subquery, proofs};
 use crate::bind::query::coerce::cast;
 use crate::ir::{AggregateCall, Column, Expr, ExprKind, JoinKind, Op, Program, Rel, StepId, Subquery};
+use crate::properties::shift_in_years;
 
 /// How a predicate's result is used, which decides whether NULL must be exact.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -197,7 +198,7 @@ impl<'p> Rows<'p> {
     fn scalar(&mut self, rel: Rel) -> Expr {
         let column = rel.columns().remove(0);
         let is_single = proofs::has_at_most_one_row(self.program, &rel);
-        if is_single && rel.outer_columns().is_empty() {
+        if is_single && rel.outer_columns().is_empty() && !shifts_a_total(&rel) {
             return self.value_of(rel);
         }
         let (rel, value) =
@@ -306,4 +307,15 @@ fn without_select_list(rel: Rel, value: Expr) -> (Rel, Expr) {
         }
         _ => (rel, value),
     }
+}
+
+/// Whether it is a watermark such as `SELECT max(day) - 3 FROM t`. Its shift is done outside the subquery, where a
+/// comparison with it needs no check of the calendar.
+fn shifts_a_total(rel: &Rel) -> bool {
+    let Op::Project { input, columns } = &*rel.op else { return false };
+    let (column, value) = &columns[0];
+    let mut shifts = false;
+    value.walk(&mut |part| shifts |= shift_in_years(part).is_some());
+    let is_total = matches!(&*input.op, Op::Aggregate { groups, .. } if groups.is_empty());
+    shifts && is_total && (column.ty.is_timestamp() || column.ty == Type::Date)
 }

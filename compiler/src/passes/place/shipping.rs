@@ -11,7 +11,7 @@ const MOST_KEYS: f64 = 500_000.0;
 /// This many keys may always be sent, however small the table's estimate.
 const FEWEST_KEYS: f64 = 1_000.0;
 /// The narrowed side has at least this many times the rows of the other.
-const LEAST_RATIO: f64 = 4.0;
+pub const LEAST_RATIO: f64 = 4.0;
 /// At this ratio the keys cost so little that they are sent even if most rows seem to match.
 const NEGLIGIBLE_RATIO: f64 = 100.0;
 const HOPED_SHARE: f64 = 0.5;
@@ -87,7 +87,7 @@ impl Shipping {
     }
 
     pub fn is_possible_in(&self, database: &Database) -> bool {
-        support::takes_keys(database.dialect, &self.keys.iter().map(|(own, _)| own).collect::<Vec<_>>())
+        self.keys.iter().any(|(own, _)| support::takes_keys(database.dialect, own))
     }
 
     /// The cost of fetching an input of this size, once narrowed.

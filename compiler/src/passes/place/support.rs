@@ -69,8 +69,8 @@ pub fn expression(dialect: &Dialect, expr: &Expr) -> Support {
     expr.operands().into_iter().try_for_each(|operand| expression(dialect, operand))
 }
 
-pub fn takes_keys(dialect: &Dialect, columns: &[&Column]) -> bool {
-    dialect.shipped_keys(&columns.iter().copied().map(column_arg).collect::<Vec<_>>()).is_ok()
+pub fn takes_keys(dialect: &Dialect, column: &Column) -> bool {
+    dialect.shipped_keys(&[column_arg(column).into()]).is_ok()
 }
 
 fn arg(expr: &Expr) -> Arg {

@@ -14,7 +14,8 @@ use crate::connectors::{DriverResult, Wanted};
 const TABLES: &str = "SELECT 'table', table_schema, table_name, database(), table_type, table_rows,
     (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine)
     FROM information_schema.tables t WHERE {wanted}";
-const INDEXES: &str = "SELECT 'index', table_schema, table_name, index_name, non_unique, column_name, cardinality
+const INDEXES: &str = "SELECT 'index', table_schema, table_name, index_name, non_unique, column_name, cardinality,
+    index_type
     FROM information_schema.statistics WHERE {wanted} AND index_type IN ('BTREE', 'HASH')
     ORDER BY index_name, seq_in_index";
 const REFERENCES: &str = "SELECT 'reference', table_schema, table_name, referenced_table_name
@@ -53,6 +54,7 @@ pub async fn describe(mysql: &mut Mysql, wanted: &[Wanted]) -> DriverResult<Vec<
             column.ty = Type::Json;
         }
         read_indexes(&mut table, parts("index"));
+        table.features.collation = usual_collation(&table, parts("column"));
         if row[4] == "SYSTEM VERSIONED" {
             drop_row_end(&mut table);
         }
@@ -77,19 +79,34 @@ fn read_table(row: &[String]) -> Option<Table> {
     })
 }
 
-/// Each row has the index's name, whether it is not unique, a column (empty for an expression) and its cardinality.
+/// Each row has the index's name, whether it is not unique, a column (empty for an expression), its cardinality, and the
+/// index's type.
 fn read_indexes<'a>(table: &mut Table, rows: impl Iterator<Item = &'a [String]>) {
-    for ((name, repeats), parts) in &rows.chunk_by(|row| (&row[0], &row[1])) {
+    let mut hashes = Vec::new();
+    for ((name, repeats, kind), parts) in &rows.chunk_by(|row| (&row[0], &row[1], &row[4])) {
         let parts = parts.collect_vec();
         let position = |part: &&[String]| table.columns.iter().position(|column| column.name == part[2]);
         let columns: Option<Vec<_>> = parts.iter().map(position).collect();
         statistics::add_index(table, columns.as_deref().unwrap_or_default(), parts.iter().map(|part| part[3].as_str()));
+        let indexes = if kind == "HASH" && table.transactional { &mut hashes } else { &mut table.indexes };
         match columns {
             Some(columns) if name == "PRIMARY" => table.primary_key = columns,
-            Some(columns) => table.indexes.push(Index { columns, unique: repeats == "0", partial: false }),
+            Some(columns) => indexes.push(Index { columns, unique: repeats == "0", partial: false }),
             None => {}
         }
     }
+    // MariaDB keeps a long unique key as a hash, which no query can search. A plan must not count on it for that.
+    for hash in hashes {
+        let partial = !table.indexed_by().any(|index| index.first() == hash.columns.first());
+        table.indexes.push(Index { partial, ..hash });
+    }
+}
+
+/// The database's collation, if a column that may have an index has it, and so does not name it.
+fn usual_collation<'a>(table: &Table, columns: impl Iterator<Item = &'a [String]>) -> Option<String> {
+    let mut indexed =
+        columns.enumerate().filter(|(position, _)| table.is_view || table.indexed_by().flatten().contains(position));
+    indexed.find_map(|(_, row)| (row[2] == row[3]).then(|| row[2].clone()))
 }
 
 /// A system-versioned table's keys end in the row-end column, which is the same in all current rows.

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::types::{self, MONEY, MONEY_SCALE};
-use super::{Answering, Postgres, quote, statistics, texts};
+use super::{Answering, Postgres, statistics, texts};
 use crate::connectors::wanted::{blank_table, pattern, read_filled};
 use crate::connectors::{DriverResult, Wanted};
 
@@ -32,7 +32,10 @@ const TABLES: &str = "
 const COLUMNS: &str = "
     SELECT a.attrelid, a.attnum, a.attname, format_type(a.atttypid, a.atttypmod),
       format_type(b.oid, b.modifier), b.oid, CASE b.oid WHEN 'money'::regtype THEN {money_scale} ELSE b.modifier END,
-      CASE WHEN a.attcollation NOT IN (0, 100) THEN (SELECT collname FROM pg_collation WHERE oid = a.attcollation) END,
+      CASE WHEN a.attcollation NOT IN (0, 100) THEN (
+        SELECT CASE nspname WHEN 'pg_catalog' THEN quote_ident(collname)
+          ELSE format('\"%s\".\"%s\"', replace(nspname, '\"', '\"\"'), replace(collname, '\"', '\"\"')) END
+        FROM pg_collation o JOIN pg_namespace s ON s.oid = collnamespace WHERE o.oid = a.attcollation) END,
       a.attnotnull,
       CASE WHEN a.attgenerated <> '' THEN 'computed'
         WHEN a.attidentity = 'a' THEN 'always'
@@ -85,6 +88,21 @@ const FEATURES: &str = "
       JOIN pg_attribute ON (attrelid, attnum) = (conrelid, conkey[1]) WHERE contype = 'n' AND NOT convalidated
     ORDER BY 1, 2, 3";
 
+/// The database's collation, for each view and each table with an index in it. One with rules of its own has no name.
+/// Some C libraries have a `C.UTF-8` that puts the characters past U+FFFF first.
+const COLLATION: &str = "
+    SELECT c.oid, 'collation', CASE
+        WHEN settings ->> 'daticurules' IS NOT NULL THEN NULL
+        WHEN d.datlocprovider = 'i' THEN locale || '-x-icu'
+        WHEN upper(locale) NOT IN ('C.UTF-8', 'C.UTF8', 'PG_UNICODE_FAST') THEN locale
+        WHEN getdatabaseencoding() <> 'UTF8' THEN NULL
+        WHEN convert_from(decode('f09f9880', 'hex'), 'UTF8') COLLATE \"default\"
+          > convert_from(decode('efbfbd', 'hex'), 'UTF8') THEN 'C.UTF-8' END
+    FROM pg_class c, pg_database d, to_jsonb(d) settings,
+      coalesce(settings ->> 'datlocale', settings ->> 'daticulocale', settings ->> 'datcollate') locale
+    WHERE d.datname = current_database() AND c.oid = ANY ({tables})
+      AND (c.relkind = 'v' OR EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND 100 = ANY (indcollation)))";
+
 /// A table that was loaded in order keeps this until about a tenth of its rows have moved.
 const LEAST_CORRELATION: f64 = 0.8;
 
@@ -108,8 +126,8 @@ pub async fn describe(connection: &mut dyn Answering, wanted: &[Wanted]) -> Driv
     found.retain(|_, found| wanted.iter().any(|wanted| wanted.matches(&found.table)));
     if !found.is_empty() {
         let oids = format!("'{{{}}}'::oid[]", found.keys().join(","));
-        let parts =
-            format!("{COLUMNS}; {INDEXES}; {CORRELATIONS}; {FEATURES}; {REFERENCES}").replace("{tables}", &oids);
+        let parts = format!("{COLUMNS}; {INDEXES}; {CORRELATIONS}; {FEATURES}; {COLLATION}; {REFERENCES}")
+            .replace("{tables}", &oids);
         let parts = parts.replace("{money_scale}", MONEY_SCALE);
         let parts = format!("{parts}; {}", statistics::QUERY.replace("{tables}", &oids));
         for row in texts(connection, parts).await? {
@@ -161,7 +179,7 @@ impl Found {
                     ty,
                     native_type: Some(match collation.as_str() {
                         "" => native.to_owned(),
-                        collation => format!("{native} COLLATE {}", quote(collation)),
+                        collation => format!("{native} COLLATE {collation}"),
                     }),
                     nullable: not_null != "t",
                     filled: read_filled(filled),
@@ -192,6 +210,7 @@ impl Found {
         match feature {
             "part_of" => features.part_of.push(name.into()),
             "row_security" => features.row_security = true,
+            "collation" if !name.is_empty() => features.collation = Some(name.into()),
             "rules" => features.rules = true,
             "triggers" => features.triggers = true,
             "nullable" => columns.iter_mut().filter(|own| own.name == name).for_each(|own| own.nullable = true),

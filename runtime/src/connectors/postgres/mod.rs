@@ -257,6 +257,8 @@ fn fault(error: sqlx::Error) -> Fault {
         "55P03" => Fault::LockTimeout,
         // The database's encoding lacks a character in a literal, key or staged row. The engine need not send those.
         "22P05" => Fault::Refused(message + downdraft_dialects::ENGINE_ADVICE),
+        // A statement is too deep, or a call has too many arguments.
+        "54001" | "54023" => Fault::Refused(error.message().to_owned() + downdraft_dialects::ENGINE_ADVICE),
         "42P07" => Fault::NameTaken(message),
         "23505" if error.schema() == Some("pg_catalog") => Fault::NameTaken(message),
         _ => Fault::Refused(message),

@@ -44,7 +44,7 @@ impl Comparison {
 impl Run<'_> {
     pub(super) async fn cached(&mut self, mut input: Rows, table: Rows) -> Result<()> {
         let (spec, workspace) = (self.spec, &self.spec.workspace);
-        input.batches = tasks::read_bytes_ahead(input.batches, workspace.bytes_ahead());
+        input.batches = tasks::read_bytes_ahead(input.batches, workspace.bytes_ahead(input.columns.len()));
         let reservation = workspace.reserve("a comparison's cache");
         let packing = spec.packing.clone();
         let packed = table.batches.map(move |rows| packing.pack(&rows?)).boxed();

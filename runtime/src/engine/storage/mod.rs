@@ -29,7 +29,9 @@ const MERGE_FAN_IN: std::ops::RangeInclusive<usize> = 4..=64;
 const BUDGET_PER_BATCH_ROW: usize = 128 << 10;
 
 /// More would add to a run's memory, and no longer to its speed.
-const MOST_BYTES_AHEAD: usize = 24 << 20;
+const MOST_BYTES_AHEAD: usize = 48 << 20;
+/// Wider rows make a large cache, beside which less may be read ahead.
+const USUAL_COLUMNS: usize = 24;
 
 /// One run's memory pool and spill folder.
 pub struct Workspace {
@@ -89,9 +91,9 @@ impl Workspace {
         MemoryConsumer::new(holder).with_can_spill(true).register(&self.runtime.memory_pool)
     }
 
-    /// How far a stream may be read ahead of need.
-    pub fn bytes_ahead(&self) -> usize {
-        (self.budget / 16).clamp(2 * BATCH_BYTES, MOST_BYTES_AHEAD)
+    /// How far a stream of so many columns may be read ahead, while a cache of rows like its own is filled.
+    pub fn bytes_ahead(&self, columns: usize) -> usize {
+        (self.budget / 16).min(MOST_BYTES_AHEAD / columns.div_ceil(USUAL_COLUMNS).max(1)).max(2 * BATCH_BYTES)
     }
 
     pub fn remove_files(&self) {
