@@ -14,10 +14,12 @@ const ON_MARIADB: &str = "SELECT c.db_name, c.table_name, c.column_name, CAST(c.
     CAST(t.cardinality * (1 - c.nulls_ratio) / nullif(c.avg_frequency, 0) AS char), CAST(c.avg_length AS char)
     FROM mysql.column_stats c JOIN mysql.table_stats t USING (db_name, table_name) WHERE {wanted}";
 /// Filled by `ANALYZE TABLE t UPDATE HISTOGRAM ON c`. A bucket of one value has no count of values.
+/// `json_table` refuses the view's own column, so the LIMIT makes MySQL copy it.
 const ON_MYSQL: &str = r#"SELECT schema_name, table_name, column_name, histogram->>'$."null-values"',
-    CAST((SELECT sum(coalesce(b.n, 1))
-      FROM json_table(histogram, '$.buckets[*]' COLUMNS (n double PATH '$[3]')) b) AS char), ''
-    FROM information_schema.column_statistics WHERE {wanted}"#;
+    CAST(sum(coalesce(b.n, 1)) AS char), ''
+    FROM (SELECT * FROM information_schema.column_statistics WHERE {wanted} LIMIT 1000000) s,
+      json_table(s.histogram, '$.buckets[*]' COLUMNS (n double PATH '$[3]')) b
+    GROUP BY 1, 2, 3, 4"#;
 
 /// Adds the number of values of each start of an index. `cardinalities` has one for each of its columns, or no text.
 pub fn add_index<'a>(table: &mut Table, columns: &[usize], cardinalities: impl Iterator<Item = &'a str>) {
