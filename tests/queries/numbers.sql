@@ -42,3 +42,9 @@ SELECT id, afloat OR port > 1 AS either, NOT afloat AS sunk, port IS NOT DISTINC
 
 -- not_in_a_list_with_null:
 SELECT id FROM src.ships WHERE port NOT IN (1, NULL) OR id = 8
+
+-- numbers_in_formats: engine-on-sqlite engine-on-mysql engine-on-duckdb
+SELECT id, to_char(level, 'FM999G990D00') AS shown, to_char(a, '0000MI') AS padded, to_number(label, 'S99') + 1 AS next FROM src.gauges
+
+-- text_that_is_not_in_the_format: engine-on-sqlite engine-on-mysql engine-on-duckdb fails with is not a number in the format | invalid input syntax for type numeric
+SELECT id, to_number(name, '999') AS n FROM src.ships

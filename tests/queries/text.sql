@@ -45,3 +45,6 @@ SELECT port, string_agg(name, ';' ORDER BY name DESC) AS names FROM src.ships GR
 
 -- values_as_text:
 SELECT id, CAST(dues AS text) AS dues, CAST(port AS text) AS port, CAST(built AS text) AS built FROM src.ships
+
+-- sha256_digests: engine-on-sqlite
+SELECT id, encode(sha256(convert_to(name, 'UTF8')), 'hex') AS digest, encode(sha256('abc'), 'hex') AS known FROM src.ships

@@ -111,6 +111,9 @@ fn text(c: &Call<'_>) -> Spelled {
             Ok(integers::widened(c.named(if c.function == Position { "strpos" } else { name })?, c.result))
         }
         Lower | Left | Right | Repeat | Translate | Md5 => c.named(name),
+        Utf8 => c.named("encode"),
+        Hex => c.spell("lower(hex($1))"),
+        Sha256 => c.spell("unhex(sha256($1))"),
         // DuckDB capitalizes `ß`, so it is swapped for a noncharacter meanwhile.
         Upper => c.spell("replace(upper(replace($1, 'ß', chr(64976))), chr(64976), 'ß')"),
         // With one operand, it trims every kind of space.

@@ -7,6 +7,7 @@ mod cast;
 mod constants;
 mod dates;
 mod description;
+mod number_formats;
 mod numbers;
 mod operands;
 mod scalar;

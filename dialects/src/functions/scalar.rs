@@ -4,12 +4,13 @@
 //! has no kernel if the engine uses one of Arrow's, or a regular expression.
 
 use md5::{Digest, Md5};
+use sha2::Sha256;
 
 use super::Parameter::{Double, Integer, Offset, Text};
 use super::description::{function, functions, operation};
 use super::numbers::{arithmetic, cannot_overflow, has_room, has_safe_divisor, in_range, with_logarithm};
 use super::text::{Side, cut_to, measure, no_longer, pad, padded, room_for, slice};
-use super::{Argument, Description, Last, Nulls, Operands, cast, dates, numbers};
+use super::{Argument, Description, Last, Nulls, Operands, cast, dates, number_formats, numbers};
 use crate::values::calendar::{self, DAY};
 use crate::values::{Result, invalid, text};
 use crate::{DatePart, TrimSide, Type, Value};
@@ -71,6 +72,10 @@ functions! {
     Exp = function(&["exp"], &[Double], |_| Type::Double), |c| c.map_doubles(|x| in_range(x.exp(), [x, x], false));
     Ln = function(&["ln"], &[Double], |_| Type::Double), |c| c.map_doubles(|x| with_logarithm(x).map(f64::ln));
     Log10 = function(&["log10"], &[Double], |_| Type::Double), |c| c.map_doubles(|x| with_logarithm(x).map(f64::log10));
+    /// `(numeric or float, format)`. The format is a literal, here and in the next.
+    NumberToChar = operation("to_char").never_fails(), |c| number_formats::to_char(c);
+    /// `(text, format)`, giving a decimal of the format's digits.
+    ToNumber = operation("to_number"), |c| number_formats::from_text(c);
 
     /// Two or more operands.
     Concat = operation("||").never_fails(), |c| {
@@ -146,6 +151,24 @@ functions! {
     };
     Md5 = function(&["md5"], &[Text], |_| Type::Varchar(32)).never_fails(),
         |c| c.map_texts(|text, _, out| out.push_str(&hex::encode(Md5::digest(text))));
+    /// The bytes of a text.
+    Utf8 = operation("convert_to").never_fails(), |c| {
+        let text = c.texts(0);
+        c.make_binaries(|row| Ok(text(row).into()))
+    };
+    /// Bytes as text, in small letters.
+    Hex = operation("encode").never_fails(), |c| {
+        let bytes = c.binaries(0);
+        c.make_texts_or_null(|row, out| {
+            out.push_str(&hex::encode(bytes(row)));
+            Ok(true)
+        })
+    };
+    /// Of bytes, giving bytes.
+    Sha256 = operation("sha256").never_fails(), |c| {
+        let bytes = c.binaries(0);
+        c.make_binaries(|row| Ok(Sha256::digest(bytes(row)).to_vec()))
+    };
     /// `(text, pattern)`. The escape character is the backslash.
     Like = operation("LIKE").safe_if(has_whole_pattern);
     ILike = operation("ILIKE").safe_if(has_whole_pattern);

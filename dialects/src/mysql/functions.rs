@@ -96,6 +96,9 @@ pub(super) fn call(flavor: Flavor, c: &Call<'_>) -> Spelled {
         SplitPart => split_part(c),
         Md5 if flavor == Flavor::Mysql => refuse("MySQL has md5 only as an optional component, from version 9.6"),
         Repeat | Reverse | Md5 => c.named(name),
+        Utf8 => c.spell("CAST(CONVERT($1 USING utf8mb4) AS binary)"),
+        Hex => c.spell("lower(hex($1))"),
+        Sha256 => c.spell("unhex(sha2($1, 256))"),
         Ascii => c.spell("CAST(conv(hex(CONVERT(rpad(left($1, 1), 1, '\\0') USING utf32)), 16, 10) AS signed)"),
         // COLLATE also keeps it from an index, whose range for `a%` misses an `a` before a character past U+FFFF.
         Like => c.spell("exact($1) LIKE $2"),

@@ -28,6 +28,7 @@ pub(super) fn call(c: &Call<'_>) -> Option<Spelled> {
         (_, Cast | TryCast) if c.ty().is_textual() && *c.result == Type::Binary => {
             refuse("this database is not in UTF-8, so its text has other bytes")
         }
+        (_, ToNumber) => refuse("this database is not in UTF-8, so it passes over other bytes"),
         (_, Md5) if c.ty().is_textual() => Ok(Expr::call("md5", bytes())),
         (_, Lt | LtEq | Gt | GtEq) if reorders() => {
             Ok(Expr::compare(utf8_bytes(&c.args[0]), c.function.name(), utf8_bytes(&c.args[1])))

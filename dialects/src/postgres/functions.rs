@@ -1,10 +1,11 @@
 use super::{CODE_POINTS, casts, computed_type};
 use crate::dialect::call::{Aggregation, Call};
-use crate::dialect::operand::Spelled;
+use crate::dialect::operand::{Spelled, refuse};
 use crate::dialect::standard;
 use crate::dialect::standard::integers::{self, narrowed, widened};
 use crate::functions::Argument;
 use crate::sql::{Expr, Wrapper, sql};
+use crate::values::number_pattern::NumberPattern;
 use crate::{AggregateFunction, Arg, DatePart, Function, Type};
 
 /// Knows the case and class of every letter, by Unicode's simple mappings.
@@ -31,7 +32,7 @@ fn planner_would_fail(c: &Call<'_>) -> bool {
             c.args.iter().any(|arg| matches!(arg.ty, Type::BigInt | Type::Double))
         }
         Cast | TryCast => casts::can_fail(c.ty(), c.result),
-        ToDate | ToTimestamp => true,
+        ToDate | ToTimestamp | ToNumber => true,
         function => {
             let description = function.description();
             let arguments: Vec<_> =
@@ -89,6 +90,11 @@ fn spell(c: &Call<'_>) -> Spelled {
         ToChar | ToDate => c.named(name),
         ToTimestamp if matches!(c.result, Type::TimestampTz(_)) => c.named(name),
         ToTimestamp => Ok(c.named(name)?.cast("timestamp")),
+        NumberToChar => in_number_format(c),
+        ToNumber => Ok(in_number_format(c)?.cast(&c.result.to_string())),
+        Utf8 => c.spell("convert_to($1, 'UTF8')"),
+        Hex => c.spell("encode($1, 'hex')"),
+        Sha256 => c.named(name),
         Now => c.spell("timezone($1, now())"),
         Cast => Ok(casts::cast(c)),
         TryCast => casts::try_cast(c),
@@ -98,6 +104,14 @@ fn spell(c: &Call<'_>) -> Spelled {
             c.args.iter().map(|arg| if arg.ty.is_integer() { narrowed(arg) } else { arg.sql.clone() }),
         )),
         _ => standard::call(c),
+    }
+}
+
+fn in_number_format(c: &Call<'_>) -> Spelled {
+    let pattern = c.args[1].text().and_then(|format| NumberPattern::parse(format).ok());
+    match pattern.and_then(|pattern| pattern.without_locale()) {
+        Some(format) => Ok(Expr::call(c.function.name(), [c.args[0].sql.clone(), c.dialect.rules.text(&format)])),
+        None => refuse("the currency symbol depends on the server's locale"),
     }
 }
 

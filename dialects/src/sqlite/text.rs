@@ -30,6 +30,7 @@ pub(super) fn call(c: &Call<'_>) -> Spelled {
             "CASE WHEN $1 NOT BETWEEN 1 AND 1114111 OR $1 BETWEEN 55296 AND 57343 THEN fail('chr has no such character') \
              WHEN $1 IS NOT NULL THEN char($1) END",
         ),
+        Hex => Ok(c.unless_null(c.spell("lower(hex($1))")?)),
         Like => like(c),
         RegexMatch | RegexReplace | RegexSubstr => c.missing("regular expressions"),
         _ => standard::call(c),

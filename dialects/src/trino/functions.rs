@@ -89,6 +89,9 @@ fn text(c: &Call<'_>) -> Spelled {
         SplitPart if is_filled(1) && is_at_least(2, 1) => c.spell("coalesce(split_part($1, $2, $3), substr($1, 1, 0))"),
         Ascii => c.spell("CASE WHEN $1 = '' THEN 0 ELSE codepoint(CAST($1 AS varchar(1))) END"),
         Md5 => c.spell("lower(to_hex(md5(to_utf8($1))))"),
+        Utf8 => c.named("to_utf8"),
+        Hex => c.spell("lower(to_hex($1))"),
+        Sha256 => c.named("sha256"),
         Like | ILike => like(c),
         _ => standard::call(c),
     }

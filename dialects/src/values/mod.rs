@@ -7,6 +7,7 @@ pub(crate) mod decimal;
 pub mod file_pattern;
 pub mod moment;
 pub mod number;
+pub mod number_pattern;
 mod numeric;
 pub mod parse;
 pub mod print;

@@ -233,6 +233,10 @@ fn numbers() -> Vec<Sample> {
         samples.push(call(f, &format!("{}({{decimal(9,2)}})", f.name()), "decimal(8,0)"));
         samples.push(call(f, &format!("{}({{double}})", f.name()), "double"));
     }
+    for ty in ["numeric", "double"] {
+        samples.push(call(NumberToChar, &format!("to_char({{{ty}}}, {{='9G999D00MI'}})"), "text"));
+    }
+    samples.push(call(ToNumber, "to_number({text:day}, {='99D9'})", "decimal(3,1)"));
     samples.push(call(Power, "power({double}, {double})", "double"));
     samples.extend([Sqrt, Exp, Ln, Log10].map(|f| call(f, &format!("{}({{double}})", f.name()), "double")));
     samples
@@ -258,6 +262,9 @@ fn text() -> Vec<Sample> {
         call(SplitPart, "split_part({text}, {=','}, {=2})", "text"),
         call(Ascii, "ascii({text})", "int"),
         call(Chr, "chr({int:character})", "text"),
+        call(Utf8, "convert_to({text}, 'UTF8')", "binary"),
+        call(Hex, "encode({binary}, 'hex')", "text"),
+        call(Sha256, "sha256({binary})", "binary"),
         call(Like, "{text} LIKE {text:pattern}", "boolean"),
         call(Like, "{text} LIKE {='a%'}", "boolean"),
         call(ILike, "{text} ILIKE {text:pattern}", "boolean"),

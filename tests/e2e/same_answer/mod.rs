@@ -9,6 +9,7 @@ mod expressions;
 mod grammar;
 mod histories;
 mod model;
+mod number_formats;
 mod patterns;
 mod queries;
 mod rare_values;

@@ -2,13 +2,14 @@
 //! other operations, or need argument conversions that a signature cannot express.
 
 use downdraft_dialects::functions::{Last, Parameter, Signature};
-use downdraft_dialects::{DatePart, Function as F, Type, Value};
+use downdraft_dialects::values::number_pattern::NumberPattern;
+use downdraft_dialects::{DatePart, Function as F, MAX_PRECISION, Type, Value};
 use itertools::Itertools;
 
 use super::coerce::cast;
 use super::operand::{self, constant_integer, constant_text, spelled, text_literal};
 use super::pattern::regex_flags;
-use super::{Typed, arithmetic, interval, misfit, predicate, unsupported};
+use super::{Typed, arithmetic, binary, interval, misfit, predicate, unsupported};
 use crate::ir::Expr;
 
 type Check = fn(Expr) -> Typed;
@@ -97,6 +98,7 @@ const REWRITES: &[Rewrite] = &[
     takes(&["log"], &[DOUBLE, DOUBLE], log).last_optional(),
     takes(&["width_bucket"], &[NUMBER, NUMBER, NUMBER, INTEGER], width_bucket),
     takes(&["pi"], &[], |_| Ok(Expr::literal(Value::Float(std::f64::consts::PI), Type::Double))),
+    takes(&["to_number"], &[TEXT, TEXT], to_number),
     // Text
     takes(&["concat"], &[ANY], |args| concatenate(args.into_iter().map(|arg| or_empty(output(arg))).collect()))
         .last_repeats(),
@@ -111,6 +113,10 @@ const REWRITES: &[Rewrite] = &[
         .last_optional(),
     takes(&["regexp_substr"], &[TEXT, TEXT], |args| regex(F::RegexSubstr, args, 2, "", Type::Text)),
     takes(&["regexp_count"], &[TEXT, TEXT], regexp_count),
+    // Bytes
+    takes(&["sha256"], &[binary::bytes], |args| Ok(Expr::call(F::Sha256, args, Type::Binary))),
+    takes(&["encode"], &[binary::bytes, TEXT], binary::encode),
+    takes(&["convert_to"], &[TEXT, TEXT], binary::convert_to),
     // Dates and times
     takes(&["date_bin"], &[interval::stride_in_text, INSTANT, INSTANT], |mut args| {
         interval::bin(args.remove(0), args.remove(0), args.remove(0))
@@ -481,7 +487,7 @@ fn formatted(function: F, args: Vec<Expr>, ty: Type) -> Typed {
 
 fn to_char(mut args: Vec<Expr>) -> Typed {
     if args[0].ty.is_number() {
-        return zero_padded(args.remove(0), constant_text(&args[0], "the format")?);
+        return number_to_char(args.remove(0), args.remove(0));
     }
     args[0] = match args[0].clone() {
         time if time.ty == Type::Time => {
@@ -492,15 +498,34 @@ fn to_char(mut args: Vec<Expr>) -> Typed {
     formatted(F::ToChar, args, Type::Text)
 }
 
-/// `to_char` of a number. The only formats are `FM` followed by zeros, such as 'FM000'.
-fn zero_padded(number: Expr, format: &str) -> Typed {
-    let zeros = format
-        .get(2..)
-        .filter(|zeros| format[..2].eq_ignore_ascii_case("fm") && zeros.bytes().all(|zero| zero == b'0'));
-    let Some(width @ 1..=18) = zeros.map(str::len) else {
-        return Err(unsupported("`to_char` of a number, with a format other than 'FM000',")
-            .help("use CAST, with `round` and `lpad`"));
-    };
+fn number_pattern(format: &Expr) -> Typed<NumberPattern> {
+    NumberPattern::parse(constant_text(format, "the format")?).map_err(|error| misfit(error.0))
+}
+
+fn to_number(args: Vec<Expr>) -> Typed {
+    let NumberPattern { whole, places, shift, .. } = number_pattern(&args[1])?;
+    if shift > 0 {
+        return Err(unsupported("`V` in the format of `to_number`").help("divide the result instead"));
+    }
+    if whole + places > usize::from(MAX_PRECISION) {
+        return Err(misfit(format!("the format of `to_number` has at most {MAX_PRECISION} digits")));
+    }
+    Ok(Expr::call(F::ToNumber, args, Type::decimal((whole + places) as u8, places as u8)))
+}
+
+fn number_to_char(number: Expr, format: Expr) -> Typed {
+    number_pattern(&format)?;
+    let written = constant_text(&format, "the format")?;
+    let zeros = written.strip_prefix("FM").or_else(|| written.strip_prefix("fm"));
+    match zeros.filter(|zeros| zeros.bytes().all(|zero| zero == b'0')).map(str::len) {
+        Some(width @ 1..=18) => zero_padded(number, width),
+        _ if number.ty.is_float() => text(F::NumberToChar, vec![number, format]),
+        _ => text(F::NumberToChar, vec![cast(number, &Type::Numeric), format]),
+    }
+}
+
+/// A format such as 'FM000', in operations that every database has.
+fn zero_padded(number: Expr, width: usize) -> Typed {
     let whole = cast(arithmetic::round(F::Round, number, None)?, &Type::BigInt);
     let size = keeping_kind(F::Abs, vec![whole.clone()])?;
     let too_wide = size.clone().compare(F::GtEq, Expr::integer(10i64.pow(width as u32)));

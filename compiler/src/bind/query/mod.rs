@@ -5,6 +5,7 @@
 
 mod aggregate;
 mod arithmetic;
+mod binary;
 mod call;
 pub mod coerce;
 mod expression;

@@ -75,7 +75,7 @@ fn is_known(program: &Program, rel: &Rel, column: &Column, depth: usize) -> bool
 /// Whether it can fail other than by overflow, as a division or a cast from text can. Counting overflow would stop
 /// nearly every correlated sum from becoming a GROUP BY.
 pub(super) fn may_refuse_a_value(expr: &Expr) -> bool {
-    use Function::{Cast, Chr, Divide, Ln, Log10, MakeDate, Modulo, Power, Sqrt, ToDate, ToTimestamp};
+    use Function::{Cast, Chr, Divide, Ln, Log10, MakeDate, Modulo, Power, Sqrt, ToDate, ToNumber, ToTimestamp};
     let refuses = match &expr.kind {
         ExprKind::Call(Divide | Modulo, operands) => match &operands[1].kind {
             ExprKind::Literal(_) => false,
@@ -83,7 +83,7 @@ pub(super) fn may_refuse_a_value(expr: &Expr) -> bool {
             _ => true,
         },
         ExprKind::Call(Cast, operands) => operands[0].ty.is_text() && !expr.ty.is_text(),
-        ExprKind::Call(Power | Sqrt | Ln | Log10 | Chr | MakeDate | ToDate | ToTimestamp, _) => true,
+        ExprKind::Call(Power | Sqrt | Ln | Log10 | Chr | MakeDate | ToDate | ToNumber | ToTimestamp, _) => true,
         ExprKind::Fail(_) | ExprKind::Subquery(_) => true,
         _ => false,
     };
