@@ -17,6 +17,6 @@ pub use facts::{Domain, Facts, Known, Origin, equated_columns};
 pub use failure::{can_fail, shift_in_years};
 pub use indexed::{Indexed, indexed};
 pub use nulls::null_rejected;
-pub use order::{passed_on, stored_order};
+pub use order::{is_in_file_order, passed_on, stored_order};
 pub use parallel::gains_from_workers;
 pub use seekable::{can_seek, indexing, stored_column};

@@ -1,9 +1,9 @@
-//! Finds tables that a database can read in key order as cheaply as by a scan.
+//! Finds rows that can be had in an order without sorting them.
 
 use downdraft_dialects::Function;
 
 use crate::catalog::TableColumn;
-use crate::ir::{Column, Expr, ExprKind, Op, Rel, SharedId};
+use crate::ir::{Column, Expr, ExprKind, FileField, Op, Rel, SharedId, SortKey};
 
 /// A smaller table is hashed in a few milliseconds, so its order is not worth a different plan.
 const FEWEST_ROWS: u64 = 50_000;
@@ -34,6 +34,22 @@ pub fn stored_order<'a>(
                 .then(|| positions.iter().map(|position| &table.columns[*position]).collect())
         }
         _ => None,
+    }
+}
+
+/// Whether the tree only filters and projects a file source, whose rows the keys ask for in the order in which they come.
+pub fn is_in_file_order(rel: &Rel, keys: &[SortKey]) -> bool {
+    keys.first().is_some_and(|key| *key == key.column.ascending() && is_file_position(rel, &key.column))
+}
+
+fn is_file_position(rel: &Rel, column: &Column) -> bool {
+    match &*rel.op {
+        Op::Filter { input, .. } => is_file_position(input, column),
+        Op::Project { input, columns } => behind(columns, &[column])
+            .and_then(|own| own[0].as_column())
+            .is_some_and(|own| is_file_position(input, own)),
+        Op::File(file) => behind(&file.columns, &[column]).is_some_and(|own| *own[0] == FileField::Position),
+        _ => false,
     }
 }
 

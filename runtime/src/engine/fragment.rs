@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use downdraft_compiler::ir::{AggregateCall, Column, Compare, Expr, ExprKind, Join, Narrow, Op, Rel, WindowCall};
+use downdraft_compiler::properties::is_in_file_order;
 use downdraft_dialects::Value;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
@@ -41,6 +42,9 @@ impl Fragment<'_> {
             Op::Join(join) => self.join(join, wanted)?,
             Op::Aggregate { input, groups, calls } => self.aggregate(input, groups, calls)?,
             Op::Window { input, calls } => self.window(input, calls)?,
+            Op::Sort { input, keys, offset: 0, limit: None } if is_in_file_order(input, keys) => {
+                self.only(input, wanted)?
+            }
             Op::Sort { input, keys, offset, limit } => {
                 let rows = self.reading(input, wanted.iter().chain(keys.iter().map(|key| &key.column)))?;
                 let sorted = operators::sort(workspace, rows, keys, limit.map(|limit| limit.saturating_add(*offset)))?;
