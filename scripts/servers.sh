@@ -185,6 +185,33 @@ start_tls() {
   export DOWNDRAFT_TEST_TLS_MARIADB=mysql://root@localhost:$port/mysql
 }
 
+# SeaweedFS, with one bucket. The tests' keys may use buckets but not make them, as is usual on Amazon.
+start_s3() {
+  [[ -n ${DOWNDRAFT_TEST_S3:-} ]] && return
+  local part port ports=() secret=secret-$RANDOM-$RANDOM
+  has curl || install_packages curl
+  install_from_conda seaweedfs seaweedfs
+  for part in master volume filer s3; do
+    port=$(free_port)
+    ports+=("-$part.port=$port" "-$part.port.grpc=$(free_port)")
+  done
+  mkdir "$scratch/s3"
+  cat >"$scratch/s3.json" <<EOF
+{ "identities": [
+  { "name": "owner", "actions": ["Admin"], "credentials": [{ "accessKey": "owner", "secretKey": "$secret" }] },
+  { "name": "etl", "actions": ["Read", "Write", "List"], "credentials": [{ "accessKey": "etl", "secretKey": "$secret" }] }
+] }
+EOF
+  launch s3 "$programs/seaweedfs/bin/weed" server -dir="$scratch/s3" -ip=127.0.0.1 "${ports[@]}" \
+    -s3 -s3.config="$scratch/s3.json" -s3.port.iceberg=0 -master.telemetry=false -master.volumeSizeLimitMB=64 \
+    -volume.max=20 -volume.preStopSeconds=0 -filer.localSocket="$scratch/filer.sock" -s3.localSocket="$scratch/s3.sock"
+  local put=(curl -sf --noproxy '*' --aws-sigv4 aws:amz:us-east-1:s3 --user "owner:$secret" -X PUT)
+  put+=(-H 'x-amz-content-sha256: UNSIGNED-PAYLOAD')
+  await s3 "${put[@]}" "http://127.0.0.1:$port/lake"
+  await s3 "${put[@]}" -H 'content-type: text/plain' --data-binary ready "http://127.0.0.1:$port/lake/ready"
+  export DOWNDRAFT_TEST_S3=http://etl:$secret@127.0.0.1:$port/lake
+}
+
 start_browser() {
   has "${DOWNDRAFT_TEST_CHROMIUM:-chromium}" || install_packages chromium
 }

@@ -12,6 +12,7 @@ pub mod discover;
 pub mod events;
 pub mod explain;
 pub mod failure;
+mod files;
 pub mod project;
 #[cfg(feature = "runtime")]
 pub mod records;

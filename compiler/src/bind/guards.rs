@@ -4,7 +4,7 @@ use downdraft_dialects::{AggregateFunction, Function, Type, Value};
 
 use super::Binder;
 use super::query::coerce::cast;
-use crate::ir::{AggregateCall, Column, Expr, Guard, JoinKind, Limit, Program, Rel, StepId};
+use crate::ir::{AggregateCall, Column, Expr, Guard, JoinKind, Limit, Program, Rel, Severity, StepId};
 
 impl Binder<'_> {
     /// Fails the run if `rows` has a row.
@@ -34,7 +34,7 @@ impl Program {
     pub(crate) fn guard(&mut self, step: StepId, ensures: impl Into<String>, rows: Rel, message: Expr) {
         let mut rel = rows.project(vec![(self.ids.column("message", Type::Text), message)]);
         rel.step = step;
-        self.guards.push(Guard { step, ensures: ensures.into(), rel });
+        self.guards.push(Guard { step, ensures: ensures.into(), rel, severity: Severity::Fail });
     }
 
     /// The values of `keys` that more than one row has.

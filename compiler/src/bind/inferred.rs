@@ -110,6 +110,7 @@ fn may_lose(from: &Type, to: &Type) -> bool {
         (Type::Timestamp(have) | Type::TimestampTz(have), Type::Timestamp(keep) | Type::TimestampTz(keep)) => {
             have > keep
         }
+        (_, Type::Date | Type::Time | Type::Timestamp(_) | Type::TimestampTz(_)) => from.is_text(),
         (_, Type::Boolean) => from.is_integer(),
         (_, Type::Real | Type::Double) => from.is_number() || from.is_text(),
         _ => match (from.digits(), to.digits()) {

@@ -4,6 +4,7 @@ mod dialect_name;
 mod features;
 mod file;
 mod foreign_key;
+mod location;
 mod network;
 mod saved;
 mod statistics;
@@ -16,11 +17,12 @@ pub use dialect_name::DialectName;
 use downdraft_dialects::{Dialect, DialectKind, Encoding, Federation, Type};
 pub use features::Features;
 pub use file::{
-    DateOrder, DecimalMark, FileFormat, FileInfo, FileSpec, FileTarget, FoundFile, Header, OnError, Spelling,
-    TypeOrigin,
+    DateOrder, DecimalMark, FileFormat, FileInfo, FileSpec, FileTarget, FoundFile, Header, LineEnd, ObjectVersion,
+    OnError, Quote, Spelling, TextLayout, Treatment, TypeOrigin, is_filler,
 };
 pub use foreign_key::{ForeignKey, ReferentialAction};
 use indexmap::IndexMap;
+pub use location::Location;
 pub use network::Network;
 pub use saved::{SavedDatastore, SavedFiles, TableDescription};
 pub use statistics::Statistics;

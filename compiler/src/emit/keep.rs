@@ -115,7 +115,7 @@ impl Census<'_> {
 
     fn visit_results(&mut self, catalog: &Catalog, forced: &mut HashSet<SharedId>) {
         for guard in &self.program.guards {
-            self.visit_root(&guard.rel, guard.rel.site.database(), &[]);
+            self.visit_root(&guard.rel, guard.database(), &[]);
         }
         let mut written = Vec::new();
         for sink in &self.program.sinks {

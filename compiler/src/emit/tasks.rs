@@ -122,8 +122,8 @@ impl Planner<'_> {
     fn guard(&mut self, guard: &Guard) -> Planned<()> {
         self.compute(&reads::of_tree(&guard.rel))?;
         let what = format!("check that {}", guard.ensures);
-        let Some(database) = guard.rel.site.database() else {
-            return self.stream(&guard.rel, Destination::Guard, guard.step, what);
+        let Some(database) = guard.database() else {
+            return self.stream(&guard.rel, Destination::Guard(guard.severity), guard.step, what);
         };
         let has_function = self.create_fail_function(database);
         let (statements, uses) = self.write(database, guard.step, |writer| {

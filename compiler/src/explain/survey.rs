@@ -34,7 +34,7 @@ pub(super) fn survey(program: &Program, names: &Names, routes: &Routes) -> Expla
     }
     survey.is_in_guard = true;
     for guard in &program.guards {
-        survey.tree(&guard.rel, guard.rel.site.database());
+        survey.tree(&guard.rel, guard.database());
     }
     survey.is_in_guard = false;
     for sink in &program.sinks {

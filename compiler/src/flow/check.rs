@@ -2,19 +2,23 @@
 
 use std::sync::Arc;
 
+use super::file_keys;
 use super::parameters::Paths;
+use super::values::Character;
 use super::written::{Definition, Mode, STEP_KEYS, Source, Target, Transfer, TransferType, Unreadable};
 use super::{
     Case, DataTransfer, Deletes, Duplicates, FileExport, FileSource, HistoryDeletes, HistoryPreserving, KeyGeneration,
     LoadMode, Lookup, OnMissing, Spanned, Step, StepKind, TableComparison, TableSource, TableTarget, TransferObject,
 };
-use crate::catalog::{FileFormat, FileSpec, FileTarget, OnError};
+use crate::catalog::{FileFormat, FileSpec, FileTarget, OnError, Quote, TextLayout, Treatment};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::name::{Name, TableName};
 use crate::yaml::{self, Node};
 
 const TABLE_SOURCE_KEYS: &[&str] = &["table", "sorted_by", "join_rank"];
-const FILE_TARGET_KEYS: &[&str] = &["file", "format", "delimiter", "spreadsheet"];
+const FILE_TARGET_KEYS: &[&str] = &["file", "format", "delimiter", "spreadsheet", "sheet"];
+const TEXT_LAYOUT_KEYS: &[&str] =
+    &["quote", "escape", "line_end", "widths", "header", "encoding", "decimal", "date_format", "nulls", "empty_rows"];
 const COMPARISON_KEYS: &[&str] =
     &["compare", "ignore", "generated_key", "deletes", "max_deletes", "duplicates", "order_by", "method"];
 const HISTORY_KEYS: &[&str] = &[
@@ -60,6 +64,11 @@ pub(super) fn step(name: &Node, node: &Node, paths: &Paths, mistakes: &mut Vec<D
         },
     }
     step
+}
+
+/// A quote that escapes itself is written twice, as it is without the key.
+fn escape(escape: Option<Character>, quote: Option<Quote>) -> Option<char> {
+    escape.map(|escape| escape.0).filter(|escape| Quote::Mark(*escape) != quote.unwrap_or(Quote::USUAL))
 }
 
 struct Checker<'a> {
@@ -118,6 +127,18 @@ impl Checker<'_> {
         self.paths.fill(path).map_err(|mistake| self.mistakes.push(mistake)).ok()
     }
 
+    fn decimal_mark(&mut self, mark: Option<Spanned<Character>>) -> Option<char> {
+        let mark = mark?;
+        self.require(matches!(mark.0, '.' | ','), mark.span, "the decimal mark is \".\" or \",\"");
+        Some(mark.0)
+    }
+
+    /// YAML reads `NULL` and `null` as its own null, unless they are quoted.
+    fn null_markers(&self, written: Vec<Option<String>>) -> Vec<Option<String>> {
+        let alone = self.body.get("nulls").and_then(Node::text).filter(|text| text.eq_ignore_ascii_case("null"));
+        alone.map_or(written, |text| vec![Some(text.to_owned())])
+    }
+
     fn source(&mut self, source: Source) -> Option<StepKind> {
         let Source { sorted_by, join_rank, file_column, line_column, max_failed, .. } = source;
         if let Some(table) = source.table {
@@ -128,22 +149,26 @@ impl Checker<'_> {
         if source.on_error == Unreadable::Fail {
             self.refuse(&["max_failed"], "needs `on_error: reject`");
         }
-        if let Some(mark) = source.decimal {
-            self.require(matches!(mark.0, '.' | ','), mark.span, "the decimal mark is \".\" or \",\"");
-        }
         let path = source.file?;
-        // YAML reads both words as its own null, unless they are quoted.
         let spellings = |marker: Option<String>| marker.map_or(vec!["NULL".into(), "null".into()], |text| vec![text]);
         let spec = FileSpec {
             folder: self.paths.folder.to_owned(),
             path: self.path(&path)?,
-            format: source.format,
+            format: source.format.or((!source.widths.is_empty()).then_some(FileFormat::Fixed)),
             columns: source.columns.into_iter().map(|(name, ty)| (name.value, ty.0)).collect(),
             delimiter: source.delimiter.map(|delimiter| delimiter.0),
+            quote: source.quote,
+            escape: escape(source.escape, source.quote),
+            line_end: source.line_end,
+            widths: source.widths.into_iter().map(|(name, width)| (name.value, width)).collect(),
+            ragged: source.ragged,
             header: source.header,
+            skip: source.skip,
+            empty_rows: source.empty_rows,
+            repeated_header: source.repeated_header,
             footer: source.footer,
-            nulls: source.nulls.into_iter().flat_map(spellings).collect(),
-            decimal: source.decimal.map(|mark| mark.0),
+            nulls: self.null_markers(source.nulls).into_iter().flat_map(spellings).collect(),
+            decimal: self.decimal_mark(source.decimal),
             date_format: source.date_format,
             sheet: source.sheet,
             encoding: source.encoding,
@@ -151,6 +176,7 @@ impl Checker<'_> {
             on_error: if source.on_error == Unreadable::Reject { OnError::Reject } else { OnError::Fail },
             optional: source.optional,
         };
+        file_keys::of_source(&spec).into_iter().for_each(|(keys, reason)| self.refuse(keys, reason));
         let file = path.map(|_| Arc::new(spec));
         Some(StepKind::FileSource(FileSource { file, sorted_by, join_rank, file_column, line_column, max_failed }))
     }
@@ -257,7 +283,7 @@ impl Checker<'_> {
 
     fn target(&mut self, mut target: Target) -> Option<StepKind> {
         if let Some(table) = target.table.take() {
-            self.refuse(FILE_TARGET_KEYS, "is for files, and this target loads a table");
+            self.refuse(&[FILE_TARGET_KEYS, TEXT_LAYOUT_KEYS].concat(), "is for files, and this target loads a table");
             let (from, create) = (target.from.clone(), target.create);
             let mode = self.load_mode(target, &table)?;
             return Some(StepKind::TableTarget(Box::new(TableTarget { from, table, create, mode })));
@@ -266,18 +292,41 @@ impl Checker<'_> {
         let path = target.file?;
         let replaces = target.mode.is_some_and(|mode| mode.value == Mode::Replace);
         let fits = |key: &str| FILE_TARGET_KEYS.contains(&key) || key == "from" || (key == "mode" && replaces);
-        self.refuse_where(|key| !fits(key), "is for tables, and this target writes a whole file");
-        if let Some(format) = target.format {
-            let message = "workbooks are only read; write csv with `spreadsheet: true`";
-            self.require(format.value != FileFormat::Xlsx, format.span, message);
+        let is_for_tables = |key: &str| !fits(key) && !TEXT_LAYOUT_KEYS.contains(&key);
+        self.refuse_where(is_for_tables, "is for tables, and this target writes a whole file");
+        if let Some(sheet) = &target.sheet {
+            let message = "a sheet's name has 1 to 31 characters, none of [ ] : * ? / \\, and no ' at its ends";
+            self.require(file_keys::is_sheet_name(sheet), sheet.span, message);
         }
+        let mut nulls = self.null_markers(target.nulls);
+        if nulls.len() > 1 {
+            self.refuse(&["nulls"], "is one text in a target");
+        }
+        if target.empty_rows == Some(Treatment::Skip) {
+            self.refuse(&["empty_rows"], "can only be `keep` in a target; a query can leave rows out");
+        }
+        let text = TextLayout {
+            delimiter: target.delimiter.map(|delimiter| delimiter.0),
+            quote: target.quote,
+            escape: escape(target.escape, target.quote),
+            line_end: target.line_end.unwrap_or_default(),
+            widths: target.widths.into_iter().map(|(name, width)| (name.value, width)).collect(),
+            encoding: target.encoding,
+            decimal: self.decimal_mark(target.decimal),
+            date_format: target.date_format,
+            null: nulls.pop().map(|marker| marker.unwrap_or_else(|| "NULL".into())),
+            empty_rows: target.empty_rows,
+        };
         let file = FileTarget {
             folder: self.paths.folder.to_owned(),
             path: self.path(&path)?,
-            format: target.format.map(|format| format.value),
-            delimiter: target.delimiter.map(|delimiter| delimiter.0),
+            format: target.format.map(|format| format.value).or((!text.widths.is_empty()).then_some(FileFormat::Fixed)),
+            header: target.header,
+            text: Box::new(text),
             spreadsheet: target.spreadsheet,
+            sheet: target.sheet.map(|sheet| sheet.value),
         };
+        file_keys::of_target(&file).into_iter().for_each(|(keys, reason)| self.refuse(keys, reason));
         Some(StepKind::FileTarget(FileExport { from: target.from, file: path.map(|_| file) }))
     }
 

@@ -1,6 +1,7 @@
 //! Flow files: YAML to a graph of steps, with spans into the file.
 
 mod check;
+mod file_keys;
 mod for_each;
 mod graph;
 mod needs;

@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 
 use super::written::Declaration;
 use super::{Context, Spanned};
+use crate::catalog::Location;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::placeholder;
 use crate::project::{fill_variables, variables_in};
@@ -145,7 +146,7 @@ impl Paths<'_> {
         if path.is_empty() {
             return Err(mistake("a path cannot be empty".into()));
         }
-        placeholder::fill(path, |inside| {
+        let filled = placeholder::fill(path, |inside| {
             let (name, pattern) = inside.split_once(':').map_or((inside, None), |(name, rest)| (name, Some(rest)));
             let parameter = self.parameters.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
             let value = match parameter {
@@ -168,7 +169,14 @@ impl Paths<'_> {
                 (Value::Timestamp(moment), Some(pattern)) => spell(moment, pattern).map_err(mistake),
                 _ => Err(mistake(format!("`{name}` is not a date, so it takes no pattern"))),
             }
-        })
+        })?;
+        let is_scheme = |text: &str| text.len() > 1 && text.chars().all(|letter| letter.is_ascii_alphanumeric());
+        match filled.split_once("://") {
+            Some((scheme, _)) if is_scheme(scheme) && Location::of(self.folder, &filled).is_local() => {
+                Err(mistake(format!("files cannot be reached by `{scheme}://`; give a path, or `s3://bucket/key`")))
+            }
+            _ => Ok(filled),
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 
 use super::Spanned;
-use crate::catalog::{FileFormat, Header};
+use crate::catalog::{FileFormat, Header, LineEnd, Quote, Treatment};
 use crate::ir::Limit;
 use crate::name::{Name, TableName};
 use crate::yaml;
@@ -40,9 +40,12 @@ pub enum OpenEnd {
     Null,
 }
 
-/// A delimiter or a decimal mark.
+/// An escape or a decimal mark.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Character(pub char);
+
+#[derive(Clone, Debug)]
+pub(super) struct Delimiter(pub String);
 
 macro_rules! written_as_text {
     ($($ty:ident => $schema:tt,)*) => {$(
@@ -73,7 +76,11 @@ written_as_text! {
     Limit => { "type": ["integer", "string"], "description": "A count of rows, or a share such as 10%." },
     Character => { "type": "string" },
     Header => { "type": ["boolean", "integer"] },
-    FileFormat => { "enum": ["csv", "tsv", "parquet", "jsonl", "xlsx"] },
+    Delimiter => { "type": "string", "examples": [";", "tab", "~|~"] },
+    Quote => { "type": "string", "examples": ["'", "none"] },
+    LineEnd => { "enum": ["lf", "crlf"] },
+    Treatment => { "enum": ["keep", "skip"] },
+    FileFormat => { "enum": ["csv", "tsv", "fixed", "parquet", "jsonl", "xlsx"] },
 }
 
 impl FromStr for RelationName {
@@ -153,9 +160,54 @@ impl FromStr for Character {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        text.parse().map(Self).map_err(|_| format!("`{text}` is not a single character"))
+    }
+}
+
+impl FromStr for Delimiter {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
         match text {
-            "\\t" | "tab" => Ok(Self('\t')),
-            _ => text.parse().map(Self).map_err(|_| format!("`{text}` is not a single character")),
+            "" => Err("a delimiter cannot be empty".into()),
+            "tab" => Ok(Self("\t".into())),
+            _ => Ok(Self(text.replace("\\t", "\t"))),
+        }
+    }
+}
+
+impl FromStr for Quote {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.parse::<char>() {
+            _ if text.eq_ignore_ascii_case("none") => Ok(Self::Never),
+            Ok(mark) if !mark.is_whitespace() && !mark.is_ascii_alphanumeric() && mark != ',' => Ok(Self::Mark(mark)),
+            _ => Err(format!("`{text}` cannot be a quote; write one mark, or none")),
+        }
+    }
+}
+
+impl FromStr for LineEnd {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.to_ascii_lowercase().as_str() {
+            "lf" => Ok(Self::Lf),
+            "crlf" => Ok(Self::CrLf),
+            _ => Err(format!("expected lf or crlf, found `{text}`")),
+        }
+    }
+}
+
+impl FromStr for Treatment {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.to_ascii_lowercase().as_str() {
+            "keep" => Ok(Self::Keep),
+            "skip" => Ok(Self::Skip),
+            _ => Err(format!("expected keep or skip, found `{text}`")),
         }
     }
 }
@@ -180,10 +232,11 @@ impl FromStr for FileFormat {
         match text.to_ascii_lowercase().replace(['_', ' ', '-'], "").as_str() {
             "csv" => Ok(Self::Csv),
             "tsv" => Ok(Self::Tsv),
+            "fixed" | "fixedwidth" => Ok(Self::Fixed),
             "parquet" => Ok(Self::Parquet),
             "jsonl" | "jsonlines" | "ndjson" | "json" => Ok(Self::JsonLines),
             "xlsx" | "excel" => Ok(Self::Xlsx),
-            _ => Err(format!("`{text}` is not a format; the formats are csv, tsv, parquet, jsonl and xlsx")),
+            _ => Err(format!("`{text}` is not a format; the formats are csv, tsv, fixed, parquet, jsonl and xlsx")),
         }
     }
 }

@@ -5,13 +5,13 @@ use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
-use super::values::Character;
+use super::values::{Character, Delimiter};
 use super::{
     Case, Close, ColumnName, ColumnType, ComparisonMethod, CurrentFlag, Deletes, Duplicates, HistoryPreserving,
     KeyGeneration, Lookup, MapOperation, Moment, NativeSql, OpenEnd, RelationName, Spanned, SqlText, TableComparison,
     Validation,
 };
-use crate::catalog::{FileFormat, Header};
+use crate::catalog::{FileFormat, Header, LineEnd, Quote, Treatment};
 use crate::ir::Limit;
 use crate::name::{Name, TableName};
 use crate::yaml::or_first_key;
@@ -112,9 +112,27 @@ pub(super) struct Source {
     /// `name: type`. Other columns are inferred.
     #[serde(default)]
     pub columns: IndexMap<ColumnName, ColumnType>,
-    pub delimiter: Option<Character>,
+    /// What stands between two fields.
+    pub delimiter: Option<Delimiter>,
+    /// The character around a field that holds the delimiter, or `none`.
+    pub quote: Option<Quote>,
+    /// A backslash reads files as MySQL and PostgreSQL write them.
+    pub escape: Option<Character>,
+    /// Says that a carriage return alone ends no line.
+    pub line_end: Option<LineEnd>,
+    /// `name: characters`, in order, for fixed width. A name that starts with `_` is filler.
+    #[serde(default)]
+    pub widths: IndexMap<ColumnName, usize>,
+    /// Whether a line may be shorter than its `widths`.
+    pub ragged: Option<bool>,
     /// Whether there is a header, or its line.
     pub header: Option<Header>,
+    /// How many rows after the header are skipped, such as units.
+    pub skip: Option<usize>,
+    /// Whether a row with only empty fields is a row of NULLs.
+    pub empty_rows: Option<Treatment>,
+    /// Whether a row that repeats the header is data.
+    pub repeated_header: Option<Treatment>,
     /// How many rows at the end are skipped, such as totals.
     pub footer: Option<usize>,
     /// Texts that stand for NULL, such as `n/a`.
@@ -188,10 +206,35 @@ pub(super) struct Target {
     pub file: Option<Spanned<String>>,
     /// By default, what the file's extension says.
     pub format: Option<Spanned<FileFormat>>,
-    pub delimiter: Option<Character>,
+    /// What stands between two fields.
+    pub delimiter: Option<Delimiter>,
+    /// The character around a field that holds the delimiter, or `none`.
+    pub quote: Option<Quote>,
+    /// A backslash writes files as MySQL and PostgreSQL read them.
+    pub escape: Option<Character>,
+    pub line_end: Option<LineEnd>,
+    /// `name: characters`, in order, for fixed width. A name that starts with `_` is filler.
+    #[serde(default)]
+    pub widths: IndexMap<ColumnName, usize>,
+    /// Whether the file begins with the names of its columns.
+    pub header: Option<bool>,
+    /// By default UTF-8.
+    pub encoding: Option<String>,
+    /// The decimal mark.
+    pub decimal: Option<Spanned<Character>>,
+    /// Such as DD.MM.YYYY.
+    pub date_format: Option<String>,
+    /// The text that stands for NULL.
+    #[serde(default)]
+    #[schemars(with = "Option<String>", skip_serializing_if = "Vec::is_empty")]
+    pub nulls: Vec<Option<String>>,
+    /// `keep` lets a row of NULLs be written as empty fields.
+    pub empty_rows: Option<Treatment>,
     /// In CSV, keeps text that starts like a formula as text.
     #[serde(default)]
     pub spreadsheet: bool,
+    /// In a workbook, the name of its one sheet.
+    pub sheet: Option<Spanned<String>>,
     /// Creates the table from the input if it is missing.
     #[serde(default)]
     pub create: bool,

@@ -80,6 +80,21 @@ pub struct Guard {
     /// What holds when it passes, for the script's comment.
     pub ensures: String,
     pub rel: Rel,
+    pub severity: Severity,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Fail,
+    /// The run goes on, and ends with the message as a warning.
+    Warn,
+}
+
+impl Guard {
+    /// The database that checks it by itself. A warning's row always comes to the engine.
+    pub fn database(&self) -> Option<DatabaseId> {
+        self.rel.site.database().filter(|_| self.severity == Severity::Fail)
+    }
 }
 
 #[derive(Clone, Debug)]

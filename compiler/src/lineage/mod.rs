@@ -14,7 +14,7 @@ use downdraft_dialects::Type;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use crate::catalog::{Catalog, DatabaseId, Table};
+use crate::catalog::{Catalog, DatabaseId, Location, Table};
 use crate::ir::Program;
 use crate::name::Name;
 
@@ -38,13 +38,13 @@ pub struct Dataset {
 #[derive(Debug)]
 pub enum Storage {
     Table(Arc<Table>),
-    File(PathBuf),
+    File(Location),
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 enum Identity {
     Table(DatabaseId, Option<String>, String),
-    File(PathBuf),
+    File(Location),
 }
 
 /// A column of a dataset. With `column: None` it is the dataset's rows, which is all that `count(*)` reads.
@@ -209,13 +209,18 @@ impl Lineage {
         position
     }
 
-    fn file(&mut self, path: &Path) -> usize {
-        // Without `.` and `..`, flows in different folders agree on a file.
-        let path = path_clean::clean(path);
-        let name = path.strip_prefix(&self.folder).unwrap_or(&path).display().to_string();
-        let entry = self.datasets.entry(Identity::File(path.clone()));
+    fn file(&mut self, location: Location) -> usize {
+        let (name, location) = match location {
+            Location::Local(path) => {
+                // Without `.` and `..`, flows in different folders agree on a file.
+                let path = path_clean::clean(path);
+                (path.strip_prefix(&self.folder).unwrap_or(&path).display().to_string(), Location::Local(path))
+            }
+            object => (object.to_string(), object),
+        };
+        let entry = self.datasets.entry(Identity::File(location.clone()));
         let position = entry.index();
-        entry.or_insert_with(|| Dataset { name, storage: Storage::File(path), columns: Vec::new() });
+        entry.or_insert_with(|| Dataset { name, storage: Storage::File(location), columns: Vec::new() });
         position
     }
 

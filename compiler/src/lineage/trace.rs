@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::graph::{Graph, Need, Node, Source};
 use super::{DatasetColumn, FlowLineage, Influence, Lineage, Places, StepColumn, StepLineage, native, strengthen};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Location};
 use crate::ir::{
     Column, Expr, ExprKind, FileField, JoinKind, Load, Op, Program, Rel, SharedId, Sink, SortKey, StepId, Subquery,
     Write,
@@ -95,7 +95,7 @@ impl Tracer<'_> {
                 self.read(step, dataset, rows, scan.columns.iter().map(|(column, at)| (column, Some(*at))).collect());
             }
             Op::File(file) => {
-                let dataset = self.lineage.file(&file.spec.folder.join(&file.spec.path));
+                let dataset = self.lineage.file(Location::of(&file.spec.folder, &file.spec.path));
                 let columns = file.columns.iter().map(|(column, field)| match field {
                     FileField::Data(at) => {
                         (column, self.lineage.column(dataset, &file.info.columns[*at].0, &column.ty).column)
@@ -232,7 +232,7 @@ impl Tracer<'_> {
             Sink::Load(load) => self.load(load),
             Sink::Export(export) => {
                 let (dataset, rows) =
-                    (self.lineage.file(&export.file.folder.join(&export.file.path)), self.rel(&export.rows));
+                    (self.lineage.file(Location::of(&export.file.folder, &export.file.path)), self.rel(&export.rows));
                 for (name, column) in export.names.iter().zip(export.rows.columns()) {
                     let place = self.lineage.column(dataset, name, &column.ty);
                     self.write(place, Some(&column), rows);

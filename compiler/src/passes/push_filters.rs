@@ -54,6 +54,7 @@ fn push(rel: &mut Rel, mut pending: Vec<Condition>) {
             let siblings = if failing.is_empty() { Vec::new() } else { safe.clone() };
             pending.splice(..0, safe.into_iter().map(|expr| Condition { expr, step }));
             push(&mut input, pending);
+            add_hints(&mut input, &failing);
             *rel = rejoined(input, failing, &siblings, step);
             return;
         }
@@ -103,6 +104,18 @@ fn push(rel: &mut Rel, mut pending: Vec<Condition>) {
     for (step, conditions) in &pending.into_iter().chunk_by(|condition| condition.step) {
         let condition = Expr::all(conditions.map(|condition| condition.expr));
         *rel = Rel::new(Op::Filter { input: rel.take(), condition }, step);
+    }
+}
+
+/// Tells a file that is right below of conditions that can fail. It skips nothing by one that does.
+fn add_hints(rel: &mut Rel, conditions: &[Expr]) {
+    match &mut *rel.op {
+        Op::Filter { input, .. } => add_hints(input, conditions),
+        Op::File(file) if file.info.files.len() > 1 => {
+            let is_plain = |hint: &&Expr| hint.scalars().is_empty() && hint.subqueries().is_empty();
+            file.hints.extend(conditions.iter().filter(is_plain).cloned());
+        }
+        _ => {}
     }
 }
 

@@ -12,7 +12,7 @@ use downdraft_dialects::DialectKind;
 
 use crate::catalog::{DatabaseId, FileTarget, Table, TableColumn};
 pub use crate::ir::{Fetch, NarrowedFetch, Piece, Sql};
-use crate::ir::{Op, Rel, SharedId, Shown, Step, StepId, Transfer};
+use crate::ir::{Op, Rel, Severity, SharedId, Shown, Step, StepId, Transfer};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -205,8 +205,8 @@ pub enum Destination {
         shared: SharedId,
         transfer: Option<Transfer>,
     },
-    /// The first row fails the run, and its one column is the message.
-    Guard,
+    /// The first row fails the run or is a warning, and its one column is the message.
+    Guard(Severity),
     File {
         file: FileTarget,
         names: Vec<String>,

@@ -3,11 +3,11 @@
 //! They follow spreadsheets and Java where those differ from `to_char`: case does not matter, `HH` has 24 hours, `D` is
 //! the day of the month, and `MM` after the hour is the minute.
 
-use chrono::format::{Item, Parsed, StrftimeItems, parse_and_remainder};
+use chrono::format::{Item, Numeric, Parsed, StrftimeItems, parse_and_remainder};
 use chrono::{Datelike, NaiveDateTime, Timelike};
 
 use super::Misfit;
-use super::calendar::SECOND;
+use super::calendar::{SECOND, since_midnight};
 use super::moment::{DateOrder, Moment, Notation, fraction_in_micros};
 
 /// Each token with its strftime code. A token must precede its prefixes: `YYYY` before `YY`.
@@ -51,26 +51,55 @@ pub fn print(moment: NaiveDateTime, pattern: &str) -> Option<String> {
     Some(moment.format(&to_strftime(pattern)?).to_string())
 }
 
-/// The `date_format` of a source: `DD.MM.YYYY`, or the same in strftime's spelling.
-pub struct DateFormat(Vec<Item<'static>>);
+/// The `date_format` of a source or target: `DD.MM.YYYY`, or the same in strftime's spelling.
+pub struct DateFormat {
+    items: Vec<Item<'static>>,
+    /// Differs from `items` only in that `MON` stays short.
+    printed: Vec<Item<'static>>,
+}
 
 impl DateFormat {
-    /// `None` unless the pattern is valid and has a year, a month and a day.
+    /// `None` unless the pattern is valid, and has either a year, a month and a day, or only a time.
     pub fn parse(pattern: &str) -> Option<Self> {
         let is_whole = |codes: &String| {
             let has = |wanted: &[&str]| wanted.iter().any(|code| codes.contains(code));
-            has(&["%Y", "%y"]) && has(&["%m", "%-m", "%B"]) && has(&["%d", "%-d"])
+            let parts = [has(&["%Y", "%y"]), has(&["%m", "%-m", "%B", "%b"]), has(&["%d", "%-d"])];
+            parts == [true; 3] || (parts == [false; 3] && has(&["%H", "%I"]) && has(&["%M"]))
         };
-        // `%B` reads a month's short name too, and a second may have a fraction.
-        let lenient = || Some(to_strftime(pattern)?.replace("%b", "%B").replace("%S", "%S%.f")).filter(is_whole);
-        let codes = if pattern.contains('%') { pattern.to_owned() } else { lenient()? };
-        StrftimeItems::new(&codes).parse_to_owned().ok().map(Self)
+        let items = |codes: &str| StrftimeItems::new(codes).parse_to_owned().ok();
+        if pattern.contains('%') {
+            return Some(Self { items: items(pattern)?, printed: items(pattern)? });
+        }
+        // A second may have a fraction, and `%B` reads a month's short name too.
+        let codes = to_strftime(pattern).filter(is_whole)?.replace("%S", "%S%.f");
+        Some(Self { items: items(&codes.replace("%b", "%B"))?, printed: items(&codes)? })
+    }
+
+    /// False for a pattern of a time of day, such as `HH24MISS`.
+    pub fn has_date(&self) -> bool {
+        self.items.iter().any(|item| matches!(item, Item::Numeric(Numeric::Day | Numeric::Ordinal, _)))
+    }
+
+    pub fn has_time(&self) -> bool {
+        self.items.iter().any(|item| matches!(item, Item::Numeric(Numeric::Hour | Numeric::Hour12, _)))
+    }
+
+    /// Appends a moment, as in UTC if the pattern has an offset.
+    pub fn print(&self, out: &mut String, moment: NaiveDateTime) -> std::fmt::Result {
+        moment.and_utc().format_with_items(self.printed.iter()).write_to(out)
+    }
+
+    /// Reads a time of day in microseconds, by a pattern that has no date.
+    pub fn read_time(&self, text: &str) -> Option<i64> {
+        let mut parsed = Parsed::new();
+        chrono::format::parse(&mut parsed, text, self.items.iter()).ok()?;
+        Some(since_midnight(parsed.to_naive_time().ok()?))
     }
 
     /// A time may be missing at the end of the text, or follow a format that has none.
     fn read(&self, text: &str) -> Option<Moment> {
         let (mut parsed, mut rest) = (Parsed::new(), text);
-        for item in &self.0 {
+        for item in &self.items {
             if !rest.is_empty() {
                 rest = parse_and_remainder(&mut parsed, rest, [item].into_iter()).ok()?;
             }
@@ -92,9 +121,11 @@ impl DateFormat {
 impl Moment {
     /// Reads a cell of a file. A format rules out all other dates, except those that begin with the year.
     pub fn read(text: &str, order: Option<DateOrder>, format: Option<&DateFormat>) -> Result<Self, Misfit> {
-        match format.map(|format| format.read(text)) {
-            Some(Some(moment)) => Ok(moment),
-            Some(None) if !text.bytes().take(4).all(|byte| byte.is_ascii_digit()) => Err(Misfit::Unreadable),
+        match format.map(|format| (format.read(text), format)) {
+            Some((Some(moment), _)) => Ok(moment),
+            Some((None, format)) if format.has_date() && !text.bytes().take(4).all(|byte| byte.is_ascii_digit()) => {
+                Err(Misfit::Unreadable)
+            }
             _ => Self::parse(text, Notation::File(order)),
         }
     }
@@ -106,6 +137,14 @@ mod tests {
 
     fn read(format: &str, text: &str) -> Option<String> {
         Some(crate::values::calendar::civil(DateFormat::parse(format)?.read(text)?.utc()).ok()?.to_string())
+    }
+
+    #[test]
+    fn a_pattern_may_be_a_time_alone() {
+        let format = DateFormat::parse("HH24MISS").unwrap();
+        assert_eq!([format.read_time("000102"), format.read_time("250000")], [Some(62 * SECOND), None]);
+        assert!(Moment::read("31.01.2024", None, Some(&format)).is_ok());
+        assert!(DateFormat::parse("MM/YYYY HH24:MI").is_none());
     }
 
     #[test]

@@ -257,8 +257,8 @@ impl<'a> Scanner<'a> {
         }
         let (hour, kept) = (self.hour_of_day(hour)?, &fraction[..fraction.len().min(15)]);
         let time = hour * HOUR + minute * MINUTE + second * SECOND + fraction_in_micros(value(kept), kept.len() as u32);
-        // PostgreSQL accepts 24:00:00 and a leap second.
-        let is_valid = if self.is_in_file() { hour < 24 && second < 60 } else { time <= DAY && second <= 60 };
+        // 24:00:00 is the end of a day. PostgreSQL also accepts a leap second.
+        let is_valid = time <= DAY && second <= if self.is_in_file() { 59 } else { 60 };
         (is_valid && minute < 60).then(|| (time, fraction.bytes().skip(6).any(|digit| digit != b'0')))
     }
 

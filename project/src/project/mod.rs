@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use chrono_tz::Tz;
-use downdraft_compiler::catalog::{Catalog, Network};
+use downdraft_compiler::catalog::{Catalog, Location, Network};
 use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use downdraft_compiler::project::{DatastoreEntry, DatastoreSettings, ProjectFile, fill_variables};
 use downdraft_compiler::yaml::Spanned;
@@ -159,6 +159,13 @@ impl Project {
     /// A datastore's URL, which may contain a password.
     pub fn url(&self, datastore: &str) -> Option<&str> {
         self.urls.get(datastore).map(String::as_str)
+    }
+
+    /// Registers the secrets that reaching this file may use.
+    pub(crate) fn learn_secrets_of_file(&self, path: &str) {
+        if !Location::of(&self.folder, path).is_local() {
+            self.secrets.add_url(path, self.variables.secrets_of_s3());
+        }
     }
 
     pub fn has_file(&self) -> bool {

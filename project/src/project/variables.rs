@@ -13,6 +13,8 @@ use crate::source::SourceFile;
 /// The databases' own clients take passwords from these.
 const PASSWORDS: [&str; 2] = ["PGPASSWORD", "MYSQL_PWD"];
 
+const S3_SECRETS: [&str; 3] = ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SSE_CUSTOMER_KEY_BASE64"];
+
 #[derive(Default)]
 pub struct Variables(pub HashMap<String, String>);
 
@@ -41,6 +43,10 @@ impl Variables {
     pub fn secrets_of<'a>(&'a self, url: &'a str) -> impl Iterator<Item = &'a str> {
         let names = variables_in(url).filter(|name| is_secret_name(name)).chain(PASSWORDS);
         names.filter_map(|name| self.0.get(name)).map(String::as_str)
+    }
+
+    pub fn secrets_of_s3(&self) -> impl Iterator<Item = &str> {
+        S3_SECRETS.iter().filter_map(|name| self.0.get(*name)).map(String::as_str)
     }
 
     fn add(&mut self, file: &SourceFile) -> Result<()> {

@@ -6,6 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use downdraft_compiler::bind::bind;
+use downdraft_compiler::catalog::Location;
 use downdraft_compiler::lineage::{DatasetColumn, Influence, Lineage, Storage};
 use downdraft_compiler::options::Goal;
 use itertools::Itertools;
@@ -16,6 +17,7 @@ use uuid::Uuid;
 use crate::clock;
 use crate::events::Observer;
 use crate::failure::{Failure, Result};
+use crate::files;
 use crate::records::{FlowRecord, Status};
 use crate::workspace::{Executed, Workspace};
 
@@ -141,10 +143,12 @@ impl<'a> Events<'a> {
 
     /// A dataset's namespace and name by OpenLineage's conventions, so that they match other tools' events.
     fn identity(&self, lineage: &Lineage, dataset: usize) -> Json {
-        let absolute =
-            |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).display().to_string();
+        let absolute = |path: &Path| files::resolved(path).display().to_string();
         let table = match &lineage.dataset(dataset).storage {
-            Storage::File(path) => return json!({ "namespace": "file", "name": absolute(path) }),
+            Storage::File(Location::Local(path)) => return json!({ "namespace": "file", "name": absolute(path) }),
+            Storage::File(Location::S3 { bucket, key }) => {
+                return json!({ "namespace": format!("s3://{bucket}"), "name": key });
+            }
             Storage::Table(table) => table,
         };
         let project = &self.workspace.project;

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
-use downdraft_compiler::catalog::{Catalog, Needs};
+use downdraft_compiler::catalog::{Catalog, FileSpec, Location, Needs};
 use downdraft_compiler::plan::Plan;
 use downdraft_compiler::project::DatastoreSettings;
 use downdraft_runtime::error::Error;
-use downdraft_runtime::run::{self, Outcome, RunOptions};
+use downdraft_runtime::run::{self, Outcome, RunOptions, Turn};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use super::RefusedSql;
@@ -29,8 +29,6 @@ pub struct Session {
 }
 
 impl Session {
-    pub const READS_FILES: bool = true;
-
     /// Connects to nothing yet. Paths in URLs are relative to `folder`.
     pub fn new(
         datastores: Vec<DatastoreSettings>,
@@ -61,6 +59,15 @@ impl Session {
             let Error::Step { step, datastore, message } = &error else { return error.into() };
             refused(step, datastore, message).unwrap_or_else(|| error.into())
         })
+    }
+
+    pub fn has_arrived(&self, spec: &FileSpec) -> bool {
+        self.runtime().block_on(self.databases.has_arrived(spec, &self.options))
+    }
+
+    /// Waits until no other run writes these files. Each comes with its name in the flow.
+    pub fn take_turns(&self, targets: &[(Location, &str)], options: &RunOptions) -> Result<Vec<Turn>> {
+        Ok(self.runtime().block_on(run::take_turns(targets, options))?)
     }
 
     pub fn run(&self, plan: &Plan, options: &RunOptions) -> std::result::Result<Outcome, Error> {

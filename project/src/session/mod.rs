@@ -62,6 +62,6 @@ mod tests {
         let flows = flow::parse("steps: { a: { source: { file: a.csv } } }", &Context::default()).unwrap();
         let refusal = offline.describe(&flows[0].needs(), false, &|_, _, _| None).err().unwrap();
         assert!(refusal.text().contains("declare its `columns`"), "{refusal}");
-        assert_eq!([live::Session::READS_FILES, offline::Session::READS_FILES], [true, false]);
+        assert!(!flows[0].files_read().any(|spec| offline.has_arrived(spec)));
     }
 }

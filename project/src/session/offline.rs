@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use downdraft_compiler::catalog::{Catalog, DatabaseId, Datastore, Needs};
+use downdraft_compiler::catalog::{Catalog, DatabaseId, Datastore, FileSpec, Needs};
 use downdraft_compiler::project::DatastoreSettings;
 use downdraft_dialects::DialectKind;
 use itertools::Itertools;
@@ -15,8 +15,6 @@ use crate::settings::Settings;
 pub struct Session(Catalog);
 
 impl Session {
-    pub const READS_FILES: bool = false;
-
     /// Datastores are one database where their URLs are the same text.
     pub fn new(
         datastores: Vec<DatastoreSettings>,
@@ -40,6 +38,10 @@ impl Session {
 
     pub fn datastores(&self) -> Catalog {
         self.0.clone()
+    }
+
+    pub fn has_arrived(&self, _: &FileSpec) -> bool {
+        false
     }
 
     pub fn describe(&self, needs: &Needs, _whole_files: bool, _: RefusedSql) -> Result<Catalog> {

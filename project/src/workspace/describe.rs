@@ -1,21 +1,24 @@
 //! The catalog that a flow is compiled against: from connections and files, or from `catalog/`.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use downdraft_compiler::catalog::{Catalog, Datastore, FileInfo, FileSpec, Needs, Table, TypeOrigin};
+use downdraft_compiler::bind::bind;
+use downdraft_compiler::catalog::{
+    Catalog, Datastore, FileFormat, FileInfo, FileSpec, Location, Needs, Table, TypeOrigin,
+};
 use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use downdraft_compiler::flow::StepKind;
 use downdraft_compiler::ir::{Program, Sink};
 use downdraft_compiler::name::Name;
+use downdraft_compiler::options::Goal;
 use downdraft_dialects::DialectKind;
 use itertools::Itertools;
 
-use super::{LoadedFlow, Purpose, Workspace, order};
+use super::{LoadedFlow, Purpose, Workspace};
 use crate::discover::PROJECT_FILE;
 use crate::failure::{Failure, Result};
+use crate::files;
 use crate::project::{Reach, claim};
-use crate::session::Session;
 
 /// How much of each file is read to find its types.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,7 +31,7 @@ pub enum Described {
 #[derive(Default)]
 pub struct Forthcoming {
     tables: Vec<Arc<Table>>,
-    files: Vec<(PathBuf, FileInfo)>,
+    files: Vec<(Location, FileInfo)>,
 }
 
 impl Forthcoming {
@@ -42,7 +45,7 @@ impl Forthcoming {
                     let types = export.rows.columns().into_iter().map(|column| column.ty);
                     let info =
                         FileInfo { columns: export.names.iter().cloned().zip(types).collect(), ..FileInfo::default() };
-                    self.files.push((order::resolve(&export.file.folder, &export.file.path), info));
+                    self.files.push((files::identity(&export.file.folder, &export.file.path), info));
                 }
                 _ => {}
             }
@@ -50,7 +53,9 @@ impl Forthcoming {
     }
 
     fn file(&self, spec: &FileSpec) -> Option<FileInfo> {
-        let is_missing = |path: &PathBuf| order::reads(&spec.folder, &spec.path, path) && !path.exists();
+        let reads = files::Reads::of(spec);
+        let is_missing =
+            |file: &Location| reads.includes(file) && !matches!(file, Location::Local(path) if path.exists());
         self.files.iter().find(|(path, _)| is_missing(path)).map(|(_, info)| info.clone())
     }
 
@@ -82,8 +87,23 @@ impl Workspace {
             Err(Failure::Failed { .. }) if !loaded.flow.mistakes.is_empty() => {
                 Err(loaded.source.mistakes(loaded.flow.mistakes.clone()))
             }
+            Ok(catalog) if extent == Described::FromSamples && self.needs_whole_files(loaded, &catalog) => {
+                self.describe(loaded, Described::FromWholeFiles, forthcoming)
+            }
             described => described,
         }
+    }
+
+    /// Whether the flow seems to have a mistake only because a column is missing or empty in a file's first rows.
+    fn needs_whole_files(&self, LoadedFlow { flow, .. }: &LoadedFlow, catalog: &Catalog) -> bool {
+        let may_gain_columns =
+            flow.files_read().any(|spec| matches!(spec.known_format(), None | Some(FileFormat::JsonLines)));
+        let is_about_columns = |mistake: &Diagnostic| {
+            mistake.code == Code::TypeMismatch || (mistake.code == Code::UnknownColumn && may_gain_columns)
+        };
+        catalog.files.values().any(|file| file.sampled)
+            && flow.mistakes.is_empty()
+            && bind(flow, catalog, &self.options(Goal::Run)).is_err_and(|found| found.iter().any(is_about_columns))
     }
 
     pub fn describe_needs(
@@ -221,13 +241,8 @@ impl Workspace {
 
     /// Lets a flow be inspected before its file exists, if it declares the columns.
     fn declared_file(&self, spec: &FileSpec) -> Option<FileInfo> {
-        let has_arrived = || {
-            let pattern = PathBuf::from(glob::Pattern::escape(&spec.folder.to_string_lossy())).join(&spec.path);
-            spec.folder.join(&spec.path).exists()
-                || glob::glob(&pattern.to_string_lossy()).is_ok_and(|mut paths| paths.next().is_some())
-        };
-        (self.purpose != Purpose::Execute && !spec.columns.is_empty() && !(Session::READS_FILES && has_arrived()))
-            .then(FileInfo::default)
+        let has_arrived = || (spec.is_local() || !self.settings.offline) && self.project.session.has_arrived(spec);
+        (self.purpose != Purpose::Execute && !spec.columns.is_empty() && !has_arrived()).then(FileInfo::default)
     }
 }
 

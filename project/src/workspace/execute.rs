@@ -6,12 +6,13 @@ use downdraft_compiler::catalog::Catalog;
 use downdraft_compiler::options::{Goal, NOT_EMPTY, Options, PushdownMode};
 use downdraft_compiler::plan::{Plan, Task};
 use downdraft_runtime::error::Error;
-use downdraft_runtime::run::{Outcome, Progress, RunOptions};
+use downdraft_runtime::run::{Outcome, Progress, RunOptions, Turn};
 
 use super::describe::{Described, Forthcoming};
 use super::{LoadedFlow, Workspace};
 use crate::events::{Event, Observer};
 use crate::failure::Result;
+use crate::files;
 
 /// How often a flow is planned again because its tables changed just as it began.
 const MOST_REPLANS: usize = 3;
@@ -33,6 +34,7 @@ impl Workspace {
 
     fn plan_and_run(&self, loaded: &LoadedFlow, goal: Goal, observer: &Observer) -> Result<Executed> {
         let session = &self.project.session;
+        let _turns = if goal == Goal::Run { self.take_turns(loaded, observer)? } else { Vec::new() };
         let mut options = Options { assumes_empty_targets: goal == Goal::Run, ..self.options(goal) };
         let (mut extent, mut replans) = (Described::FromSamples, 0);
         loop {
@@ -62,6 +64,19 @@ impl Workspace {
                 }
             }
         }
+    }
+
+    /// Waits for the other runs that write the flow's files. Planning must wait too, since it lists the files to read.
+    fn take_turns(&self, loaded: &LoadedFlow, observer: &Observer) -> Result<Vec<Turn>> {
+        let targets = loaded.flow.files_written().filter(|_| loaded.flow.mistakes.is_empty());
+        let targets: Vec<_> = targets.map(|own| (files::identity(&own.folder, &own.path), own.path.as_str())).collect();
+        let (flow, observer, session) = (loaded.flow.name.clone(), observer.clone(), &self.project.session);
+        let report = move |progress: Progress| {
+            if let Progress::Waiting(text) = &progress {
+                observer.report(Event::Notice { flow: &flow, text });
+            }
+        };
+        session.take_turns(&targets, &RunOptions { progress: Some(Arc::new(report)), ..session.options.clone() })
     }
 
     pub fn is_interrupted(&self) -> bool {

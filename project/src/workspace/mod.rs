@@ -26,7 +26,7 @@ use crate::failure::{Failure, Result};
 use crate::project::Project;
 use crate::settings::Settings;
 use crate::source::SourceFile;
-use crate::{clock, discover};
+use crate::{clock, discover, files};
 
 /// What a command does with its flows.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -137,6 +137,11 @@ impl Workspace {
         for (name, parameter) in flows.iter_mut().flat_map(|loaded| &mut loaded.flow.parameters) {
             self.project.secrets.add_parameter(parameter);
             self.secret_names.extend(parameter.is_secret.then(|| name.to_lowercase()));
+        }
+        for LoadedFlow { flow, .. } in &mut flows {
+            files::paths(flow).for_each(|path| self.project.learn_secrets_of_file(path));
+            let clashes = files::clashes(flow);
+            flow.mistakes.extend(clashes);
         }
         if !unreadable.is_empty() {
             let others = flows.iter().map(|loaded| loaded.source.mistakes(loaded.flow.mistakes.clone()));

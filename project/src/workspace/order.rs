@@ -2,9 +2,8 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap, HashMap};
-use std::path::{Path, PathBuf};
 
-use downdraft_compiler::catalog::{Catalog, DatabaseId};
+use downdraft_compiler::catalog::{Catalog, DatabaseId, Location};
 use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use downdraft_compiler::name::TableName;
 use itertools::Itertools;
@@ -15,6 +14,7 @@ use petgraph::visit::EdgeRef;
 
 use super::LoadedFlow;
 use crate::failure::Failure;
+use crate::files;
 
 /// The schemas in which servers put a table that is named without one.
 const USUAL_SCHEMAS: [&str; 3] = ["public", "main", "dbo"];
@@ -33,7 +33,7 @@ enum Reason {
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Object {
     Table { database: DatabaseId, schema: Option<String>, name: String },
-    File(PathBuf),
+    File(Location),
 }
 
 /// Sorts the flows, and sets `needs` and `waits_for`. A cycle is returned as a mistake, but still gets an order.
@@ -53,7 +53,7 @@ pub fn arrange(mut flows: Vec<LoadedFlow>, datastores: &Catalog) -> (Vec<LoadedF
     let mut writers: HashMap<Object, BTreeSet<usize>> = HashMap::new();
     for (position, loaded) in flows.iter().enumerate() {
         let tables = loaded.flow.tables_written().filter_map(|name| table(name, datastores));
-        let files = loaded.flow.files_written().map(|file| Object::File(resolve(&file.folder, &file.path)));
+        let files = loaded.flow.files_written().map(|file| Object::File(files::identity(&file.folder, &file.path)));
         tables.chain(files).for_each(|object| _ = writers.entry(object).or_default().insert(position));
     }
     add_reads(&mut graph, &flows, &writers, datastores);
@@ -100,7 +100,8 @@ fn add_reads(
             .into_iter()
             .filter_map(|name| Some((table(&name, datastores)?, name.to_string())));
         let files = loaded.flow.files_read().flat_map(|spec| {
-            let matched = files_written().filter(|path| reads(&spec.folder, &spec.path, path)).sorted();
+            let reads = files::Reads::of(spec);
+            let matched = files_written().filter(|path| reads.includes(path)).sorted();
             matched.map(|path| (Object::File(path.clone()), spec.path.clone()))
         });
         for (object, name) in tables.chain(files) {
@@ -119,19 +120,6 @@ fn table(name: &TableName, datastores: &Catalog) -> Option<Object> {
     let schema = name.schema.as_ref().map(|schema| &schema.text).or(datastore.schema.as_ref());
     let schema = schema.map(|schema| schema.to_lowercase()).filter(|schema| !USUAL_SCHEMAS.contains(&schema.as_str()));
     Some(Object::Table { database: datastore.database, schema, name: name.table.text.to_lowercase() })
-}
-
-/// An absolute path without `.` and `..`, so that flows agree on a file. The file need not exist yet.
-pub fn resolve(folder: &Path, path: &str) -> PathBuf {
-    path_clean::clean(crate::discover::identity(folder).join(path))
-}
-
-/// Whether a source's path or glob matches a path from [`resolve`].
-pub fn reads(folder: &Path, path: &str, file: &Path) -> bool {
-    let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
-    let resolved = resolve(folder, path);
-    resolved == file
-        || glob::Pattern::new(&resolved.to_string_lossy()).is_ok_and(|glob| glob.matches_path_with(file, options))
 }
 
 /// Ties go by name.

@@ -24,6 +24,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use self::fragment::Fragment;
 use self::rows::Rows;
+pub use self::scalar::Scope;
 pub(crate) use self::storage::DEFAULT_MEMORY_LIMIT;
 use self::storage::{Buffer, Stored, Workspace};
 use crate::batch::{Batches, schema, value_at};

@@ -8,10 +8,22 @@ use downdraft_dialects::values::number::Number;
 use super::block::excerpt;
 
 /// What programs and people write where there is no value.
-const USUAL_NULLS: [&str; 10] = ["null", "\\n", "na", "n/a", "#n/a", "nan", "none", "-", "?", "0000-00-00"];
+const USUAL_NULLS: [&str; 12] =
+    ["null", "\\n", "na", "n/a", "#n/a", "nan", "none", "-", "?", "0000-00-00", "00000000", "00.00.0000"];
 
 /// The days from 1954 to 2119, as a spreadsheet numbers them.
 const SERIAL_DAYS: std::ops::Range<f64> = 20_000.0..80_000.0;
+
+pub fn is_usual_null(text: &str) -> bool {
+    USUAL_NULLS.iter().any(|null| null.eq_ignore_ascii_case(text))
+}
+
+pub fn bad_date_format(pattern: &str) -> String {
+    format!(
+        "`date_format: {pattern}` needs a year (YYYY or YY), a month (MM or MON) and a day (DD), and may have HH24, HH12, \
+         MI, SS and AM; or it is a time alone, as HH24MISS"
+    )
+}
 
 pub fn misfit(value: &str, column: &str, ty: &Type, misfit: Misfit, spec: &FileSpec) -> String {
     let cause = match misfit {
@@ -35,7 +47,7 @@ fn remedy(value: &str, ty: &Type, spec: &FileSpec) -> String {
         parts.len() == 3 && parts.iter().all(|part| matches!(part.len(), 1..=3))
     };
     match (&spec.date_format, spec.decimal) {
-        _ if USUAL_NULLS.contains(&value.to_lowercase().as_str()) => {
+        _ if is_usual_null(value) => {
             format!("; if it stands for no value, set `nulls: ['{value}']`")
         }
         (Some(format), _) if is_moment => format!(" by `date_format: {format}`"),

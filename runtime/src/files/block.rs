@@ -6,13 +6,19 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 
-use crate::batch::BATCH_ROWS;
+use crate::batch;
 
-/// How much of a file one block holds, unless a single row is longer.
+/// How much of a file is read at a time, unless a single row is longer.
 pub const BLOCK_BYTES: usize = 1 << 20;
 
 /// The longest row, and so the longest field. It keeps a stray quote from drawing a whole file into memory.
 pub const MAX_ROW_BYTES: usize = 64 << 20;
+
+/// As many as a worksheet has.
+pub const MAX_COLUMNS: usize = 16_384;
+
+/// What a cell takes in a batch beside its text, even if it is empty.
+pub const CELL_BYTES: usize = 8;
 
 /// Consecutive rows of one file. Cells are ranges of one text, so that none is allocated by itself.
 #[derive(Default)]
@@ -28,6 +34,8 @@ pub struct Block {
     pub typed_lines: Range<u64>,
     /// The format's syntax uses commas, so `1.234` has a decimal point unless the file shows otherwise.
     pub uses_commas: bool,
+    /// The file's quote, if its first line does not begin with one. Such a file has quotes only where they matter.
+    pub sparing_quote: Option<char>,
 }
 
 pub struct Row {
@@ -53,9 +61,9 @@ pub enum Kind {
     Null,
     /// Text that may be a value of any type, in any locale's format.
     Written,
-    /// The same, with its quotes still doubled.
-    Escaped,
     /// Text in a format that has numbers and booleans of its own.
+    Text,
+    /// The same in JSON, where it is a JSON value too.
     String,
     /// A number, boolean or date in the standard spelling.
     Plain,
@@ -66,6 +74,13 @@ pub enum Kind {
 pub struct Cell<'a> {
     pub text: Cow<'a, str>,
     pub kind: Kind,
+}
+
+impl Kind {
+    /// Whether the format itself says that this is no number and no boolean.
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Text | Self::String)
+    }
 }
 
 impl Span {
@@ -83,7 +98,35 @@ impl Span {
 
 impl Block {
     pub fn is_full(&self) -> bool {
-        self.rows.len() >= BATCH_ROWS || self.text.len() + self.spans.len() >= BLOCK_BYTES
+        is_full(self.rows.len(), self.text.len(), self.spans.len())
+    }
+
+    /// The block in parts of at most so many rows. Short rows grow in a batch, where each has every column.
+    pub fn pieces(self, most_rows: usize) -> Vec<Self> {
+        if self.rows.len() <= most_rows {
+            return vec![self];
+        }
+        let piece = |rows: &[Row]| {
+            let mut piece = Self { names: self.names.clone(), uses_commas: self.uses_commas, ..Self::default() };
+            for row in rows {
+                let (raw, first_span) = (piece.store(self.raw(row)), piece.spans.len());
+                for span in &self.spans[row.cells.clone()] {
+                    let range = piece.store(&self.text[span.range()]);
+                    piece.spans.push(Span::new(range, span.kind));
+                }
+                let cells = first_span..piece.spans.len();
+                piece.rows.push(Row { line: row.line, raw, cells, problem: row.problem.clone() });
+            }
+            piece
+        };
+        self.rows.chunks(most_rows).map(piece).collect()
+    }
+
+    /// Drops up to `left` of the first rows, and counts them off.
+    pub fn skip_rows(&mut self, left: &mut usize) {
+        let skipped = self.rows.len().min(*left);
+        self.rows.drain(..skipped);
+        *left -= skipped;
     }
 
     pub fn lines(&self) -> impl Iterator<Item = u64> {
@@ -97,7 +140,7 @@ impl Block {
 
     /// Makes NULL of the cells that hold one of these texts.
     pub fn set_nulls(&mut self, markers: &[String]) {
-        for marker in markers {
+        for marker in markers.iter().map(|marker| marker.trim()) {
             for span in self.spans.iter_mut().filter(|span| self.text[span.range()].trim() == marker) {
                 *span = Span::NULL;
             }
@@ -112,12 +155,7 @@ impl Block {
     #[inline]
     pub fn cell(&self, row: &Row, column: usize) -> Option<Cell<'_>> {
         let span = self.spans[row.cells.clone()].get(column)?;
-        let text = &self.text[span.range()];
-        match span.kind {
-            Kind::Null => None,
-            Kind::Escaped => Some(Cell { text: text.replace("\"\"", "\"").into(), kind: Kind::Written }),
-            kind => Some(Cell { text: text.into(), kind }),
-        }
+        (span.kind != Kind::Null).then(|| Cell { text: self.text[span.range()].into(), kind: span.kind })
     }
 
     /// One for each row. A row with a problem has no cells.
@@ -138,6 +176,15 @@ impl Block {
         let label = |column| self.cell(row, column).map_or_else(String::new, |cell| cell.text.trim().to_owned());
         (0..row.cells.len()).map(label).collect()
     }
+}
+
+/// Whether a block with so many rows, bytes of text and cells must end.
+pub fn is_full(rows: usize, text: usize, cells: usize) -> bool {
+    batch::is_full(rows, text + cells * CELL_BYTES)
+}
+
+pub fn too_many_columns() -> String {
+    format!("the row has more fields than the limit of {MAX_COLUMNS} columns")
 }
 
 /// The start of a value, for a message.

@@ -79,7 +79,7 @@ impl Converter<'_> {
 
     #[inline]
     fn simple(&self, text: &str, kind: Kind) -> Option<Decimal> {
-        simple(text, self.mark(kind)).filter(|_| !(self.is_strict() && kind == Kind::String))
+        simple(text, self.mark(kind)).filter(|_| !(self.is_strict() && kind.is_text()))
     }
 
     fn number(&self, text: &str, kind: Kind) -> Read<Number> {
@@ -133,16 +133,34 @@ impl Converter<'_> {
             return read.and_then(|moment| require(families.contains(&family_of_moment(&moment))).map(|()| moment));
         }
         // `20240131` is a date only where one is declared.
-        let is_compact = || self.date_format.is_none() && matches!(text.parse::<u32>(), Ok(10_000_000..100_000_000));
+        let is_compact = || !self.has_date_format() && matches!(text.parse::<u32>(), Ok(10_000_000..100_000_000));
         read.or_else(|misfit| if is_compact() { Moment::parse(text, Notation::Sql) } else { Err(misfit) })
+    }
+
+    fn has_date_format(&self) -> bool {
+        self.date_format.is_some_and(DateFormat::has_date)
+    }
+
+    /// Reads what PostgreSQL has beyond the years 1 to 9999, as a target writes it.
+    #[inline]
+    fn far_instant(&self, text: &str) -> Option<i64> {
+        let has_long_year = || {
+            let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+            digits > 4 && matches!(text.as_bytes()[digits..], [b'-', _, _, b'-', _, _, ..])
+        };
+        let is_far = !self.is_strict() && (text.ends_with("infinity") || text.ends_with(" BC") || has_long_year());
+        if is_far { parse::instant(text, self.ty, Notation::Sql) } else { None }
     }
 
     #[inline]
     fn date(&self, text: &str) -> Read<i32> {
-        let date = match iso_date(text).filter(|_| self.date_format.is_none()) {
+        let date = match iso_date(text).filter(|_| !self.has_date_format()) {
             Some(date) => date,
             None => {
-                let moment = self.moment(text, &[Family::Date])?;
+                let moment = match self.moment(text, &[Family::Date]) {
+                    Ok(moment) => moment,
+                    Err(misfit) => return self.far_instant(text).map(calendar::days).ok_or(misfit),
+                };
                 require(moment.time.is_none_or(|time| time == 0)).map(|()| moment.date)?
             }
         };
@@ -152,16 +170,26 @@ impl Converter<'_> {
     fn timestamp(&self, text: &str, digits: u8) -> Read<i64> {
         let is_zoned = matches!(self.ty, Type::TimestampTz(_));
         let families: &[_] = if is_zoned { &[Family::TimestampTz] } else { &[Family::Date, Family::Timestamp] };
-        readable(calendar::round(self.moment(text, families)?.utc(), digits))
+        match self.moment(text, families) {
+            Ok(moment) => readable(calendar::round(moment.utc(), digits)),
+            Err(misfit) => self.far_instant(text).ok_or(misfit),
+        }
     }
 
     fn time(&self, text: &str) -> Read<i64> {
         require(!self.is_strict() || is_time(text))?;
-        readable(time_of_day(text, Notation::File(None)))
+        let by_format = self.date_format.filter(|format| !format.has_date()).and_then(|format| format.read_time(text));
+        // `134501`, as SAP writes it, is a time only where one is declared.
+        let compact = || {
+            let is_compact = text.len() == 6 && text.bytes().all(|byte| byte.is_ascii_digit());
+            let spelled = is_compact.then(|| [&text[..2], &text[2..4], &text[4..]].join(":"))?;
+            time_of_day(&spelled, Notation::File(None))
+        };
+        readable(by_format.or_else(|| time_of_day(text, Notation::File(None))).or_else(compact))
     }
 
     fn boolean(&self, text: &str, kind: Kind) -> Read<bool> {
-        require(!self.is_strict() || (kind != Kind::String && is_boolean(text)))?;
+        require(!self.is_strict() || (!kind.is_text() && is_boolean(text)))?;
         readable(parse::boolean(text))
     }
 
@@ -185,6 +213,9 @@ impl Converter<'_> {
             (Type::Json, Kind::String) => serde_json::Value::from(&*cell.text).to_string(),
             _ if text.is_empty() => return Ok(None),
             (Type::Json, _) => return require(parse::is_json(text)).map(|()| Some(cell.text)),
+            (Type::Numeric, _) if !text.contains(|letter: char| letter.is_ascii_digit()) => {
+                readable(Numeric::parse(text))?.to_string()
+            }
             (Type::Numeric, kind) => readable(Numeric::parse(&self.number(text, kind)?.plain))?.to_string(),
             _ => readable(parse::uuid(text))?.to_string(),
         };

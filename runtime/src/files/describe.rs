@@ -1,6 +1,7 @@
 //! Finds the columns of a file source, their types and their spellings.
 
 use std::ops::ControlFlow;
+use std::panic::resume_unwind;
 
 use downdraft_compiler::catalog::{
     DateOrder, DecimalMark, FileFormat, FileInfo, FileSpec, FoundFile, Spelling, TypeOrigin,
@@ -9,15 +10,23 @@ use downdraft_dialects::Type;
 use downdraft_dialects::values::file_pattern::DateFormat;
 use itertools::Itertools;
 
-use super::block::Block;
+use super::block::{Block, MAX_COLUMNS};
+use super::folders::Folders;
 use super::formats::{self, parquet::Parquet};
 use super::infer::{Digits, Evidence, Family, Profile, Stated};
-use super::locate::{Source, is_gzip, matching_paths};
-use super::names::{arrange, arrange_declared, missing_column};
+use super::locate::{Source, is_gzip};
+use super::names::{arrange, arrange_declared, columns_at, missing_column};
+use super::stated::{self, StatedType};
+use super::storage::Storage;
 use crate::error::{Error, Result};
 
 /// How many rows a sample has, over all files. Each file gives at least one block.
 const SAMPLE_ROWS: u64 = 16_000;
+
+/// A sample of very long rows ends sooner.
+const SAMPLE_BYTES: u64 = 32 << 20;
+
+const OBJECTS_AT_ONCE: usize = 8;
 
 /// How much larger text usually is than its compressed form.
 const USUAL_COMPRESSION: u64 = 4;
@@ -35,7 +44,7 @@ struct Survey {
     names: Vec<String>,
     /// One for each name, unless the file states its types.
     profiles: Vec<Profile>,
-    stated_types: Vec<Type>,
+    stated_types: Vec<StatedType>,
     uses_commas: bool,
     rows: u64,
     sampled: bool,
@@ -44,24 +53,54 @@ struct Survey {
 }
 
 /// Blocks while it reads.
-pub fn describe(spec: &FileSpec, extent: Extent) -> Result<FileInfo> {
-    let paths = matching_paths(spec)?;
+pub fn describe(spec: &FileSpec, extent: Extent, storage: &Storage) -> Result<FileInfo> {
+    let files = storage.list(spec)?;
+    let mut folders = Folders::of(spec, &files);
+    loop {
+        let mut info =
+            describe_files(&folders.spec_of_files(spec), files.clone(), !folders.is_empty(), extent, storage)?;
+        if !folders.give_way_to(&info, spec) {
+            return folders.add_to(&mut info, spec).map(|()| info);
+        }
+    }
+}
+
+/// `may_skip` says that a run may not need every file.
+fn describe_files(
+    spec: &FileSpec,
+    mut files: Vec<FoundFile>,
+    may_skip: bool,
+    extent: Extent,
+    storage: &Storage,
+) -> Result<FileInfo> {
     let date_format = date_format(spec)?;
     let stated = Stated { mark: stated_mark(spec)?, date_format: date_format.as_ref() };
-    let most_rows = if extent == Extent::Sample { SAMPLE_ROWS / paths.len().max(1) as u64 } else { u64::MAX };
-    let mut info = FileInfo::default();
-    let mut surveys = Vec::new();
-    for path in &paths {
-        let source = Source { spec, path };
-        let survey = survey(source, stated, most_rows)?;
-        info.bytes += source.size()?;
+    let most_rows = if extent == Extent::Sample { SAMPLE_ROWS / files.len().max(1) as u64 } else { u64::MAX };
+    let outcomes = each_file(&files, |file| {
+        let source = Source::new(spec, file, storage);
+        Ok((survey(source, stated, most_rows)?, source.size()?))
+    });
+    let may_skip = may_skip && outcomes.iter().any(Result::is_ok);
+    let (mut info, mut surveys) = (FileInfo::default(), Vec::new());
+    for (file, outcome) in files.iter_mut().zip(outcomes) {
+        let (survey, bytes) = match outcome {
+            Err(error) if may_skip => {
+                file.problem = Some(error.to_string());
+                Default::default()
+            }
+            outcome => outcome?,
+        };
+        info.bytes += bytes;
         info.rows += survey.rows;
         info.sampled |= survey.sampled;
         surveys.push(survey);
     }
     let names = column_names(spec, &surveys);
-    if names.is_empty() && !paths.is_empty() {
-        let source = Source { spec, path: &paths[0] };
+    if names.len() > MAX_COLUMNS {
+        let problem = format!("there are {} columns, which is more than the limit of {MAX_COLUMNS}", names.len());
+        return Err(Error::File(format!("{}: {problem}", spec.path)));
+    } else if names.is_empty() && !files.is_empty() {
+        let source = Source::new(spec, &files[0], storage);
         return Err(match &surveys[0].first_problem {
             Some((line, problem)) => source.error_at(*line, problem),
             None => source.error("the file is empty, so its columns are unknown; declare them in `columns`"),
@@ -70,16 +109,22 @@ pub fn describe(spec: &FileSpec, extent: Extent) -> Result<FileInfo> {
     let positions: Vec<_> =
         surveys.iter().map(|survey| arrange(names.iter().map(String::as_str), &survey.names, spec)).collect();
     let overall = surveys.iter().map(Survey::evidence).fold((Evidence::None, Evidence::None), both);
-    for ((path, survey), positions) in paths.into_iter().zip(&surveys).zip(&positions) {
-        info.files.push(FoundFile { path, spellings: survey.spellings(positions, stated, overall) });
+    for ((file, survey), positions) in files.into_iter().zip(&surveys).zip(&positions) {
+        info.files.push(FoundFile { spellings: survey.spellings(positions, stated, overall), ..file });
     }
     for (column, name) in names.into_iter().enumerate() {
         let appearances = surveys.iter().zip(&positions).zip(&info.files);
+        let stated_types = appearances
+            .clone()
+            .filter_map(|((survey, at), file)| Some((file.path.as_str(), survey.stated_types.get(at[column]?)?)));
         let appearances =
             appearances.filter_map(|((survey, at), file)| Some((survey, at[column]?, file.spellings[column])));
         let (ty, origin) = match spec.columns.iter().find(|(declared, _)| declared.text == name) {
             Some((_, ty)) => (ty.clone(), TypeOrigin::Declared),
-            None => common_type(appearances),
+            None => match (common_type(appearances), stated::common(&name, &stated_types.collect_vec())?) {
+                ((_, TypeOrigin::Assumed), Some(ty)) => (ty, TypeOrigin::Declared),
+                (inferred, _) => inferred,
+            },
         };
         info.columns.push((name, ty));
         info.origins.push(origin);
@@ -87,15 +132,22 @@ pub fn describe(spec: &FileSpec, extent: Extent) -> Result<FileInfo> {
     Ok(info)
 }
 
+/// Does the work for each file. Objects are asked for side by side, since each takes a round trip.
+fn each_file<T: Send>(files: &[FoundFile], work: impl Fn(&FoundFile) -> Result<T> + Sync) -> Vec<Result<T>> {
+    let of_some = |files: &[FoundFile]| files.iter().map(&work).collect_vec();
+    if files.len() < 2 || files[0].object.is_none() {
+        return of_some(files);
+    }
+    std::thread::scope(|scope| {
+        let shares = files.chunks(files.len().div_ceil(OBJECTS_AT_ONCE));
+        let threads = shares.map(|share| scope.spawn(move || of_some(share))).collect_vec();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+    })
+}
+
 pub fn date_format(spec: &FileSpec) -> Result<Option<DateFormat>> {
-    let invalid = |text| {
-        Error::File(format!(
-            "{}: `date_format: {text}` needs a year (YYYY or YY), a month (MM or MON) and a day (DD), and may have \
-             HH24, HH12, MI, SS and AM",
-            spec.path
-        ))
-    };
-    spec.date_format.as_ref().map(|text| DateFormat::parse(text).ok_or_else(|| invalid(text))).transpose()
+    let invalid = |text: &str| Error::File(format!("{}: {}", spec.path, super::advice::bad_date_format(text)));
+    spec.date_format.as_deref().map(|text| DateFormat::parse(text).ok_or_else(|| invalid(text))).transpose()
 }
 
 fn stated_mark(spec: &FileSpec) -> Result<Option<DecimalMark>> {
@@ -103,7 +155,7 @@ fn stated_mark(spec: &FileSpec) -> Result<Option<DecimalMark>> {
         None => Ok(None),
         Some('.') => Ok(Some(DecimalMark::Point)),
         Some(',') => Ok(Some(DecimalMark::Comma)),
-        Some(other) => Err(Source { spec, path: &spec.path }.error(format!("`decimal` is `.` or `,`, not `{other}`"))),
+        Some(other) => Err(Error::File(format!("{}: `decimal` is `.` or `,`, not `{other}`", spec.path))),
     }
 }
 
@@ -115,7 +167,7 @@ fn survey(source: Source, stated: Stated, most_rows: u64) -> Result<Survey> {
         survey = Survey {
             names: file.names.to_vec(),
             rows: file.rows(),
-            stated_types: file.types,
+            stated_types: file.stated_types(),
             uses_commas: true,
             ..survey
         };
@@ -123,7 +175,7 @@ fn survey(source: Source, stated: Stated, most_rows: u64) -> Result<Survey> {
         let mut bytes_seen = 0;
         formats::scan(source, &mut |block| {
             // Stopping only at the block after the last one needed tells a sample from a whole file.
-            survey.sampled = survey.rows > most_rows;
+            survey.sampled = survey.rows > most_rows || (bytes_seen > SAMPLE_BYTES && most_rows < u64::MAX);
             if survey.sampled {
                 return ControlFlow::Break(());
             }
@@ -159,8 +211,9 @@ impl Survey {
         let first_problem = || block.rows.iter().find_map(|row| Some((row.line, row.problem.clone()?)));
         self.first_problem = self.first_problem.take().or_else(first_problem);
         let declared = arrange_declared(&self.names, spec);
+        let declared = columns_at(&declared, self.names.len());
         for (position, profile) in self.profiles.iter_mut().enumerate() {
-            let ty = declared.iter().position(|at| *at == Some(position)).map(|column| &spec.columns[column].1);
+            let ty = declared[position].map(|column| &spec.columns[column].1);
             let shows_spelling = ty.is_some_and(|ty| ty.is_number() || ty.is_timestamp() || *ty == Type::Date);
             for cell in block.column(position).flatten() {
                 if !shows_spelling && (ty.is_some() || profile.family == Family::Text) {
@@ -196,9 +249,9 @@ fn column_names(spec: &FileSpec, surveys: &[Survey]) -> Vec<String> {
     let mut known: Vec<_> = spec.columns.iter().map(|(name, _)| name.text.clone()).collect();
     let mut ordered = Vec::new();
     for survey in surveys {
-        let positions = arrange(known.iter().map(String::as_str), &survey.names, spec);
+        let columns = columns_at(&arrange(known.iter().map(String::as_str), &survey.names, spec), survey.names.len());
         for (position, name) in survey.names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
-            let column = positions.iter().position(|at| *at == Some(position)).unwrap_or_else(|| {
+            let column = columns[position].unwrap_or_else(|| {
                 known.push(name.clone());
                 known.len() - 1
             });
@@ -210,21 +263,15 @@ fn column_names(spec: &FileSpec, surveys: &[Survey]) -> Vec<String> {
 
 /// The type that holds a column's values in each file that has it.
 fn common_type<'a>(appearances: impl Iterator<Item = (&'a Survey, usize, Spelling)>) -> (Type, TypeOrigin) {
-    let (mut family, mut digits, mut stated) = (Family::Empty, Digits::default(), None);
+    let (mut family, mut digits) = (Family::Empty, Digits::default());
     for (survey, position, spelling) in appearances {
-        match survey.profiles.get(position) {
-            Some(profile) => {
-                family = family.and(if profile.is_conflicting() { Family::Text } else { profile.family });
-                digits = digits.and(profile.digits(spelling));
-            }
-            None => {
-                let ty = &survey.stated_types[position];
-                stated = Some(stated.map_or_else(|| ty.clone(), |earlier| widened(&earlier, ty)));
-            }
+        if let Some(profile) = survey.profiles.get(position) {
+            family = family.and(if profile.is_conflicting() { Family::Text } else { profile.family });
+            digits = digits.and(profile.digits(spelling));
         }
     }
     let ty = match family {
-        Family::Empty => return stated.map_or((Type::Text, TypeOrigin::Assumed), |ty| (ty, TypeOrigin::Declared)),
+        Family::Empty => return (Type::Text, TypeOrigin::Assumed),
         Family::Boolean => Type::Boolean,
         Family::Number => digits.ty(),
         Family::Date => Type::Date,
@@ -235,17 +282,4 @@ fn common_type<'a>(appearances: impl Iterator<Item = (&'a Survey, usize, Spellin
         Family::Text => Type::Text,
     };
     (ty, TypeOrigin::Inferred)
-}
-
-fn widened(one: &Type, other: &Type) -> Type {
-    match (one.digits(), other.digits()) {
-        _ if one == other => one.clone(),
-        _ if one.is_integer() && other.is_integer() => Type::BigInt,
-        (Some((precision, scale)), Some((other_precision, other_scale))) => {
-            let places = scale.max(other_scale);
-            Type::decimal((precision - scale).max(other_precision - other_scale) + places, places)
-        }
-        _ if one.is_float() && other.is_float() => Type::Double,
-        _ => Type::Text,
-    }
 }

@@ -174,7 +174,7 @@ impl Profile {
         let is_number = self.observe_number(text, kind, stated.mark);
         match kind {
             _ if is_time(text) => Family::Time,
-            Kind::String => Family::Text,
+            Kind::Text | Kind::String => Family::Text,
             _ if is_boolean(text) => Family::Boolean,
             _ if is_number => Family::Number,
             _ => Family::Text,
@@ -222,6 +222,13 @@ pub fn family_of_moment(moment: &Moment) -> Family {
         (Some(_), None) => Family::Timestamp,
         (Some(_), Some(_)) => Family::TimestampTz,
     }
+}
+
+/// Whether text is a number or a date, by any decimal mark and in any order.
+pub fn is_value(text: &str) -> bool {
+    let text = text.trim();
+    Number::read(text, None).err() != Some(Misfit::Unreadable)
+        || Moment::read(text, None, None).err() != Some(Misfit::Unreadable)
 }
 
 pub fn is_boolean(text: &str) -> bool {

@@ -9,8 +9,11 @@ use downdraft_compiler::catalog::FileSpec;
 pub fn arrange<'a>(wanted: impl IntoIterator<Item = &'a str>, found: &[String], spec: &FileSpec) -> Vec<Option<usize>> {
     let wanted: Vec<_> = wanted.into_iter().collect();
     let quoted: HashSet<_> = spec.columns.iter().filter(|(name, _)| name.quoted).map(|(name, _)| &*name.text).collect();
-    let mut positions = vec![None; wanted.len()];
+    let mut positions: Vec<Option<usize>> = vec![None; wanted.len()];
     for (round, key) in [str::to_owned, str::to_lowercase, letters_and_digits].into_iter().enumerate() {
+        if positions.iter().all(Option::is_some) {
+            break;
+        }
         let taken: HashSet<usize> = positions.iter().flatten().copied().collect();
         let free = found.iter().enumerate().rev().filter(|(position, _)| !taken.contains(position));
         let mut free: HashMap<_, _> = free.map(|(position, name)| (key(name), position)).collect();
@@ -22,6 +25,17 @@ pub fn arrange<'a>(wanted: impl IntoIterator<Item = &'a str>, found: &[String], 
         }
     }
     positions
+}
+
+/// Turns an arrangement around: for each of a file's `count` positions, the wanted column that stands there.
+pub fn columns_at(positions: &[Option<usize>], count: usize) -> Vec<Option<usize>> {
+    let mut columns = vec![None; count];
+    for (column, position) in positions.iter().enumerate() {
+        if let Some(position) = position {
+            columns[*position] = Some(column);
+        }
+    }
+    columns
 }
 
 /// Where a file has each of the declared columns.

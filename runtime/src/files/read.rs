@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, StringArray, new_null_array};
 use arrow::compute::filter;
-use downdraft_compiler::catalog::{FileFormat, OnError, TypeOrigin};
+use downdraft_compiler::catalog::{FileFormat, FileSpec, OnError, TypeOrigin};
 use downdraft_compiler::ir::{FileField, FilePart, FileScan};
 use downdraft_dialects::values::Misfit;
 use downdraft_dialects::values::file_pattern::DateFormat;
@@ -16,14 +16,15 @@ use itertools::Itertools;
 use tokio::sync::mpsc;
 use tokio::task::{JoinError, spawn_blocking};
 
-use super::advice;
-use super::block::Block;
+use super::block::{Block, CELL_BYTES};
 use super::convert::Converter;
 use super::formats::{self, parquet::Parquet};
 use super::locate::Source;
 use super::names::{arrange, missing_column};
 use super::order::OrderCheck;
-use crate::batch::{Batches, arrow_type, batch};
+use super::storage::Storage;
+use super::{advice, folders};
+use crate::batch::{Batches, array_of, arrow_type, batch, rows_per_batch};
 use crate::error::{Error, Result};
 
 /// How many blocks are converted at once. Cutting is about as much work as converting, so more would only wait.
@@ -33,13 +34,16 @@ const CONVERTERS: usize = 2;
 const LINE_BITS: u32 = 40;
 
 /// The rows of the scan's files, in order.
-pub fn read(scan: &FileScan) -> Batches {
-    let scan = scan.clone();
-    stream::once(async move { Reader::new(scan).map(Reader::start) }).try_flatten().boxed()
+pub fn read(scan: &FileScan, storage: &Storage) -> Batches {
+    let (scan, storage) = (scan.clone(), storage.clone());
+    stream::once(async move { Reader::new(scan, storage).map(Reader::start) }).try_flatten().boxed()
 }
 
 struct Reader {
     scan: FileScan,
+    storage: Storage,
+    /// The source without the columns that its folders give.
+    spec_of_files: FileSpec,
     date_format: Option<DateFormat>,
     /// The columns of `sorted_by`.
     keys: Vec<usize>,
@@ -56,12 +60,12 @@ struct Converted {
 }
 
 impl Reader {
-    fn new(scan: FileScan) -> Result<Self> {
+    fn new(scan: FileScan, storage: Storage) -> Result<Self> {
         let (spec, info) = (&scan.spec, &scan.info);
         let names: Vec<_> = info.columns.iter().map(|(name, _)| name.clone()).collect();
         let promised = spec.sorted_by.iter().filter(|_| scan.part == FilePart::Readable && !info.files.is_empty());
         let keys = promised.map(|key| {
-            let missing = |_| Source { spec, path: &spec.path }.error(missing_column(&key.text, &names));
+            let missing = |_| Error::File(format!("{}: {}", spec.path, missing_column(&key.text, &names)));
             key.find(names.iter().map(String::as_str)).map_err(missing)
         });
         let keys: Vec<_> = keys.try_collect()?;
@@ -74,7 +78,9 @@ impl Reader {
         };
         let wanted =
             passed.chain(keys.iter().copied()).chain((0..names.len()).filter(can_reject)).sorted().dedup().collect();
-        Ok(Self { date_format: super::describe::date_format(spec)?, keys, wanted, scan })
+        let mut spec_of_files = FileSpec::clone(spec);
+        spec_of_files.columns.retain(|(name, _)| !names[folders::first_column(info)..].contains(&name.text));
+        Ok(Self { date_format: super::describe::date_format(spec)?, keys, wanted, scan, storage, spec_of_files })
     }
 
     fn start(self) -> Batches {
@@ -104,12 +110,15 @@ impl Reader {
     }
 
     fn source(&self, file: usize) -> Source<'_> {
-        Source { spec: &self.scan.spec, path: &self.scan.info.files[file].path }
+        Source::new(&self.spec_of_files, &self.scan.info.files[file], &self.storage)
     }
 
     /// Stops early when the stream is dropped.
     fn cut(&self, sender: &mpsc::Sender<(usize, Block)>) -> Result<()> {
-        for file in (0..self.scan.info.files.len()).take_while(|_| !sender.is_closed()) {
+        for file in folders::needed_files(&self.scan)?.into_iter().take_while(|_| !sender.is_closed()) {
+            if let Some(problem) = &self.scan.info.files[file].problem {
+                return Err(Error::File(problem.clone()));
+            }
             let source = self.source(file);
             let mut send = |block| match sender.blocking_send((file, block)) {
                 Ok(()) => ControlFlow::Continue(()),
@@ -117,7 +126,10 @@ impl Reader {
             };
             match source.format()? {
                 FileFormat::Parquet => Parquet::open(source)?.scan(&self.scan, &self.wanted, &mut send)?,
-                _ => formats::scan(source, &mut send)?,
+                _ => {
+                    let most_rows = rows_per_batch(self.wanted.len() * CELL_BYTES);
+                    formats::scan(source, &mut |block| block.pieces(most_rows).into_iter().try_for_each(&mut send))?;
+                }
             }
         }
         Ok(())
@@ -173,7 +185,8 @@ impl Reader {
         if named > positions.iter().flatten().count() {
             return Err(self.contradiction(format!("{}: the file has more columns than were first seen", source.path)));
         }
-        match self.wanted.iter().find(|column| positions[**column].is_none()) {
+        let in_files = folders::first_column(&self.scan.info);
+        match self.wanted.iter().find(|column| **column < in_files && positions[**column].is_none()) {
             Some(column) if source.format()? != FileFormat::JsonLines => {
                 Err(source.error(missing_column(&columns[*column].0, &block.names)))
             }
@@ -191,6 +204,9 @@ impl Reader {
     ) -> Result<ArrayRef> {
         let info = &self.scan.info;
         let ((name, ty), origin) = (&info.columns[column], info.origins[column]);
+        if let Some(key) = column.checked_sub(folders::first_column(info)) {
+            return Ok(array_of(repeat_n(&info.files[file].folder_values[key], block.lines().count()), ty));
+        }
         let Some(position) = position else { return Ok(new_null_array(&arrow_type(ty), block.rows.len())) };
         if let Some(Some(array)) = block.arrays.get(position) {
             return Ok(array.clone());

@@ -37,7 +37,7 @@ pub async fn describe(session: &Session, needs: &Needs, whole_files: bool, optio
     let whole_tables = whole_files || needs.whole_tables;
     let databases = by_database.into_values().map(|questions| ask_database(session, questions, whole_tables, options));
     let extent = if whole_files { Extent::Whole } else { Extent::Sample };
-    let files = needs.files.iter().map(|(step, spec)| describe_file(step, spec, extent, options));
+    let files = needs.files.iter().map(|(step, spec)| describe_file(step, spec, extent, session, options));
 
     let (answers, files) = try_join(try_join_all(databases), try_join_all(files)).await?;
     catalog.files.extend(files);
@@ -56,10 +56,11 @@ async fn describe_file(
     step: &str,
     spec: &Arc<FileSpec>,
     extent: Extent,
+    session: &Session,
     options: &RunOptions,
 ) -> Result<(String, Arc<FileInfo>)> {
-    let spec = spec.clone();
-    let describing = tokio::task::spawn_blocking(move || files::describe(&spec, extent));
+    let (spec, storage) = (spec.clone(), session.storage(options));
+    let describing = tokio::task::spawn_blocking(move || files::describe(&spec, extent, &storage));
     let described = options.cancellation.run_until_cancelled(describing).await.ok_or(Error::Interrupted)?;
     Ok((step.into(), Arc::new(described.map_err(|error| Error::Engine(error.to_string()))??)))
 }

@@ -17,11 +17,12 @@ use super::{Counts, Outcome, Progress, RunOptions, Session, TaskOutcome, verify}
 use crate::connectors::{Access, Fault};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::files::PendingFile;
+use crate::files::{PendingFile, Storage};
 
 /// What the tasks of a run share with the reads that they spawn.
 pub struct Shared {
     pub engine: Engine,
+    pub storage: Storage,
     pub databases: HashMap<DatabaseId, Database>,
     rows_read: AtomicU64,
 }
@@ -34,7 +35,7 @@ pub struct Database {
 }
 
 pub struct Run<'a> {
-    plan: &'a Plan,
+    pub plan: &'a Plan,
     pub options: &'a RunOptions,
     pub shared: Arc<Shared>,
     pub outcome: Outcome,
@@ -52,7 +53,8 @@ pub async fn run(session: &Session, plan: &Plan, options: &RunOptions) -> Result
     plan.separate_commits().into_iter().for_each(|notice| options.report(Progress::Notice(notice)));
     let engine = Engine::new(options.memory_limit, options.spill_dir.clone())?;
     let databases = open_all(session, plan, options).await?;
-    let shared = Arc::new(Shared { engine, databases, rows_read: AtomicU64::new(0) });
+    let shared =
+        Arc::new(Shared { engine, storage: session.storage(options), databases, rows_read: AtomicU64::new(0) });
     let outcome = Outcome { targets: vec![Counts::default(); plan.targets.len()], ..Outcome::default() };
     let (files, created, committed, held) = Default::default();
     let mut run = Run { plan, options, shared, outcome, files, created, committed, held };

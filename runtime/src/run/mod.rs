@@ -9,7 +9,9 @@ mod relay;
 mod session;
 mod sources;
 mod stream;
+mod turns;
 mod verify;
 
 pub use options::{CancellationToken, Counts, Outcome, Progress, RunOptions, ShownRows, TaskOutcome};
 pub use session::Session;
+pub use turns::{Turn, take_turns};

@@ -61,7 +61,7 @@ pub struct Outcome {
     pub tasks: Vec<TaskOutcome>,
     /// What `preview` and `diff` show, in the plan's order.
     pub shown: Vec<ShownRows>,
-    /// What went wrong in cleaning up, after all was committed.
+    /// The messages of guards that only warn, and what went wrong in cleaning up.
     pub warnings: Vec<String>,
 }
 

@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use downdraft_compiler::catalog::{Catalog, DatabaseId, Datastore, Needs};
+use downdraft_compiler::catalog::{Catalog, DatabaseId, Datastore, FileSpec, Needs};
 use downdraft_compiler::plan::Plan;
 use downdraft_compiler::project::DatastoreSettings;
 use indexmap::IndexMap;
@@ -10,6 +10,7 @@ use super::connection::{Endpoint, SharedConnection};
 use super::{Outcome, RunOptions, describe, execute};
 use crate::connectors::{Access, Address, Connection, Connector, Variables, connector};
 use crate::error::{Error, Result};
+use crate::files::{Storage, Stores};
 
 /// The datastores of a project. Its calls need a multi-thread tokio runtime.
 ///
@@ -19,6 +20,7 @@ pub struct Session {
     datastores: Catalog,
     /// By [`DatabaseId`]. `None` where there is no URL.
     databases: Vec<Option<Database>>,
+    stores: Arc<Stores>,
 }
 
 struct Database {
@@ -45,8 +47,8 @@ impl Session {
         let mut by_identity: IndexMap<_, _> = by_identity.rev().collect();
         by_identity.sort_keys();
         let database = |connector: &Arc<_>| Some(Database { connector: Arc::clone(connector), idle: Mutex::new(None) });
-        let mut session =
-            Self { datastores: Catalog::default(), databases: by_identity.values().map(database).collect() };
+        let (databases, stores) = (by_identity.values().map(database).collect(), Arc::new(Stores::new(variables)));
+        let mut session = Self { datastores: Catalog::default(), databases, stores };
 
         for (settings, connector) in datastores.into_iter().zip(connectors) {
             let Some(dialect) = connector.as_ref().map(|connector| connector.dialect()).or(settings.dialect) else {
@@ -78,6 +80,12 @@ impl Session {
         describe::describe(self, needs, whole_files, options).await
     }
 
+    /// Whether a source has files to describe. A pipe has none, since describing it would take its rows.
+    pub async fn has_arrived(&self, spec: &FileSpec, options: &RunOptions) -> bool {
+        let (storage, spec) = (self.storage(options), spec.clone());
+        tokio::task::spawn_blocking(move || storage.has_arrived(&spec)).await.unwrap_or(true)
+    }
+
     /// If it fails, no target has changed, unless the error says which has.
     pub async fn run(&self, plan: &Plan, options: &RunOptions) -> Result<Outcome> {
         execute::run(self, plan, options).await
@@ -87,6 +95,10 @@ impl Session {
     pub async fn close(&self) {
         let idle = self.databases.iter().flatten().filter_map(Database::take_idle);
         futures::future::join_all(idle.map(Connection::close)).await;
+    }
+
+    pub(super) fn storage(&self, options: &RunOptions) -> Storage {
+        Storage::new(self.stores.clone(), options.spill_dir.clone())
     }
 
     pub(super) fn is_reachable(&self, id: DatabaseId) -> bool {

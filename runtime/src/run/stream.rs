@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use downdraft_compiler::ir::{Op, Rel};
-use downdraft_compiler::plan::{Destination, Fetch};
+use downdraft_compiler::catalog::{FileTarget, Location};
+use downdraft_compiler::ir::{Op, Rel, Severity};
+use downdraft_compiler::plan::{Action, Destination, Fetch};
 use downdraft_dialects::Type;
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -14,7 +15,7 @@ use super::{Progress, ShownRows, relay};
 use crate::batch::{Batches, value_at};
 use crate::connectors::{Fault, Shape, Side, pipe};
 use crate::error::{Error, Result};
-use crate::files;
+use crate::files::{self, Export, Replaces};
 
 impl Run<'_> {
     /// Gives the rows that the destination took.
@@ -53,16 +54,22 @@ impl Run<'_> {
             Destination::Hold { shared, transfer } => {
                 self.shared.engine.hold(*shared, rows.columns(), batches, transfer.as_ref()).await
             }
-            Destination::Guard => {
+            Destination::Guard(severity) => {
                 while let Some(batch) = batches.try_next().await? {
                     if batch.num_rows() > 0 {
-                        return Err(Error::Data(value_at(batch.column(0), 0).to_string()));
+                        let message = value_at(batch.column(0), 0).to_string();
+                        match severity {
+                            Severity::Fail => return Err(Error::Data(message)),
+                            Severity::Warn => self.outcome.warnings.push(message),
+                        }
                     }
                 }
                 Ok(0)
             }
             Destination::File { file, names, tally } => {
-                let pending = files::write(file, names, &types, batches).await?;
+                let (storage, replaces) = (self.shared.storage.clone(), self.replaced_by(file));
+                let export = Export { target: file.clone(), names: names.clone(), types, storage, replaces };
+                let pending = files::write(export, batches, &self.options.cancellation).await?;
                 let count = pending.rows();
                 self.files.push((tally.target, pending));
                 Ok(count)
@@ -78,6 +85,22 @@ impl Run<'_> {
                 Ok(count)
             }
         }
+    }
+
+    /// A run that reads its own target must not replace what a run on another machine has written since.
+    fn replaced_by(&self, target: &FileTarget) -> Replaces {
+        let (location, mut replaces) = (Location::of(&target.folder, &target.path), Replaces::Anything);
+        for task in &self.plan.tasks {
+            let Action::Stream { rows, .. } = &task.action else { continue };
+            rows.walk(&mut |rel| match &*rel.op {
+                Op::File(scan) if Location::of(&scan.spec.folder, &scan.spec.path) == location => {
+                    let tag = scan.info.files.first().map(|file| file.object.as_ref()?.etag.clone());
+                    replaces = tag.map_or(Replaces::Nothing, |tag| tag.map_or(Replaces::Anything, Replaces::Version));
+                }
+                _ => {}
+            });
+        }
+        replaces
     }
 
     /// Reports the rows' progress, and fails them when the run is cancelled.

@@ -5,11 +5,11 @@ use std::fs;
 use super::{assert_refused, convert, query, read, with};
 use crate::support::{Project, repository};
 
-fn data(name: &str) -> Vec<u8> {
+pub fn data(name: &str) -> Vec<u8> {
     fs::read(repository().join("tests/data").join(name)).unwrap()
 }
 
-fn with_data(name: &str) -> Project {
+pub fn with_data(name: &str) -> Project {
     with(name, data(name))
 }
 
@@ -30,6 +30,7 @@ fn what_is_not_json_lines_is_named() {
     for (text, words) in [
         ("[\n  {\"id\": 1}\n]\n", ["line 1", "one JSON document"]),
         ("{\"id\": 1}\n{\"id\": 2\n", ["line 2", "not a JSON object"]),
+        ("{\"id\":1,\"ratio\":NaN}\n", ["\"ratio\":NaN", "JSON has no NaN"]),
         ("id,name\n", ["line 1", "not a JSON object"]),
         ("{\"id\": 1, \"id\": 2}\n", ["line 1", "appears twice"]),
     ] {

@@ -57,3 +57,12 @@ fn planning_again_loads_each_row_once() {
     let counts = project.database("dwh").lines("SELECT v, count(*) FROM codes GROUP BY v ORDER BY 2");
     assert_eq!(counts, ["007 | 1", &format!("12 | {BEYOND_THE_SAMPLE}")]);
 }
+
+#[test]
+fn a_query_may_use_a_column_that_is_first_filled_late() {
+    let lines = "{\"id\": 0}\n".repeat(BEYOND_THE_SAMPLE) + "{\"id\": 1, \"v\": 7}\n";
+    for (name, text) in [("in.jsonl", lines), ("in.csv", late("", "7"))] {
+        let rows = query(&with(name, text), &format!("file: {name}"), "SELECT v FROM rows_in WHERE v > 0");
+        assert_eq!(rows, [r#"{"v":7}"#], "{name}");
+    }
+}

@@ -1,9 +1,21 @@
 //! Files as sources and targets. Rows are compared as JSON Lines, which tell text from numbers and from NULL.
 
+mod delimited;
+mod exports;
+mod fixed_width;
+mod folders;
 mod formats;
 mod inference;
+mod limits;
+mod margins;
+mod parquet;
+#[cfg(unix)]
+mod places;
+mod round_trip;
+mod s3;
 mod saved;
 mod several;
+mod workbooks;
 mod writing;
 
 use crate::support::{Outcome, Project};

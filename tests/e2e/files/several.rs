@@ -44,3 +44,14 @@ fn a_row_is_rejected_for_any_declared_column_even_one_that_is_not_read() {
     assert_eq!(read(&project, &format!("{source}, max_failed: 2")).len(), 1);
     assert_refused(&project, &format!("{source}, max_failed: 50%"), &["max_failed"]);
 }
+
+#[test]
+fn a_file_of_a_glob_that_lacks_even_its_header_fails_the_run() {
+    let project = with("in/a.csv", "id\n1\n");
+    for empty in ["", "\u{feff}", "\r\n"] {
+        project.write("in/b.csv", empty);
+        assert_refused(&project, "file: in/*.csv, on_error: reject", &["in/b.csv", "lacks even its header"]);
+    }
+    project.write("in/b.csv", "id\n");
+    assert_eq!(read(&project, "file: in/*.csv"), [r#"{"id":1}"#]);
+}

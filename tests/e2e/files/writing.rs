@@ -26,7 +26,7 @@ fn every_format_gives_back_what_was_written() {
 fn text_for_a_spreadsheet_is_never_a_formula() {
     let project = with("in.csv", "=n,note\n-1,=1+1\n2,@home\n3,-5\n4,a;=2\n");
     convert(&project, "file: in.csv", EVERYTHING, "file: out.csv, spreadsheet: true").success();
-    assert_eq!(project.read("out.csv").unwrap(), "'=n,note\n-1,'=1+1\n2,'@home\n3,'-5\n4,\"a;=2\"\n");
+    assert_eq!(project.read("out.csv").unwrap(), "'=n,note\n-1,'=1+1\n2,'@home\n3,'-5\n4,\"a;'=2\"\n");
     convert(&project, "file: in.csv", EVERYTHING, "file: out.csv").success();
     assert_eq!(project.read("out.csv"), project.read("in.csv"));
 }

@@ -15,6 +15,7 @@ mod source;
 mod target;
 mod transfer;
 mod versioning;
+mod widths;
 
 use downdraft_dialects::{Frame, Function, Type, WindowFunction};
 

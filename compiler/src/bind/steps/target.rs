@@ -29,6 +29,7 @@ fn own_output(binder: &Binder) -> Stream {
 pub fn file(binder: &mut Binder, spec: &FileExport) -> Bound<()> {
     let stream = binder.input(&spec.from)?;
     binder.require_operations(&stream, NEW_ROWS, "normal and insert rows")?;
+    super::widths::check(binder, spec, &stream.heading.names)?;
     let taken = |sink: &Sink| matches!(sink, Sink::Export(other) if other.file.path == spec.file.path);
     if binder.program.sinks.iter().any(taken) {
         let mistake = Diagnostic::new(

@@ -1,41 +1,30 @@
-//! Finds the header in a CSV file or worksheet, and checks the rows against it.
+//! Takes the names from the header of a CSV file or worksheet, and checks the rows against them.
 
-use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use downdraft_compiler::catalog::Header;
-use downdraft_dialects::values::Misfit;
-use downdraft_dialects::values::moment::Moment;
-use downdraft_dialects::values::number::Number;
+use downdraft_compiler::catalog::Treatment;
 use itertools::Itertools;
 
+use super::outline::{Shape, is_framed, reach, top};
+use super::title::{has_second_header, header_position};
 use crate::error::Result;
-use crate::files::block::{Block, Row, excerpt};
+use crate::files::block::{Block, Row};
 use crate::files::locate::Source;
-use crate::files::names::{arrange_declared, has_declared};
-
-/// How many rows are looked at to find the delimiter and the header.
-pub const PROBED_ROWS: usize = 100;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
-    /// Every row has a field for each column, as in CSV.
-    Even,
-    /// A row ends with its last value, as in a worksheet.
-    Ragged,
-}
 
 pub struct Heading<'a> {
     source: Source<'a>,
     shape: Shape,
     /// Known once the first block has been seen.
     names: Option<Arc<Vec<String>>>,
+    /// The header as it is written, if a row that repeats it is not data.
+    header: Option<String>,
+    rows_to_skip: usize,
 }
 
 impl<'a> Heading<'a> {
     pub fn new(source: Source<'a>, shape: Shape) -> Self {
-        Self { source, shape, names: None }
+        Self { source, shape, names: None, header: None, rows_to_skip: source.spec.skip.unwrap_or(0) }
     }
 
     /// Names the block's columns, and marks the rows that do not fit them. The first block loses its title and header.
@@ -44,6 +33,8 @@ impl<'a> Heading<'a> {
             Some(names) => names,
             None => Arc::new(self.take_names(block)?),
         };
+        block.skip_rows(&mut self.rows_to_skip);
+        self.find_repeats(block);
         let unnamed: Vec<_> = names.iter().positions(String::is_empty).collect();
         let named_width = reach(&names);
         for index in 0..block.rows.len() {
@@ -56,13 +47,27 @@ impl<'a> Heading<'a> {
         Ok(())
     }
 
+    /// Files that were joined have their header again, and a printed list has it on each page.
+    fn find_repeats(&self, block: &mut Block) {
+        let Some(header) = &self.header else { return };
+        let skips = self.source.spec.repeated_header.is_some() || is_framed(header);
+        block.rows.retain_mut(|row| {
+            let raw = &block.text[row.raw.clone()];
+            let repeats = raw.strip_prefix('\u{feff}').unwrap_or(raw) == header;
+            if repeats {
+                row.problem = Some("the row repeats the header; set `repeated_header` to skip or to keep".into());
+            }
+            !(repeats && skips)
+        });
+    }
+
     fn misfit(&self, block: &Block, row: &Row, least: usize, most: usize, unnamed: &[usize]) -> Option<String> {
         let fields = row.cells.len();
         if self.shape == Shape::Even && !(least..=most).contains(&fields) {
             let hint = if fields > most {
-                "quote a field that holds the delimiter, or set `delimiter`"
+                "quote a field that holds the delimiter, or set `delimiter` or `header`"
             } else {
-                "is it cut off?"
+                "is it cut off? Rows below the table need `footer`"
             };
             return Some(format!(
                 "the row has {fields} field{}, not {least}; {hint}",
@@ -73,18 +78,14 @@ impl<'a> Heading<'a> {
         Some(format!("column {} has a value, but no name in the header", stray + 1))
     }
 
-    fn take_names(&self, block: &mut Block) -> Result<Vec<String>> {
-        let mut names = match position(block, self.source)? {
-            Some(position) => {
-                let names = checked_labels(block, &block.rows[position], self.source)?;
-                block.rows.drain(..=position);
-                names
-            }
-            None => {
-                let declared = self.source.spec.columns.iter().map(|(name, _)| name.text.clone());
-                declared.pad_using(block.rows[0].cells.len(), numbered).collect()
-            }
-        };
+    fn take_names(&mut self, block: &mut Block) -> Result<Vec<String>> {
+        let header = header_position(block, self.source, self.shape)?;
+        let labels = header.map(|position| self.take_header(block, position)).transpose()?;
+        block.skip_rows(&mut self.rows_to_skip);
+        let mut names = labels.unwrap_or_else(|| {
+            let declared = self.source.spec.columns.iter().map(|(name, _)| name.text.clone());
+            declared.pad_using(block.rows.first().map_or(0, |row| row.cells.len()), numbered).collect()
+        });
         let width = match self.shape {
             // Some programs end each row with a delimiter, though not the header.
             Shape::Even => {
@@ -95,100 +96,42 @@ impl<'a> Heading<'a> {
         let titled = if self.shape == Shape::Even { names.len() } else { usize::MAX };
         names.resize(names.len().max(width.unwrap_or(0)), String::new());
         for (column, name) in names.iter_mut().enumerate().take(titled) {
-            if name.is_empty() && block.rows.iter().any(|row| has_value(block, row, column)) {
+            let fits = |row: &&Row| self.shape == Shape::Ragged || row.cells.len() >= titled;
+            if name.is_empty() && block.rows.iter().filter(fits).any(|row| has_value(block, row, column)) {
                 *name = numbered(column);
             }
         }
         Ok(made_unique(names))
     }
-}
 
-/// Which of the block's rows is the header, if the file has one.
-pub fn position(block: &Block, source: Source) -> Result<Option<usize>> {
-    match source.spec.header {
-        Some(Header::Absent) => return Ok(None),
-        Some(Header::OnLine(line)) => {
-            let missing = || source.error_at(line, "`header` points here, but no row with names begins here");
-            return block.rows.iter().position(|row| row.line == line).map(Some).ok_or_else(missing);
+    /// Removes the header and all above it, and gives its names.
+    fn take_header(&mut self, block: &mut Block, position: usize) -> Result<Vec<String>> {
+        let (spec, header) = (self.source.spec, &block.rows[position]);
+        let (line, raw, names) = (header.line, block.raw(header), block.labels(header));
+        // U+0A00 is no character, but a line feed in the other byte order.
+        if raw.contains(['\0', '\u{a00}']) {
+            let problem = "the header holds NUL bytes; if this is text, set `encoding`, as to utf-16le or utf-16be";
+            return Err(self.source.error_at(line, problem));
+        } else if let Some(problem) = &header.problem {
+            return Err(self.source.error_at(line, problem));
         }
-        Some(Header::Present) | None => {}
+        self.header = (names.len() > 1 && spec.repeated_header != Some(Treatment::Keep)).then(|| raw.to_owned());
+        block.rows.drain(..=position);
+        let rows = if spec.header.is_none() && spec.skip.is_none() { top(block, self.shape) } else { Vec::new() };
+        if has_second_header(&names, &rows, self.source) {
+            let second = rows[0].line;
+            let problem = format!(
+                "this looks like a second row of names or units; set `header: {second}` to take the names from it, \
+                 `skip: 1` to leave it out, or `header: {line}` to load it"
+            );
+            return Err(self.source.error_at(second, problem));
+        }
+        Ok(names)
     }
-    let labels: Vec<_> = block.rows.iter().take(PROBED_ROWS).map(|row| block.labels(row)).collect();
-    if let Some(position) = labels.iter().position(|labels| has_declared(labels, source.spec)) {
-        return Ok(Some(position));
-    }
-    let position = title_rows(block, &labels);
-    let Some(names) = labels.get(position) else { return Ok(None) };
-    let Some(value) = first_value(names).filter(|_| source.spec.header.is_none()) else { return Ok(Some(position)) };
-    let declared = arrange_declared(names, source.spec);
-    if position == 0 && declared.len() == names.len() && declared.iter().all(Option::is_none) {
-        return Ok(None);
-    }
-    Err(source.error_at(
-        block.rows[position].line,
-        format!(
-            "this should be the header, but {} looks like a value; set `header` to true, to false, or to the number of \
-             the header's line",
-            excerpt(value)
-        ),
-    ))
-}
-
-/// The number of fields that most rows have, leaving aside rows of one field if there are others.
-pub fn usual_width(block: &Block) -> Option<usize> {
-    let widths: Vec<_> = block.rows.iter().take(PROBED_ROWS).map(|row| row.cells.len()).collect();
-    let counts = widths.iter().counts();
-    widths.iter().copied().min_by_key(|width| (*width <= 1, Reverse(counts[width])))
-}
-
-/// How many rows stand above the table: titles, comments, and notes such as `Exported:, 2024-01-31`.
-fn title_rows(block: &Block, labels: &[Vec<String>]) -> usize {
-    let filled = |labels: &[String]| labels.iter().filter(|label| !label.is_empty()).count();
-    let reaches: Vec<_> = labels.iter().map(|labels| reach(labels)).sorted().rev().collect();
-    let Some(&widest) = reaches.first() else { return 0 };
-    let is_short = |labels: &[String]| reach(labels) < widest;
-    let short_rows = labels.iter().take_while(|labels| is_short(labels)).count();
-    let last_gap = (1..=short_rows).rev().find(|&row| block.rows[row].line > block.rows[row - 1].line + 1);
-    let is_title = |(row, labels): &(usize, &Vec<String>)| {
-        let first = labels.iter().find(|label| !label.is_empty()).map_or("", String::as_str);
-        let is_note = filled(labels) <= 2 && first.ends_with(':') && !labels[reach(labels) - 1].ends_with(':');
-        let is_comment = first.starts_with("# ") && Some(labels.len()) != usual_width(block);
-        let is_set_apart = last_gap.is_some_and(|gap| *row < gap) && filled(labels) <= 2;
-        is_note || is_comment || (is_short(labels) && (filled(labels) <= 1 || is_set_apart))
-    };
-    let titles = labels.iter().enumerate().take_while(is_title).count();
-    // In a one-column table, a stray delimiter must not turn all rows above it into titles.
-    let is_stray = titles > 1 && reaches.get(1).is_some_and(|second| *second <= 1) && last_gap.is_none();
-    if titles == labels.len() || is_stray { 0 } else { titles }
-}
-
-/// A number or a date among what should be names. Years may head the later columns.
-fn first_value(names: &[String]) -> Option<&String> {
-    let is_value = |(position, name): &(usize, &String)| {
-        let is_year = *position > 0 && name.parse().is_ok_and(|year: u16| (1900..2200).contains(&year));
-        let misfits = [Number::read(name, None).err(), Moment::read(name, None, None).err()];
-        !is_year && misfits.iter().any(|misfit| *misfit != Some(Misfit::Unreadable))
-    };
-    names.iter().enumerate().find(is_value).map(|(_, name)| name)
-}
-
-fn checked_labels(block: &Block, header: &Row, source: Source) -> Result<Vec<String>> {
-    let raw = block.raw(header);
-    let problem = match &header.problem {
-        _ if raw.contains('\0') => "the header holds NUL bytes; if this is text, set `encoding`, as to utf-16le",
-        Some(problem) => problem,
-        None => return Ok(block.labels(header)),
-    };
-    Err(source.error_at(header.line, problem))
 }
 
 fn has_value(block: &Block, row: &Row, column: usize) -> bool {
     block.cell(row, column).is_some_and(|cell| !cell.text.trim().is_empty())
-}
-
-/// The number of labels, ignoring trailing empty ones.
-fn reach(labels: &[String]) -> usize {
-    labels.iter().rposition(|label| !label.is_empty()).map_or(0, |last| last + 1)
 }
 
 fn numbered(column: usize) -> String {
@@ -198,11 +141,13 @@ fn numbered(column: usize) -> String {
 /// The second `name` becomes `name_2`.
 fn made_unique(mut names: Vec<String>) -> Vec<String> {
     let mut taken: HashSet<_> = names.iter().cloned().collect();
-    let mut seen = HashSet::new();
+    let mut last_numbers = HashMap::<String, usize>::new();
     for name in names.iter_mut().filter(|name| !name.is_empty()) {
-        if !seen.insert(name.clone()) {
-            let free = (2..).map(|number| format!("{name}_{number}")).find(|free| taken.insert(free.clone()));
-            *name = free.unwrap_or_default();
+        let last = last_numbers.entry(name.clone()).or_default();
+        *last += 1;
+        if *last > 1 {
+            *last = (*last..).find(|number| taken.insert(format!("{name}_{number}"))).unwrap_or_default();
+            *name = format!("{name}_{last}");
         }
     }
     names

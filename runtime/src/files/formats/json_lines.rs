@@ -1,25 +1,23 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, Read};
 use std::sync::Arc;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{NOT_UTF8, Visit, row_too_long};
+use super::{BAD_BYTES, Visit, row_too_long};
 use crate::error::Result;
-use crate::files::block::{BLOCK_BYTES, Block, Kind, MAX_ROW_BYTES, Row, Span, excerpt};
+use crate::files::block::{Block, Kind, MAX_COLUMNS, MAX_ROW_BYTES, Row, Span, excerpt};
+use crate::files::encoding::Decoded;
 use crate::files::locate::Source;
-
-/// Limits the columns if objects use data, such as ids, as keys.
-const MAX_KEYS: usize = 10_000;
 
 const ONE_DOCUMENT: &str =
     "this is one JSON document, and JSON Lines has one object on each line; `jq -c '.[]'` writes an array that way";
 
 pub fn scan(source: Source, visit: Visit) -> Result<()> {
-    let mut reader = BufReader::with_capacity(BLOCK_BYTES, source.open_text()?);
+    let mut reader = Decoded::open(source)?;
     let (mut keys, mut block, mut bytes) = (Keys::default(), Block::default(), Vec::new());
     for line in 1.. {
         bytes.clear();
@@ -33,8 +31,9 @@ pub fn scan(source: Source, visit: Visit) -> Result<()> {
         } else if !text.is_empty() {
             push_row(&mut block, &mut keys, text, line);
         }
-        if keys.names.len() > MAX_KEYS {
-            return Err(source.error_at(line, format!("the objects have more than {MAX_KEYS} different keys")));
+        if keys.names.len() > MAX_COLUMNS {
+            let problem = format!("the objects have more different keys than the limit of {MAX_COLUMNS} columns");
+            return Err(source.error_at(line, problem));
         }
         if length == 0 || block.is_full() {
             let full = Block { names: Arc::new(keys.names.clone()), uses_commas: true, ..std::mem::take(&mut block) };
@@ -51,17 +50,27 @@ fn push_row(block: &mut Block, keys: &mut Keys, bytes: &[u8], line: u64) {
     let (raw, first_span) = (block.store(&text), block.spans.len());
     let problem = match text {
         Cow::Borrowed(text) => push_cells(block, keys, text, line).err(),
-        Cow::Owned(_) => Some(NOT_UTF8.into()),
+        Cow::Owned(_) => Some(BAD_BYTES.into()),
     };
     block.rows.push(Row { line, raw, cells: first_span..block.spans.len(), problem });
 }
 
 fn push_cells(block: &mut Block, keys: &mut Keys, text: &str, line: u64) -> std::result::Result<(), String> {
-    let invalid = |error: serde_json::Error| {
-        format!("the row is not a JSON object: {}", error.to_string().replace("at line 1 column", "at character"))
+    let invalid = |error: serde_json::Error| format!("the row is not a JSON object: {}", cause(&error));
+    let located = |error: serde_json::Error| {
+        // From the start of the member that has the error, so that its key shows.
+        let before = &text[..text.floor_char_boundary(error.column().saturating_sub(1))];
+        let member = text[before.rfind([',', '{']).map_or(0, |mark| mark + 1)..].trim_start();
+        let at_error = &text[before.len()..];
+        let is_float = at_error.starts_with("NaN") || at_error.starts_with("Infinity");
+        let advice = if is_float { "; JSON has no NaN or Infinity, so write null or put it in quotes" } else { "" };
+        format!("{} at character {}, in {}{advice}", invalid(error), before.chars().count() + 1, excerpt(member))
     };
     let first_span = block.spans.len();
-    for (key, value) in serde_json::from_str::<Members>(text).map_err(invalid)?.0 {
+    for (key, value) in serde_json::from_str::<Members>(text).map_err(located)?.0 {
+        if keys.names.len() > MAX_COLUMNS {
+            break;
+        }
         let key = unquoted(key.get()).map_err(invalid)?;
         let column = keys.column(&key, line).ok_or_else(|| format!("the key {} appears twice", excerpt(&key)))?;
         let (text, kind) = match value.get() {
@@ -74,6 +83,12 @@ fn push_cells(block: &mut Block, keys: &mut Keys, text: &str, line: u64) -> std:
         block.spans[first_span + column] = Span::new(block.store(&text), kind);
     }
     Ok(())
+}
+
+/// Without the position.
+fn cause(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause).to_owned()
 }
 
 fn unquoted(string: &str) -> serde_json::Result<Cow<'_, str>> {

@@ -3,12 +3,12 @@
 mod parquet;
 mod pending;
 mod text;
+mod xlsx;
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 
 use arrow::array::RecordBatch;
-use downdraft_compiler::catalog::{FileFormat, FileTarget};
+use downdraft_compiler::catalog::{FileFormat, FileTarget, Location};
 use downdraft_dialects::Type;
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -16,68 +16,80 @@ use futures::TryStreamExt;
 pub use pending::PendingFile;
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
 
-use self::text::{Csv, JsonLines, TextFormat};
+use self::pending::Sink;
 use super::locate::{format_of, is_gzip};
 use super::read::crashed;
+use super::storage::{Replaces, Storage, Upload};
 use crate::batch::Batches;
 use crate::error::{Error, Result};
 
-/// Writes the rows beside the target, which stays as it is until the result is published.
-pub async fn write(target: &FileTarget, names: &[String], types: &[Type], mut rows: Batches) -> Result<PendingFile> {
-    let format = format_of(&target.path, target.format)?;
-    let failed = |error| Error::File(format!("{}: cannot write the file: {error}", target.path));
-    let mut pending = PendingFile::create(target).map_err(failed)?;
-    let file = pending.file().map_err(failed)?;
+/// One file target of a run.
+pub struct Export {
+    pub target: FileTarget,
+    pub names: Vec<String>,
+    pub types: Vec<Type>,
+    pub storage: Storage,
+    /// For a target in S3.
+    pub replaces: Replaces,
+}
+
+/// Writes the rows out of sight. The target stays as it is until the result is published.
+pub async fn write(export: Export, mut rows: Batches, cancellation: &CancellationToken) -> Result<PendingFile> {
+    let name = export.target.path.clone();
+    let format = format_of(&name, export.target.format)?;
     let (sender, mut receiver) = mpsc::channel(1);
-    let layout = Layout { target: target.clone(), format, names: names.to_vec(), types: types.to_vec() };
-    let writing = spawn_blocking(move || layout.write(&file, std::iter::from_fn(|| receiver.blocking_recv())));
-    while let Some(batch) = rows.try_next().await? {
-        pending.count(batch.num_rows());
-        if sender.send(batch).await.is_err() {
-            break;
+    let abandoned = cancellation.child_token();
+    let seen_by_writer = abandoned.clone();
+    let writing =
+        spawn_blocking(move || export.write(format, std::iter::from_fn(|| receiver.blocking_recv()), seen_by_writer));
+    let mut count = 0;
+    let fed: Result<()> = async {
+        while let Some(batch) = rows.try_next().await? {
+            count += batch.num_rows() as u64;
+            if sender.send(batch).await.is_err() {
+                break;
+            }
         }
+        Ok(())
+    }
+    .await;
+    if fed.is_err() {
+        abandoned.cancel();
     }
     drop(sender);
-    writing.await.map_err(crashed)?.map_err(failed)?;
-    Ok(pending)
+    // Even a run that fails waits for the writer, which removes what it has written.
+    let written = writing.await.map_err(crashed)?;
+    fed?;
+    let sink = written.map_err(|error| Error::File(format!("{name}: cannot write the file: {error}")))?;
+    Ok(PendingFile { name, sink, rows: count })
 }
 
-struct Layout {
-    target: FileTarget,
-    format: FileFormat,
-    names: Vec<String>,
-    types: Vec<Type>,
-}
-
-impl Layout {
-    fn write(&self, file: &File, batches: impl Iterator<Item = RecordBatch>) -> io::Result<()> {
-        let csv =
-            |usual| Csv { delimiter: self.target.delimiter.unwrap_or(usual), spreadsheet: self.target.spreadsheet };
-        match self.format {
-            FileFormat::Csv => self.write_text(file, &csv(','), batches)?,
-            FileFormat::Tsv => self.write_text(file, &csv('\t'), batches)?,
-            FileFormat::JsonLines => self.write_text(file, &JsonLines::new(&self.names), batches)?,
-            FileFormat::Parquet => parquet::write(file, &self.names, &self.types, batches).map_err(io::Error::other)?,
-            FileFormat::Xlsx => return Err(io::Error::other("xlsx is only read; write CSV with `spreadsheet: true`")),
-        }
-        // A full disk must show before the run commits.
-        file.sync_all()
-    }
-
-    fn write_text(
+impl Export {
+    fn write(
         &self,
-        mut file: &File,
-        format: &impl TextFormat,
+        format: FileFormat,
         batches: impl Iterator<Item = RecordBatch>,
-    ) -> io::Result<()> {
-        let mut texts =
-            std::iter::once(format.header(&self.names)).chain(batches.map(|batch| format.rows(&batch, &self.types)));
-        if !is_gzip(&self.target.path) {
-            return texts.try_for_each(|text| file.write_all(text.as_bytes()));
+        abandoned: CancellationToken,
+    ) -> io::Result<Sink> {
+        let mut sink = match Location::of(&self.target.folder, &self.target.path) {
+            Location::Local(path) => Sink::beside(&path)?,
+            Location::S3 { bucket, key } => {
+                Sink::Object(Upload::begin(&self.storage, (&bucket, &key), self.replaces.clone(), abandoned)?)
+            }
+        };
+        let out = sink.writer();
+        match format {
+            FileFormat::Parquet => parquet::write(out, &self.names, &self.types, batches)?,
+            FileFormat::Xlsx => xlsx::write(out, self, batches)?,
+            _ if is_gzip(&self.target.path) => {
+                let mut encoder = GzEncoder::new(out, Compression::default());
+                text::write(&mut encoder, self, format, batches)?;
+                encoder.try_finish()?;
+            }
+            _ => text::write(out, self, format, batches)?,
         }
-        let mut encoder = GzEncoder::new(file, Compression::default());
-        texts.try_for_each(|text| encoder.write_all(text.as_bytes()))?;
-        encoder.try_finish()
+        sink.finish().map(|()| sink)
     }
 }

@@ -1,4 +1,4 @@
-use std::fs::File;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
@@ -17,18 +17,34 @@ use crate::batch::arrow_type;
 /// A row group is held in memory until it is complete.
 const ROW_GROUP_BYTES: usize = 32 << 20;
 
+/// Even an empty dictionary takes about 75 KB. Too many would end a row group after each batch, and swell the footer.
+const MOST_DICTIONARIES: usize = 200;
+
 const UTC: &str = "+00:00";
 
 pub fn write(
-    file: &File,
+    out: &mut (dyn Write + Send),
+    names: &[String],
+    types: &[Type],
+    batches: impl Iterator<Item = RecordBatch>,
+) -> io::Result<()> {
+    encode(out, names, types, batches).map_err(|error| match error {
+        ParquetError::External(cause) => io::Error::other(cause),
+        other => io::Error::other(other),
+    })
+}
+
+fn encode(
+    out: &mut (dyn Write + Send),
     names: &[String],
     types: &[Type],
     batches: impl Iterator<Item = RecordBatch>,
 ) -> Result<(), ParquetError> {
     let fields: Vec<_> = names.iter().zip(types).map(|(name, ty)| Field::new(name, stored_type(ty), true)).collect();
     let schema = Arc::new(Schema::new(fields));
-    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-    let mut writer = ArrowWriter::try_new(file, schema.clone(), Some(properties))?;
+    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
+    let properties = properties.set_dictionary_enabled(names.len() <= MOST_DICTIONARIES).build();
+    let mut writer = ArrowWriter::try_new(out, schema.clone(), Some(properties))?;
     for batch in batches {
         let arrays = batch.columns().iter().zip(schema.fields()).map(|(array, field)| stored(array, field.data_type()));
         writer.write(&RecordBatch::try_new(schema.clone(), arrays.try_collect()?)?)?;

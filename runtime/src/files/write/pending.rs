@@ -1,25 +1,48 @@
-use std::fs::{self, File};
-use std::io;
-use std::path::PathBuf;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
-use downdraft_compiler::catalog::FileTarget;
 use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
+use crate::files::storage::Upload;
 use crate::working_file::{Readers, create_part};
 
-/// A file target's new content, in a hidden file beside it. Dropping it removes that file.
-#[derive(Debug)]
+/// A file target's new content, which nobody sees yet. Dropping it removes that content.
 pub struct PendingFile {
-    /// Locked for as long as its run lives.
-    part: NamedTempFile,
-    destination: PathBuf,
-    rows: u64,
+    /// As the flow names it.
+    pub(super) name: String,
+    pub(super) sink: Sink,
+    pub(super) rows: u64,
+}
+
+pub(super) enum Sink {
+    File {
+        /// Hidden beside the destination, and locked for as long as its run lives.
+        part: NamedTempFile,
+        destination: PathBuf,
+    },
+    Object(Upload),
 }
 
 impl PendingFile {
-    pub(super) fn create(target: &FileTarget) -> io::Result<Self> {
-        let named = std::path::absolute(target.folder.join(&target.path))?;
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// Puts the file in the target's place, in one step. Blocks meanwhile.
+    pub fn publish(self) -> Result<()> {
+        let published = match self.sink {
+            Sink::File { part, destination } => part.persist(destination).map(drop).map_err(|failure| failure.error),
+            Sink::Object(upload) => upload.complete(),
+        };
+        published.map_err(|error| Error::File(format!("{}: cannot put the file in place: {error}", self.name)))
+    }
+}
+
+impl Sink {
+    pub fn beside(path: &Path) -> io::Result<Self> {
+        let named = std::path::absolute(path)?;
         // Follow a symlink, so that its target is replaced and the link stays.
         let destination = named.canonicalize().unwrap_or(named);
         let existing = fs::metadata(&destination).ok();
@@ -29,24 +52,21 @@ impl PendingFile {
         if let Some(existing) = existing {
             part.as_file().set_permissions(existing.permissions())?;
         }
-        Ok(Self { part, destination, rows: 0 })
+        Ok(Self::File { part, destination })
     }
 
-    pub(super) fn file(&self) -> io::Result<File> {
-        self.part.as_file().try_clone()
+    pub fn writer(&mut self) -> &mut (dyn Write + Send) {
+        match self {
+            Self::File { part, .. } => part.as_file_mut(),
+            Self::Object(upload) => upload,
+        }
     }
 
-    pub(super) fn count(&mut self, rows: usize) {
-        self.rows += rows as u64;
-    }
-
-    pub fn rows(&self) -> u64 {
-        self.rows
-    }
-
-    /// Puts the file in the target's place, in one step.
-    pub fn publish(self) -> Result<()> {
-        let Err(failure) = self.part.persist(&self.destination) else { return Ok(()) };
-        Err(Error::File(format!("{}: cannot put the file in place: {}", self.destination.display(), failure.error)))
+    /// A full disk or a lost connection must show before the run commits.
+    pub fn finish(&mut self) -> io::Result<()> {
+        match self {
+            Self::File { part, .. } => part.as_file().sync_all(),
+            Self::Object(upload) => upload.finish(),
+        }
     }
 }

@@ -2,13 +2,16 @@
 
 use std::cmp::Ordering;
 
-use arrow::array::{Array, ArrayRef, make_comparator};
+use arrow::array::{Array, ArrayRef, AsArray, make_comparator};
 use arrow::compute::SortOptions;
+use arrow::datatypes::Int64Type;
 use downdraft_compiler::ir::{Expr, ExprKind, FileField, FileScan};
 use downdraft_dialects::{Function, Type};
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 
-use super::parquet::{Parquet, held_as};
+use super::Parquet;
+use super::schema::Leaf;
+use super::values::held_as;
 use crate::batch::array_of;
 
 /// For each row group, whether it must be read. `positions` says where the file has each of the source's columns.
@@ -82,15 +85,32 @@ impl Groups<'_> {
         if !is_ordered || !(*ty == column.ty || ty.is_integer() && column.ty.is_integer()) {
             return None;
         }
-        let metadata = &self.file.metadata;
-        let converter =
-            StatisticsConverter::try_new(&self.file.names[position], metadata.schema(), metadata.parquet_schema());
-        let converter =
-            converter.ok()?.with_column_orders(metadata.metadata().file_metadata().column_orders().map(Vec::as_slice));
-        let groups = metadata.metadata().row_groups();
-        let (least, greatest) = (converter.row_group_mins(groups).ok()?, converter.row_group_maxes(groups).ok()?);
-        Some((held_as(&least, ty).ok()?, held_as(&greatest, ty).ok()?))
+        bounds_of(self.file, position)
     }
+}
+
+/// The least and the greatest value of a column in each row group, or NULL where that is not known.
+fn bounds_of(file: &Parquet, position: usize) -> Option<(ArrayRef, ArrayRef)> {
+    let leaves @ [Leaf::Ordinary | Leaf::Enum] = file.leaves_of(position) else { return None };
+    let (metadata, ty) = (&file.metadata, &file.types[position]);
+    let field = metadata.schema().field(position);
+    let converter =
+        StatisticsConverter::from_column_index(file.leaf_ranges[position].start, field, metadata.parquet_schema());
+    let converter =
+        converter.ok()?.with_column_orders(metadata.metadata().file_metadata().column_orders().map(Vec::as_slice));
+    let groups = metadata.metadata().row_groups();
+    let (least, greatest) = (converter.row_group_mins(groups).ok()?, converter.row_group_maxes(groups).ok()?);
+    Some((held_as(&least, leaves, ty).ok()?, held_as(&greatest, leaves, ty).ok()?))
+}
+
+/// How far from zero the values of an integer column are at most. `None` for other columns.
+pub fn largest_integer(file: &Parquet, position: usize) -> Option<u64> {
+    let (of_type, _) = file.types[position].integer_range()?;
+    let of_values = bounds_of(file, position).and_then(|(least, greatest)| {
+        let bounds = least.as_primitive::<Int64Type>().iter().chain(greatest.as_primitive::<Int64Type>());
+        bounds.map(|bound| bound.unwrap_or(of_type).unsigned_abs()).max()
+    });
+    Some(of_values.unwrap_or(of_type.unsigned_abs()))
 }
 
 /// The comparison that says the same with its operands swapped.
