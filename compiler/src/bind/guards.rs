@@ -32,9 +32,18 @@ impl Binder<'_> {
 
 impl Program {
     pub(crate) fn guard(&mut self, step: StepId, ensures: impl Into<String>, rows: Rel, message: Expr) {
+        self.check(Severity::Fail, step, ensures.into(), rows, message);
+    }
+
+    /// Warns if `rows` has a row.
+    pub(crate) fn warn(&mut self, step: StepId, ensures: impl Into<String>, rows: Rel, message: Expr) {
+        self.check(Severity::Warn, step, ensures.into(), rows, message);
+    }
+
+    fn check(&mut self, severity: Severity, step: StepId, ensures: String, rows: Rel, message: Expr) {
         let mut rel = rows.project(vec![(self.ids.column("message", Type::Text), message)]);
         rel.step = step;
-        self.guards.push(Guard { step, ensures: ensures.into(), rel, severity: Severity::Fail });
+        self.guards.push(Guard { step, ensures, rel, severity });
     }
 
     /// The values of `keys` that more than one row has.

@@ -1,5 +1,6 @@
 //! Files as sources and targets. Rows are compared as JSON Lines, which tell text from numbers and from NULL.
 
+mod absence;
 mod delimited;
 mod exports;
 mod fixed_width;

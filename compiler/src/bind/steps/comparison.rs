@@ -18,7 +18,7 @@ use crate::bind::{Binder, Bound, Relation, all};
 use crate::catalog::{Filled, Table};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::flow::{ComparisonMethod, Deletes, Duplicates, HistoryPreserving, LoadMode, StepKind, TableComparison};
-use crate::ir::{Column, Compare, CompareGuards, Expr, Method, Op, Rel, SortKey, Unmatched};
+use crate::ir::{Column, Compare, CompareGuards, Expr, Method, Rel, SortKey, Unmatched};
 
 /// The `history_preserving` step that the current step's changes reach, if any.
 pub fn history_after<'a>(binder: &Binder<'a>) -> Option<&'a HistoryPreserving> {
@@ -215,7 +215,13 @@ struct Pairs {
 }
 
 impl Pairs {
-    fn new(binder: &Binder, spec: &TableComparison, comparison: &Comparison, input: Input, visible: Relation) -> Self {
+    fn new(
+        binder: &mut Binder,
+        spec: &TableComparison,
+        comparison: &Comparison,
+        input: Input,
+        visible: Relation,
+    ) -> Self {
         let ids = &binder.program.ids;
         let Input { mut rel, mut values, order, .. } = input;
         let stored = visible.rel.columns();
@@ -265,7 +271,7 @@ impl Pairs {
             },
             lookup: None,
         };
-        let mut rel = Rel::new(Op::Compare(compare), binder.step);
+        let mut rel = super::absence::pairs(binder, compare, &comparison.table);
         if let Some(place) = &place {
             let one_sided = [in_input.expr().is_null(), in_table.expr().is_null(), is_first(place).negated()];
             rel = rel.filter(Expr::any(

@@ -1,5 +1,6 @@
 //! Each step, lowered to relational operators. This is the only implementation of any of them.
 
+mod absence;
 mod apply;
 mod comparison;
 mod create;
