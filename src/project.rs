@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use downdraft_project::events::Observer;
 use downdraft_project::failure::Failure;
-use downdraft_project::run::{self, Opened, Request};
+use downdraft_project::run::{self, Opened, Request, Resume};
 use downdraft_project::secrets::Secrets;
 use downdraft_project::settings::{CancellationToken, Settings};
 use downdraft_project::workspace::{Purpose, Workspace};
@@ -44,6 +44,7 @@ pub struct Project {
     request: Request,
     settings: Settings,
     as_of: Option<String>,
+    resume: Resume,
     on_event: Arc<dyn Fn(Event) + Send + Sync>,
 }
 
@@ -79,9 +80,14 @@ impl Project {
 
     fn new(path: &Path, env: Option<String>) -> Result<Self, Error> {
         let request =
-            Request { paths: vec![path.to_owned()], jobs: NonZeroUsize::MIN, resume: false, openlineage: None };
-        let own =
-            Self { request, settings: Settings { env, ..Settings::default() }, as_of: None, on_event: Arc::new(drop) };
+            Request { paths: vec![path.to_owned()], jobs: NonZeroUsize::MIN, resume: None, openlineage: None };
+        let own = Self {
+            request,
+            settings: Settings { env, ..Settings::default() },
+            as_of: None,
+            resume: Resume::default(),
+            on_event: Arc::new(drop),
+        };
         attempt(|secrets| {
             project::Project::open(discover::project_folder(&own.request.paths)?, &own.settings(secrets)?).map(drop)
         })?;
@@ -94,7 +100,7 @@ impl Project {
         self
     }
 
-    /// Sets the clock, as `--as-of` does.
+    /// Sets the clock, as `--as-of` does. With a range of days, [`Project::run`] gives the last run that it made.
     pub fn as_of(mut self, moment: &str) -> Self {
         self.as_of = Some(moment.to_owned());
         self
@@ -103,6 +109,30 @@ impl Project {
     /// Takes only the flows that match this or another pattern given here, as `--select` does.
     pub fn select(mut self, pattern: &str) -> Self {
         self.settings.select.push(pattern.to_owned());
+        self
+    }
+
+    /// Leaves out the flows that match, as `--exclude` does.
+    pub fn exclude(mut self, pattern: &str) -> Self {
+        self.settings.exclude.push(pattern.to_owned());
+        self
+    }
+
+    /// Names the run that [`Project::resume`] takes, as `--resume-id` does.
+    pub fn resume_id(mut self, id: &str) -> Self {
+        self.resume.id = Some(id.to_owned());
+        self
+    }
+
+    /// Has [`Project::resume`] run the flows that match again, with those that need them, as `--redo` does.
+    pub fn redo(mut self, pattern: &str) -> Self {
+        self.resume.redo.push(pattern.to_owned());
+        self
+    }
+
+    /// Has [`Project::resume`] take the flows that match as committed, as `--done` does.
+    pub fn done(mut self, pattern: &str) -> Self {
+        self.resume.done.push(pattern.to_owned());
         self
     }
 
@@ -183,24 +213,32 @@ impl Project {
         self.execute(self.request.clone())
     }
 
-    /// Runs what the latest run of this path left undone, with that run's clock and parameters. Secret parameters must be
-    /// set again. If that run succeeded, the result has its id and no flows.
+    /// Does the rest of the latest run of this path that left something undone, with that run's clock and parameters.
+    /// Secret parameters must be set again. If nothing is left, the result has the latest run's id and no flows.
     ///
     /// # Errors
     ///
-    /// Unless every flow that was left succeeded, or if there is no such run.
+    /// Unless every flow that was left succeeded, or if there is no such run. No flow starts if one needs
+    /// [`Project::redo`] or [`Project::done`].
     pub fn resume(&self) -> Result<Run, RunError> {
-        self.execute(Request { resume: true, ..self.request.clone() })
+        self.execute(Request { resume: Some(self.resume.clone()), ..self.request.clone() })
     }
 
     fn execute(&self, request: Request) -> Result<Run, RunError> {
         attempt(|secrets| {
             let on_event = self.on_event.clone();
             let observer = Observer::new(&secrets, move |event| Event::new(event).into_iter().for_each(&*on_event));
-            Ok(match run::Run::open(request, self.settings(secrets)?)? {
-                Opened::Ready(run) => Run::of(&run.execute(&observer)?),
-                Opened::NothingToResume(id) => Ok(Run { id, flows: Vec::new() }),
-            })
+            let mut run = match run::Run::open(request, self.settings(secrets)?)? {
+                Opened::Ready(run) => run,
+                Opened::NothingToResume(id) => return Ok(Ok(Run { id, flows: Vec::new() })),
+            };
+            loop {
+                let finished = run.execute(&observer)?;
+                match run.next_day(&finished.record)? {
+                    Some(next) => run = next,
+                    None => return Ok(Run::of(&finished)),
+                }
+            }
         })?
     }
 

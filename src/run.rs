@@ -25,7 +25,7 @@ pub struct FlowRun {
     pub name: String,
     /// How it ended.
     pub status: Status,
-    /// What it changed, if it succeeded.
+    /// What it changed. A flow that failed has the targets that committed all the same.
     pub targets: Vec<Target>,
     /// The rows that came into the engine.
     pub rows_read: u64,
@@ -41,7 +41,7 @@ pub enum Status {
     Succeeded,
     /// It failed.
     Failed(Error),
-    /// It did not start, since it needs a flow that did not succeed, or the run was cancelled.
+    /// It did not start, since a flow that must come first did not succeed, or the run was cancelled.
     Skipped,
     /// It succeeded in the run that this one resumes.
     DoneBefore,
@@ -65,14 +65,14 @@ pub struct Target {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum RunError {
-    /// No flow started, and nothing was recorded.
+    /// No flow started, and nothing was recorded. Of a range of days, the earlier ones may have run.
     NotStarted(Error),
     /// Some flows failed or were skipped. The others have committed, and `Project::resume` does the rest.
     Incomplete(Run),
 }
 
 impl Run {
-    pub(crate) fn of(Finished { record, results }: &Finished) -> Result<Self, RunError> {
+    pub(crate) fn of(Finished { record, results, .. }: &Finished) -> Result<Self, RunError> {
         let mut failures = vec![None; record.flows.len()];
         results.iter().for_each(|(position, result)| failures[*position] = result.as_ref().err());
         let flows = record.flows.iter().zip(failures).map(|(flow, failure)| FlowRun::new(flow, failure));

@@ -20,15 +20,18 @@ pub struct Common {
     /// Set a parameter of the flows
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parameter)]
     pub parameters: Vec<(String, String)>,
-    /// Set the run's clock, in the project's time zone [default: now]
+    /// Set the run's clock, in the project's time zone; DATE..DATE makes a run for each day [default: now]
     #[arg(long, value_name = "DATE|TIMESTAMP")]
     pub as_of: Option<AsOf>,
     /// Read variables from .env.NAME before .env
     #[arg(long, value_name = "NAME", env = "DOWNDRAFT_ENV")]
     pub env: Option<String>,
-    /// Take only these flows; `*` matches any text
+    /// Take only these flows; `*` matches any text, `a+` adds the flows that need a, and `+a` those that a needs
     #[arg(long, value_name = "FLOW", value_delimiter = ',')]
     pub select: Vec<String>,
+    /// Leave out these flows, which are written as for --select
+    #[arg(long, value_name = "FLOW", value_delimiter = ',')]
+    pub exclude: Vec<String>,
     /// With `off`, databases only scan and write tables, and the engine does the rest
     #[arg(long, value_enum, default_value_t)]
     pub pushdown: Pushdown,
@@ -51,13 +54,26 @@ pub struct Common {
 
 impl Common {
     pub fn settings(self) -> Settings {
-        let Self { parameters, as_of, env, select, pushdown, engine, offline, memory_limit, spill_dir, lock_timeout } =
-            self;
+        let Self {
+            parameters,
+            as_of,
+            env,
+            select,
+            exclude,
+            pushdown,
+            engine,
+            offline,
+            memory_limit,
+            spill_dir,
+            lock_timeout,
+        } = self;
         Settings {
             parameters,
             as_of,
             env,
             select,
+            exclude,
+            on_wait: Some(output::message),
             engine,
             offline,
             memory_limit,

@@ -1,4 +1,5 @@
-//! Shows events: messages, and on a terminal one line for each running flow, with its task, rows and rate.
+//! Shows events: messages, and on a terminal one line for each running flow, with its task, rows and rate. A log gets
+//! each flow's start and end instead.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
@@ -13,7 +14,7 @@ use crate::output;
 
 const TICK: Duration = Duration::from_millis(120);
 
-/// `flows` is how many the command has. The success of a lone flow needs no line of its own.
+/// `flows` is how many the command has. On a terminal, the success of a lone flow needs no line of its own.
 pub fn observer(flows: usize) -> Observer {
     let display = Mutex::new(Display { terminal: MultiProgress::new(), lines: HashMap::new(), flows });
     Observer::new(output::secrets(), move |event| display.lock().unwrap_or_else(PoisonError::into_inner).show(event))
@@ -36,6 +37,9 @@ struct StatusLine {
 impl Display {
     fn show(&mut self, event: Event) {
         match event {
+            Event::Started { flow } if output::is_log() => {
+                output::message(&format!("{} started", output::printable(flow)));
+            }
             Event::Started { flow } => self.add_line(flow),
             Event::Task { flow, description } if let Some(line) = self.lines.get_mut(flow) => {
                 (line.task, line.began) = (output::printable(description), Instant::now());
@@ -79,7 +83,7 @@ impl Display {
 
     fn print_end(&self, FlowRecord { flow, seconds, .. }: &FlowRecord, failure: Option<&Failure>) {
         match failure {
-            None if self.flows > 1 => {
+            None if self.flows > 1 || output::is_log() => {
                 let time = output::time(Duration::from_secs_f64(*seconds));
                 output::message(&format!("{} succeeded in {time}", output::printable(flow)));
             }

@@ -4,6 +4,7 @@ pub mod bind;
 pub mod catalog;
 pub mod diagnostic;
 pub mod emit;
+pub mod evidence;
 pub mod explain;
 pub mod flow;
 pub mod ir;

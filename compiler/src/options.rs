@@ -10,6 +10,8 @@ pub struct Options {
     /// The Trino datastore that stands in for the engine, wherever it can.
     pub cluster: Option<String>,
     pub clock: Clock,
+    /// The id of the run's record. Only `run` has one.
+    pub run_id: Option<String>,
     /// The zone of the clock, and of history columns that have none.
     pub zone: Tz,
     /// In bytes.

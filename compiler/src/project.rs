@@ -23,6 +23,8 @@ pub struct ProjectFile {
     pub timezone: Option<Spanned<String>>,
     /// A Trino datastore that does the work which no single database can. By default `local`, this process.
     pub engine: Option<Spanned<String>>,
+    /// A table, as in `dwh.etl_runs`, that gets a row for each flow and target of each run. It is created if missing.
+    pub run_log: Option<Spanned<String>>,
 }
 
 /// A database. Its URL alone is short for `{ url: URL }`.
@@ -34,6 +36,8 @@ pub struct DatastoreEntry {
     pub url: Option<Spanned<String>>,
     /// The schema of tables that are named without one.
     pub schema: Option<Spanned<String>>,
+    /// The schema from which a table is read if `schema` lacks it and the flow does not write it.
+    pub defer: Option<Spanned<String>>,
     /// For a datastore without a URL, whose tables are described in catalog/NAME.yaml.
     pub dialect: Option<DialectName>,
     /// The name or path of an ADBC driver, which is given `url`. It needs `dialect`.
@@ -60,6 +64,8 @@ pub struct DatastoreSettings {
     /// The name, or the path, of an ADBC driver or its manifest.
     pub driver: Option<String>,
     pub schema: Option<String>,
+    /// Set only beside `schema`, from which it differs.
+    pub defer: Option<String>,
     pub auto_transfer: Option<bool>,
     pub network: Network,
     pub links: IndexMap<String, String>,
@@ -67,7 +73,7 @@ pub struct DatastoreSettings {
 
 impl Datastore {
     pub fn without_tables(settings: DatastoreSettings, database: DatabaseId, dialect: DialectKind) -> Self {
-        let DatastoreSettings { name, schema, auto_transfer, network, links, .. } = settings;
+        let DatastoreSettings { name, schema, defer, auto_transfer, network, links, .. } = settings;
         let (encoding, catalog, tables, other_tables, functions) = Default::default();
         Self {
             name,
@@ -76,6 +82,7 @@ impl Datastore {
             encoding,
             catalog,
             schema,
+            defer,
             auto_transfer,
             network,
             links,

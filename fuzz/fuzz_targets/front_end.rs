@@ -48,6 +48,7 @@ fn catalog(flow: &Flow) -> Catalog {
             dialect: dialect.parse().unwrap(),
             catalog: None,
             schema: None,
+            defer: None,
             auto_transfer: None,
             network: Default::default(),
             links: Default::default(),

@@ -35,6 +35,8 @@ pub fn save(paths: &[PathBuf], settings: Settings, observer: &Observer) -> Resul
     let by_hand = |name: &String| matches!(project.reach(name), Reach::CatalogOnly);
     all.tables.retain(|table| !names.iter().any(|name| table.datastore.matches(name) && by_hand(name)));
     all.queries.retain(|query| !names.iter().any(|name| query.datastore.matches(name) && by_hand(name)));
+    // Planning decides for each flow whether a table that is saved as deferred stays so.
+    all.deferrable = project.session.datastores().deferrable(&all.tables, &[]);
     let catalog = workspace.describe_needs("", all.clone(), Described::FromSamples, &Default::default())?;
 
     let mut files = BTreeMap::new();

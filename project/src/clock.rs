@@ -15,12 +15,20 @@ pub enum AsOf {
     Local(NaiveDateTime),
     /// It was written with an offset.
     Instant(DateTime<Utc>),
+    /// The first and the last day, each of which gets a run of its own.
+    Days(NaiveDate, NaiveDate),
 }
 
 impl FromStr for AsOf {
     type Err = &'static str;
 
     fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        if let Some((first, last)) = text.split_once("..") {
+            return match [first, last].map(|day| Value::parse(day, &Type::Date)) {
+                [Some(Value::Date(first)), Some(Value::Date(last))] if first <= last => Ok(Self::Days(first, last)),
+                _ => Err("write a range as two dates with the earlier first, as in 2025-03-01..2025-03-07"),
+            };
+        }
         match (Value::parse(text, &Type::Timestamp(6)), Value::parse(text, &Type::TimestampTz(6))) {
             (Some(Value::Timestamp(local)), _) => Ok(Self::Local(local)),
             (_, Some(Value::Timestamp(utc))) => Ok(Self::Instant(utc.and_utc())),
@@ -41,6 +49,7 @@ pub fn read(as_of: Option<AsOf>, zone: Tz) -> Result<DateTime<Tz>> {
         None => return Ok(now().with_timezone(&zone)),
         Some(AsOf::Instant(instant)) => return Ok(instant.with_timezone(&zone)),
         Some(AsOf::Local(local)) => local,
+        Some(AsOf::Days(..)) => return Err(Failure::usage("--as-of: only `run` takes a range of days")),
     };
     // A time that the clocks skip moves forward by the gap, so that every date has a start.
     let after_gap = || {

@@ -85,7 +85,8 @@ pub fn yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
         let path = entry.map_err(|error| Failure::usage(format!("cannot search for flows: {error}")))?.into_path();
         let is_yaml =
             path.extension().is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml"));
-        if is_yaml && path.is_file() && !path.ends_with(PROJECT_FILE) {
+        // A link to a missing file is kept, so that reading it fails.
+        if is_yaml && (path.is_file() || !path.exists()) && !path.ends_with(PROJECT_FILE) {
             files.push(tidy(&path));
         }
     }

@@ -53,6 +53,11 @@ impl Reads {
         Self { named: identity(&spec.folder, &spec.path), glob, linked: OnceCell::new() }
     }
 
+    /// `None` for a glob.
+    pub fn only_file(&self) -> Option<&Location> {
+        self.glob.is_none().then_some(&self.named)
+    }
+
     pub fn includes(&self, file: &Location) -> bool {
         self.named == *file || self.by_wildcard(file)
     }

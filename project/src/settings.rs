@@ -23,6 +23,10 @@ pub struct Settings {
     pub env: Option<String>,
     /// Patterns for the names of flows. With none, all flows are taken.
     pub select: Vec<String>,
+    /// Patterns for the flows that are left out.
+    pub exclude: Vec<String>,
+    /// A run is resumed, so even a lone flow needs to know which tables its views stand for.
+    pub resumes: bool,
     pub pushdown: PushdownMode,
     /// `local` or a Trino datastore, in place of the project's `engine`.
     pub engine: Option<String>,
@@ -34,6 +38,8 @@ pub struct Settings {
     pub memory_limit: Option<u64>,
     pub spill_dir: Option<PathBuf>,
     pub lock_timeout: Option<Duration>,
+    /// Is told what loading waits for, since no events are reported yet.
+    pub on_wait: Option<fn(&str)>,
     /// Cancelling it rolls back the flows that are running, and starts no more.
     #[cfg(feature = "runtime")]
     pub cancellation: CancellationToken,

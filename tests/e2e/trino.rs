@@ -129,7 +129,9 @@ fn an_iceberg_load_is_one_snapshot_under_a_lock() {
 
     lake.execute("CREATE TABLE downdraft_lock_items (held boolean)");
     project.call(&["run", "flow.yaml"]).failure(1, &["another run", "DROP TABLE downdraft_lock_items"]);
-    lake.execute("DROP TABLE downdraft_lock_items");
+    // A run of this project that is over, here the one that has just failed, cannot hold the lock.
+    let id = project.json(&["runs"])["runs"][0]["id"].as_str().unwrap().replace('-', "_");
+    lake.execute(&format!("ALTER TABLE downdraft_lock_items RENAME COLUMN held TO run_{id}"));
     let target = &project.json(&["run", "flow.yaml"])["flows"][0]["targets"][0];
     assert_eq!(["inserted", "updated", "deleted"].map(|change| target[change].as_u64().unwrap()), [1, 1, 1]);
     project.assert_rows("dwh.items", "1 | new \n 2 | changed");

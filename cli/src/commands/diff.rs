@@ -9,8 +9,9 @@ use downdraft_runtime::run::{Outcome, ShownRows};
 use itertools::Itertools;
 use serde_json::json;
 
+use super::ExitStatus;
 use crate::options::Common;
-use crate::output::{self, BOLD, Format};
+use crate::output::{self, BOLD, Format, tripped};
 use crate::{progress, signals};
 
 #[derive(Args)]
@@ -33,13 +34,19 @@ struct Changes {
     deleted: usize,
 }
 
-pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
+pub fn execute(arguments: Arguments, format: Format) -> Result<ExitStatus> {
     let workspace = Workspace::open(&arguments.paths, arguments.common.settings(), Purpose::Execute)?;
     signals::cancel_on_signal(&workspace);
     let limit = if arguments.limit == 0 { usize::MAX } else { arguments.limit };
     let (observer, mut texts, mut flows) = (progress::observer(workspace.flows.len()), Vec::new(), Vec::new());
     for loaded in &workspace.flows {
-        let Outcome { shown, rows_read, .. } = workspace.execute(loaded, Goal::Diff, &observer)?.outcome;
+        let Outcome { shown, rows_read, .. } = match workspace.execute(loaded, Goal::Diff, &observer) {
+            Ok(executed) => executed.outcome,
+            Err(failure) => {
+                tripped::show(&workspace, loaded, &Goal::Diff, failure, arguments.limit as u64, format)?;
+                return Ok(ExitStatus::Failed);
+            }
+        };
         let (name, targets) = (&loaded.flow.name, shown.into_iter().map(|shown| Changes::new(shown, limit)));
         match format {
             Format::Text => texts.extend(targets.map(|changes| changes.text(name))),
@@ -50,9 +57,10 @@ pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
         }
     }
     match format {
-        Format::Text => output::print(&texts.join("\n\n")),
-        Format::Json => output::json(&json!({ "flows": flows })),
+        Format::Text => output::print(&texts.join("\n\n"))?,
+        Format::Json => output::json(&json!({ "flows": flows }))?,
     }
+    Ok(ExitStatus::Success)
 }
 
 impl Changes {

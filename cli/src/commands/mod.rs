@@ -20,7 +20,7 @@ pub use arguments::Arguments;
 use arguments::Command;
 use downdraft_project::failure::{Failure, Result};
 
-use crate::output::Format;
+use crate::output::{self, Format};
 
 /// From the best to the worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,21 +39,24 @@ impl ExitStatus {
     }
 }
 
-/// `run` and `test` print their own failures among their results, and give only the status.
+/// A command that gives a status prints its own failures among its results.
 pub fn execute(command: Command, format: Format, notation: Option<lineage::Notation>) -> Result<ExitStatus> {
     let done = match command {
         Command::Lineage(arguments) => lineage::execute(arguments, format, notation),
         _ if notation.is_some() => {
             Err(Failure::usage("only `lineage` draws diagrams; choose `--format text` or `json`"))
         }
-        Command::Run(arguments) => return run::execute(arguments, format),
+        Command::Run(arguments) => {
+            output::start_log();
+            return run::execute(arguments, format);
+        }
         Command::Test(arguments) => return test::execute(arguments, format),
         Command::Init(arguments) => init::execute(arguments, format),
         Command::Check(arguments) => check::execute(arguments, format),
         Command::Explain(arguments) => explain::execute(arguments, format),
         Command::Sql(arguments) => sql::execute(arguments, format),
-        Command::Preview(arguments) => preview::execute(arguments, format),
-        Command::Diff(arguments) => diff::execute(arguments, format),
+        Command::Preview(arguments) => return preview::execute(arguments, format),
+        Command::Diff(arguments) => return diff::execute(arguments, format),
         Command::Report(arguments) => report::execute(arguments, format),
         Command::Runs(arguments) => runs::execute(arguments, format),
         Command::Catalog(arguments) => catalog::execute(arguments, format),

@@ -73,6 +73,8 @@ fn command_line(run: &RunRecord) -> String {
     let paths = run.paths.iter().map(|path| path.display().to_string());
     let env = run.env.iter().map(|name| format!("--env {name}"));
     let select = run.select.iter().map(|pattern| format!("--select {pattern}"));
+    let select = select.chain(run.exclude.iter().map(|pattern| format!("--exclude {pattern}")));
+    let select = select.chain(run.last_day.map(|last| format!("--as-of {}..{last}", run.clock.date_naive())));
     let parameters =
         run.parameters.iter().map(|(name, value)| format!("--param {name}={}", value.as_deref().unwrap_or("***")));
     paths.chain(env).chain(select).chain(parameters).chain(run.resumes.iter().map(|_| "--resume".to_owned())).join(" ")
@@ -81,6 +83,8 @@ fn command_line(run: &RunRecord) -> String {
 fn details(run: &RunRecord) -> String {
     let (outcome, clock) = (word(run.outcome), run.clock.format("%F %T %:z"));
     let errors = run.flows.iter().filter_map(|flow| Some(format!("\n{}: {}", flow.flow, flow.error.as_ref()?)));
+    let doubts = run.flows.iter().filter(|flow| flow.in_doubt.is_some());
+    let errors = errors.chain(doubts.map(|flow| format!("\n{}: it may have committed", flow.flow)));
     let head = format!("run {} of {}: {outcome}\nclock {clock}", run.id, command_line(run));
     let (head, errors) = (output::printable_lines(&head), output::printable_lines(&errors.collect::<String>()));
     format!("{head}\n\n{}\n{errors}", summary::table(&run.flows))

@@ -3,13 +3,15 @@
 mod rows;
 pub mod summary;
 mod table;
+pub mod tripped;
 
 use std::backtrace::{Backtrace, BacktraceStatus};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::panic::PanicHookInfo;
 use std::path::PathBuf;
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
 
 use downdraft_project::failure::{Failure, Mistake, Result};
 use downdraft_project::secrets::Secrets;
@@ -60,8 +62,21 @@ fn written(result: io::Result<()>) -> Result<()> {
     }
 }
 
+static IS_LOG: AtomicBool = AtomicBool::new(false);
+
+/// From now on, unless standard error is a terminal, each message begins with the time.
+pub fn start_log() {
+    IS_LOG.store(!io::stderr().is_terminal(), Ordering::Relaxed);
+}
+
+pub fn is_log() -> bool {
+    IS_LOG.load(Ordering::Relaxed)
+}
+
 pub fn message(text: &str) {
-    let _ = writeln!(anstream::stderr().lock(), "{}", secrets().hide_in_message(text));
+    let time =
+        if is_log() { format!("{} ", humantime::format_rfc3339_seconds(SystemTime::now())) } else { String::new() };
+    let _ = writeln!(anstream::stderr().lock(), "{time}{}", secrets().hide_in_message(text));
 }
 
 /// Replaces Rust's panic hook, since a panic message may contain a secret.

@@ -17,12 +17,13 @@ pub fn word(state: impl Serialize) -> String {
     serde_json::json!(state).as_str().unwrap_or_default().replace('_', " ")
 }
 
-/// A row for each target.
+/// A row for each target. Rejected rows have a column only if there are any.
 pub fn table(flows: &[FlowRecord]) -> String {
+    let has_rejects = flows.iter().any(|flow| !flow.rejected.is_empty());
     let rows = |flow: &FlowRecord| {
         let style = match flow.status {
             Status::Succeeded => GREEN,
-            Status::Failed => RED,
+            Status::Failed | Status::Killed => RED,
             Status::DoneBefore => DIM,
             _ => YELLOW,
         };
@@ -35,11 +36,15 @@ pub fn table(flows: &[FlowRecord]) -> String {
         (first[0], first[1]) = (Cell::text(&flow.flow), Cell::text(word(flow.status)).styled(style));
         if flow.status == Status::Succeeded {
             let time = Duration::try_from_secs_f64(flow.seconds).unwrap_or_default();
+            let rejected = flow.rejected.iter().map(|own| own.rows).sum();
+            let style = if rejected > 0 { YELLOW } else { DIM };
+            first.extend(has_rejects.then(|| count(rejected).styled(style)));
             first.extend([count(flow.rows_read), Cell::number(output::time(time))]);
         }
         std::iter::once(first).chain(rows).collect_vec()
     };
-    let heading = ["flow", "outcome", "target", "inserted", "updated", "deleted", "engine rows", "time"];
+    let heading = ["flow", "outcome", "target", "inserted", "updated", "deleted", "rejected", "engine rows", "time"];
+    let heading = heading.into_iter().filter(|name| has_rejects || *name != "rejected");
     output::table(heading, &flows.iter().flat_map(rows).collect_vec())
 }
 

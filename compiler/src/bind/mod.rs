@@ -6,6 +6,7 @@ pub(crate) mod guards;
 mod inferred;
 mod merge;
 pub mod query;
+mod rejects;
 mod show;
 mod steps;
 mod stored;
@@ -40,7 +41,7 @@ pub fn bind(flow: &Flow, catalog: &Catalog, options: &Options) -> Result<Program
     binder.program.sinks.sort_by_key(|sink: &Sink| flow.steps[sink.step().0].span);
     if binder.mistakes.is_empty() && binder.prevent_cascades().is_ok() {
         let _ = match &options.goal {
-            Goal::Run => binder.require_target(),
+            Goal::Run => binder.require_target().map(|()| binder.count_rejects()),
             Goal::Diff => binder.require_target().map(|()| show::diff(&mut binder)),
             Goal::Preview { output, limit } => show::preview(&mut binder, output, *limit),
         };
@@ -104,6 +105,7 @@ impl<'a> Binder<'a> {
             inputs: step.inputs.iter().copied().map(StepId).collect(),
             datastores: Vec::new(),
             fields: Vec::new(),
+            rejected: Vec::new(),
         });
         let parameters = flow
             .parameters
@@ -200,6 +202,9 @@ impl<'a> Binder<'a> {
     fn publish(&mut self, output: Option<&str>, stream: Stream) {
         let fields = stream.parts[0].layout.fields(&stream.heading.names);
         let step = &mut self.program.steps[self.step.0];
+        if output == Some("fail") && step.kind != "case" {
+            step.rejected = fields.clone();
+        }
         if output.is_none() || step.fields.is_empty() {
             step.fields = fields;
         }

@@ -33,6 +33,8 @@ pub fn preview(binder: &mut Binder, output: &str, limit: Option<u64>) -> Bound<(
             step.inputs.iter().for_each(|input| needed[input.0] = true);
         }
     }
+    // A step's rejects are looked at just when there are too many of them.
+    needed[key.0.0] = key.1.as_deref() != Some("fail");
     binder.program.guards.retain(|guard| needed[guard.step.0]);
     binder.program.lookups.retain(|lookup| needed[lookup.step.0]);
     binder.program.sinks =
@@ -50,7 +52,7 @@ pub fn diff(binder: &mut Binder) {
                     Layout::new(Operation::Insert, rows.columns().into_iter().map(Cell::new).collect(), Vec::new());
                 show(binder, Shown { label: file.path, names }, vec![Part { rel: rows, layout }], None)
             }
-            shown @ Sink::Show(_) => shown,
+            other @ (Sink::Show(_) | Sink::Count(_)) => other,
         }
     });
     binder.program.sinks = sinks.collect();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use downdraft_dialects::Dialect;
+use downdraft_dialects::{Dialect, sql};
 
 use super::{Binder, Bound, Relation, all};
 use crate::catalog::{Datastore, Table, TableColumn};
@@ -89,6 +89,12 @@ impl<'a> Binder<'a> {
         self.catalog.dialect(self.catalog.datastores[&table.datastore].database)
     }
 
+    /// A table's name for a suggested statement. It has the schema, since the user's session may default to another.
+    pub(super) fn full_name(&self, table: &Table) -> sql::TableName {
+        let catalog = self.catalog.datastores[&table.datastore].catalog.as_deref();
+        self.dialect_of(table).table_name(catalog, table.schema.as_deref(), &table.name)
+    }
+
     pub(super) fn scan_of(&self, table: &Arc<Table>, join_rank: i64) -> Scan {
         let columns =
             table.columns.iter().map(|column| self.program.ids.column(column.name.as_str(), column.ty.clone()));
@@ -167,11 +173,9 @@ impl<'a> Binder<'a> {
             Ok(position) => Ok(Some(position)),
             Err(_) if spare(field) => Ok(None),
             Err(_) => {
-                let dialect = self.dialect_of(table);
-                let qualifier = table.schema.as_ref().filter(|_| !table.in_default_schema);
-                let parts: Vec<_> =
-                    qualifier.into_iter().chain([&table.name]).map(|part| dialect.quote(part)).collect();
-                let (column, ty) = (dialect.quote(&field.name), dialect.type_name(&field.column.ty));
+                let alter =
+                    self.dialect_of(table).add_column_text(&self.full_name(table), &field.name, &field.column.ty);
+                let addition = if table.is_view { "add it to the view".into() } else { format!("add it: {alter};") };
                 let unfilled = names().filter(|name| !fields.iter().any(|field| field.name.eq_ignore_ascii_case(name)));
                 let mistake = Diagnostic::new(
                     Code::UnknownColumn,
@@ -179,10 +183,7 @@ impl<'a> Binder<'a> {
                     format!("the input has a column `{}`, which {table} lacks", field.name),
                 )
                 .suggest(&field.name, unfilled)
-                .help(format!(
-                    "leave it out in a query, or add it: ALTER TABLE {} ADD {column} {ty};",
-                    parts.join(".")
-                ));
+                .help(format!("leave it out in a query, or {addition}"));
                 Err(self.report(mistake))
             }
         }))

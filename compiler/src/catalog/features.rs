@@ -9,6 +9,8 @@ pub struct Features {
     pub triggers: bool,
     /// The tables that also show its rows: its partition or inheritance parents.
     pub part_of: Vec<String>,
+    /// The schemas and names of the tables behind a view, where the view's lock does not cover them.
+    pub behind: Vec<(String, String)>,
     /// An ON CONFLICT clause in its definition skips or replaces rows that violate a constraint.
     pub resolves_conflicts: bool,
     /// The positions of columns that hold values of another type, or in a format other than Downdraft's.

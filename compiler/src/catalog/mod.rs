@@ -1,11 +1,13 @@
 //! The metadata that the compiler plans from: datastores, and the tables and files that a flow names.
 
+mod defer;
 mod dialect_name;
 mod features;
 mod file;
 mod foreign_key;
 mod location;
 mod network;
+mod outline;
 mod saved;
 mod statistics;
 mod table;
@@ -24,6 +26,7 @@ pub use foreign_key::{ForeignKey, ReferentialAction};
 use indexmap::IndexMap;
 pub use location::Location;
 pub use network::Network;
+pub use outline::{Outline, OutlineQuestion};
 pub use saved::{SavedDatastore, SavedFiles, TableDescription};
 pub use statistics::Statistics;
 pub use table::{Filled, Index, Table, TableColumn};
@@ -54,6 +57,8 @@ pub struct Datastore {
     pub catalog: Option<String>,
     /// The schema of tables that are named without one.
     pub schema: Option<String>,
+    /// The schema that stands in for `schema` where that lacks a table which the flow only reads.
+    pub defer: Option<String>,
     /// `None` leaves it to the default: true where the flow loads a table.
     pub auto_transfer: Option<bool>,
     pub network: Network,
@@ -71,6 +76,8 @@ pub struct Datastore {
 #[derive(Clone, Debug, Default)]
 pub struct Needs {
     pub tables: Vec<TableName>,
+    /// Those of `tables` that may come from their datastore's `defer` schema.
+    pub deferrable: Vec<TableName>,
     /// By step.
     pub files: Vec<(String, Arc<FileSpec>)>,
     pub queries: Vec<NativeQuery>,
@@ -104,13 +111,15 @@ impl Datastore {
     /// The text of a `sql` step with `schema` before the names that lack one, or why it cannot be read.
     pub fn qualify(&self, text: &str) -> Result<String, String> {
         let Some(schema) = &self.schema else { return Ok(text.into()) };
-        let own = || self.tables.iter().filter(|table| table.in_default_schema);
+        let named = || self.tables.iter().filter(|table| table.in_default_schema);
         // The project file need not spell the schema in the database's case.
-        let schema = own().find_map(|table| table.schema.as_ref()).unwrap_or(schema);
-        let tables: Vec<_> = own().map(|table| table.name.as_str()).collect();
+        let spelled = named().filter(|table| !self.defers(table)).find_map(|table| table.schema.as_ref());
+        let schema = spelled.unwrap_or(schema);
         let dialect = self.dialect.dialect();
-        let schema = dialect.table_name(self.catalog.as_deref(), Some(schema.as_str()), "").prefix;
-        dialect.qualify(text, &schema, &tables, &self.functions).map_err(|error| error.message)
+        let full_name = |schema: &str, name: &str| dialect.table_name(self.catalog.as_deref(), Some(schema), name);
+        let tables: Vec<_> =
+            named().map(|table| full_name(table.schema.as_ref().unwrap_or(schema), &table.name)).collect();
+        dialect.qualify(text, &full_name(schema, "").prefix, &tables, &self.functions).map_err(|error| error.message)
     }
 
     /// Whether it is a cluster, such as Trino, that can move rows between its linked databases.

@@ -10,7 +10,7 @@ use super::tasks::Planner;
 use crate::catalog::DatabaseId;
 use crate::ir::Rel;
 use crate::options::Goal;
-use crate::plan::{Action, Phase, Purpose, StatementKind, Task};
+use crate::plan::{Action, Phase, Purpose, StatementKind, Task, lock_column};
 use crate::route::Route;
 
 /// The catalog and schema in which a cluster writes rows for another database.
@@ -43,7 +43,8 @@ impl Context<'_> {
     pub fn lasting_prefix(&self) -> String {
         let links = self.catalog.datastores.values().flat_map(|datastore| datastore.links.values());
         let previews = self.options.goal != Goal::Run;
-        let digest = Md5::digest(format!("{:?} {} {previews}", self.targets(), links.format(" ")));
+        let schemas = self.loads().flat_map(|load| self.own_name(&load.table).prefix).join(" ");
+        let digest = Md5::digest(format!("{:?} {} {previews}{schemas}", self.targets(), links.format(" ")));
         format!("downdraft_{}", hex::encode(&digest[..4]))
     }
 }
@@ -51,9 +52,10 @@ impl Context<'_> {
 /// Trino has no locks, but only one of two runs can create a table.
 pub(super) fn lock_table(context: &Context, database: DatabaseId, target: &TableName) -> NewTable {
     let name = context.dialect(database).fit_name(&format!("downdraft_lock_{}", target.name), "");
+    let holder = context.options.run_id.as_deref().map_or_else(|| "held".to_owned(), lock_column);
     NewTable {
         name: TableName { prefix: target.prefix.clone(), name },
-        columns: vec![downdraft_dialects::sql::ColumnDef::new("held", Type::Boolean)],
+        columns: vec![downdraft_dialects::sql::ColumnDef::new(&holder, Type::Boolean)],
         primary_key: Vec::new(),
         indexes: Vec::new(),
     }

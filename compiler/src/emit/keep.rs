@@ -119,6 +119,10 @@ impl Census<'_> {
         }
         let mut written = Vec::new();
         for sink in &self.program.sinks {
+            if let Sink::Count(count) = sink {
+                self.visit_root(&count.rows, count.rows.site.database(), &[]);
+                continue;
+            }
             let Sink::Load(load) = sink else {
                 sink.trees().into_iter().for_each(|tree| self.visit(tree, None, &[]));
                 continue;

@@ -12,6 +12,7 @@ mod merge;
 mod names;
 mod reads;
 mod referenced;
+mod rejects;
 mod select;
 mod sequences;
 mod statistics;
@@ -94,7 +95,7 @@ impl Context<'_> {
                 self.loads().find(|first| first.table.is(&load.table)).map(|first| first.table.to_string())
             }
             Sink::Export(export) => Some(export.file.path.clone()),
-            Sink::Show(_) => None,
+            Sink::Show(_) | Sink::Count(_) => None,
         }
     }
 

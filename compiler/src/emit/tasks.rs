@@ -60,6 +60,7 @@ pub(super) fn order<'a>(context: &'a Context<'a>) -> Planned<Planner<'a>> {
             (Sink::Show(show), _) => {
                 planner.stream(&show.rows, Destination::Show(show.shown.clone()), show.step, "show the rows".into())?;
             }
+            (Sink::Count(count), _) => planner.count_rejects(count)?,
             (_, None) => unreachable!("each load and export is a target"),
         }
     }

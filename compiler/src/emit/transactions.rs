@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use downdraft_dialects::Dialect;
-use downdraft_dialects::sql::{ColumnDef, IndexDef, NewTable, Opening, Statement};
+use downdraft_dialects::sql::{ColumnDef, IndexDef, NewTable, Opening, ReadLocks, Statement};
 use itertools::Itertools;
 
 use super::tasks::Planner;
 use super::work::{Work, WorkTables};
 use super::{Context, cluster};
 use crate::catalog::{DatabaseId, Table};
-use crate::ir::{Load, Op, Rel, Write};
+use crate::ir::{Load, Op, Rel, Sink, Write};
 use crate::name::{Name, TableName};
 use crate::plan::{Action, Database, Phase, Purpose, RowChanges, StatementKind, Task};
 use crate::syntax::native::tables_in_native_sql;
@@ -53,7 +53,9 @@ pub(super) fn surround(context: &Context, planner: Planner) -> (Vec<Database>, V
     tasks.extend(first_loads.into_iter().map(|task| Task { subflow: last, ..task }));
     tasks.extend(sessions.iter().flat_map(Session::check_snapshot).map(|task| Task { subflow: last, ..task }));
     // Commit databases without targets first, so that a failure there can still roll back the targets.
-    let commits = |loaded| sessions.iter().filter(move |own| own.loads.is_empty() != loaded).flat_map(Session::commit);
+    let in_order = sessions.iter().sorted_by_cached_key(|own| own.feeds_other_targets()).collect_vec();
+    let commits =
+        |loaded| in_order.iter().filter(move |own| own.loads.is_empty() != loaded).flat_map(|own| own.commit());
     let merges = merges.into_iter().map(|merge| Task { phase: Phase::Commit, ..merge });
     let commits = commits(false).chain(merges).chain(commits(true)).chain(drops);
     let ends = sessions.iter().flat_map(Session::drop_transfers_before_commit).chain(commits);
@@ -83,6 +85,14 @@ impl<'a> Session<'a> {
 
     fn is_read_only(&self) -> bool {
         self.loads.is_empty() && self.work.is_empty() && !self.delivers
+    }
+
+    /// Such a database commits last: once its tables have changed, no resumed run could compute the other targets.
+    fn feeds_other_targets(&self) -> bool {
+        let program = self.context.program;
+        let is_elsewhere = |sink: &&Sink| matches!(sink, Sink::Load(load) if load.table.database != self.id);
+        let mut others = program.sinks.iter().filter(is_elsewhere);
+        others.any(|sink| self.loads.iter().any(|load| program.may_depend_on(sink, &load.table)))
     }
 
     fn database(&self) -> Database {
@@ -124,7 +134,9 @@ impl<'a> Session<'a> {
             return Vec::new();
         }
         let (missing, existing): (Vec<&Load>, Vec<&Load>) = self.loads.iter().partition(|load| load.create);
-        let existing = existing.iter().map(|load| self.context.own_name(&load.table)).collect_vec();
+        let behind = existing.iter().flat_map(|load| &load.table.features.behind);
+        let behind = behind.map(|(schema, name)| self.context.name_in(self.id, Some(schema.as_str()), name));
+        let existing = existing.iter().map(|load| self.context.own_name(&load.table)).chain(behind).collect_vec();
         let targets = missing.iter().map(|load| (self.new_target(&load.table), load.table.to_string()));
         let transfers = self.transfers().map(|(work, label)| (new_transfer(work), label.clone()));
         let (tables, labels): (Vec<_>, Vec<_>) = targets.chain(transfers).unzip();
@@ -133,7 +145,7 @@ impl<'a> Session<'a> {
         let (locked, database) = (locked.collect_vec(), self.id);
 
         let (mut tasks, mut created) = (self.lock_by_tables(), BTreeSet::new());
-        for (opening, statement) in self.dialect.begin_write(&existing, &tables) {
+        for (opening, statement) in self.dialect.begin_write(&existing, &tables, self.read_locks()) {
             match opening {
                 Opening::Lock => {
                     let lock = Action::Lock { database, sql: statement.to_string(), tables: locked.clone() };
@@ -177,6 +189,15 @@ impl<'a> Session<'a> {
             first.comment = format!("All or nothing, and one run at a time on {}", locked.join(", "));
         }
         tasks
+    }
+
+    /// A deferred table is production's, which must not wait for a developer's run.
+    fn read_locks(&self) -> ReadLocks {
+        let mut datastores = self.context.catalog.datastores.values().filter(|own| own.database == self.id);
+        match datastores.any(|own| own.tables.iter().any(|table| own.defers(table))) {
+            true => ReadLocks::Avoided,
+            false => ReadLocks::Allowed,
+        }
     }
 
     fn lock_tables(&self) -> impl Iterator<Item = NewTable> {

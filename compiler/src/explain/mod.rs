@@ -1,5 +1,6 @@
 //! Where each step runs, what moves, and why: the optimizer's account of a plan.
 
+mod cause;
 mod reason;
 mod survey;
 
@@ -20,6 +21,15 @@ pub struct Explanation {
     pub moves: Vec<Move>,
     pub choices: Vec<Choice>,
     pub notices: Vec<(StepId, Notice)>,
+    pub deferred: Vec<Deferred>,
+}
+
+/// A table that is read from its datastore's `defer` schema.
+#[derive(Clone, Debug)]
+pub struct Deferred {
+    /// As the flow names it.
+    pub table: String,
+    pub schema: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,6 +54,8 @@ pub struct StepAccount {
     pub runs_in: Location,
     /// Why it runs in the engine.
     pub reason: Option<String>,
+    /// The step that puts it there, if the reason is not its own.
+    pub cause: Option<StepId>,
     /// The rows that it gives. `None` for a step that was optimized away.
     pub rows: Option<u64>,
     /// The comparison method, if the comparison runs in the engine.
@@ -115,6 +127,11 @@ impl Explanation {
         let names = Names::new(program, catalog);
         let mut explanation = survey::survey(program, &names, routes);
         explanation.notices.extend(findings.notices);
+        let tables = catalog.datastores.values().flat_map(|datastore| &datastore.tables);
+        let deferred = tables
+            .filter(|table| catalog.is_deferred(table))
+            .map(|table| Deferred { table: table.to_string(), schema: table.schema.clone().unwrap_or_default() });
+        explanation.deferred = deferred.collect();
         for Decision { step, subject, options, closed } in findings.decisions {
             let work = if subject == Subject::Join { "join" } else { "comparison" };
             let option = |(database, cost): (Option<DatabaseId>, f64)| (names.location(database, step), cost as u64);

@@ -21,7 +21,7 @@ impl Reason {
                 )
             }
             Self::Cheaper => "the engine costs less here than moving the inputs into one database".into(),
-            Self::RowsAreHere => "its input is in the engine already".into(),
+            Self::RowsAreHere => "its rows are in the engine already".into(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::cause::{self, Role};
 use super::{EngineJoin, Explanation, Location, Move, MoveKind, Names, Notice, Pushdown, StepAccount};
 use crate::catalog::DatabaseId;
 use crate::ir::{Method, Op, Program, Read, Reason, Rel, SharedId, Side, Sink, Site, StepId};
@@ -27,6 +28,7 @@ pub(super) fn survey(program: &Program, names: &Names, routes: &Routes) -> Expla
         let shared = &program.shared[&id];
         let source = survey.tree(&shared.rel, shared.site.database());
         survey.sources.insert(id, source);
+        survey.parts[shared.rel.step.0].is_held |= shared.site.database().is_none();
         let transfer = program.steps.iter().position(|step| shared.transfer.is_some() && step.name == shared.name);
         if let Some(step) = transfer {
             survey.parts[step].stores_in(shared.site.database(), "it writes a transfer file");
@@ -38,9 +40,17 @@ pub(super) fn survey(program: &Program, names: &Names, routes: &Routes) -> Expla
     }
     survey.is_in_guard = false;
     for sink in &program.sinks {
-        let database = if let Sink::Load(load) = sink { Some(load.table.database) } else { None };
+        let database = match sink {
+            Sink::Load(load) => Some(load.table.database),
+            Sink::Count(count) => count.rows.site.database(),
+            _ => None,
+        };
+        let estimate = survey.parts[sink.step().0].rows;
         sink.trees().into_iter().for_each(|tree| drop(survey.tree(tree, database)));
-        if !matches!(sink, Sink::Show(_)) {
+        if matches!(sink, Sink::Count(_)) {
+            survey.parts[sink.step().0].rows = estimate;
+        }
+        if !matches!(sink, Sink::Show(_) | Sink::Count(_)) {
             survey.parts[sink.step().0].stores_in(database, "it writes a file");
         }
     }
@@ -60,6 +70,8 @@ struct Parts {
     /// Why a node is in the engine.
     reason: Option<Reason>,
     writes_file: Option<&'static str>,
+    /// The engine keeps its rows, for several readers.
+    is_held: bool,
     rows: Option<f64>,
     method: Option<Method>,
 }
@@ -184,25 +196,35 @@ impl Survey<'_> {
     fn finish(mut self) -> Explanation {
         let steps = &self.program.steps;
         let mut accounts = vec![StepAccount::default(); steps.len()];
-        let mut first_readers = vec![None; steps.len()];
+        let (mut first_readers, mut roles) = (vec![None; steps.len()], vec![Role::Settled; steps.len()]);
         for (position, parts) in self.parts.iter().enumerate().rev() {
-            let reason =
-                parts.writes_file.map(String::from).or_else(|| Some(parts.reason.as_ref()?.wording(self.names)));
+            let holds_own_rows = parts.is_held && parts.database.is_some() && parts.reason == Some(Reason::RowsAreHere);
+            let stated =
+                parts.writes_file.or(holds_own_rows.then_some("several statements read its rows, so they are held"));
+            let reason = stated.map(String::from).or_else(|| Some(parts.reason.as_ref()?.wording(self.names)));
             let reader = first_readers[position].map(|reader: usize| &accounts[reader]);
             let (runs_in, reason) = match (reason, parts.database, reader) {
                 (Some(reason), ..) => (Location::Engine, Some(reason)),
                 (None, Some(database), _) => (self.names.location(Some(database), StepId(position)), None),
                 (None, None, Some(reader)) => {
-                    (reader.runs_in.clone(), reader.reason.as_ref().map(|_| "it runs where its reader does".into()))
+                    (reader.runs_in.clone(), reader.reason.as_ref().map(|_| Reason::RowsAreHere.wording(self.names)))
                 }
-                (None, None, None) => (Location::Engine, Some("no target reads it, so it does not run".into())),
+                (None, None, None) => (Location::Engine, Some(cause::UNREAD.into())),
+            };
+            let has_own_reason = stated.is_some()
+                || parts.reason.as_ref().map_or(reader.is_none(), |reason| *reason != Reason::RowsAreHere);
+            roles[position] = match runs_in {
+                Location::Engine if !has_own_reason => Role::Follower,
+                Location::Datastore(_) if parts.is_held => Role::Held,
+                _ => Role::Settled,
             };
             if parts.database.is_some() || parts.rows.is_some() || parts.writes_file.is_some() || reader.is_some() {
                 steps[position].inputs.iter().for_each(|input| first_readers[input.0] = Some(position));
             }
-            accounts[position] =
-                StepAccount { runs_in, reason, rows: parts.rows.map(|rows| rows as u64), method: parts.method };
+            let rows = parts.rows.map(|rows| rows as u64);
+            accounts[position] = StepAccount { runs_in, reason, cause: None, rows, method: parts.method };
         }
+        cause::name_root_causes(steps, &roles, &mut accounts);
         let uses_engine = self.parts.iter().any(|parts| parts.reason.is_some() || parts.writes_file.is_some());
         if self.explanation.pushdown == Pushdown::Full && (uses_engine || self.moves_through_engine) {
             self.explanation.pushdown = Pushdown::Staged;

@@ -1,11 +1,14 @@
 //! Flow files: YAML to a graph of steps, with spans into the file.
 
 mod check;
+mod clock;
+mod effects;
 mod file_keys;
 mod for_each;
 mod graph;
 mod needs;
 mod parameters;
+mod recognize;
 mod step;
 mod values;
 mod written;
@@ -14,8 +17,11 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use chrono::NaiveDateTime;
+pub(crate) use clock::CLOCK_FUNCTIONS;
+pub use effects::{Effect, TableEffects};
 use indexmap::IndexMap;
 pub use parameters::{Parameter, is_secret_name};
+pub use recognize::is_flow;
 pub use step::*;
 pub use values::{ColumnName, ColumnType, Moment, OpenEnd, RelationName};
 
@@ -38,6 +44,8 @@ pub struct Flow {
     pub steps: Vec<Step>,
     pub parameters: IndexMap<String, Parameter>,
     pub after: Vec<Spanned<String>>,
+    /// Whether its rows, or the paths of its files, depend on the run's clock.
+    pub reads_clock: bool,
     /// The mistakes found by parsing. Compiling then checks the steps that are not [`StepKind::Broken`].
     pub mistakes: Vec<Diagnostic>,
     datastores: Vec<String>,
@@ -121,10 +129,11 @@ fn read(name: String, root: &Node, mut mistakes: Vec<Diagnostic>, context: &Cont
         }
         step
     };
-    let steps = root.get("steps").map_or(&[][..], Node::entries).iter().map(read_step).collect();
+    let steps: Vec<_> = root.get("steps").map_or(&[][..], Node::entries).iter().map(read_step).collect();
     let mut flow = Flow {
         name,
         description: root.get("description").and_then(Node::text).map(str::to_owned),
+        reads_clock: root.get("steps").is_some_and(|written| clock::is_read(&steps, written)),
         steps,
         parameters,
         after: root.get("after").and_then(|after| yaml::decode(after).ok()).unwrap_or_default(),
@@ -135,14 +144,6 @@ fn read(name: String, root: &Node, mut mistakes: Vec<Diagnostic>, context: &Cont
     };
     flow.connect();
     flow
-}
-
-/// Whether a YAML file is a flow. One that is not valid YAML counts if a line starts with `steps:`.
-pub fn is_flow(text: &str) -> bool {
-    match (text.len() <= MOST_BYTES).then(|| yaml::parse(text.into())) {
-        Some(Ok(root)) => root.get("steps").is_some(),
-        _ => text.trim_start_matches('\u{feff}').lines().any(|line| line.starts_with("steps:")),
-    }
 }
 
 /// The JSON Schema of flow files.

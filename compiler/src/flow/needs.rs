@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::{Flow, NativeSql, StepKind, TransferObject};
-use crate::catalog::{FileSpec, FileTarget, NativeQuery, Needs};
+use super::{Flow, NativeSql, Step, StepKind, TransferObject};
+use crate::catalog::{Catalog, FileSpec, FileTarget, NativeQuery, Needs};
 use crate::name::TableName;
 use crate::syntax::native::tables_in_native_sql;
 
@@ -35,9 +35,26 @@ impl Flow {
         needs
     }
 
+    /// The tables that it reads and does not write, in datastores that have `defer`.
+    pub fn deferrable(&self, datastores: &Catalog) -> Vec<TableName> {
+        let transfers = self.steps.iter().filter_map(|step| match &step.kind {
+            StepKind::DataTransfer(transfer) => match &transfer.object {
+                TransferObject::Table { table: Some(table), .. } => Some(&table.value),
+                _ => None,
+            },
+            _ => None,
+        });
+        datastores.deferrable(&self.tables_read(), &self.tables_written().chain(transfers).cloned().collect_vec())
+    }
+
     /// With the tables inside `sql` steps, as far as those can be parsed.
     pub fn tables_read(&self) -> Vec<TableName> {
-        let of_steps = self.steps.iter().flat_map(|step| match &step.kind {
+        self.tables_read_by(self.steps.iter())
+    }
+
+    /// The tables of these steps, and all that inputs and portable SQL name.
+    pub(super) fn tables_read_by<'a>(&self, steps: impl Iterator<Item = &'a Step>) -> Vec<TableName> {
+        let of_steps = steps.flat_map(|step| match &step.kind {
             StepKind::TableSource(source) => vec![source.table.value.clone()],
             StepKind::TableComparison(comparison) => vec![comparison.table.value.clone()],
             StepKind::KeyGeneration(generation) => vec![generation.table.value.clone()],

@@ -48,6 +48,7 @@ impl Printer<'_> {
                 Sink::Load(load) => load.writes.iter().for_each(|write| self.write(&load.table.to_string(), write)),
                 Sink::Export(export) => self.tree(&format!("export to {}", export.file.path), &export.rows),
                 Sink::Show(show) => self.tree(&format!("show {}", show.shown.label), &show.rows),
+                Sink::Count(count) => self.tree("count the rejected rows", &count.rows),
             }
         }
     }

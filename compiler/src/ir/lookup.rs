@@ -16,6 +16,8 @@ pub struct Lookup {
     /// The input columns by which a message names a row.
     pub shown: Vec<(String, Column)>,
     pub must_match: bool,
+    /// False in a program that shows the rows which tripped a guard.
+    pub is_guarded: bool,
 }
 
 /// When a table row holds, for a lookup with `as_of`.

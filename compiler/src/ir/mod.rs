@@ -21,8 +21,8 @@ pub use expr::{AggregateCall, Expr, ExprKind, Subquery, WindowCall};
 pub use fetch::{Fetch, NarrowedFetch, Piece, Sql};
 pub use lookup::{Lookup, Period};
 pub use program::{
-    Export, Guard, KeyMatch, Load, Program, Severity, Shared, SharedId, Show, Shown, Sink, Step, StepId, Transfer,
-    Write,
+    Count, Export, Guard, KeyMatch, Load, Program, Severity, Shared, SharedId, Show, Shown, Sink, Step, StepId,
+    Transfer, Write,
 };
 pub use reads::Read;
 pub use rel::{Join, JoinKind, Narrow, Op, Rel, Side};

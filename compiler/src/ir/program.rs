@@ -37,6 +37,8 @@ pub struct Step {
     pub datastores: Vec<String>,
     /// The columns that users see.
     pub fields: Vec<Field>,
+    /// The columns of the rows that it rejects, if it is a validation or a source that does.
+    pub rejected: Vec<Field>,
 }
 
 /// A relation that is computed once, however many nodes read it. Binding makes one of each step's output; those that
@@ -102,6 +104,15 @@ pub enum Sink {
     Load(Load),
     Export(Export),
     Show(Show),
+    Count(Count),
+}
+
+/// The number of rows that a step rejects, for the run's record.
+#[derive(Clone, Debug)]
+pub struct Count {
+    pub step: StepId,
+    /// One row with one `bigint`.
+    pub rows: Rel,
 }
 
 /// The changes to one table. No query of the program sees them.
@@ -158,8 +169,8 @@ pub struct Export {
     pub rows: Rel,
 }
 
-/// Rows for `preview` and `diff`. The columns are the operation code as text, a value for each of `names`, and then
-/// the before-image of each, which is NULL unless the row is an update.
+/// Rows for `preview` and `diff`. The columns are the operation code as text, a value for each of `names`, and then,
+/// if a row may be an update, the before-image of each, which is NULL in other rows.
 #[derive(Clone, Debug)]
 pub struct Show {
     pub step: StepId,
@@ -192,21 +203,28 @@ impl Write {
 
 impl Sink {
     pub fn step(&self) -> StepId {
-        let (Self::Load(Load { step, .. }) | Self::Export(Export { step, .. }) | Self::Show(Show { step, .. })) = self;
+        let (Self::Load(Load { step, .. })
+        | Self::Export(Export { step, .. })
+        | Self::Show(Show { step, .. })
+        | Self::Count(Count { step, .. })) = self;
         *step
     }
 
     pub fn trees(&self) -> Vec<&Rel> {
         match self {
             Self::Load(load) => load.writes.iter().filter_map(Write::rows).collect(),
-            Self::Export(Export { rows, .. }) | Self::Show(Show { rows, .. }) => vec![rows],
+            Self::Export(Export { rows, .. }) | Self::Show(Show { rows, .. }) | Self::Count(Count { rows, .. }) => {
+                vec![rows]
+            }
         }
     }
 
     pub fn trees_mut(&mut self) -> Vec<&mut Rel> {
         match self {
             Self::Load(load) => load.writes.iter_mut().filter_map(Write::rows_mut).collect(),
-            Self::Export(Export { rows, .. }) | Self::Show(Show { rows, .. }) => vec![rows],
+            Self::Export(Export { rows, .. }) | Self::Show(Show { rows, .. }) | Self::Count(Count { rows, .. }) => {
+                vec![rows]
+            }
         }
     }
 }

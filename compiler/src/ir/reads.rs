@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Column, Expr, ExprKind, Op, Program, Rel, SharedId, Sink, Write};
+use crate::catalog::Table;
 
 /// The way in which a shared relation is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,6 +112,27 @@ impl Program {
             }
         }
         order
+    }
+
+    /// Whether the rows of a sink may depend on what a table holds. Any view or `sql` step in its database may read
+    /// it. The program must have no subqueries.
+    pub fn may_depend_on(&self, sink: &Sink, table: &Table) -> bool {
+        let (mut open, mut entered, mut found) = (sink.trees(), FxHashSet::default(), false);
+        while let Some(tree) = open.pop() {
+            tree.walk(&mut |rel| {
+                found |= match &*rel.op {
+                    Op::Scan(scan) => {
+                        let involves_view = scan.table.is_view || table.is_view;
+                        scan.table.overlaps(table) || (involves_view && scan.table.database == table.database)
+                    }
+                    Op::Native(native) => native.database == table.database,
+                    _ => false,
+                }
+            });
+            let inputs = tree.reads().into_iter().filter(|(shared, _)| entered.insert(*shared));
+            open.extend(inputs.map(|(shared, _)| &self.shared[&shared].rel));
+        }
+        found
     }
 
     pub fn shared_mut(&mut self, id: SharedId) -> &mut super::Shared {

@@ -72,6 +72,8 @@ pub struct FlowLineage {
     pub reads: BTreeSet<DatasetColumn>,
     /// The sources of each column that it writes.
     pub writes: BTreeMap<DatasetColumn, Places>,
+    /// The columns among `writes` in which it numbers new rows.
+    pub generated_keys: BTreeSet<DatasetColumn>,
     /// In the order of [`Program::steps`].
     pub steps: Vec<StepLineage>,
 }

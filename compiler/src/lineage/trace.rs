@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use downdraft_dialects::WindowFunction;
+
 use super::graph::{Graph, Need, Node, Source};
 use super::{DatasetColumn, FlowLineage, Influence, Lineage, Places, StepColumn, StepLineage, native, strengthen};
 use crate::catalog::{Catalog, Location};
@@ -20,6 +22,7 @@ pub(super) fn flow(lineage: &mut Lineage, name: &str, program: &Program, catalog
         values: HashMap::new(),
         shared_rows: HashMap::new(),
         users_values: HashSet::new(),
+        row_numbers: HashSet::new(),
         written: BTreeMap::new(),
         steps: steps.collect(),
     };
@@ -45,6 +48,8 @@ struct Tracer<'t> {
     shared_rows: HashMap<SharedId, Node>,
     /// Computed by the user's own expressions, though perhaps from no column.
     users_values: HashSet<Node>,
+    /// The row numbers that a load computes for itself, as for a generated key.
+    row_numbers: HashSet<Node>,
     written: BTreeMap<DatasetColumn, Node>,
     steps: Vec<StepLineage>,
 }
@@ -150,6 +155,10 @@ impl Tracer<'_> {
                 for (column, call) in calls {
                     let over = [self.values(&call.partition), self.sorted_by(&call.order)].concat();
                     self.call(column, &call.args, over, step);
+                    if call.function == WindowFunction::RowNumber && self.tracks_changes(step) {
+                        let number = self.value(column);
+                        self.row_numbers.insert(number);
+                    }
                 }
             }
             Op::Sort { keys, offset, limit, .. } if *offset > 0 || limit.is_some() => conditions = self.sorted_by(keys),
@@ -239,7 +248,7 @@ impl Tracer<'_> {
                 }
                 self.steps[export.step.0].writes.insert(dataset);
             }
-            Sink::Show(_) => {}
+            Sink::Show(_) | Sink::Count(_) => {}
         }
     }
 
@@ -312,12 +321,15 @@ impl Tracer<'_> {
         };
         let mut reads: BTreeSet<_> =
             inputs_among(&self.graph.upstream(guards)).into_iter().map(|(place, _)| place).collect();
-        let mut writes = BTreeMap::new();
+        let (mut writes, mut generated_keys) = (BTreeMap::new(), BTreeSet::new());
         for (&place, &node) in &self.written {
             let reached = self.graph.upstream(node);
             let inputs = inputs_among(&reached);
             let is_generated = inputs.iter().all(|(_, need)| *need != Need::Value)
                 && !reached.iter().any(|(node, need)| *need == Need::Value && self.users_values.contains(node));
+            if reached.iter().any(|(node, need)| *need == Need::Value && self.row_numbers.contains(node)) {
+                generated_keys.insert(place);
+            }
             let sources: &mut Places = writes.entry(place).or_default();
             for (source, need) in inputs {
                 reads.insert(source);
@@ -330,7 +342,7 @@ impl Tracer<'_> {
                 }
             }
         }
-        FlowLineage { name: name.into(), reads, writes, steps: self.steps }
+        FlowLineage { name: name.into(), reads, writes, generated_keys, steps: self.steps }
     }
 }
 

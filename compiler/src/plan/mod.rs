@@ -92,6 +92,18 @@ pub struct Task {
     pub action: Action,
 }
 
+impl Task {
+    /// The step whose rejected rows it counts.
+    pub fn counts_rejects_of(&self) -> Option<StepId> {
+        let counts = matches!(
+            self.action,
+            Action::Execute { kind: StatementKind::Count, tally: None, .. }
+                | Action::Stream { into: Destination::Count, .. }
+        );
+        self.steps.last().copied().filter(|_| counts)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
     Lock,
@@ -156,13 +168,32 @@ pub enum Purpose {
     /// A target. The SQL tolerates an existing table, so a script can run twice. A run that finds one replans.
     Target(Arc<Table>),
     Transfer,
-    /// It stands for the lock on a target, in a database that has no locks.
+    /// It stands for the lock on a target, in a database that has no locks. Its [`lock_column`] names the run.
     Lock,
     /// A later task fills a table of this name, which is not temporary.
     Work,
 }
 
+/// The one column of a lock table that this run holds.
+pub fn lock_column(run_id: &str) -> String {
+    format!("run_{}", run_id.replace('-', "_"))
+}
+
+/// The id of the run that a [`lock_column`] names.
+pub fn lock_holder(column: &str) -> Option<String> {
+    column.strip_prefix("run_").map(|id| id.replace('_', "-"))
+}
+
 impl Action {
+    /// The count of a target that its rows are added to.
+    pub fn tally(&self) -> Option<Tally> {
+        match self {
+            Self::Execute { tally, .. } | Self::Stream { into: Destination::Table { tally, .. }, .. } => *tally,
+            Self::Stream { into: Destination::File { tally, .. }, .. } => Some(*tally),
+            _ => None,
+        }
+    }
+
     /// The databases that it reads or writes, which may repeat.
     pub fn databases(&self) -> Vec<DatabaseId> {
         match self {
@@ -207,6 +238,8 @@ pub enum Destination {
     },
     /// The first row fails the run or is a warning, and its one column is the message.
     Guard(Severity),
+    /// The one value is a number of rejected rows, which stands for the task's rows.
+    Count,
     File {
         file: FileTarget,
         names: Vec<String>,

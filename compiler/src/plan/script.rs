@@ -93,7 +93,7 @@ impl<'a> Script<'a> {
         } else {
             self.comment(&format!("Flow {flow}, compiled by Downdraft."));
             self.comment("It needs `downdraft run`: each part runs where its heading says.");
-            let steps = self.plan.steps.iter().zip(&self.plan.explanation.steps);
+            let steps = self.plan.steps.iter().zip(&self.plan.explanation.steps).filter(|(_, own)| own.cause.is_none());
             let reasons = steps.filter_map(|(step, account)| Some((&step.name, account.reason.as_ref()?)));
             for (name, reason) in reasons.unique_by(|(_, reason)| *reason) {
                 self.comment(&format!("{name} runs in the engine: {reason}"));
@@ -102,6 +102,10 @@ impl<'a> Script<'a> {
     }
 
     fn task(&mut self, task: &Task) {
+        // A script keeps no record, and prints nothing.
+        if self.runs_alone && task.counts_rejects_of().is_some() {
+            return;
+        }
         let (database, sql) = match &task.action {
             // A script does not count its changes, and so leaves statistics to the server.
             Action::Execute { kind: StatementKind::Analyze { .. }, .. } if self.runs_alone => return,
@@ -178,7 +182,7 @@ impl<'a> Script<'a> {
     fn fetch(&mut self, comment: &str, fetch: &Fetch) {
         self.enter(Section::Database(fetch.database));
         if let Some(narrowed) = &fetch.narrowed {
-            self.paragraph(&format!("{comment} by key, if there are at most {} keys", narrowed.most_keys));
+            self.paragraph(&format!("{comment} by key, unless there are too many keys"));
             self.statement(&spelled(&narrowed.sql));
             if let Some(null_keyed) = &narrowed.null_keyed {
                 self.paragraph(&format!(

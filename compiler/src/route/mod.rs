@@ -65,7 +65,7 @@ impl<'a> Routes<'a> {
     pub fn new(program: &Program, catalog: &'a Catalog, options: &Options) -> Self {
         let loaded = program.sinks.iter().filter_map(|sink| match sink {
             Sink::Load(load) => Some(load.table.database),
-            Sink::Export(_) | Sink::Show(_) => None,
+            Sink::Export(_) | Sink::Show(_) | Sink::Count(_) => None,
         });
         let loaded: Vec<_> = loaded.collect();
         let pushes_down = options.pushdown == PushdownMode::Auto;

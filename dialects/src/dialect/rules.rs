@@ -4,7 +4,7 @@ use crate::dialect::call::{Aggregation, Call, over};
 use crate::dialect::operand::{Spelled, refuse};
 use crate::dialect::seeks::Indexes;
 use crate::dialect::standard;
-use crate::sql::{Expr, JoinMethod, NewTable, Opening, Query, Statement, TableName, WorkTable};
+use crate::sql::{Expr, JoinMethod, NewTable, Opening, Query, ReadLocks, Statement, TableName, WorkTable};
 use crate::{Arg, Capacity, Dialect, Key, Storage, Type, Unsupported, Value, WindowFunction};
 
 pub(crate) trait Rules: Sync {
@@ -277,6 +277,7 @@ pub(crate) struct Targets<'a> {
     /// Existing or missing.
     pub all: Vec<&'a TableName>,
     pub missing: &'a [NewTable],
+    pub read_locks: ReadLocks,
 }
 
 impl Targets<'_> {

@@ -4,9 +4,9 @@ use crate::dialect::print::Clause;
 use crate::dialect::rules::{Existing, Targets};
 use crate::dialect::standard;
 use crate::sql::{
-    Body, Expr, Item, JoinMethod, NewTable, Opening, Query, Select, Source, Statement, TableName, WorkTable,
+    Body, Expr, Item, JoinMethod, NewTable, Opening, Query, ReadLocks, Select, Source, Statement, TableName, WorkTable,
 };
-use crate::{Dialect, ScriptFrame};
+use crate::{Dialect, DialectKind, ScriptFrame, Type};
 
 impl Dialect {
     pub fn select(&self, query: &Query) -> Statement {
@@ -25,12 +25,17 @@ impl Dialect {
 
     /// Waits for other runs on these tables, begins a transaction and creates the missing tables, in the order that
     /// the database needs.
-    pub fn begin_write(&self, existing: &[TableName], missing: &[NewTable]) -> Vec<(Opening, Statement)> {
+    pub fn begin_write(
+        &self,
+        existing: &[TableName],
+        missing: &[NewTable],
+        read_locks: ReadLocks,
+    ) -> Vec<(Opening, Statement)> {
         let mut all: Vec<_> = existing.iter().chain(missing.iter().map(|table| &table.name)).collect();
         // Runs that lock in one order cannot deadlock.
         all.sort_by_key(|table| (&table.name, &table.prefix));
         all.dedup();
-        self.rules.begin_write(self, &Targets { all, missing })
+        self.rules.begin_write(self, &Targets { all, missing, read_locks })
     }
 
     /// What must come before the first change of a target, beyond [`Dialect::begin_write`].
@@ -65,6 +70,16 @@ impl Dialect {
     /// earlier ones drop what a killed run left.
     pub fn create_transfer_table(&self, table: &NewTable) -> Vec<Statement> {
         self.rules.create_transfer_table(self, table)
+    }
+
+    /// The statement that adds a column, for a message that suggests it.
+    pub fn add_column_text(&self, table: &TableName, column: &str, ty: &Type) -> String {
+        let (table, definition) = (self.table_text(table), format!("{} {}", self.quote(column), self.type_name(ty)));
+        match self.kind {
+            DialectKind::Hana => format!("ALTER TABLE {table} ADD ({definition})"),
+            DialectKind::Trino => format!("ALTER TABLE {table} ADD COLUMN {definition}"),
+            _ => format!("ALTER TABLE {table} ADD {definition}"),
+        }
     }
 
     pub fn drop_table(&self, name: &TableName) -> Statement {

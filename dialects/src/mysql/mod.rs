@@ -21,7 +21,7 @@ use crate::dialect::rules::{Existing, NativeType, Rules, Targets};
 use crate::dialect::seeks::Indexes;
 use crate::dialect::standard;
 use crate::dialect::syntax::{DeleteForm, Dual, NameLimit, NullOrder, Paging, Syntax, UpdateForm, ValuesForm, Words};
-use crate::sql::{Expr, Item, NewTable, Opening, Query, Statement, TableName, WorkTable, Wrapper, sql};
+use crate::sql::{Expr, Item, NewTable, Opening, Query, ReadLocks, Statement, TableName, WorkTable, Wrapper, sql};
 use crate::{
     AntiJoin, Arg, Capabilities, Capacity, Decimal, Dialect, DialectKind, ForeignKeyChecks, FullJoin, Key, ScriptFrame,
     SemiJoin, Storage, Type, Value, WindowFunction,
@@ -386,7 +386,11 @@ impl Rules for Flavor {
             (Opening::Lock, dialect.statement(&[Clause::Set(vec![(sql!("@downdraft_locked"), locked)])]))
         };
         // INSERT ... SELECT reads and locks the latest rows, ignoring the snapshot. SERIALIZABLE makes all reads do so.
-        let begin = ["SET TRANSACTION ISOLATION LEVEL SERIALIZABLE", "START TRANSACTION"];
+        let isolation = match targets.read_locks {
+            ReadLocks::Allowed => "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE",
+            ReadLocks::Avoided => "SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
+        };
+        let begin = [isolation, "START TRANSACTION"];
         let begin = begin.map(|sql| (Opening::Begin, sql.into()));
         targets.all.iter().map(lock).chain(targets.creations(dialect)).chain(begin).collect()
     }

@@ -257,7 +257,11 @@ impl Rules for Postgres {
     fn begin_write(&self, dialect: &Dialect, targets: &Targets<'_>) -> Vec<(Opening, Statement)> {
         let mut statements = Vec::new();
         for table in &targets.all {
-            let key = dialect.expr_text(&self.text(&format!("downdraft {}", table.name)));
+            let text = |text: String| dialect.expr_text(&self.text(&text));
+            let key = match table.prefix.last() {
+                Some(schema) => text(format!("downdraft {schema}.{}", table.name)),
+                None => format!("'downdraft ' || current_schema() || {}", text(format!(".{}", table.name))),
+            };
             statements.push((Opening::Lock, format!("SELECT pg_advisory_lock(hashtext({key}))").into()));
         }
         statements.push((Opening::Begin, "BEGIN ISOLATION LEVEL REPEATABLE READ".into()));

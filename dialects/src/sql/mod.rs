@@ -11,6 +11,6 @@ pub use expr::Expr;
 pub(crate) use expr::{Node, Precedence, Wrapper};
 pub use query::{Body, Cte, Item, Join, JoinKind, OrderKey, Query, Select, Source, TableName};
 pub use statement::{
-    ColumnDef, Delete, IndexDef, Insert, JoinMethod, NewTable, Opening, Piece, Statement, Update, WorkTable,
+    ColumnDef, Delete, IndexDef, Insert, JoinMethod, NewTable, Opening, Piece, ReadLocks, Statement, Update, WorkTable,
 };
 pub(crate) use template::{Operand, fill, sql};

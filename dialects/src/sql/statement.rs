@@ -117,6 +117,14 @@ pub enum JoinMethod {
     Parallel,
 }
 
+/// Whether a transaction that writes may lock the rows that it only reads, in a database that would.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReadLocks {
+    Allowed,
+    /// Others may change those rows meanwhile, so two statements may see them differently.
+    Avoided,
+}
+
 /// What a statement of [`crate::Dialect::begin_write`] is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Opening {

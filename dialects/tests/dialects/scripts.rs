@@ -1,6 +1,8 @@
 //! In a script, users' text stays text, and a guard that fails changes nothing, whatever the client's options.
 
-use downdraft_dialects::sql::{ColumnDef, Expr, Insert, Item, NewTable, Select, Source, Statement, TableName};
+use downdraft_dialects::sql::{
+    ColumnDef, Expr, Insert, Item, NewTable, ReadLocks, Select, Source, Statement, TableName,
+};
 use downdraft_dialects::{Dialect, DialectKind, Type, Value};
 
 use crate::client::{Database, on_every_database};
@@ -85,7 +87,10 @@ fn client_options(kind: DialectKind) -> &'static [&'static [&'static str]] {
 
 /// Loads one table. Each statement follows a comment.
 fn script(dialect: &Dialect, table: &TableName, body: impl IntoIterator<Item = (String, Statement)>) -> String {
-    let begin = dialect.begin_write(std::slice::from_ref(table), &[]).into_iter().map(|(_, statement)| statement);
+    let begin = dialect
+        .begin_write(std::slice::from_ref(table), &[], ReadLocks::Allowed)
+        .into_iter()
+        .map(|(_, statement)| statement);
     let plain = |statement| (String::new(), statement);
     let statements = dialect
         .session()

@@ -3,7 +3,7 @@
 mod tree;
 
 use bytesize::ByteSize;
-use downdraft_compiler::explain::{Choice, Explanation, Location, Move, MoveKind, Pushdown};
+use downdraft_compiler::explain::{Choice, Deferred, Explanation, Location, Move, MoveKind, Pushdown};
 use downdraft_compiler::ir::StepId;
 use downdraft_compiler::plan::Plan;
 use itertools::Itertools;
@@ -11,14 +11,29 @@ use serde_json::{Map, Value, json};
 
 use crate::text::{BOLD, number, printable};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Estimates {
+    Shown,
+    Omitted,
+}
+
 pub fn text(plan: &Plan) -> String {
-    let Explanation { pushdown, joins, moves, choices, notices, .. } = &plan.explanation;
+    write(plan, Estimates::Shown)
+}
+
+/// Without estimates, and the choices and advice that follow from them. It changes only when the plan does.
+pub fn outline(plan: &Plan) -> String {
+    write(plan, Estimates::Omitted)
+}
+
+fn write(plan: &Plan, estimates: Estimates) -> String {
+    let Explanation { pushdown, joins, moves, choices, notices, deferred, .. } = &plan.explanation;
     let summary = match pushdown {
         Pushdown::Full => "full push-down: no row leaves the database",
         Pushdown::Staged => "staged push-down: the engine only moves rows",
         Pushdown::Partial => "partial push-down: the engine does some of the work",
     };
-    let mut parts = vec![format!("{BOLD}{}{BOLD:#}: {summary}", printable(&plan.flow)), tree::draw(plan)];
+    let mut parts = vec![format!("{BOLD}{}{BOLD:#}: {summary}", printable(&plan.flow)), tree::draw(plan, estimates)];
     let mut section = |title: &str, lines: Vec<String>| {
         if !lines.is_empty() {
             let lines = lines.iter().map(|line| format!("  {}", printable(line))).join("\n");
@@ -26,28 +41,34 @@ pub fn text(plan: &Plan) -> String {
         }
     };
     let about = |step: StepId, text: String| format!("{}: {text}", name(plan, step));
+    let deferred =
+        deferred.iter().map(|Deferred { table, schema }| format!("{table} is read from the schema {schema}"));
+    section("Deferred", deferred.collect());
     let subflows = subflows(plan);
     if subflows.len() > 1 {
         section("Sub-flows", subflows.iter().map(|(name, steps)| format!("{name}: {}", steps.join(", "))).collect());
     }
-    section("Moves", moves.iter().map(|moved| about(moved.step, move_text(moved))).collect());
+    section("Moves", moves.iter().map(|moved| about(moved.step, move_text(moved, estimates))).collect());
     let joins =
         joins.iter().map(|join| about(join.step, format!("{} drives, and {} is cached", join.driving, join.cached)));
     section("Joins in the engine", joins.collect());
-    section("Choices", choices.iter().map(|choice| about(choice.step, choice_text(choice))).collect());
-    for (title, is_warning) in [("Warnings", true), ("Advice", false)] {
-        let own = notices.iter().filter(|(_, notice)| notice.is_warning() == is_warning);
-        section(title, own.map(|(step, notice)| about(*step, notice.to_string())).collect());
+    if estimates == Estimates::Shown {
+        section("Choices", choices.iter().map(|choice| about(choice.step, choice_text(choice))).collect());
+        for (title, is_warning) in [("Warnings", true), ("Advice", false)] {
+            let own = notices.iter().filter(|(_, notice)| notice.is_warning() == is_warning);
+            section(title, own.map(|(step, notice)| about(*step, notice.to_string())).collect());
+        }
     }
     section("Commits", plan.separate_commits().into_iter().collect());
     parts.join("\n\n") + "\n"
 }
 
 pub fn json(plan: &Plan) -> Value {
-    let Explanation { pushdown, steps, joins, moves, choices, notices } = &plan.explanation;
+    let Explanation { pushdown, steps, joins, moves, choices, notices, deferred } = &plan.explanation;
     let steps = plan.steps.iter().zip(steps).map(|(step, account)| {
         let mut own = Map::from_iter([("runs_in".into(), account.runs_in.name().into())]);
         own.extend(account.reason.as_deref().map(|reason| ("reason".into(), reason.into())));
+        own.extend(account.cause.map(|cause| ("cause".into(), name(plan, cause).into())));
         own.extend(account.method.map(|method| ("method".into(), method.name().into())));
         own.extend(account.rows.map(|rows| ("estimated_rows".into(), rows.into())));
         (step.name.clone(), Value::Object(own))
@@ -85,6 +106,7 @@ pub fn json(plan: &Plan) -> Value {
         "choices": choices.collect_vec(),
         "warnings": notices(true),
         "advice": notices(false),
+        "deferred": deferred.iter().map(|own| json!({ "table": own.table, "schema": own.schema })).collect_vec(),
     })
 }
 
@@ -109,15 +131,18 @@ fn rows(count: u64) -> String {
     format!("{} {}", number(count), if count == 1 { "row" } else { "rows" })
 }
 
-fn move_text(moved: &Move) -> String {
+fn move_text(moved: &Move, estimates: Estimates) -> String {
     let (all, route) = (rows(moved.rows), format!("from {} to {}", place(&moved.from), place(&moved.to)));
-    match &moved.kind {
-        MoveKind::Rows => format!("about {all} ({}) {route}", ByteSize(moved.bytes).display().si()),
-        MoveKind::Matching(keys) => {
+    match (&moved.kind, estimates) {
+        (MoveKind::Rows, Estimates::Shown) => format!("about {all} ({}) {route}", ByteSize(moved.bytes).display().si()),
+        (MoveKind::Rows, Estimates::Omitted) => format!("rows {route}"),
+        (MoveKind::Matching(keys), Estimates::Shown) => {
             format!("of about {all}, those that match the keys of {keys}, {route}")
         }
-        MoveKind::Lookups => format!("of about {all}, one key at a time {route}"),
-        MoveKind::Value => format!("the value of a subquery, {route}"),
+        (MoveKind::Matching(keys), Estimates::Omitted) => format!("the rows that match the keys of {keys}, {route}"),
+        (MoveKind::Lookups, Estimates::Shown) => format!("of about {all}, one key at a time {route}"),
+        (MoveKind::Lookups, Estimates::Omitted) => format!("one key at a time {route}"),
+        (MoveKind::Value, _) => format!("the value of a subquery, {route}"),
     }
 }
 

@@ -5,6 +5,7 @@ use downdraft_compiler::plan::Plan;
 use itertools::Itertools;
 use unicode_width::UnicodeWidthStr;
 
+use super::Estimates;
 use crate::text::{DIM, GREEN, YELLOW, printable};
 
 /// The maximum indentation level.
@@ -17,7 +18,7 @@ struct TreeLine<'a> {
     account: Option<&'a StepAccount>,
 }
 
-pub fn draw(plan: &Plan) -> String {
+pub(super) fn draw(plan: &Plan, estimates: Estimates) -> String {
     let lines = lines(plan);
     let widest = |width: fn(&TreeLine) -> usize| lines.iter().map(width).max().unwrap_or(0);
     let (labels, kinds) = (widest(|line| line.label.width()), widest(|line| line.kind.len()));
@@ -28,7 +29,7 @@ pub fn draw(plan: &Plan) -> String {
         let style = if account.runs_in == Location::Engine { YELLOW } else { GREEN };
         let site = printable(account.runs_in.name());
         let method = account.method.map(|method| format!("method {}", method.name()));
-        let rows = account.rows.map(|rows| format!("~{}", super::rows(rows)));
+        let rows = account.rows.filter(|_| estimates == Estimates::Shown).map(|rows| format!("~{}", super::rows(rows)));
         let notes = printable(&rows.into_iter().chain(method).chain(account.reason.clone()).join("; "));
         let gap = " ".repeat(if notes.is_empty() { 0 } else { 2 + sites.saturating_sub(site.width()) });
         format!("{label}  {DIM}{kind:kinds$}{DIM:#}  {style}{site}{style:#}{gap}{notes}")

@@ -10,10 +10,11 @@ use std::path::{Path, PathBuf};
 use chrono_tz::Tz;
 use downdraft_compiler::catalog::{Catalog, Location, Network};
 use downdraft_compiler::diagnostic::{Code, Diagnostic};
+use downdraft_compiler::name::TableName;
 use downdraft_compiler::project::{DatastoreEntry, DatastoreSettings, ProjectFile, fill_variables};
 use downdraft_compiler::yaml::Spanned;
 use downdraft_dialects::DialectKind;
-pub use saved::{SavedCatalogs, claim};
+pub use saved::{SavedCatalogs, claim, claim_all};
 use variables::Variables;
 
 use crate::discover::PROJECT_FILE;
@@ -33,6 +34,8 @@ pub struct Project {
     pub saved: SavedCatalogs,
     pub(crate) variables: Variables,
     pub secrets: Secrets,
+    /// The table of `run_log`, with its variables filled in.
+    pub run_log: Option<String>,
     /// The project file. Flows that only read and write files need none.
     source: Option<SourceFile>,
     file: ProjectFile,
@@ -44,11 +47,14 @@ pub struct Project {
     unset_urls: HashMap<String, Diagnostic>,
 }
 
+/// How much of a project comes from the machine that it is on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Urls {
+enum Environment {
     Used,
-    /// A saved catalog's dialect overrides the URL, so that a plan is the same on every machine.
-    Overruled,
+    /// A saved catalog's dialect overrides the URL.
+    WithoutUrls,
+    /// Nor do variables give schemas, links or parameters, so that a plan reads the same under every `--env`.
+    WithoutNames,
 }
 
 /// How a datastore's tables can be described.
@@ -62,23 +68,27 @@ pub enum Reach {
 
 impl Project {
     pub fn open(folder: PathBuf, settings: &Settings) -> Result<Self> {
-        Self::read(folder, Urls::Used, settings)
+        Self::read(folder, Environment::Used, settings)
     }
 
     pub fn open_for_tests(folder: PathBuf, settings: &Settings) -> Result<Self> {
-        Self::read(folder, Urls::Overruled, settings)
+        Self::read(folder, Environment::WithoutUrls, settings)
+    }
+
+    pub fn open_for_snapshots(folder: PathBuf, settings: &Settings) -> Result<Self> {
+        Ok(Self { variables: Variables::default(), ..Self::read(folder, Environment::WithoutNames, settings)? })
     }
 
     /// `catalogs` are by datastore.
     pub fn in_memory(source: SourceFile, catalogs: &[(String, SourceFile)], settings: &Settings) -> Result<Self> {
         let saved = SavedCatalogs::in_memory(catalogs)?;
-        Self::new(Some(source), Variables::default(), saved, PathBuf::new(), Urls::Overruled, settings)
+        Self::new(Some(source), Variables::default(), saved, PathBuf::new(), Environment::WithoutUrls, settings)
     }
 
-    fn read(folder: PathBuf, urls: Urls, settings: &Settings) -> Result<Self> {
+    fn read(folder: PathBuf, environment: Environment, settings: &Settings) -> Result<Self> {
         let source = SourceFile::read_if_present(&folder.join(PROJECT_FILE))?;
         let variables = Variables::read(&folder, settings.env.as_deref())?;
-        Self::new(source, variables, SavedCatalogs::in_folder(&folder), folder, urls, settings)
+        Self::new(source, variables, SavedCatalogs::in_folder(&folder), folder, environment, settings)
     }
 
     fn new(
@@ -86,7 +96,7 @@ impl Project {
         variables: Variables,
         saved: SavedCatalogs,
         folder: PathBuf,
-        urls: Urls,
+        environment: Environment,
         settings: &Settings,
     ) -> Result<Self> {
         let secrets = settings.secrets.clone();
@@ -98,6 +108,7 @@ impl Project {
         let file = file.unwrap_or_default();
         let mut reader = Reader {
             file: &file,
+            environment,
             variables: &variables,
             secrets: &secrets,
             mistakes: Vec::new(),
@@ -105,13 +116,14 @@ impl Project {
         };
         let zone = reader.zone();
         let engine = file.engine.as_ref().and_then(|name| Some(Spanned { value: reader.fill(name)?, ..name.clone() }));
+        let run_log = reader.run_log();
         let mut datastores: Vec<_> = file.datastores.iter().map(|(name, entry)| reader.settings(name, entry)).collect();
         let Reader { mistakes, unset_urls, .. } = reader;
         if !mistakes.is_empty() {
             return Err(refuse(mistakes));
         }
         let saved = saved.with_datastores(file.names());
-        for settings in datastores.iter_mut().filter(|_| urls == Urls::Overruled) {
+        for settings in datastores.iter_mut().filter(|_| environment != Environment::Used) {
             if let Some(dialect) = saved.datastore(&settings.name)?.and_then(|saved| saved.dialect) {
                 (settings.url, settings.driver, settings.dialect) = (None, None, Some(dialect));
             }
@@ -124,7 +136,7 @@ impl Project {
             let span = meant.map(|(name, entry)| entry.url.as_ref().unwrap_or(name).span);
             refuse(vec![Diagnostic::new(Code::InvalidDatastore, span.unwrap_or_default(), error.to_string())])
         })?;
-        Ok(Self { folder, zone, session, saved, variables, secrets, source, file, engine, urls, unset_urls })
+        Ok(Self { folder, zone, session, saved, variables, secrets, run_log, source, file, engine, urls, unset_urls })
     }
 
     /// The Trino datastore that `--engine`, or else the project's `engine`, names.
@@ -148,12 +160,6 @@ impl Project {
             }
             _ => Failure::usage_with_help(message, format!("choose from: {}", choices.collect::<Vec<_>>().join(", "))),
         })
-    }
-
-    /// Where a caller can run tasks beside the flows, such as waiting for a signal.
-    #[cfg(feature = "runtime")]
-    pub fn threads(&self) -> &tokio::runtime::Handle {
-        self.session.handle()
     }
 
     /// A datastore's URL, which may contain a password.
@@ -220,6 +226,7 @@ impl Project {
 
 struct Reader<'a> {
     file: &'a ProjectFile,
+    environment: Environment,
     variables: &'a Variables,
     secrets: &'a Secrets,
     mistakes: Vec<Diagnostic>,
@@ -229,6 +236,25 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn fill(&mut self, text: &Spanned<String>) -> Option<String> {
         fill_variables(text, |name| self.variables.get(name)).map_err(|mistake| self.mistakes.push(mistake)).ok()
+    }
+
+    /// A schema or a prefix. In snapshots a variable gives its default, or else stays as it is written.
+    fn name(&mut self, text: &Spanned<String>) -> Option<String> {
+        match self.environment {
+            Environment::WithoutNames => fill_variables(text, |_| None).ok().or_else(|| Some(text.value.clone())),
+            Environment::Used | Environment::WithoutUrls => self.fill(text),
+        }
+    }
+
+    /// `None` also where it is empty or is `schema` itself, as in production. Snapshots defer nothing.
+    fn defer(&mut self, entry: &DatastoreEntry, schema: Option<&str>) -> Option<String> {
+        let written = entry.defer.as_ref().filter(|_| self.environment != Environment::WithoutNames)?;
+        let defer = self.fill(written).filter(|defer| !defer.is_empty())?;
+        if entry.schema.is_none() {
+            let mistake = Diagnostic::new(Code::InvalidDatastore, written.span, "`defer` needs a `schema` beside it");
+            self.mistakes.push(mistake.help("set `schema` to the schema that flows write"));
+        }
+        (schema?.to_lowercase() != defer.to_lowercase()).then_some(defer)
     }
 
     fn zone(&mut self) -> Tz {
@@ -256,20 +282,36 @@ impl Reader<'_> {
         parse(text.trim()).map_err(|help| self.mistakes.push(mistake.help(help))).ok()
     }
 
+    fn run_log(&mut self) -> Option<String> {
+        let file = self.file;
+        let written = file.run_log.as_ref()?;
+        let table = self.fill(written).filter(|table| !table.is_empty())?;
+        self.mistakes.push(match table.parse::<TableName>() {
+            Ok(name) if name.datastore.find(file.names()).is_ok() => return Some(table),
+            Ok(TableName { datastore, .. }) => {
+                Diagnostic::new(Code::UnknownDatastore, written.span, format!("there is no datastore `{datastore}`"))
+                    .suggest(&datastore.text, file.names())
+            }
+            Err(message) => Diagnostic::new(Code::InvalidValue, written.span, message),
+        });
+        None
+    }
+
     fn settings(&mut self, name: &str, entry: &DatastoreEntry) -> DatastoreSettings {
         let url = entry.url.as_ref().map(|url| fill_variables(url, |name| self.variables.get(name))).transpose();
         let url = url.map_err(|unset| self.unset_urls.insert(name.to_owned(), unset)).unwrap_or_default();
         if let Some((url, written)) = url.as_ref().zip(entry.url.as_ref()) {
             self.secrets.add_url(url, self.variables.secrets_of(written));
         }
-        let schema = entry.schema.as_ref().and_then(|schema| self.fill(schema)).filter(|schema| !schema.is_empty());
+        let schema = entry.schema.as_ref().and_then(|schema| self.name(schema)).filter(|schema| !schema.is_empty());
+        let defer = self.defer(entry, schema.as_deref());
         let driver = entry.driver.as_ref().filter(|_| url.is_some()).and_then(|driver| self.fill(driver));
         let network = Network {
             latency: self.measure("latency", entry.latency.as_ref(), network::latency).unwrap_or_default(),
             bytes_per_second: self.measure("bandwidth", entry.bandwidth.as_ref(), network::bandwidth),
         };
         let link = |(other, prefix): (&Spanned<String>, _)| {
-            Some((self.file.datastore_named(other)?.to_owned(), self.fill(prefix)?))
+            Some((self.file.datastore_named(other)?.to_owned(), self.name(prefix)?))
         };
         DatastoreSettings {
             name: name.to_owned(),
@@ -277,6 +319,7 @@ impl Reader<'_> {
             url,
             driver,
             schema,
+            defer,
             auto_transfer: entry.auto_transfer,
             network,
             links: entry.links.iter().filter_map(link).collect(),

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use downdraft_compiler::catalog::{Datastore, SavedDatastore, SavedFiles, Table};
 use downdraft_compiler::diagnostic::{Diagnostic, FileText};
+use downdraft_compiler::name::TableName;
 
 use crate::failure::{Failure, Result};
 use crate::source::SourceFile;
@@ -84,4 +85,32 @@ pub fn claim(datastore: &Datastore, table: &Table) -> Arc<Table> {
         _ => {}
     }
     Arc::new(table)
+}
+
+/// Gives a datastore its saved tables, which may have been saved while it had another `schema`.
+pub fn claim_all(datastore: &mut Datastore, saved: &[Table], named: &[TableName], deferrable: &[TableName]) {
+    let is_own = |name: &&TableName| name.datastore.matches(&datastore.name);
+    let in_place = |table: &Table, in_default_schema| {
+        let (name, database) = (datastore.name.clone(), datastore.database);
+        Arc::new(Table { datastore: name, database, in_default_schema, ..table.clone() })
+    };
+    let mut tables = Vec::new();
+    for table in saved {
+        let is_it = |name: &TableName| name.table.matches(&table.name);
+        if datastore.defers(table) && deferrable.iter().filter(is_own).any(is_it) {
+            tables.push(in_place(table, true));
+            continue;
+        }
+        let claimed = claim(datastore, table);
+        let with_schema = |name: &TableName| {
+            is_it(name)
+                && name.schema.as_ref().zip(table.schema.as_ref()).is_some_and(|(given, own)| given.matches(own))
+        };
+        // A flow that spells out the old schema means the table that is still there.
+        if claimed.schema != table.schema && named.iter().filter(is_own).any(with_schema) {
+            tables.push(in_place(table, false));
+        }
+        tables.push(claimed);
+    }
+    datastore.tables = tables;
 }

@@ -18,7 +18,7 @@ use crate::clock;
 use crate::events::Observer;
 use crate::failure::{Failure, Result};
 use crate::files;
-use crate::records::{FlowRecord, Status};
+use crate::records::FlowRecord;
 use crate::workspace::{Executed, Workspace};
 
 const PRODUCER: &str = concat!("pkg:cargo/downdraft@", env!("CARGO_PKG_VERSION"));
@@ -47,23 +47,20 @@ impl<'a> Events<'a> {
         Ok(Self { workspace, observer, path: path.to_owned(), file, namespace, run_ids: HashMap::new() })
     }
 
-    /// Writes what has happened since the last call.
-    pub fn note(&mut self, flows: &[FlowRecord], ended: Option<&(usize, Result<Executed>)>) {
-        for position in flows.iter().positions(|flow| flow.status == Status::Running) {
-            if let std::collections::hash_map::Entry::Vacant(entry) = self.run_ids.entry(position) {
-                entry.insert(Uuid::new_v4());
-                self.write(&self.event(position, "START"));
-            }
-        }
-        match ended {
-            Some((position, Ok(executed))) => self.write(&self.completion(*position, executed, &flows[*position])),
-            Some((position, Err(failure))) => {
-                let mut event = self.event(*position, if self.workspace.is_interrupted() { "ABORT" } else { "FAIL" });
+    pub fn started(&mut self, position: usize) {
+        self.run_ids.insert(position, Uuid::new_v4());
+        self.write(&self.event(position, "START"));
+    }
+
+    pub fn ended(&self, position: usize, record: &FlowRecord, result: &Result<Executed>) {
+        match result {
+            Ok(executed) => self.write(&self.completion(position, executed, record)),
+            Err(failure) => {
+                let mut event = self.event(position, if self.workspace.is_interrupted() { "ABORT" } else { "FAIL" });
                 let error = json!({ "message": failure.to_string(), "programmingLanguage": "SQL" });
                 event["run"]["facets"]["errorMessage"] = facet("1-0-1", "ErrorMessageRunFacet", error);
                 self.write(&event);
             }
-            None => {}
         }
     }
 

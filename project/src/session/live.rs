@@ -2,14 +2,16 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::time::Duration;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use downdraft_compiler::catalog::{Catalog, FileSpec, Location, Needs};
+use downdraft_compiler::catalog::{Catalog, FileSpec, Location, Needs, Outline, OutlineQuestion};
 use downdraft_compiler::plan::Plan;
 use downdraft_compiler::project::DatastoreSettings;
 use downdraft_runtime::error::Error;
-use downdraft_runtime::run::{self, Outcome, RunOptions, Turn};
-use tokio::runtime::{Builder, Handle, Runtime};
+use downdraft_runtime::run::{self, Outcome, Progress, RunOptions, Turn, Verdict};
+use tokio::runtime::{Builder, Runtime};
 
 use super::RefusedSql;
 use crate::failure::{Cause, Failure, Result};
@@ -24,6 +26,7 @@ const LONGEST_SHUTDOWN: Duration = Duration::from_secs(2);
 pub struct Session {
     databases: run::Session,
     pub options: RunOptions,
+    on_wait: Option<fn(&str)>,
     /// `None` only while it is dropped.
     runtime: Option<Runtime>,
 }
@@ -46,7 +49,7 @@ impl Session {
             cancellation: settings.cancellation.clone(),
             ..RunOptions::default()
         };
-        Ok(Self { databases, options, runtime })
+        Ok(Self { databases, options, on_wait: settings.on_wait, runtime })
     }
 
     /// Every datastore, with no tables.
@@ -74,8 +77,36 @@ impl Session {
         self.runtime().block_on(self.databases.run(plan, options))
     }
 
-    pub fn handle(&self) -> &Handle {
-        self.runtime().handle()
+    /// Like [`Session::run`], but it is interrupted at the deadline.
+    pub fn run_until(&self, plan: &Plan, deadline: Instant) -> std::result::Result<Outcome, Error> {
+        let options = RunOptions { cancellation: self.options.cancellation.child_token(), ..self.options.clone() };
+        self.runtime().block_on(async {
+            let mut run = pin!(self.databases.run(plan, &options));
+            match tokio::time::timeout_at(deadline.into(), &mut run).await {
+                Ok(result) => result,
+                Err(_) => {
+                    options.cancellation.cancel();
+                    run.await
+                }
+            }
+        })
+    }
+
+    pub fn outlines(&self, questions: &[OutlineQuestion]) -> Vec<Result<Outline>> {
+        let progress = self.on_wait.map(|tell| -> Arc<dyn Fn(Progress) + Send + Sync> {
+            Arc::new(move |progress| {
+                if let Progress::Waiting(text) = progress {
+                    tell(&text);
+                }
+            })
+        });
+        let options = RunOptions { progress, ..self.options.clone() };
+        let outlines = self.runtime().block_on(self.databases.outlines(questions, &options));
+        outlines.into_iter().map(|outline| outline.map_err(Failure::from)).collect()
+    }
+
+    pub fn verdict(&self, datastore: &str, transaction: &str, options: &RunOptions) -> Result<Verdict> {
+        Ok(self.runtime().block_on(self.databases.verdict(datastore, transaction, options))?)
     }
 
     fn runtime(&self) -> &Runtime {

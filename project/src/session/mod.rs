@@ -59,6 +59,8 @@ mod tests {
         let described = offline.describe(&Needs::default(), false, &|_, _, _| None).unwrap();
         assert_eq!(outline(described), outline(live.datastores()));
 
+        assert!(offline.outlines(&[]).is_empty() && live.outlines(&[]).is_empty());
+
         let flows = flow::parse("steps: { a: { source: { file: a.csv } } }", &Context::default()).unwrap();
         let refusal = offline.describe(&flows[0].needs(), false, &|_, _, _| None).err().unwrap();
         assert!(refusal.text().contains("declare its `columns`"), "{refusal}");

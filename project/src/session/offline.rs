@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use downdraft_compiler::catalog::{Catalog, DatabaseId, Datastore, FileSpec, Needs};
+use downdraft_compiler::catalog::{Catalog, DatabaseId, Datastore, FileSpec, Needs, Outline, OutlineQuestion};
 use downdraft_compiler::project::DatastoreSettings;
 use downdraft_dialects::DialectKind;
 use itertools::Itertools;
@@ -42,6 +42,10 @@ impl Session {
 
     pub fn has_arrived(&self, _: &FileSpec) -> bool {
         false
+    }
+
+    pub fn outlines(&self, questions: &[OutlineQuestion]) -> Vec<Result<Outline>> {
+        questions.iter().map(|_| Ok(Outline::default())).collect()
     }
 
     pub fn describe(&self, needs: &Needs, _whole_files: bool, _: RefusedSql) -> Result<Catalog> {

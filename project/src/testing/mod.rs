@@ -51,7 +51,7 @@ pub enum Reason {
 pub fn check(paths: &[PathBuf], settings: Settings, accept: bool) -> Result<Vec<Check>> {
     let folder = discover::project_folder(paths)?;
     let settings = Settings { offline: true, ..settings };
-    let project = Project::open_for_tests(folder.clone(), &settings)?;
+    let project = Project::open_for_snapshots(folder.clone(), &settings)?;
     let paths = if paths.is_empty() { vec![folder.clone()] } else { paths.to_vec() };
     let is_whole = paths.iter().any(|path| discover::identity(path) == discover::identity(&folder));
     let flow_paths = paths.iter().filter(|path| file::flow_stem(path).is_none()).cloned().collect_vec();

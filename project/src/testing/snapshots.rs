@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::{Check, Reason, Verdict};
+use crate::explain;
 use crate::failure::{Failure, Result};
 use crate::project::Project;
 use crate::settings::Settings;
 use crate::source::SourceFile;
+use crate::text::unstyled;
 use crate::workspace::{Purpose, Workspace};
 use crate::write::write_file;
 
@@ -28,7 +30,8 @@ pub fn check(
     let workspace = Workspace::new(project, flows, settings.clone(), Purpose::Snapshot)?;
     let mut wanted = Vec::new();
     for compiled in workspace.plan_all()? {
-        let (plan, explained) = (&compiled.result, compiled.explanation());
+        let (plan, explained) = (&compiled.result, unstyled(&explain::outline(&compiled.result)));
+        let explained = workspace.project.secrets.hide_in_result(&explained);
         wanted.push((folder.join(plan.flow.clone() + PLAN_ENDING), Some(format!("{}\n", explained.trim_end()))));
         wanted.push((folder.join(plan.flow.clone() + SCRIPT_ENDING), Some(compiled.script())));
     }

@@ -18,7 +18,7 @@ use super::{LoadedFlow, Purpose, Workspace};
 use crate::discover::PROJECT_FILE;
 use crate::failure::{Failure, Result};
 use crate::files;
-use crate::project::{Reach, claim};
+use crate::project::{Reach, claim, claim_all};
 
 /// How much of each file is read to find its types.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,6 +74,14 @@ impl Forthcoming {
                 )
             };
             let new = self.tables.iter().filter(is_new).map(seen_from_here).collect_vec();
+            // Once a table is created, it is no longer deferred.
+            let is_created = |name: &str| {
+                new.iter().any(|own| own.in_default_schema && own.name.to_lowercase() == name.to_lowercase())
+            };
+            let replaced = datastore.tables.iter().positions(|own| datastore.defers(own) && is_created(&own.name));
+            for position in replaced.collect_vec() {
+                Arc::make_mut(&mut datastore.tables[position]).in_default_schema = false;
+            }
             datastore.tables.extend(new);
         }
     }
@@ -81,7 +89,9 @@ impl Forthcoming {
 
 impl Workspace {
     pub fn describe(&self, loaded: &LoadedFlow, extent: Described, forthcoming: &Forthcoming) -> Result<Catalog> {
-        let described = self.describe_needs(&loaded.flow.name, loaded.flow.needs(), extent, forthcoming);
+        let needs = Needs { deferrable: loaded.flow.deferrable(&self.datastores()?), ..loaded.flow.needs() };
+        let describe = || self.describe_needs(&loaded.flow.name, needs, extent, forthcoming);
+        let described = loaded.unreachable.clone().map_or_else(describe, Err);
         // Report the flow's mistakes rather than the failure, since they must be fixed first.
         match described {
             Err(Failure::Failed { .. }) if !loaded.flow.mistakes.is_empty() => {
@@ -106,6 +116,16 @@ impl Workspace {
             && bind(flow, catalog, &self.options(Goal::Run)).is_err_and(|found| found.iter().any(is_about_columns))
     }
 
+    /// All datastores, without tables.
+    pub(super) fn datastores(&self) -> Result<Catalog> {
+        if self.settings.offline { self.project.datastores_offline() } else { Ok(self.project.session.datastores()) }
+    }
+
+    /// Only the database can tell which tables are deferred by now, and a run that guessed would read other rows.
+    fn plans_offline(&self, needs: &Needs) -> bool {
+        self.settings.offline && (self.purpose != Purpose::Execute || needs.deferrable.is_empty())
+    }
+
     pub fn describe_needs(
         &self,
         flow: &str,
@@ -126,9 +146,9 @@ impl Workspace {
             }
         }
         needs.whole_tables |= self.purpose == Purpose::Script;
-        let queries = needs.queries.clone();
-        if self.settings.offline {
-            (needs.tables, needs.queries, needs.native_datastores) = Default::default();
+        let (named, deferrable, queries) = (needs.tables.clone(), needs.deferrable.clone(), needs.queries.clone());
+        if self.plans_offline(&needs) {
+            (needs.tables, needs.deferrable, needs.queries, needs.native_datastores) = Default::default();
         }
         let mut catalog = self.describe_live(flow, &needs, extent)?;
         catalog.files.extend(known_files);
@@ -137,9 +157,8 @@ impl Workspace {
             for name in &from_saved {
                 let mut datastore = offline.datastores[name].clone();
                 let saved = self.project.saved.datastore(name)?;
-                datastore.tables =
-                    saved.iter().flat_map(|saved| &saved.tables).map(|table| claim(&datastore, table)).collect();
                 if let Some(saved) = saved {
+                    claim_all(&mut datastore, &saved.tables, &named, &deferrable);
                     (datastore.encoding, datastore.functions) = (saved.encoding, saved.functions.clone());
                 }
                 datastore.other_tables = datastore.tables.iter().map(|table| table.name.clone()).collect();
@@ -204,7 +223,7 @@ impl Workspace {
             let is_needed = named.iter().any(|written| written.matches(&name));
             let reach = self.project.reach(&name);
             let path = self.project.saved.path_of(&name);
-            match (reach, self.settings.offline) {
+            match (reach, self.plans_offline(needs)) {
                 (Reach::Connection, false) => Ok(None),
                 (Reach::Unset(unset), false) if is_needed => Err(unset),
                 _ if !is_needed => Ok(Some(name)),

@@ -1,17 +1,20 @@
 //! Plans one flow against the current tables and files, and runs the plan.
 
 use std::sync::Arc;
+use std::time::Instant;
 
+use downdraft_compiler::bind::bind;
 use downdraft_compiler::catalog::Catalog;
+use downdraft_compiler::compile_program;
 use downdraft_compiler::options::{Goal, NOT_EMPTY, Options, PushdownMode};
 use downdraft_compiler::plan::{Plan, Task};
 use downdraft_runtime::error::Error;
-use downdraft_runtime::run::{Outcome, Progress, RunOptions, Turn};
+use downdraft_runtime::run::{Journal, Outcome, Progress, RunOptions, Turn};
 
 use super::describe::{Described, Forthcoming};
 use super::{LoadedFlow, Workspace};
 use crate::events::{Event, Observer};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::files;
 
 /// How often a flow is planned again because its tables changed just as it began.
@@ -23,16 +26,38 @@ pub struct Executed {
     pub outcome: Outcome,
 }
 
+/// What a recorded run adds to the execution of one flow.
+#[derive(Default)]
+pub struct Attempt<'a> {
+    pub journal: Option<Arc<dyn Journal>>,
+    /// The targets that an earlier attempt committed, as records name them. They are left alone.
+    pub committed: &'a [String],
+}
+
 impl Workspace {
     pub fn execute(&self, loaded: &LoadedFlow, goal: Goal, observer: &Observer) -> Result<Executed> {
+        self.attempt(loaded, goal, &Attempt::default(), observer)
+    }
+
+    pub fn attempt(&self, loaded: &LoadedFlow, goal: Goal, attempt: &Attempt, observer: &Observer) -> Result<Executed> {
         let flow = &loaded.flow.name;
         observer.report(Event::Started { flow });
-        let executed = self.plan_and_run(loaded, goal, observer);
+        let (is_run, began) = (goal == Goal::Run, Instant::now());
+        let executed = self.plan_and_run(loaded, goal, attempt, observer);
+        let executed =
+            executed.map_err(|failure| if is_run { self.with_evidence(loaded, failure, began) } else { failure });
         observer.report(Event::Stopped { flow });
         executed.inspect(|executed| executed.outcome.warnings.iter().for_each(|warning| observer.warn(warning)))
     }
 
-    fn plan_and_run(&self, loaded: &LoadedFlow, goal: Goal, observer: &Observer) -> Result<Executed> {
+    fn plan_and_run(
+        &self,
+        loaded: &LoadedFlow,
+        goal: Goal,
+        attempt: &Attempt,
+        observer: &Observer,
+    ) -> Result<Executed> {
+        refuse_two_ways(loaded)?;
         let session = &self.project.session;
         let _turns = if goal == Goal::Run { self.take_turns(loaded, observer)? } else { Vec::new() };
         let mut options = Options { assumes_empty_targets: goal == Goal::Run, ..self.options(goal) };
@@ -40,12 +65,15 @@ impl Workspace {
         loop {
             observer.report(Event::Task { flow: &loaded.flow.name, description: "planning" });
             let catalog = self.describe(loaded, extent, &Forthcoming::default())?;
-            let plan = downdraft_compiler::compile(&loaded.flow, &catalog, &options);
+            let mut program = bind(&loaded.flow, &catalog, &options).map_err(|found| loaded.source.mistakes(found))?;
+            self.leave_out(attempt.committed, &mut program, loaded)?;
+            let plan = compile_program(&loaded.flow.name, program, &catalog, &options, &mut |_, _| {});
             let plan = plan.map_err(|found| loaded.source.mistakes(found))?;
             if (extent, replans) == (Described::FromSamples, 0) {
                 warn_of(&plan, observer);
             }
-            let run_options = RunOptions { progress: Some(follow(&plan, observer)), ..session.options.clone() };
+            let (progress, journal) = (Some(follow(&plan, observer)), attempt.journal.clone());
+            let run_options = RunOptions { progress, journal, ..session.options.clone() };
             match session.run(&plan, &run_options) {
                 Ok(outcome) => return Ok(Executed { catalog, plan, outcome }),
                 Err(Error::SampleContradicted(_)) if extent == Described::FromSamples => {
@@ -88,6 +116,13 @@ impl Workspace {
         self.settings.memory_limit = self.settings.memory_limit.map(|bytes| bytes / jobs as u64);
         self.project.session.options.share_memory(jobs);
     }
+}
+
+/// The flow's second connection would wait for the lock that its first one holds.
+fn refuse_two_ways(loaded: &LoadedFlow) -> Result<()> {
+    let Some([first, second]) = &loaded.footprint.written_two_ways else { return Ok(()) };
+    let message = format!("the flow `{}` writes one table under two URLs, as {first} and {second}", loaded.flow.name);
+    Err(Failure::usage_with_help(message, "name it through one datastore, so that both targets share a transaction"))
 }
 
 /// Changes the options to slower ones that get past the error, if there are any, and gives the cause.

@@ -1,11 +1,17 @@
 //! The flows that some paths name, parsed and in order, with their project.
 
+#[cfg(feature = "runtime")]
+mod committed;
 mod describe;
 #[cfg(feature = "runtime")]
+mod evidence;
+#[cfg(feature = "runtime")]
 mod execute;
+mod footprint;
 mod masking;
 mod order;
 mod plan;
+mod select;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -18,10 +24,15 @@ use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use downdraft_compiler::flow::{self, Flow};
 use downdraft_compiler::options::{Clock, Goal, Options};
 #[cfg(feature = "runtime")]
-pub use execute::Executed;
+pub use evidence::Evidence;
+#[cfg(feature = "runtime")]
+pub use execute::{Attempt, Executed};
+pub use footprint::{Footprint, ObjectId};
 use itertools::Itertools;
 pub use plan::{Compiled, SecretValues};
+pub use select::Pattern;
 
+use self::select::Selection;
 use crate::failure::{Failure, Result};
 use crate::project::Project;
 use crate::settings::Settings;
@@ -48,6 +59,9 @@ pub struct LoadedFlow {
     pub needs: Vec<usize>,
     /// `needs`, plus the earlier flows that write one of its targets.
     pub waits_for: Vec<usize>,
+    pub footprint: Footprint,
+    /// Why a database could not tell what its tables stand for. The flow's place in the order is then in doubt.
+    unreachable: Option<Failure>,
 }
 
 pub struct Workspace {
@@ -56,6 +70,8 @@ pub struct Workspace {
     pub flows: Vec<LoadedFlow>,
     pub settings: Settings,
     pub clock: DateTime<Tz>,
+    /// The id of the record, once the flows are part of a run.
+    pub run_id: Option<String>,
     /// The parameters that any flow has as a secret, in lower case.
     secret_names: HashSet<String>,
     purpose: Purpose,
@@ -91,7 +107,8 @@ impl Workspace {
             clock::read(settings.as_of.or((purpose == Purpose::Snapshot).then_some(clock::ANY_DAY)), project.zone)?;
         let (flows, disorder, secret_names) = Default::default();
         let cluster = project.cluster(settings.engine.as_deref())?.filter(|_| settings.dialect.is_none());
-        let mut workspace = Self { project, flows, settings, clock, secret_names, purpose, cluster, disorder };
+        let mut workspace =
+            Self { project, flows, settings, clock, run_id: None, secret_names, purpose, cluster, disorder };
         workspace.load(files)?;
         Ok(workspace)
     }
@@ -124,6 +141,7 @@ impl Workspace {
             pushdown,
             cluster: self.cluster.clone(),
             clock,
+            run_id: self.run_id.clone(),
             zone: self.project.zone,
             memory_limit,
             wide_decimals: false,
@@ -150,10 +168,15 @@ impl Workspace {
         refuse_shared_names(&flows)?;
         self.refuse_unknown_parameters(&flows)?;
         self.check_after(&mut flows)?;
-        let flows = select(flows, &self.settings.select)?;
-        let datastores =
-            if self.settings.offline { self.project.datastores_offline()? } else { self.project.session.datastores() };
-        (self.flows, self.disorder) = order::arrange(flows, &datastores);
+        let selection = Selection::new(&self.settings);
+        if selection.follows_needs() {
+            self.trace(&mut flows)?;
+        }
+        let mut flows = selection.apply(flows)?;
+        if !selection.follows_needs() {
+            self.trace(&mut flows)?;
+        }
+        (self.flows, self.disorder) = order::arrange(flows);
         Ok(())
     }
 
@@ -170,7 +193,10 @@ impl Workspace {
         };
         let flows = flow::parse(file.contents(), &context).map_err(|found| file.mistakes(found))?;
         let source = Arc::new(file);
-        let loaded = |flow| LoadedFlow { source: source.clone(), flow, needs: Vec::new(), waits_for: Vec::new() };
+        let loaded = |flow| {
+            let (needs, waits_for, footprint, unreachable) = Default::default();
+            LoadedFlow { source: source.clone(), flow, needs, waits_for, footprint, unreachable }
+        };
         Ok(flows.into_iter().map(loaded).collect())
     }
 
@@ -190,7 +216,8 @@ impl Workspace {
             .iter()
             .enumerate()
             .flat_map(|(at, loaded)| loaded.flow.after.iter().map(move |name| (at, name.clone())));
-        let elsewhere = named.filter(|(_, name)| !flows.iter().any(|other| other.is_named(name))).collect_vec();
+        let known = order::by_name(flows);
+        let elsewhere = named.filter(|(_, name)| !known.contains_key(&name.to_ascii_lowercase())).collect_vec();
         if elsewhere.is_empty() {
             return Ok(());
         }
@@ -218,17 +245,4 @@ fn refuse_shared_names(flows: &[LoadedFlow]) -> Result<()> {
     let files = sharing.map(|loaded| loaded.source.path.display()).join(" and ");
     let message = format!("{files} both make a flow `{}`", second.flow.name);
     Err(Failure::usage_with_help(message, "a flow is named after its file, so rename one"))
-}
-
-fn select(flows: Vec<LoadedFlow>, patterns: &[String]) -> Result<Vec<LoadedFlow>> {
-    let matches = |pattern: &str, loaded: &LoadedFlow| {
-        loaded.is_named(pattern) || glob::Pattern::new(pattern).is_ok_and(|glob| glob.matches(&loaded.flow.name))
-    };
-    if let Some(unused) = patterns.iter().find(|pattern| !flows.iter().any(|loaded| matches(pattern, loaded))) {
-        let names = flows.iter().map(|loaded| loaded.flow.name.as_str());
-        return Err(Failure::unknown(format!("--select: no flow is named `{unused}`"), unused, names));
-    }
-    let is_selected =
-        |loaded: &LoadedFlow| patterns.is_empty() || patterns.iter().any(|pattern| matches(pattern, loaded));
-    Ok(flows.into_iter().filter(is_selected).collect())
 }

@@ -1,62 +1,33 @@
 //! The order of flows, from the tables and files that they read and write, and from `after`.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap, HashMap};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 
-use downdraft_compiler::catalog::{Catalog, DatabaseId, Location};
 use downdraft_compiler::diagnostic::{Code, Diagnostic};
-use downdraft_compiler::name::TableName;
 use itertools::Itertools;
 use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::algo::{astar, has_path_connecting, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::EdgeRef;
+use petgraph::visit::{Dfs, EdgeRef, Walker};
 
-use super::LoadedFlow;
+use super::{LoadedFlow, ObjectId};
+use crate::discover;
 use crate::failure::Failure;
-use crate::files;
-
-/// The schemas in which servers put a table that is named without one.
-const USUAL_SCHEMAS: [&str; 3] = ["public", "main", "dbo"];
 
 /// Why one flow comes after another.
 #[derive(Clone)]
-enum Reason {
+pub enum Reason {
     After,
     /// It reads this table or file, which the other writes.
     Reads(String),
-    /// Both write one table. A fixed order gives the same rows each time, but neither needs the other to succeed.
+    /// Both write one table. A fixed order gives the same rows each time.
     TakesTurn,
 }
 
-/// A table or file, with its name normalized.
-#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Object {
-    Table { database: DatabaseId, schema: Option<String>, name: String },
-    File(Location),
-}
-
 /// Sorts the flows, and sets `needs` and `waits_for`. A cycle is returned as a mistake, but still gets an order.
-pub fn arrange(mut flows: Vec<LoadedFlow>, datastores: &Catalog) -> (Vec<LoadedFlow>, Vec<Failure>) {
-    if flows.len() == 1 {
-        return (flows, Vec::new());
-    }
+pub fn arrange(mut flows: Vec<LoadedFlow>) -> (Vec<LoadedFlow>, Vec<Failure>) {
     flows.sort_by(|a, b| a.flow.name.cmp(&b.flow.name));
-    let mut graph = DiGraph::new();
-    flows.iter().for_each(|_| _ = graph.add_node(()));
-    for (later, loaded) in flows.iter().enumerate() {
-        let is_named = |other: &LoadedFlow| loaded.flow.after.iter().any(|name| other.is_named(name));
-        for earlier in flows.iter().positions(is_named).filter(|earlier| *earlier != later) {
-            graph.update_edge(NodeIndex::new(earlier), NodeIndex::new(later), Reason::After);
-        }
-    }
-    let mut writers: HashMap<Object, BTreeSet<usize>> = HashMap::new();
-    for (position, loaded) in flows.iter().enumerate() {
-        let tables = loaded.flow.tables_written().filter_map(|name| table(name, datastores));
-        let files = loaded.flow.files_written().map(|file| Object::File(files::identity(&file.folder, &file.path)));
-        tables.chain(files).for_each(|object| _ = writers.entry(object).or_default().insert(position));
-    }
-    add_reads(&mut graph, &flows, &writers, datastores);
+    let mut graph = needs(&flows);
     let cycles = kosaraju_scc(&graph).into_iter().filter(|members| members.len() > 1).collect_vec();
     let mistakes = cycles.iter().map(|members| cycle(&graph, members, &flows)).collect();
     for members in &cycles {
@@ -64,62 +35,77 @@ pub fn arrange(mut flows: Vec<LoadedFlow>, datastores: &Catalog) -> (Vec<LoadedF
             graph.edge_endpoints(edge).is_none_or(|(from, to)| !(members.contains(&from) && members.contains(&to)))
         });
     }
-    let order = sort(&graph);
-    for sharing in writers.values() {
-        let in_order = order.iter().filter(|node| sharing.contains(&node.index()));
-        for (earlier, later) in in_order.tuple_windows() {
-            graph.add_edge(*earlier, *later, Reason::TakesTurn);
+    let (mut positions, mut last_writers) = (vec![0; flows.len()], HashMap::new());
+    for (position, node) in sort(&graph).into_iter().enumerate() {
+        positions[node.index()] = position;
+        for (object, _) in &flows[node.index()].footprint.writes {
+            if let Some(earlier) = last_writers.insert(*object, node) {
+                graph.add_edge(earlier, node, Reason::TakesTurn);
+            }
         }
     }
-    let position = |node: NodeIndex| order.iter().position(|own| *own == node).unwrap_or_default();
     for (node, loaded) in graph.node_indices().zip(&mut flows) {
         let edges = || graph.edges_directed(node, Incoming);
         let needed = edges().filter(|edge| !matches!(edge.weight(), Reason::TakesTurn));
-        loaded.needs = needed.map(|edge| position(edge.source())).sorted().dedup().collect();
-        loaded.waits_for = edges().map(|edge| position(edge.source())).sorted().dedup().collect();
+        loaded.needs = needed.map(|edge| positions[edge.source().index()]).sorted().dedup().collect();
+        loaded.waits_for = edges().map(|edge| positions[edge.source().index()]).sorted().dedup().collect();
     }
-    let placed = graph.node_indices().zip(flows).sorted_by_cached_key(|(node, _)| position(*node));
+    let placed = positions.into_iter().zip(flows).sorted_by_key(|(position, _)| *position);
     (placed.map(|(_, loaded)| loaded).collect(), mistakes)
+}
+
+/// The positions of the flows by each name that `after` may give, in lower case.
+pub fn by_name(flows: &[LoadedFlow]) -> HashMap<String, Vec<usize>> {
+    let named = flows.iter().enumerate().flat_map(|(position, loaded)| {
+        let names = [loaded.flow.name.clone(), discover::stem(&loaded.source.path)];
+        names.into_iter().dedup().map(move |name| (name.to_ascii_lowercase(), position))
+    });
+    named.into_group_map()
+}
+
+/// A node for each flow, and an edge from each to those that need it.
+pub fn needs(flows: &[LoadedFlow]) -> DiGraph<(), Reason> {
+    let (mut graph, named) = (DiGraph::new(), by_name(flows));
+    flows.iter().for_each(|_| _ = graph.add_node(()));
+    for (later, loaded) in flows.iter().enumerate() {
+        let earlier = loaded.flow.after.iter().filter_map(|name| named.get(&name.to_ascii_lowercase())).flatten();
+        for earlier in earlier.unique().filter(|earlier| **earlier != later) {
+            graph.add_edge(NodeIndex::new(*earlier), NodeIndex::new(later), Reason::After);
+        }
+    }
+    add_reads(&mut graph, flows);
+    graph
 }
 
 /// Puts readers after writers, unless `after` says otherwise, as when an extract reads its watermark from a table that
 /// a later flow loads.
-fn add_reads(
-    graph: &mut DiGraph<(), Reason>,
-    flows: &[LoadedFlow],
-    writers: &HashMap<Object, BTreeSet<usize>>,
-    datastores: &Catalog,
-) {
-    let stated = graph.clone();
-    let files_written =
-        || writers.keys().filter_map(|object| if let Object::File(path) = object { Some(path) } else { None });
-    for (reader, loaded) in flows.iter().enumerate() {
-        let tables = loaded
-            .flow
-            .tables_read()
-            .into_iter()
-            .filter_map(|name| Some((table(&name, datastores)?, name.to_string())));
-        let files = loaded.flow.files_read().flat_map(|spec| {
-            let reads = files::Reads::of(spec);
-            let matched = files_written().filter(|path| reads.includes(path)).sorted();
-            matched.map(|path| (Object::File(path.clone()), spec.path.clone()))
-        });
-        for (object, name) in tables.chain(files) {
-            let Some(writers) = writers.get(&object).filter(|writers| !writers.contains(&reader)) else { continue };
-            for (writer, reader) in writers.iter().map(|writer| (NodeIndex::new(*writer), NodeIndex::new(reader))) {
-                if !graph.contains_edge(writer, reader) && !has_path_connecting(&stated, reader, writer, None) {
-                    graph.add_edge(writer, reader, Reason::Reads(name.clone()));
+fn add_reads(graph: &mut DiGraph<(), Reason>, flows: &[LoadedFlow]) {
+    let nodes = || flows.iter().enumerate().map(|(position, loaded)| (NodeIndex::new(position), &loaded.footprint));
+    let written = nodes().flat_map(|(node, own)| own.writes.iter().map(move |(object, _)| (*object, node)));
+    let writers: HashMap<ObjectId, Vec<NodeIndex>> = written.into_group_map();
+    let (stated, mut optional) = (graph.clone(), Vec::new());
+    for (reader, footprint) in nodes().filter(|(_, own)| !own.reads.is_empty()) {
+        let own: HashSet<_> = footprint.writes.iter().map(|(object, _)| object).collect();
+        let mut settled: HashSet<_> = Dfs::new(&stated, reader).iter(&stated).collect();
+        settled.extend(stated.neighbors_directed(reader, Incoming));
+        for (name, objects) in &footprint.reads {
+            let writes_part = objects.iter().any(|object| own.contains(object));
+            let others = objects.iter().filter(|object| !own.contains(object));
+            for writer in others.filter_map(|object| writers.get(object)).flatten() {
+                if writes_part {
+                    optional.push((*writer, reader, name));
+                } else if settled.insert(*writer) {
+                    graph.add_edge(*writer, reader, Reason::Reads(name.clone()));
                 }
             }
         }
     }
-}
-
-fn table(name: &TableName, datastores: &Catalog) -> Option<Object> {
-    let datastore = datastores.datastore(&name.datastore).ok()?;
-    let schema = name.schema.as_ref().map(|schema| &schema.text).or(datastore.schema.as_ref());
-    let schema = schema.map(|schema| schema.to_lowercase()).filter(|schema| !USUAL_SCHEMAS.contains(&schema.as_str()));
-    Some(Object::Table { database: datastore.database, schema, name: name.table.text.to_lowercase() })
+    // Flows may each load one partition of a table that they all read. That is no cycle: they take turns.
+    for (writer, reader, name) in optional {
+        if !graph.contains_edge(writer, reader) && !has_path_connecting(&*graph, reader, writer, None) {
+            graph.add_edge(writer, reader, Reason::Reads(name.clone()));
+        }
+    }
 }
 
 /// Ties go by name.

@@ -41,12 +41,21 @@ impl Workspace {
         self.compile_all(SecretValues::Real, bind)
     }
 
-    /// Each flow sees the tables and files that the flows before it would make.
     pub fn compile_all<T>(
         &self,
         values: SecretValues,
-        mut compile: impl FnMut(&Flow, &Catalog, &Options) -> std::result::Result<T, Vec<Diagnostic>>,
+        compile: impl FnMut(&Flow, &Catalog, &Options) -> std::result::Result<T, Vec<Diagnostic>>,
     ) -> Result<Vec<Compiled<'_, T>>> {
+        Failure::gather(self.compile_each(values, compile))
+    }
+
+    /// A result for each flow, which sees the tables and files that the flows before it would make. A flow that is
+    /// passed over, because of an earlier failure, may have an empty list of mistakes.
+    pub fn compile_each<T>(
+        &self,
+        values: SecretValues,
+        mut compile: impl FnMut(&Flow, &Catalog, &Options) -> std::result::Result<T, Vec<Diagnostic>>,
+    ) -> Vec<Result<Compiled<'_, T>>> {
         let options = self.options(Goal::Run);
         let (mut forthcoming, mut results) = (Forthcoming::default(), Vec::new());
         // Flows whose new tables are unknown. Their readers are skipped, as they would only report missing tables.
@@ -73,7 +82,7 @@ impl Workspace {
             is_unreachable = matches!(result, Err(Failure::Failed { .. })) && flow.files_read().next().is_none();
             results.push(result);
         }
-        Failure::gather(results)
+        results
     }
 }
 

@@ -5,6 +5,7 @@ mod builder;
 mod cell;
 mod convert;
 mod foreign_keys;
+pub mod inquiries;
 mod inserts;
 mod mysql;
 mod postgres;
@@ -27,7 +28,7 @@ use downdraft_compiler::plan::StatementKind;
 use downdraft_dialects::{DialectKind, Encoding, Type};
 use futures::stream::BoxStream;
 use itertools::Itertools;
-pub use postgres::{Side, pipe};
+pub use postgres::{Side, pipe, piped_types};
 pub use shape::Shape;
 use tokio::sync::mpsc;
 pub use wanted::Wanted;
@@ -66,6 +67,11 @@ pub trait Connector: Send + Sync {
     /// Equal for two URLs of one database and user. It holds no password.
     fn identity(&self) -> String;
 
+    /// The file that is the database, if it is one.
+    fn file(&self) -> Option<&Path> {
+        None
+    }
+
     /// The dialect that the URL implies.
     fn dialect(&self) -> DialectKind;
 
@@ -87,6 +93,12 @@ pub enum Access {
     /// An embedded database that does not exist counts as empty, and is not created.
     Existing,
     Create,
+}
+
+/// The one value that a [`StatementKind::Count`] gives.
+fn parse_count(rows: &[Vec<String>]) -> DriverResult<u64> {
+    let count = rows.concat().concat();
+    count.parse().map_err(|_| Fault::Refused(format!("it gave `{count}` as a number of rows")))
 }
 
 /// An open connection. Dropping a call midway makes it unusable; use [`Monitor::interrupt`] to stop one.
@@ -117,6 +129,9 @@ pub trait Connection: Any + Send {
     }
 
     async fn describe_query(&mut self, sql: &str) -> DriverResult<Vec<(String, Type)>>;
+
+    /// The few rows of a query, as text. NULL is the empty string.
+    async fn texts(&mut self, sql: &str) -> DriverResult<Vec<Vec<String>>>;
 
     async fn set_lock_timeout(&mut self, timeout: Duration) -> DriverResult<()>;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::iter::repeat_n;
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, StringArray, new_null_array};
 use arrow::compute::filter;
@@ -33,10 +34,10 @@ const CONVERTERS: usize = 2;
 /// A row's position has its line in this many low bits, and its file's index above them.
 const LINE_BITS: u32 = 40;
 
-/// The rows of the scan's files, in order.
-pub fn read(scan: &FileScan, storage: &Storage) -> Batches {
+/// The rows of the scan's files, in order. It adds those that it rejects to `rejected`, whichever part the scan wants.
+pub fn read(scan: &FileScan, storage: &Storage, rejected: Arc<AtomicU64>) -> Batches {
     let (scan, storage) = (scan.clone(), storage.clone());
-    stream::once(async move { Reader::new(scan, storage).map(Reader::start) }).try_flatten().boxed()
+    stream::once(async move { Reader::new(scan, storage, rejected).map(Reader::start) }).try_flatten().boxed()
 }
 
 struct Reader {
@@ -49,6 +50,7 @@ struct Reader {
     keys: Vec<usize>,
     /// The columns that must be converted: to be passed on, to be checked for order, or to tell bad rows from good.
     wanted: Vec<usize>,
+    rejected: Arc<AtomicU64>,
 }
 
 /// The rows of one block that belong to the scan's part.
@@ -60,7 +62,7 @@ struct Converted {
 }
 
 impl Reader {
-    fn new(scan: FileScan, storage: Storage) -> Result<Self> {
+    fn new(scan: FileScan, storage: Storage, rejected: Arc<AtomicU64>) -> Result<Self> {
         let (spec, info) = (&scan.spec, &scan.info);
         let names: Vec<_> = info.columns.iter().map(|(name, _)| name.clone()).collect();
         let promised = spec.sorted_by.iter().filter(|_| scan.part == FilePart::Readable && !info.files.is_empty());
@@ -80,7 +82,15 @@ impl Reader {
             passed.chain(keys.iter().copied()).chain((0..names.len()).filter(can_reject)).sorted().dedup().collect();
         let mut spec_of_files = FileSpec::clone(spec);
         spec_of_files.columns.retain(|(name, _)| !names[folders::first_column(info)..].contains(&name.text));
-        Ok(Self { date_format: super::describe::date_format(spec)?, keys, wanted, scan, storage, spec_of_files })
+        Ok(Self {
+            date_format: super::describe::date_format(spec)?,
+            keys,
+            wanted,
+            rejected,
+            scan,
+            storage,
+            spec_of_files,
+        })
     }
 
     fn start(self) -> Batches {
@@ -146,6 +156,7 @@ impl Reader {
         if let (OnError::Fail, Some((row, problem))) = (self.scan.spec.on_error, problems.first_key_value()) {
             return Err(self.source(file).error_at(block.rows[*row].line, problem));
         }
+        self.rejected.fetch_add(problems.len() as u64, Ordering::Relaxed);
         let mut lines: Vec<_> = block.lines().collect();
         let wants_rejected = self.scan.part == FilePart::Rejected;
         if wants_rejected || !problems.is_empty() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use downdraft_compiler::catalog::{Catalog, Datastore, FileInfo, FileSpec, Needs, Table};
 use downdraft_compiler::name::{Name, TableName};
-use downdraft_dialects::Type;
+use downdraft_dialects::{DialectKind, Type};
 use futures::future::{try_join, try_join_all};
 use itertools::Itertools;
 
@@ -18,8 +18,10 @@ use crate::files::{self, Extent};
 struct Question<'a> {
     datastore: Datastore,
     tables: Vec<&'a TableName>,
+    deferrable: Vec<&'a TableName>,
     /// The steps and their texts.
     queries: Vec<(&'a str, &'a str)>,
+    runs_native_sql: bool,
     /// The schema whose functions a `sql` step may call.
     functions_in: Option<String>,
 }
@@ -29,10 +31,8 @@ type Answer = (Datastore, Vec<(String, Vec<(String, Type)>)>);
 pub async fn describe(session: &Session, needs: &Needs, whole_files: bool, options: &RunOptions) -> Result<Catalog> {
     let mut catalog = session.datastores();
     let questions = catalog.datastores.values().map(|datastore| Question::new(datastore, needs, &catalog));
-    let questions = questions.filter(|question| {
-        session.is_reachable(question.datastore.database)
-            && !(question.tables.is_empty() && question.queries.is_empty() && question.functions_in.is_none())
-    });
+    let questions =
+        questions.filter(|question| session.is_reachable(question.datastore.database) && question.matters());
     let by_database = questions.into_group_map_by(|question| question.datastore.database);
     let whole_tables = whole_files || needs.whole_tables;
     let databases = by_database.into_values().map(|questions| ask_database(session, questions, whole_tables, options));
@@ -74,7 +74,7 @@ async fn ask_database(
 ) -> Result<Vec<Answer>> {
     let Datastore { database, name, .. } = questions[0].datastore.clone();
     let connection = session.open((database, &name), Access::Existing, &[], options).await?;
-    let wanted: Vec<_> = questions.iter().flat_map(Question::wanted).collect();
+    let wanted: Vec<_> = questions.iter().flat_map(|own| own.wanted().into_iter().chain(own.stand_ins())).collect();
     let mut tables = match wanted.is_empty() {
         true => Vec::new(),
         false => call!(connection, |driver| driver.describe(&wanted)).await.map_err(|fault| connection.error(fault))?,
@@ -94,12 +94,21 @@ impl<'a> Question<'a> {
     fn new(datastore: &Datastore, needs: &'a Needs, catalog: &Catalog) -> Self {
         let is_own = |name: &Name| catalog.datastore(name).is_ok_and(|found| found.name == datastore.name);
         let queries = needs.queries.iter().filter(|query| is_own(&query.datastore));
+        let runs_native_sql = needs.native_datastores.iter().any(is_own);
         Self {
             datastore: datastore.clone(),
             tables: needs.tables.iter().filter(|table| is_own(&table.datastore)).collect(),
+            deferrable: needs.deferrable.iter().filter(|table| is_own(&table.datastore)).collect(),
             queries: queries.map(|query| (query.step.as_str(), query.text.as_str())).collect(),
-            functions_in: datastore.schema.clone().filter(|_| needs.native_datastores.iter().any(is_own)),
+            runs_native_sql,
+            functions_in: datastore.schema.clone().filter(|_| runs_native_sql),
         }
+    }
+
+    /// Even a `sql` step that names no table needs its server's dialect, where the URL does not tell.
+    fn matters(&self) -> bool {
+        let may_be_mariadb = self.runs_native_sql && self.datastore.dialect == DialectKind::Mysql;
+        !self.tables.is_empty() || !self.queries.is_empty() || self.functions_in.is_some() || may_be_mariadb
     }
 
     fn default_schema(&self) -> Option<Name> {
@@ -114,10 +123,32 @@ impl<'a> Question<'a> {
         self.tables.iter().map(wanted).collect()
     }
 
+    /// The deferrable tables, in the `defer` schema.
+    fn stand_ins(&self) -> Vec<Wanted> {
+        let schema = self.datastore.defer.clone().map(Name::bare);
+        self.deferrable.iter().map(|name| Wanted { schema: schema.clone(), table: name.table.clone() }).collect()
+    }
+
+    /// Lets the short name of each missing table find its stand-in.
+    fn defer_missing(&mut self, tables: &[Table]) {
+        for stand_in in self.stand_ins() {
+            let own = Wanted { schema: self.default_schema(), ..stand_in.clone() };
+            if tables.iter().any(|table| own.matches(table)) {
+                continue;
+            }
+            for table in tables.iter().filter(|table| stand_in.matches(table)) {
+                let deferred = Table { in_default_schema: true, ..self.claim(table, tables) };
+                self.datastore.tables.retain(|known| !known.is(&deferred));
+                self.datastore.tables.push(Arc::new(deferred));
+            }
+        }
+    }
+
     async fn answer(mut self, connection: &SharedConnection, tables: &[Table]) -> Result<Answer> {
         let wanted = self.wanted();
         let own = tables.iter().filter(|table| wanted.iter().any(|wanted| wanted.matches(table)));
         self.datastore.tables = own.map(|table| Arc::new(self.claim(table, tables))).collect();
+        self.defer_missing(tables);
         self.datastore.dialect = connection.dialect;
         let encoding = call!(connection, |driver| driver.encoding()).await;
         self.datastore.encoding = encoding.map_err(|fault| connection.error(fault))?;

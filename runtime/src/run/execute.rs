@@ -12,8 +12,10 @@ use futures::future::{join_all, try_join_all};
 use itertools::Itertools;
 
 use super::connection::SharedConnection;
+use super::postponed::Postponed;
+use super::rejects::Rejects;
 use super::sources::fetches;
-use super::{Counts, Outcome, Progress, RunOptions, Session, TaskOutcome, verify};
+use super::{Counts, Outcome, Progress, RunOptions, Session, TaskOutcome, lock_table, verify};
 use crate::connectors::{Access, Fault};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
@@ -25,6 +27,7 @@ pub struct Shared {
     pub storage: Storage,
     pub databases: HashMap<DatabaseId, Database>,
     rows_read: AtomicU64,
+    pub rejects: Rejects,
 }
 
 pub struct Database {
@@ -42,9 +45,12 @@ pub struct Run<'a> {
     /// With their positions among the targets.
     pub files: Vec<(usize, PendingFile)>,
     /// Tables that survive a rollback: the database, the name, the DROP statement and the purpose.
-    created: Vec<(DatabaseId, &'a str, &'a str, &'a Purpose)>,
+    pub created: Vec<(DatabaseId, &'a str, &'a str, &'a Purpose)>,
     /// Positions among the targets.
-    committed: Vec<usize>,
+    pub committed: Vec<usize>,
+    /// The ids of the open transactions, in the databases that have such ids.
+    pub transactions: HashMap<DatabaseId, String>,
+    pub postponed: Postponed,
     /// Relations that are worth freeing early.
     held: Vec<SharedId>,
 }
@@ -53,11 +59,13 @@ pub async fn run(session: &Session, plan: &Plan, options: &RunOptions) -> Result
     plan.separate_commits().into_iter().for_each(|notice| options.report(Progress::Notice(notice)));
     let engine = Engine::new(options.memory_limit, options.spill_dir.clone())?;
     let databases = open_all(session, plan, options).await?;
-    let shared =
-        Arc::new(Shared { engine, storage: session.storage(options), databases, rows_read: AtomicU64::new(0) });
-    let outcome = Outcome { targets: vec![Counts::default(); plan.targets.len()], ..Outcome::default() };
-    let (files, created, committed, held) = Default::default();
-    let mut run = Run { plan, options, shared, outcome, files, created, committed, held };
+    let (rows_read, rejects) = Default::default();
+    let shared = Arc::new(Shared { engine, storage: session.storage(options), databases, rows_read, rejects });
+    let tasks = vec![TaskOutcome::default(); plan.tasks.len()];
+    let outcome = Outcome { targets: vec![Counts::default(); plan.targets.len()], tasks, ..Outcome::default() };
+    let (files, created, committed, transactions, held) = Default::default();
+    let postponed = Postponed::new(plan);
+    let mut run = Run { plan, options, shared, outcome, files, created, committed, transactions, postponed, held };
 
     let result = match run.work().await {
         Ok(()) => Ok(()),
@@ -65,6 +73,7 @@ pub async fn run(session: &Session, plan: &Plan, options: &RunOptions) -> Result
     };
     join_all(run.shared.databases.values().map(|database| database.connection.close())).await;
     run.shared.engine.close();
+    run.outcome.rejected = run.shared.rejects.totals();
     result.map(|()| Outcome { rows_read: run.shared.rows_read.load(Ordering::Relaxed), ..run.outcome })
 }
 
@@ -104,27 +113,55 @@ async fn open(
 impl<'a> Run<'a> {
     async fn work(&mut self) -> Result<()> {
         for (position, task) in self.plan.tasks.iter().enumerate() {
-            // Once one target has committed, ignore cancellation so that all do.
-            if self.committed.is_empty() && task.phase != Phase::Cleanup && self.options.cancellation.is_cancelled() {
-                return Err(Error::Interrupted);
+            if self.postponed.takes(position, task) {
+                continue;
             }
-            self.options.report(Progress::Started { task: position });
-            let start = Instant::now();
-            let rows = match self.perform(position, task).await {
-                Err(error) if task.phase == Phase::Cleanup => {
-                    self.outcome.warnings.push(format!("cleaning up failed, after all was committed: {error}"));
-                    0
-                }
-                result => result.map_err(|error| self.in_step(task, error))?,
-            };
-            self.outcome.tasks.push(TaskOutcome { rows, time: start.elapsed() });
-            self.record(&task.action, rows);
-            self.release_held(position);
+            let mut due = self.postponed.due_before(task);
+            due.push(position);
+            self.work_through(due).await?;
         }
+        let targets = self.files.iter().map(|(target, _)| *target).collect_vec();
+        if targets.is_empty() {
+            return Ok(());
+        }
+        self.announce(None, &targets)?;
         for (target, file) in std::mem::take(&mut self.files) {
-            file.publish()?;
+            let published = file.publish();
+            if published.is_err() && target == targets[0] {
+                self.settle(false);
+            }
+            published?;
             self.committed.push(target);
         }
+        self.settle(true);
+        Ok(())
+    }
+
+    pub(super) async fn work_through(&mut self, tasks: Vec<usize>) -> Result<()> {
+        for position in tasks {
+            Box::pin(self.step(position)).await?;
+        }
+        Ok(())
+    }
+
+    async fn step(&mut self, position: usize) -> Result<()> {
+        let task = &self.plan.tasks[position];
+        // Once one target has committed, ignore cancellation so that all do.
+        if self.committed.is_empty() && task.phase != Phase::Cleanup && self.options.cancellation.is_cancelled() {
+            return Err(Error::Interrupted);
+        }
+        self.options.report(Progress::Started { task: position });
+        let start = Instant::now();
+        let rows = match self.perform(position, task).await {
+            Err(error) if task.phase == Phase::Cleanup => {
+                self.outcome.warnings.push(format!("cleaning up failed, after all was committed: {error}"));
+                0
+            }
+            result => result.map_err(|error| self.in_step(task, error))?,
+        };
+        self.outcome.tasks[position] = TaskOutcome { rows, time: start.elapsed() };
+        self.record(&task.action, rows);
+        self.release_held(position);
         Ok(())
     }
 
@@ -159,7 +196,10 @@ impl<'a> Run<'a> {
                 if let Purpose::Target(target) = purpose {
                     verify::still_missing(&connection, target).await?;
                 }
-                create(&connection, sql, table, purpose).await?;
+                match purpose {
+                    Purpose::Lock => lock_table::take(&connection, sql, table).await?,
+                    _ => create(&connection, sql, table, purpose).await?,
+                }
                 self.created.extend(undo.as_deref().map(|undo| (id, table.as_str(), undo, purpose)));
                 Ok(0)
             }
@@ -172,48 +212,19 @@ impl<'a> Run<'a> {
         done.map_err(|fault| connection.error(fault))
     }
 
-    async fn commit(&mut self, id: DatabaseId, sql: &str, targets: &[usize]) -> Result<()> {
-        let connection = &self.shared.databases[&id].connection;
-        let result = connection.execute_to_end(StatementKind::Control, sql).await;
-        let in_doubt = matches!(result, Err(Fault::Lost(_))) && !targets.is_empty();
-        if result.is_ok() || in_doubt {
-            self.created
-                .retain(|(database, .., purpose)| *database != id || matches!(purpose, Purpose::Lock | Purpose::Work));
-        }
-        match result.map_err(|fault| connection.error(fault)) {
-            Ok(()) => self.committed.extend(targets),
-            Err(error) if in_doubt => {
-                let names = targets.iter().map(|target| &self.plan.targets[*target]).join(", ");
-                let committed = if self.committed.is_empty() { String::new() } else { self.name_committed() + "; " };
-                self.committed.clear();
-                let remark = format!("{committed}the changes to {names} are either all committed or not at all");
-                return Err(Error::Unfinished { cause: error.into(), remark });
-            }
-            Err(error) => return Err(error),
-        }
-        Ok(())
-    }
-
     fn changes_in(&self, target: usize) -> u64 {
         let counts = &self.outcome.targets[target];
         counts.inserted + counts.updated + counts.deleted
     }
 
-    fn name_committed(&self) -> String {
-        format!("committed: {}", self.committed.iter().map(|target| &self.plan.targets[*target]).join(", "))
-    }
-
     fn record(&mut self, action: &Action, rows: u64) {
-        let tally = match action {
-            Action::Execute { tally, .. } | Action::Stream { into: Destination::Table { tally, .. }, .. } => *tally,
-            Action::Stream { into: Destination::File { tally, .. }, .. } => Some(*tally),
-            // A relation of one row may be read as a scalar, anywhere.
-            Action::Stream { into: Destination::Hold { shared, .. }, .. } if rows > 1 => {
-                return self.held.push(*shared);
-            }
-            _ => None,
-        };
-        if let Some(Tally { target, change }) = tally {
+        // A relation of one row may be read as a scalar, anywhere.
+        if let Action::Stream { into: Destination::Hold { shared, .. }, .. } = action
+            && rows > 1
+        {
+            self.held.push(*shared);
+        }
+        if let Some(Tally { target, change }) = action.tally() {
             let counts = &mut self.outcome.targets[target];
             *match change {
                 Change::Inserted => &mut counts.inserted,
@@ -274,10 +285,6 @@ async fn create(connection: &SharedConnection, sql: &str, table: &str, purpose: 
         Fault::NameTaken(cause) if matches!(purpose, Purpose::Target(_)) => {
             Error::TablesChanged(format!("{table} cannot be created, though it was missing a moment ago: {cause}"))
         }
-        Fault::NameTaken(_) if matches!(purpose, Purpose::Lock) => connection.error(Fault::Refused(format!(
-            "another run holds the lock on this target, or was killed while it did; \
-             if none is running, free it with DROP TABLE {table}"
-        ))),
         Fault::NameTaken(_) => connection.error(Fault::Refused(format!(
             "{table} exists already, and a transfer never overwrites a table; drop it, or give the transfer another name"
         ))),

@@ -4,9 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use downdraft_compiler::catalog::FileSpec;
 use downdraft_compiler::ir::Shown;
 use downdraft_dialects::{Type, Value};
 pub use tokio_util::sync::CancellationToken;
+
+use super::Journal;
 
 #[derive(Clone, Default)]
 pub struct RunOptions {
@@ -19,6 +22,7 @@ pub struct RunOptions {
     /// Cancelling it stops the statements on the servers, rolls back and cleans up.
     pub cancellation: CancellationToken,
     pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+    pub journal: Option<Arc<dyn Journal>>,
 }
 
 impl RunOptions {
@@ -57,6 +61,8 @@ pub struct Outcome {
     pub targets: Vec<Counts>,
     /// Rows that came into the engine, from databases and files.
     pub rows_read: u64,
+    /// The rows that each file source rejected. The source is the very `Arc` that the plan has.
+    pub rejected: Vec<(Arc<FileSpec>, u64)>,
     /// One for each of the plan's tasks.
     pub tasks: Vec<TaskOutcome>,
     /// What `preview` and `diff` show, in the plan's order.

@@ -1,14 +1,15 @@
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use downdraft_compiler::catalog::{Catalog, DatabaseId, Datastore, FileSpec, Needs};
+use downdraft_compiler::catalog::{Catalog, DatabaseId, Datastore, FileSpec, Needs, Outline, OutlineQuestion};
 use downdraft_compiler::plan::Plan;
 use downdraft_compiler::project::DatastoreSettings;
 use indexmap::IndexMap;
 
-use super::connection::{Endpoint, SharedConnection};
-use super::{Outcome, RunOptions, describe, execute};
-use crate::connectors::{Access, Address, Connection, Connector, Variables, connector};
+use super::connection::{Endpoint, SharedConnection, call};
+use super::{Outcome, RunOptions, Verdict, commit, describe, execute};
+use crate::connectors::{Access, Address, Connection, Connector, Variables, connector, inquiries};
 use crate::error::{Error, Result};
 use crate::files::{Storage, Stores};
 
@@ -40,7 +41,14 @@ impl Session {
             let made = address.map(|address| connector(&address, folder)).transpose();
             made.map_err(|message| Error::Database { datastore: settings.name.clone(), message })
         };
-        let connectors: Vec<_> = datastores.iter().map(connector_of).collect::<Result<_>>()?;
+        let mut connectors: Vec<_> = datastores.iter().map(connector_of).collect::<Result<_>>()?;
+        // Hard links and mounts give a file several paths, and a second connection would wait for the first.
+        let mut by_inode = HashMap::new();
+        for connector in connectors.iter_mut().flatten() {
+            if let Some(inode) = connector.file().and_then(inode) {
+                *connector = Arc::clone(by_inode.entry(inode).or_insert_with(|| Arc::clone(connector)));
+            }
+        }
 
         // Runs lock their databases in the order of these ids, which is thus the same for all projects.
         let by_identity = connectors.iter().flatten().map(|connector| (connector.identity(), connector.clone()));
@@ -89,6 +97,27 @@ impl Session {
     /// If it fails, no target has changed, unless the error says which has.
     pub async fn run(&self, plan: &Plan, options: &RunOptions) -> Result<Outcome> {
         execute::run(self, plan, options).await
+    }
+
+    /// Asks each database what lies behind some of its tables, which are given by their schemas and names.
+    pub async fn outlines(&self, questions: &[OutlineQuestion], options: &RunOptions) -> Vec<Result<Outline>> {
+        futures::future::join_all(questions.iter().map(|question| self.outline(question, options))).await
+    }
+
+    async fn outline(&self, question: &OutlineQuestion, options: &RunOptions) -> Result<Outline> {
+        let OutlineQuestion { database, datastore, tables } = question;
+        let connection = self.open((*database, datastore.as_str()), Access::Existing, &[], options).await?;
+        let outline = call!(connection, |driver| inquiries::outline(driver, tables)).await;
+        let outline = outline.map_err(|fault| connection.error(fault))?;
+        self.keep(*database, &connection);
+        Ok(outline)
+    }
+
+    /// Asks what became of a [`super::Commit`]'s transaction, and waits if it has not ended yet.
+    pub async fn verdict(&self, datastore: &str, transaction: &str, options: &RunOptions) -> Result<Verdict> {
+        let Some(known) = self.datastores.datastores.get(datastore) else { return Ok(Verdict::Unknown) };
+        let connection = self.open((known.database, datastore), Access::Existing, &[], options).await?;
+        commit::await_verdict(&connection, transaction, options.lock_timeout).await
     }
 
     /// Closes the connections that described a database but served no run.
@@ -144,4 +173,16 @@ impl Database {
     fn take_idle(&self) -> Option<Box<dyn Connection>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
+}
+
+/// It does not open the file, since closing it again would release this process's locks on it.
+#[cfg(unix)]
+fn inode(path: &Path) -> Option<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    path.metadata().ok().map(|found| (found.dev(), found.ino()))
+}
+
+#[cfg(not(unix))]
+fn inode(_: &Path) -> Option<(u64, u64)> {
+    None
 }

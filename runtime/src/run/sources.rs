@@ -190,7 +190,7 @@ impl Sources for TaskSources {
     }
 
     fn file(&self, scan: &FileScan) -> Batches {
-        self.counted(files::read(scan, &self.shared.storage))
+        self.counted(files::read(scan, &self.shared.storage, self.shared.rejects.counter(&scan.spec)))
     }
 
     fn lookup(&self, lookup: &Fetch, keys: RecordBatch) -> Batches {

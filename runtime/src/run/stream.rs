@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use downdraft_compiler::catalog::{FileTarget, Location};
+use downdraft_compiler::catalog::{DatabaseId, FileTarget, Location};
 use downdraft_compiler::ir::{Op, Rel, Severity};
 use downdraft_compiler::plan::{Action, Destination, Fetch};
-use downdraft_dialects::Type;
-use futures::{StreamExt, TryStreamExt, stream};
+use downdraft_dialects::{Type, Value};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
-use super::connection::SharedConnection;
+use super::connection::{Lease, SharedConnection};
 use super::execute::Run;
 use super::sources::TaskSources;
 use super::{Progress, ShownRows, relay};
 use crate::batch::{Batches, value_at};
-use crate::connectors::{Fault, Shape, Side, pipe};
+use crate::connectors::{DriverResult, Fault, Shape, Side, pipe, piped_types};
 use crate::error::{Error, Result};
 use crate::files::{self, Export, Replaces};
 
@@ -31,7 +31,7 @@ impl Run<'_> {
                 shape: Shape { names, types: types.clone(), native_types, key: key.clone() },
             };
             if let Some(fetch) = bare_fetch(rows).filter(|fetch| fetch.database != *database)
-                && let Some(count) = self.pipe(task, fetch, &table).await?
+                && let Some(count) = self.pipe(task, fetch, *database, &table).await?
             {
                 return Ok(count);
             }
@@ -40,11 +40,29 @@ impl Run<'_> {
         let sources = TaskSources::new(&self.shared, rows, loaded.as_ref().map(|(id, _)| *id)).await?;
         let batches = self.observed(task, self.shared.engine.stream(rows, Arc::new(sources.clone())));
         let result = match loaded {
-            Some((_, table)) => relay::load_giving_way(&table.connection, &table.name, &table.shape, batches).await,
+            Some((database, table)) => self.load(task, database, &table, batches).await,
             None => self.keep(rows, types, batches, into).await,
         };
         sources.close().await;
         result
+    }
+
+    async fn load(&mut self, task: usize, database: DatabaseId, table: &LoadedTable, mut rows: Batches) -> Result<u64> {
+        let first = rows.try_next().await?;
+        self.begin_in(database, task).await?;
+        let Some(first) = first else { return Ok(0) };
+        let rows = stream::iter([Ok(first)]).chain(rows).boxed();
+        relay::load_giving_way(&table.connection, &table.name, &table.shape, rows).await
+    }
+
+    /// Does what was postponed in a database, now that a task has rows for it.
+    async fn begin_in(&mut self, database: DatabaseId, task: usize) -> Result<()> {
+        let due = self.postponed.due_in(database);
+        if !due.is_empty() {
+            self.work_through(due).await?;
+            self.options.report(Progress::Started { task });
+        }
+        Ok(())
     }
 
     /// Takes rows that go to no database.
@@ -65,6 +83,17 @@ impl Run<'_> {
                     }
                 }
                 Ok(0)
+            }
+            Destination::Count => {
+                let mut count = 0;
+                while let Some(batch) = batches.try_next().await? {
+                    if batch.num_rows() > 0
+                        && let Value::Integer(rows) = value_at(batch.column(0), 0)
+                    {
+                        count = rows.unsigned_abs();
+                    }
+                }
+                Ok(count)
             }
             Destination::File { file, names, tally } => {
                 let (storage, replaces) = (self.shared.storage.clone(), self.replaced_by(file));
@@ -116,33 +145,52 @@ impl Run<'_> {
     }
 
     /// Copies a fetch without decoding its rows, if both ends can.
-    async fn pipe(&self, task: usize, fetch: &Fetch, table: &LoadedTable) -> Result<Option<u64>> {
-        let (source, destination) = (&self.shared.databases[&fetch.database].connection, &table.connection);
-        let sql = self.shared.spell(fetch.database, &fetch.sql)?;
+    async fn pipe(&mut self, task: usize, fetch: &Fetch, into: DatabaseId, table: &LoadedTable) -> Result<Option<u64>> {
+        let (source, destination) = (self.shared.databases[&fetch.database].connection.clone(), &*table.connection);
+        let (sql, options) = (self.shared.spell(fetch.database, &fetch.sql)?, self.options);
+        let blame = |(side, fault): (Side, Fault)| match side {
+            Side::Source => Fault::from(source.error(fault)),
+            Side::Destination => Fault::from(destination.error(fault)),
+        };
         let mut reading = source.lease().await.map_err(|fault| source.error(fault))?;
-        let mut writing = destination.lease().await.map_err(|fault| destination.error(fault))?;
+        let mut asked = destination.lease().await.map_err(|fault| destination.error(fault))?;
+        let name = (!self.postponed.has(into)).then_some(table.name.as_str());
+        let typing = piped_types((&mut *reading.driver, &sql), (&mut *asked.driver, name, &table.shape));
+        let given = watch_both(&source, destination, Box::pin(typing).map_err(&blame)).await?;
+        asked.give_back();
+        let Some(given) = given else {
+            reading.give_back();
+            return Ok(None);
+        };
+
         let moved = |rows| {
-            self.options.report(Progress::Moved { task, rows });
-            if self.options.cancellation.is_cancelled() { Err(Error::Interrupted.into()) } else { Ok(()) }
+            options.report(Progress::Moved { task, rows });
+            if options.cancellation.is_cancelled() { Err(Error::Interrupted.into()) } else { Ok(()) }
         };
-        let piping = async {
-            let piped = pipe((&mut *reading.driver, &sql), (&mut *writing.driver, &table.name, &table.shape), &moved);
-            piped.await.map_err(|(side, fault)| match side {
-                Side::Source => source.error(fault).into(),
-                Side::Destination => destination.error(fault).into(),
-            })
+        let mut writing = None;
+        let (run, slot) = (&mut *self, &mut writing);
+        let ready = async move {
+            run.begin_in(into, task).await?;
+            Ok::<_, Fault>(&mut Option::insert(slot, destination.lease().await?).driver)
         };
-        let watched_at_source = async { source.watch(piping).await.map_err(|fault| Fault::from(source.error(fault))) };
+        let piping = pipe((&mut *reading.driver, &sql, &given[..]), ready, (&table.name, &table.shape), &moved);
         // A failure drops both connections, since either may be in the middle of its COPY.
-        let counts = destination.watch(watched_at_source).await.map_err(|fault| destination.error(fault))?;
-        for lease in [reading, writing] {
-            lease.give_back();
-        }
+        let counts = watch_both(&source, destination, Box::pin(piping).map_err(&blame)).await?;
+        std::iter::once(reading).chain(writing).for_each(Lease::give_back);
         Ok(counts.map(|(read, loaded)| {
             self.shared.count_read(read);
             loaded
         }))
     }
+}
+
+async fn watch_both<T>(
+    source: &SharedConnection,
+    destination: &SharedConnection,
+    call: impl Future<Output = DriverResult<T>>,
+) -> Result<T> {
+    let watched_at_source = async { source.watch(call).await.map_err(|fault| Fault::from(source.error(fault))) };
+    destination.watch(watched_at_source).await.map_err(|fault| destination.error(fault))
 }
 
 struct LoadedTable {

@@ -104,6 +104,26 @@ fn select_takes_some_flows() {
 }
 
 #[test]
+fn a_plus_follows_what_flows_need_and_exclude_takes_flows_out() {
+    let project = birds(SQLITE);
+    project.write("weight.yaml", FOR_EACH);
+    project.write("export.yaml", "steps: { out: { target: { from: dwh.heavy, file: heavy.csv } } }");
+    project.output(&["run", "."]);
+    for (options, expected) in [
+        (&["--select", "weight.heavy+"][..], "weight.heavy export"),
+        (&["--select", "+export"], "birds weight.heavy export"),
+        (&["--select", "+weight.light+"], "birds weight.light"),
+        (&["--select", "birds+", "--exclude", "weight.heavy+"], "birds weight.light"),
+        (&["--exclude", "weight,birds"], "export"),
+    ] {
+        let run = project.json(&[&["run", "."], options].concat());
+        assert_eq!(statuses(&run).join(" ").replace(" succeeded", ""), expected, "{options:?}");
+    }
+    project.call(&["run", ".", "--exclude", "exprot"]).failure(2, &["--exclude", "did you mean `export`"]);
+    project.call(&["run", ".", "--exclude", "*"]).failure(2, &["leaves no flow"]);
+}
+
+#[test]
 fn no_flow_starts_while_one_cannot_be_parsed_or_two_share_a_name() {
     let project = birds(SQLITE);
     project.write("z.yaml", "steps:\n  load: { targt: { from: src.sighted, table: dwh.other } }");

@@ -1,7 +1,10 @@
 //! The command line, the project file and flow files, as users meet them.
 
+mod development;
+mod evidence;
 mod flow_files;
 mod flow_tests;
+mod identity;
 mod init;
 mod library;
 mod library_runs;
@@ -11,6 +14,7 @@ mod mutations;
 mod offline;
 mod project_file;
 mod records;
+mod resuming;
 mod secrets;
 mod showing;
 

@@ -107,14 +107,49 @@ const KILLED: &str = r#"{
 }"#;
 
 #[test]
-fn a_killed_run_is_resumed_with_a_warning() {
+fn a_killed_run_of_version_1_is_resumed() {
+    for (answer, rows) in [("--redo", "2025-03-01"), ("--done", "")] {
+        let project = night();
+        project.write(".downdraft/runs/20250301-020000-000000-77.json", KILLED);
+        let run = &project.json(&["runs"])["runs"][0];
+        assert_eq!([&run["outcome"], &run["flows"][1]["status"]], ["killed", "killed"]);
+        project.call(&["run", "--resume"]).failure(2, &["whether `log` committed", "--redo log", "--done log"]);
+        project.output(&["run", "--resume", answer, "log"]);
+        project.assert_rows("dwh.log", rows);
+        project.assert_rows("dwh.birds", "");
+    }
+}
+
+#[test]
+fn a_failed_run_of_version_1_is_resumed_without_the_targets_that_committed() {
     let project = night();
-    project.write(".downdraft/runs/20250301-020000-000000-77.json", KILLED);
-    assert_eq!(project.json(&["runs"])["runs"][0]["outcome"], "killed");
-    let resumed = project.call(&["run", "--resume"]);
-    assert!(resumed.stderr.contains("`log` was running"), "{}", resumed.stderr);
-    project.assert_rows("dwh.log", "2025-03-01");
-    project.assert_rows("dwh.birds", "");
+    project
+        .write("log.yaml", project.read("log.yaml").unwrap() + "  also: { target: { from: rows, table: ref.copy } }");
+    project.create("ref.copy", "day date", "");
+    let failed = r#""status": "failed", "error": "refused\ncommitted: dwh.log; not committed: ref.copy""#;
+    let record = KILLED.replace(r#""status": "running""#, failed).replace("running", "failed");
+    project.write(".downdraft/runs/20250301-020000-000000-77.json", record);
+    project.output(&["run", "--resume"]);
+    project.assert_rows("dwh.log", "");
+    project.assert_rows("ref.copy", "2025-03-01");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn each_flow_adds_the_same_to_what_a_run_writes() {
+    let written = |flows: usize| {
+        let project = Project::empty();
+        let entries: String = (0..flows).map(|number| format!("  - {{ name: t{number:03} }}\n")).collect();
+        let steps = "steps: { one: { query: SELECT 1 AS n }, out: { target: { from: one, file: '${name}/n.csv' } } }";
+        project.write("many.yaml", format!("for_each:\n{entries}{steps}"));
+        // A shell's counter includes those of its children.
+        let script = "\"$0\" run many.yaml >/dev/null 2>&1 && grep wchar /proc/$$/io && :";
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", script, env!("CARGO_BIN_EXE_downdraft")]).current_dir(project.path(""));
+        crate::support::Outcome::of(&mut shell).success()["wchar:".len()..].trim().parse::<usize>().unwrap()
+    };
+    let [few, many] = [10, 100].map(written);
+    assert!(many < 12 * few, "{few} bytes for 10 flows, and {many} for 100");
 }
 
 #[test]
@@ -124,7 +159,7 @@ fn neither_a_live_run_nor_a_newer_record_is_resumed() {
     let claim = std::fs::File::create(project.path(".downdraft/runs/20250301-020000-000000-77.lock")).unwrap();
     claim.lock().unwrap();
     project.call(&["run", "--resume"]).failure(1, &["still going on"]);
-    project.write(".downdraft/runs/20250302.json", r#"{ "version": 2 }"#);
+    project.write(".downdraft/runs/20250302.json", r#"{ "version": 99 }"#);
     project.call(&["run", "--resume"]).failure(1, &["newer Downdraft"]);
 }
 

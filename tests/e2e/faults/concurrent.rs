@@ -111,7 +111,7 @@ fn flows_that_load_each_others_databases_do_not_deadlock() {
 }
 
 #[test]
-fn a_second_commit_that_fails_is_told_with_the_first() {
+fn a_second_commit_that_fails_is_told_with_the_first_and_resumed_alone() {
     let project = Project::new(Layout::Split([Server::Sqlite, Server::Mariadb, Server::Postgres]));
     project.create("src.codes", "code int", "1");
     project.create("ref.copy", "code int", "");
@@ -124,6 +124,10 @@ fn a_second_commit_that_fails_is_told_with_the_first() {
     project.write("both.yaml", flow);
     let words = ["commit separately", "duplicate key", "committed: ref.copy; not committed: dwh.strict"];
     project.call(&["run", "both.yaml"]).failure(1, &words);
+    project.assert_rows("ref.copy", "1");
+    project.call(&["run", "--resume"]).failure(1, &["duplicate key"]);
+    project.set_rows("dwh.strict", "");
+    project.output(&["run", "--resume"]);
     project.assert_rows("ref.copy", "1");
     project.assert_rows("dwh.strict", "1");
 }

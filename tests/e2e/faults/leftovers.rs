@@ -45,7 +45,8 @@ fn project() -> Project {
 /// All paths below a folder, but for the records of runs and their claims.
 fn paths_in(folder: &Path, root: &Path) -> Vec<String> {
     let is_record = |path: &Path| {
-        folder.ends_with(".downdraft/runs") && path.extension().is_some_and(|end| end == "json" || end == "lock")
+        folder.ends_with(".downdraft/runs")
+            && path.extension().is_some_and(|end| end == "json" || end == "journal" || end == "lock")
     };
     let mut paths = Vec::new();
     for path in entries(folder).into_iter().filter(|path| !is_record(path)) {

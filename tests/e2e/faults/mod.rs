@@ -1,10 +1,14 @@
 //! Runs that are interrupted, that meet each other, or whose tables change under them.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod commits;
 mod concurrent;
 mod duckdb;
 mod interrupted;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod leftovers;
+mod locks;
+mod nights;
 mod outside;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod preload;
@@ -250,6 +254,23 @@ impl Drop for Running {
     fn drop(&mut self) {
         self.child.kill().and_then(|()| self.child.wait()).ok();
     }
+}
+
+/// Answers the questions of `--resume` as a user would, by looking for rows with the flow's name in the column `flow`.
+#[track_caller]
+fn answers(project: &Project, outcome: &Outcome) -> Vec<String> {
+    let answer = |question: &str| {
+        let (flow, rest) = question.split_once("` committed ").unwrap();
+        let (datastore, table) = rest.split_once(' ').unwrap().0.split_once('.').unwrap();
+        let database = project.database(datastore);
+        // The server may still be at the dead run's COMMIT.
+        let wait = if database.server == Server::Sqlite { "" } else { "FOR UPDATE" };
+        let rows = database.query(&format!("SELECT flow FROM {table} WHERE flow = '{flow}' {wait}"));
+        [if rows.is_empty() { "--redo" } else { "--done" }, flow].map(str::to_owned)
+    };
+    let answers: Vec<_> = outcome.stderr.split("nothing tells whether `").skip(1).flat_map(answer).collect();
+    assert!(outcome.status == Some(2) && !answers.is_empty(), "{}", outcome.stderr);
+    answers
 }
 
 #[track_caller]

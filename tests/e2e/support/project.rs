@@ -208,7 +208,20 @@ pub struct Outcome {
     /// `None` after a signal.
     pub status: Option<i32>,
     pub stdout: String,
+    /// Without what only a log has.
     pub stderr: String,
+}
+
+/// Drops the time before each message of a run, and the lines that say only that a flow began or ended well.
+fn without_log(stderr: &str) -> String {
+    let line = |line: &str| match line.split_once(' ') {
+        Some((time, message)) if chrono::DateTime::parse_from_rfc3339(time).is_ok() => {
+            let is_routine = message.ends_with(" started\n") || message.contains(" succeeded in ");
+            if is_routine { String::new() } else { message.to_owned() }
+        }
+        _ => line.to_owned(),
+    };
+    stderr.split_inclusive('\n').map(line).collect()
 }
 
 impl Outcome {
@@ -225,7 +238,7 @@ impl Outcome {
         let output = child.wait_with_output().unwrap();
         drop(finished);
         let text = |bytes| String::from_utf8(bytes).expect("output in UTF-8");
-        Self { status: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self { status: output.status.code(), stdout: text(output.stdout), stderr: without_log(&text(output.stderr)) }
     }
 
     /// Gives the standard output.

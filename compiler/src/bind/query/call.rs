@@ -12,11 +12,9 @@ use super::{
 };
 use crate::bind::Bound;
 use crate::diagnostic::{Code, Diagnostic};
+use crate::flow::CLOCK_FUNCTIONS;
 use crate::ir::Expr;
 use crate::syntax::names::name;
-
-const CLOCK: [&str; 8] =
-    ["current_date", "current_timestamp", "current_time", "localtimestamp", "localtime", "now", "sysdate", "systime"];
 
 pub(super) fn name_of(function: &ast::Function) -> String {
     function.name.to_string().to_lowercase()
@@ -66,14 +64,15 @@ impl Translator<'_, '_> {
         if !(is_aggregate
             || is_windowed
             || functions::exists(&name)
-            || CLOCK.contains(&&*name)
-            || matches!(&*name, "before" | "grouping"))
+            || CLOCK_FUNCTIONS.contains(&&*name)
+            || matches!(&*name, "before" | "grouping" | "run_id"))
         {
             let known = functions::names()
                 .chain(aggregate::names())
                 .chain(window::names())
                 .chain(statistics::NAMES)
-                .chain(CLOCK);
+                .chain(["run_id"])
+                .chain(CLOCK_FUNCTIONS);
             let mistake =
                 Diagnostic::unlocated(Code::UnknownFunction, format!("portable SQL has no function `{name}`"))
                     .suggest(&name, known)
@@ -102,6 +101,8 @@ impl Translator<'_, '_> {
         match (name, &arguments[..]) {
             ("before", _) => self.before(function, &arguments),
             ("grouping", _) => self.grouping_call(function, &arguments),
+            ("run_id", []) => Ok(Expr::text(self.binder.options.run_id.as_deref().unwrap_or("unrecorded"))),
+            ("run_id", _) => self.at(function, Err(misfit("`run_id` takes no arguments"))),
             ("date_part", [part, instant]) => {
                 let part = self.operand(part, |part| Ok(operand::constant_text(&part, "the part")?.to_owned()))?;
                 self.extract(function, &part, instant)
@@ -112,12 +113,14 @@ impl Translator<'_, '_> {
             }
             ("current_date", []) => Ok(cast(self.binder.current_timestamp(), &Type::Date)),
             ("current_time" | "localtime" | "systime", []) => Ok(cast(self.binder.clock(), &Type::Time)),
-            (_, []) if CLOCK.contains(&name) => Ok(self.binder.current_timestamp()),
+            (_, []) if CLOCK_FUNCTIONS.contains(&name) => Ok(self.binder.current_timestamp()),
             (_, [digits]) if matches!(name, "current_timestamp" | "localtimestamp") => {
                 let digits = self.operand(digits, |digits| operand::constant_integer(digits, "the precision"))?;
                 Ok(cast(self.binder.current_timestamp(), &Type::Timestamp(digits.clamp(0, 6) as u8)))
             }
-            _ if CLOCK.contains(&name) => self.at(function, Err(misfit(format!("`{name}` takes no arguments")))),
+            _ if CLOCK_FUNCTIONS.contains(&name) => {
+                self.at(function, Err(misfit(format!("`{name}` takes no arguments"))))
+            }
             _ => self.scalar_call(function, name, &arguments),
         }
     }

@@ -68,8 +68,16 @@ fn join<'a>(
     let kept = rows.duplicate(&binder.program.ids);
     let (_, input) = share(binder, format!("{name}_input"), kept, rows.columns());
     let must_match = spec.on_missing == OnMissing::Fail;
-    let mut lookup =
-        ir::Lookup { step, joined: SharedId(0), table: spec.table.to_string(), keys, period, shown, must_match };
+    let mut lookup = ir::Lookup {
+        step,
+        joined: SharedId(0),
+        table: spec.table.to_string(),
+        keys,
+        period,
+        shown,
+        must_match,
+        is_guarded: true,
+    };
     let rows = input.look_up(on_table.onto(table.rel), lookup.on());
     let columns = rows.columns();
     let (joined, rel) = share(binder, name.clone(), rows, columns);

@@ -74,7 +74,8 @@ pub fn table(binder: &mut Binder, spec: &TableTarget) -> Bound<()> {
             spec.table.span,
             format!("{table} has no transactions, so a failed run could leave it half loaded"),
         );
-        return Err(binder.report(mistake.help("convert it with ALTER TABLE ... ENGINE = InnoDB")));
+        let name = binder.dialect_of(&table).table_text(&binder.full_name(&table));
+        return Err(binder.report(mistake.help(format!("convert it: ALTER TABLE {name} ENGINE = InnoDB;"))));
     }
     let stream = publish_and_read(binder, stream?);
     create::take_in(binder, &table, &created_fields(&stream));

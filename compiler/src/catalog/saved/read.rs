@@ -287,6 +287,7 @@ impl TableDescription {
                 triggers: self.triggers,
                 collation: self.collation.clone(),
                 part_of: self.part_of.clone(),
+                behind: Vec::new(),
                 resolves_conflicts: self.resolves_conflicts,
                 irregular: self.irregular.iter().map(position).try_collect()?,
             },

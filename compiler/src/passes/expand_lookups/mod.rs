@@ -48,7 +48,7 @@ pub fn expand_lookups(program: &mut Program, options: &Options) {
     for lookup in &lookups {
         let Join { left, right, .. } = join_of(program, lookup).clone();
         let form = Form::new(program, lookup, [&known.facts(&left), &known.facts(&right)], options);
-        if !form.is_unique || lookup.must_match {
+        if lookup.is_guarded && (!form.is_unique || lookup.must_match) {
             let is_rarely_read = form.starts_from_table && !lookup.must_match;
             let input = inputs.sought(program, &left, guards::columns_sought(lookup), is_rarely_read);
             Sides { lookup, form, input, table: right }.guard(program);

@@ -226,8 +226,9 @@ impl Placer<'_> {
     fn place_results(&mut self, program: &mut Program) {
         let mut trees = program.guards.iter_mut().map(|guard| (&mut guard.rel, Demand::Anywhere)).collect_vec();
         for sink in &mut program.sinks {
+            let demand = if matches!(sink, Sink::Count(_)) { Demand::Anywhere } else { Demand::At(ENGINE) };
             let Sink::Load(load) = sink else {
-                trees.extend(sink.trees_mut().into_iter().map(|tree| (tree, Demand::At(ENGINE))));
+                trees.extend(sink.trees_mut().into_iter().map(|tree| (tree, demand)));
                 continue;
             };
             let target = self.surveyor.sites.place(Some(load.table.database));

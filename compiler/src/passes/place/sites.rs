@@ -94,6 +94,7 @@ impl<'a> Sites<'a> {
         table.database == database
             || (self.pushes_down()
                 && table.in_default_schema
+                && !self.catalog.is_deferred(table)
                 && linked.any(|other| other.eq_ignore_ascii_case(&table.datastore)))
     }
 }

@@ -5,16 +5,17 @@
 
 use super::NativeError;
 use super::lexer::{self, Kind, Token};
+use crate::sql::TableName;
 use crate::{Dialect, DialectKind};
 
 impl Dialect {
-    /// `schema` has the parts of the schema's name, and `tables` and `functions` are those that it is known to have.
-    /// Any other function keeps its name, and so does a table that the database shows in every schema.
+    /// `schema` has the parts of the schema's name, and `functions` are those that it is known to have. Each of `tables`
+    /// gets its own prefix. Any other function keeps its name, and so does a table that is shown in every schema.
     pub fn qualify(
         &self,
         text: &str,
         schema: &[String],
-        tables: &[&str],
+        tables: &[TableName],
         functions: &[String],
     ) -> Result<String, NativeError> {
         let all = lexer::tokenize(self.kind, text)?;
@@ -22,11 +23,13 @@ impl Dialect {
         let tokens: Vec<_> = all.iter().filter(|token| is_code(token)).collect();
         let (level, outer) = Default::default();
         let mut marks =
-            Reader { dialect: self.kind, tables, functions, tokens: &tokens, level, outer }.marks().into_iter();
-        let prefix: String = schema.iter().map(|part| self.quote(part) + ".").collect();
+            Reader { dialect: self.kind, schema, tables, functions, tokens: &tokens, level, outer }.marks().into_iter();
         let mut qualified = String::new();
         for token in &all {
-            if is_code(token) && marks.next() == Some(true) {
+            if is_code(token)
+                && let Some(parts) = marks.next().flatten()
+            {
+                let prefix: String = parts.iter().map(|part| self.quote(part) + ".").collect();
                 // As in `FROM"orders"`.
                 let follows_word = qualified.ends_with(char::is_alphanumeric);
                 qualified.extend([if follows_word { " " } else { "" }, &prefix]);
@@ -63,18 +66,19 @@ struct Level {
 
 struct Reader<'a> {
     dialect: DialectKind,
-    tables: &'a [&'a str],
+    schema: &'a [String],
+    tables: &'a [TableName],
     functions: &'a [String],
     tokens: &'a [&'a Token<'a>],
     level: Level,
     outer: Vec<Level>,
 }
 
-impl Reader<'_> {
-    /// For each token, whether the schema belongs before it.
-    fn marks(mut self) -> Vec<bool> {
+impl<'a> Reader<'a> {
+    /// For each token, the schema that belongs before it.
+    fn marks(mut self) -> Vec<Option<&'a [String]>> {
         let (tokens, mut expected) = (self.tokens, Expected::Other);
-        let mut marks = vec![false; tokens.len()];
+        let mut marks = vec![None; tokens.len()];
         for (position, token) in tokens.iter().enumerate() {
             expected = match token.text {
                 "(" | "[" | "{" => {
@@ -150,8 +154,8 @@ impl Reader<'_> {
         Some(level.listing.unwrap_or(Expected::Other))
     }
 
-    /// Returns whether the name needs the schema prefix.
-    fn read_name(&mut self, position: usize, expected: Expected) -> bool {
+    /// Returns the schema that the name needs before it.
+    fn read_name(&mut self, position: usize, expected: Expected) -> Option<&'a [String]> {
         let Token { kind, text, .. } = self.tokens[position];
         let is_quoted = *kind == Kind::QuotedName;
         let name = if is_quoted { text[1..text.len() - 1].replace("\"\"", "\"") } else { text.to_string() };
@@ -162,15 +166,16 @@ impl Reader<'_> {
                     true => self.level.with_queries.push(name),
                     false => self.level.defining = Some(name),
                 }
-                false
+                None
             }
-            (_, "(") => self.functions.contains(&name),
+            (_, "(") => self.functions.contains(&name).then_some(self.schema),
             (Expected::Table, after) if !matches!(after, "." | "@") => {
                 let is_with_query = self.outer.iter().chain([&self.level]).any(|own| own.with_queries.contains(&name));
-                let is_known = self.tables.iter().any(|own| own.to_lowercase() == name.to_lowercase());
-                !is_with_query && (is_known || !is_in_no_schema(self.dialect, &name))
+                let known = self.tables.iter().find(|own| own.name.to_lowercase() == name.to_lowercase());
+                let assumed = (!is_in_no_schema(self.dialect, &name)).then_some(self.schema);
+                known.map(|own| &own.prefix[..]).or(assumed).filter(|_| !is_with_query)
             }
-            _ => false,
+            _ => None,
         }
     }
 }
@@ -196,8 +201,8 @@ mod tests {
     /// Each `§` marks where the schema belongs.
     #[track_caller]
     fn check(dialect: DialectKind, marked: &str) {
-        let qualified =
-            dialect.dialect().qualify(&marked.replace('§', ""), &["dev".into()], &["pg_own"], &["net".into()]);
+        let known = [TableName::new(Some("dev"), "pg_own")];
+        let qualified = dialect.dialect().qualify(&marked.replace('§', ""), &["dev".into()], &known, &["net".into()]);
         assert_eq!(qualified.unwrap(), marked.replace('§', "dev."));
     }
 

@@ -111,10 +111,7 @@ impl BlockingConnection {
         match kind {
             // A driver may compute rows lazily, so all are fetched to reach one that fails the guard.
             StatementKind::Guard => self.schema(sql).map(|_| 0),
-            StatementKind::Count => {
-                let count = self.texts(sql)?.concat().concat();
-                count.parse().map_err(|_| Fault::Refused(format!("it gave `{count}` as a number of rows")))
-            }
+            StatementKind::Count => crate::connectors::parse_count(&self.texts(sql)?),
             StatementKind::Write => match self.update(sql)? {
                 Some(count) => Ok(count.unsigned_abs()),
                 // DuckDB gives no count for no rows.

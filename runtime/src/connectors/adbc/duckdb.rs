@@ -101,6 +101,10 @@ impl Connector for DuckdbFile {
         format!("duckdb {}", self.path.display())
     }
 
+    fn file(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+
     fn dialect(&self) -> DialectKind {
         DialectKind::Duckdb
     }

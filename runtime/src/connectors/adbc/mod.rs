@@ -95,6 +95,14 @@ impl Connection for Adbc {
         self.call(move |blocking| catalog::describe_query(blocking, &sql)).await
     }
 
+    async fn texts(&mut self, sql: &str) -> DriverResult<Vec<Vec<String>>> {
+        let sql = sql.to_owned();
+        if self.is_postgres() {
+            return super::postgres::Answering::answer(self, sql).await;
+        }
+        self.call(move |blocking| blocking.texts(&sql)).await
+    }
+
     /// ADBC has no such setting. The run itself cancels a statement that waits too long for a target.
     async fn set_lock_timeout(&mut self, _: Duration) -> DriverResult<()> {
         Ok(())

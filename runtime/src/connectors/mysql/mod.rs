@@ -122,6 +122,10 @@ impl Connection for Mysql {
         columns::describe_query(&mut self.connection, sql).await
     }
 
+    async fn texts(&mut self, sql: &str) -> DriverResult<Vec<Vec<String>>> {
+        texts(&mut self.connection, sql.into()).await
+    }
+
     async fn set_lock_timeout(&mut self, timeout: Duration) -> DriverResult<()> {
         let seconds = timeout.as_millis().div_ceil(1000).clamp(1, 31_536_000);
         self.execute(
@@ -133,12 +137,15 @@ impl Connection for Mysql {
     }
 
     async fn execute(&mut self, kind: StatementKind, sql: &str) -> DriverResult<u64> {
-        let done = self.connection.execute(AssertSqlSafe(sql)).await.map_err(fault)?;
+        let rows = match kind {
+            StatementKind::Count => super::parse_count(&texts(&mut self.connection, sql.to_owned()).await?)?,
+            _ => self.connection.execute(AssertSqlSafe(sql)).await.map_err(fault)?.rows_affected(),
+        };
         // After a statement that uses no table, the warnings are those of an earlier one.
         if kind != StatementKind::Control {
             session::check_warnings(&mut self.connection).await?;
         }
-        Ok(done.rows_affected())
+        Ok(rows)
     }
 
     async fn read(&mut self, query: &Query, out: RowSender) -> DriverResult<()> {

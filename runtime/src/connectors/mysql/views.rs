@@ -1,4 +1,4 @@
-//! Finds a view's base tables, since a write to it is transactional only if they are.
+//! Finds a view's base tables, since a write to it must lock them, and is transactional only if they are.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -34,7 +34,9 @@ pub async fn find_engines(mysql: &mut Mysql, tables: &mut [Table]) -> DriverResu
                 }
                 let beneath =
                     TABLE.captures_iter(&row[1]).map(|name| (name[1].replace("``", "`"), name[2].replace("``", "`")));
-                open.extend(beneath.filter(|name| seen.insert(name.clone())));
+                let beneath: Vec<_> = beneath.filter(|name| seen.insert(name.clone())).collect();
+                view.features.behind.extend(beneath.clone());
+                open.extend(beneath);
             }
         }
     }

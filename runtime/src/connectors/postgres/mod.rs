@@ -23,7 +23,7 @@ use async_trait::async_trait;
 use downdraft_compiler::catalog::Table;
 use downdraft_compiler::plan::StatementKind;
 use downdraft_dialects::{DialectKind, Encoding, SNAPSHOT_LOST, Type};
-pub use pipe::{Side, pipe};
+pub use pipe::{Side, pipe, piped_types};
 use sqlx::postgres::{PgColumn, PgConnection, PgDatabaseError, PgSeverity, PgTypeInfo};
 use sqlx::{AssertSqlSafe, Column, Connection as _, Executor, Row, SqlSafeStr, Statement};
 pub use wire::{DAYS_TO_2000, MICROS_TO_2000};
@@ -151,12 +151,19 @@ impl Connection for Postgres {
         catalog::describe_query(self, sql).await
     }
 
+    async fn texts(&mut self, sql: &str) -> DriverResult<Vec<Vec<String>>> {
+        texts(&mut self.connection, sql.into()).await
+    }
+
     async fn set_lock_timeout(&mut self, timeout: Duration) -> DriverResult<()> {
         let millis = timeout.as_millis().clamp(1, i32::MAX as u128);
         self.execute(StatementKind::Control, &format!("SET lock_timeout = {millis}")).await.map(drop)
     }
 
-    async fn execute(&mut self, _: StatementKind, sql: &str) -> DriverResult<u64> {
+    async fn execute(&mut self, kind: StatementKind, sql: &str) -> DriverResult<u64> {
+        if kind == StatementKind::Count {
+            return super::parse_count(&texts(&mut self.connection, sql.to_owned()).await?);
+        }
         Ok(self.connection.execute(AssertSqlSafe(sql)).await.map_err(fault)?.rows_affected())
     }
 

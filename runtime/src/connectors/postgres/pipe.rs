@@ -2,7 +2,8 @@
 
 use std::any::Any;
 
-use futures::TryStreamExt;
+use downdraft_dialects::{DialectKind, Type};
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::load::{self, MESSAGE_BYTES};
 use super::read::copy_out_statement;
@@ -20,29 +21,61 @@ pub enum Side {
     Destination,
 }
 
-/// Returns the counts of rows read and loaded, or `None` without copying if a column's binary forms differ. `moved`
-/// receives the running row count, and stops the copy by failing.
-pub async fn pipe(
+/// The types of the query's columns, if the destination takes them in the same binary forms. Without `table`, which
+/// may not exist yet, it judges by the shape; the destination must then be outside a transaction.
+pub async fn piped_types(
     (source, sql): (&mut dyn Connection, &str),
-    (destination, table, shape): (&mut dyn Connection, &str, &Shape),
+    (destination, table, shape): (&mut dyn Connection, Option<&str>, &Shape),
+) -> Result<Option<Vec<u32>>, (Side, Fault)> {
+    let (Some(source), Some(destination)) = (as_postgres(source), as_postgres(destination)) else { return Ok(None) };
+    let taken = async {
+        match table {
+            Some(table) => load::column_oids(destination, table, shape).await,
+            None => declared_oids(destination, shape).await,
+        }
+    };
+    let (given, taken) = tokio::join!(source.oids(sql, &[]), taken);
+    let (given, taken) = (given.map_err(at_source)?, taken.map_err(at_destination)?);
+    Ok(all_agree(&given, &taken).then_some(given))
+}
+
+/// None, if the server does not know one of the types by its name.
+async fn declared_oids(destination: &mut Postgres, shape: &Shape) -> DriverResult<Vec<u32>> {
+    let null = |(ty, native): (&Type, &Option<String>)| {
+        let native = native.as_deref().and_then(|name| name.split(" COLLATE ").next()).map(str::to_owned);
+        format!("CAST(NULL AS {})", native.unwrap_or_else(|| DialectKind::Postgres.dialect().type_name(ty)))
+    };
+    let nulls: Vec<_> = shape.types.iter().zip(&shape.native_types).map(null).collect();
+    match destination.oids(&format!("SELECT {}", nulls.join(", ")), &[]).await {
+        Err(Fault::Refused(_)) => Ok(Vec::new()),
+        oids => oids,
+    }
+}
+
+/// Returns the counts of rows read and loaded, or `None` without loading if the table does not take the `given` types
+/// after all. The destination is awaited once the first row has come. `moved` receives the running row count, and stops
+/// the copy by failing.
+pub async fn pipe<'d>(
+    (source, sql, given): (&mut dyn Connection, &str, &[u32]),
+    destination: impl Future<Output = DriverResult<&'d mut Box<dyn Connection>>>,
+    (table, shape): (&str, &Shape),
     moved: &(dyn Fn(u64) -> DriverResult<()> + Send + Sync),
 ) -> Result<Option<(u64, u64)>, (Side, Fault)> {
-    let (Some(source), Some(destination)) = (as_postgres(source), as_postgres(destination)) else { return Ok(None) };
-    let (at_source, at_destination) = (|fault| (Side::Source, fault), |fault| (Side::Destination, fault));
-    let (given, taken) = tokio::join!(source.oids(sql, &[]), load::column_oids(destination, table, shape));
-    let (given, taken) = (given.map_err(at_source)?, taken.map_err(at_destination)?);
-    if given.len() != taken.len() || !given.iter().zip(taken).all(|(given, taken)| agree(*given, taken)) {
+    let Some(source) = as_postgres(source) else { return Ok(None) };
+    let statement = copy_out_statement(sql);
+    let mut messages = source.connection.copy_out_raw(&statement).await.map_err(fault).map_err(at_source)?;
+    let first = messages.try_next().await.map_err(fault).map_err(at_source)?;
+    let destination = destination.await.map_err(at_destination)?;
+    let destination = as_postgres(&mut **destination).expect("only PostgreSQL has piped types");
+    if !all_agree(given, &load::column_oids(destination, table, shape).await.map_err(at_destination)?) {
+        while messages.try_next().await.map_err(fault).map_err(at_source)?.is_some() {}
         return Ok(None);
     }
-
-    let statement = copy_out_statement(sql);
-    let (messages, copying) =
-        tokio::join!(source.connection.copy_out_raw(&statement), load::begin(destination, table, shape, "binary"));
-    let mut copying = copying.map_err(at_destination)?;
+    let mut copying = load::begin(destination, table, shape, "binary").await.map_err(at_destination)?;
     let (mut count, mut side) = (0, Side::Source);
     // The sockets' buffers keep both servers busy while this alternates between them.
     let sent = async {
-        let mut messages = messages.map_err(fault)?;
+        let mut messages = stream::iter(first.map(Ok)).chain(messages);
         let mut buffer = Vec::with_capacity(MESSAGE_BYTES * 2);
         while let Some(message) = messages.try_next().await.map_err(fault)? {
             buffer.extend_from_slice(&message);
@@ -65,6 +98,18 @@ pub async fn pipe(
 
 fn as_postgres(connection: &mut dyn Connection) -> Option<&mut Postgres> {
     (connection as &mut dyn Any).downcast_mut()
+}
+
+fn at_source(fault: Fault) -> (Side, Fault) {
+    (Side::Source, fault)
+}
+
+fn at_destination(fault: Fault) -> (Side, Fault) {
+    (Side::Destination, fault)
+}
+
+fn all_agree(given: &[u32], taken: &[u32]) -> bool {
+    given.len() == taken.len() && given.iter().zip(taken).all(|(given, taken)| agree(*given, *taken))
 }
 
 fn agree(given: u32, taken: u32) -> bool {

@@ -90,6 +90,15 @@ fn has_triggers(connection: &Connection, table: &Table) -> Result<bool> {
     connection.query_row(sql, [&table.name], |row| row.get(0))
 }
 
+pub fn texts(connection: &Connection, sql: &str) -> Result<Vec<Vec<String>>> {
+    let mut statement = connection.prepare(sql)?;
+    let width = statement.column_count();
+    let texts = |row: &rusqlite::Row| -> Result<Vec<String>> {
+        (0..width).map(|column| row.get::<_, Option<String>>(column).map(Option::unwrap_or_default)).collect()
+    };
+    statement.query_map([], texts)?.collect()
+}
+
 pub fn encoding(connection: &Connection) -> Result<Encoding> {
     let name: String = connection.query_row("PRAGMA main.encoding", [], |row| row.get(0))?;
     Ok(if name == "UTF-8" { Encoding::Utf8 } else { Encoding::Utf16 })

@@ -58,6 +58,10 @@ impl Connector for File {
         format!("sqlite {}", self.path.display())
     }
 
+    fn file(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+
     fn dialect(&self) -> DialectKind {
         DialectKind::Sqlite
     }
@@ -166,18 +170,26 @@ impl Connection for Sqlite {
         self.call(move |connection| Ok(catalog::describe_query(connection, &sql)?)).await
     }
 
+    async fn texts(&mut self, sql: &str) -> DriverResult<Vec<Vec<String>>> {
+        let sql = sql.to_owned();
+        self.call(move |connection| Ok(catalog::texts(connection, &sql)?)).await
+    }
+
     async fn set_lock_timeout(&mut self, timeout: Duration) -> DriverResult<()> {
         let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(self.watch.handle_busy(&mut connection, Some(timeout))?)
     }
 
-    async fn execute(&mut self, _: StatementKind, sql: &str) -> DriverResult<u64> {
+    async fn execute(&mut self, kind: StatementKind, sql: &str) -> DriverResult<u64> {
         let (sql, watch) = (sql.to_owned(), self.watch.clone());
         self.call(move |connection| {
             watch.can_do_without_lock.fetch_and(sql != "COMMIT", Ordering::Relaxed);
             let (mut statements, mut count) = (rusqlite::Batch::new(connection, &sql), 0);
             while let Some(mut statement) = statements.next()? {
-                count = changed_rows(connection, &mut statement)?;
+                count = match kind {
+                    StatementKind::Count => statement.query_row([], |row| row.get::<_, i64>(0))?.unsigned_abs(),
+                    _ => changed_rows(connection, &mut statement)?,
+                };
             }
             Ok(count)
         })

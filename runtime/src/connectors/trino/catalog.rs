@@ -58,7 +58,7 @@ pub async fn describe_query(client: &Arc<Client>, sql: &str) -> DriverResult<Vec
     Ok(page.columns.into_iter().map(|column| (column.name, column_type(&column.ty))).collect())
 }
 
-async fn texts(client: &Arc<Client>, sql: &str) -> DriverResult<Vec<Vec<String>>> {
+pub async fn texts(client: &Arc<Client>, sql: &str) -> DriverResult<Vec<Vec<String>>> {
     let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
     Ok(client.run(sql).await?.data.iter().map(|row| row.iter().map(text).collect()).collect())
 }

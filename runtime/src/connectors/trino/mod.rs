@@ -79,6 +79,10 @@ impl Connection for Trino {
         catalog::describe_query(&self.0, sql).await
     }
 
+    async fn texts(&mut self, sql: &str) -> DriverResult<Vec<Vec<String>>> {
+        catalog::texts(&self.0, sql).await
+    }
+
     /// Trino has no locks to wait for.
     async fn set_lock_timeout(&mut self, _: Duration) -> DriverResult<()> {
         Ok(())

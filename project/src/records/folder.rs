@@ -1,91 +1,17 @@
-//! The record that each run leaves in `.downdraft/runs/`. Later releases must still read what this writes.
+//! Saves records, and reads them back with what their journals add.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use chrono::{DateTime, FixedOffset, Utc};
+use chrono::{DateTime, Utc};
 use downdraft_runtime::working_file::Readers;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
+use super::{CommitRecord, Entry, FlowRecord, RunOutcome, RunRecord, Status, VERSION};
 use crate::failure::{Failure, Result};
 use crate::write::{write_file, write_file_by_way_of};
 
-pub const VERSION: u32 = 1;
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct RunRecord {
-    pub version: u32,
-    /// Sorts by the time at which the run began.
-    pub id: String,
-    pub outcome: RunOutcome,
-    pub started: DateTime<Utc>,
-    pub seconds: f64,
-    /// The run's one clock reading.
-    pub clock: DateTime<FixedOffset>,
-    pub env: Option<String>,
-    /// Relative to the project's folder.
-    pub paths: Vec<PathBuf>,
-    pub select: Vec<String>,
-    /// `None` for a secret.
-    pub parameters: BTreeMap<String, Option<String>>,
-    /// The id of the run that this one resumes.
-    pub resumes: Option<String>,
-    pub flows: Vec<FlowRecord>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RunOutcome {
-    Running,
-    Succeeded,
-    Failed,
-    Interrupted,
-    /// Never stored: the record says `running`, and its process is gone.
-    Killed,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct FlowRecord {
-    pub flow: String,
-    pub status: Status,
-    pub seconds: f64,
-    /// Rows that came into the engine.
-    pub rows_read: u64,
-    pub targets: Vec<TargetRecord>,
-    /// Why it failed or was skipped.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    #[default]
-    Waiting,
-    Running,
-    Succeeded,
-    Failed,
-    Skipped,
-    /// It succeeded in the run that this one resumes.
-    DoneBefore,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct TargetRecord {
-    /// The table's name, or the file's path.
-    pub table: String,
-    pub inserted: u64,
-    pub updated: u64,
-    pub deleted: u64,
-}
-
-impl Status {
-    pub fn is_done(self) -> bool {
-        matches!(self, Self::Succeeded | Self::DoneBefore)
-    }
-}
+const JOURNAL: &str = "journal";
 
 pub struct Records {
     folder: PathBuf,
@@ -128,13 +54,26 @@ impl Records {
 
     pub fn save(&self, record: &RunRecord) -> Result<()> {
         let text = serde_json::to_string_pretty(record).map_err(|error| Failure::failed(error.to_string()))?;
-        let path = self.folder.join(format!("{}.json", record.id));
-        write_file_by_way_of(&self.folder.with_file_name(""), &path, &(text + "\n"), Readers::Owner)
+        write_file_by_way_of(&self.folder.with_file_name(""), &self.path(&record.id), &(text + "\n"), Readers::Owner)
     }
 
     /// Each is read only when it is asked for.
     pub fn newest_first(&self) -> impl Iterator<Item = Result<RunRecord>> {
         self.paths_newest_first().map(|path| read(&path))
+    }
+
+    /// The run with exactly this id, unless its record was deleted.
+    pub fn find(&self, id: &str) -> Result<Option<RunRecord>> {
+        let path = self.path(id);
+        path.is_file().then(|| read(&path)).transpose()
+    }
+
+    pub(crate) fn path(&self, id: &str) -> PathBuf {
+        self.folder.join(format!("{id}.json"))
+    }
+
+    pub(crate) fn journal_path(&self, id: &str) -> PathBuf {
+        self.path(id).with_extension(JOURNAL)
     }
 
     fn paths_newest_first(&self) -> impl Iterator<Item = PathBuf> {
@@ -160,16 +99,64 @@ fn read(path: &Path) -> Result<RunRecord> {
         |cause: &dyn std::fmt::Display| Failure::failed(format!("cannot read {}: {cause}", path.display()));
     // Check the lock first: a run writes its final record before it releases the lock.
     let is_alive = File::open(path.with_extension("lock")).is_ok_and(|file| file.try_lock_shared().is_err());
+    // A run removes its journal only after it has written its final record.
+    let journal = fs::read(path.with_extension(JOURNAL)).ok();
     let text = fs::read_to_string(path).map_err(|error| unreadable(&error))?;
+    if text.is_empty() {
+        return Err(unreadable(&"its run could not write it, so nothing tells which flows have committed"));
+    }
     let json: serde_json::Value = serde_json::from_str(&text).map_err(|error| unreadable(&error))?;
     if json["version"].as_u64() > Some(VERSION.into()) {
         return Err(unreadable(&"it was written by a newer Downdraft"));
     }
     let mut record: RunRecord = serde_json::from_value(json).map_err(|error| unreadable(&error))?;
-    if record.outcome == RunOutcome::Running && !is_alive {
-        record.outcome = RunOutcome::Killed;
+    if record.version == 1 {
+        record.flows.iter_mut().for_each(|flow| infer_commits(flow, is_alive));
+    }
+    if record.outcome == RunOutcome::Running {
+        replay(journal.as_deref().unwrap_or_default(), &mut record);
+        if !is_alive {
+            mark_killed(&mut record, journal.is_some());
+        }
     }
     Ok(record)
+}
+
+/// A line that a full disk or a kill has cut short is passed over.
+fn replay(journal: &[u8], record: &mut RunRecord) {
+    for entry in journal.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Entry>(line).ok()) {
+        if let Some(flow) = record.flows.get_mut(entry.position) {
+            (*flow, record.seconds) = (entry.flow, entry.seconds);
+        }
+    }
+}
+
+fn mark_killed(record: &mut RunRecord, has_journal: bool) {
+    record.outcome = RunOutcome::Killed;
+    let has_lost_journal = record.version > 1 && !has_journal;
+    for flow in &mut record.flows {
+        flow.status = match flow.status {
+            Status::Waiting if has_lost_journal => {
+                flow.in_doubt = Some(CommitRecord { is_last: true, ..CommitRecord::default() });
+                Status::Killed
+            }
+            Status::Running => Status::Killed,
+            Status::Waiting => Status::NeverRun,
+            ended => ended,
+        };
+    }
+}
+
+/// Version 1 noted no commits, except in the last line of an error.
+fn infer_commits(flow: &mut FlowRecord, is_alive: bool) {
+    let remark = flow.error.as_deref().and_then(|error| error.lines().last()).unwrap_or_default();
+    if (flow.status == Status::Running && !is_alive) || remark.contains(" are either all committed or not at all") {
+        flow.in_doubt = Some(CommitRecord { is_last: true, ..CommitRecord::default() });
+    } else if let Some((names, _)) =
+        remark.strip_prefix("committed: ").and_then(|rest| rest.split_once("; not committed"))
+    {
+        flow.committed_before = names.split(", ").map(str::to_owned).collect();
+    }
 }
 
 impl Drop for Claim {
