@@ -50,7 +50,7 @@ pub enum Command {
     #[command(after_help = "Examples:\n  downdraft lineage flows --column dwh.dim_customer.region\n  \
                             downdraft lineage flows --impact crm.customers --format mermaid")]
     Lineage(lineage::Arguments),
-    /// Write one HTML file with the flows' graphs, SQL and lineage
+    /// Write one HTML file with the last run, and the flows' graphs, SQL and lineage
     #[command(after_help = "Example:\n  downdraft report flows --offline --out review.html")]
     Report(report::Arguments),
     /// List past runs, or show one

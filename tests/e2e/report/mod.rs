@@ -1,25 +1,36 @@
 //! `report`. What a reader sees is tested in headless Chromium, by `scripts/test --set browser`.
 
+mod nights;
+
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
 use serde_json::{Value as Json, json};
 
 use crate::lineage::harbour;
-use crate::support::{Layout, Outcome, Project, Server};
+use crate::support::{Layout, Outcome, Project, Server, repository};
 
 const ONE_FILE: Layout = Layout::One(Server::Sqlite);
 
 /// What is on the page after each action. `visitor.js` has the actions.
 fn visit<const N: usize>(project: &Project, actions: [(&str, &str); N]) -> [Json; N] {
     project.output(&["report"]);
+    visit_at(project, 1440, actions)
+}
+
+/// The same, for a report that is written already, in a window of this width.
+fn visit_at<const N: usize>(project: &Project, width: u32, actions: [(&str, &str); N]) -> [Json; N] {
     let actions = json!(actions[..]).to_string().replace('&', "&amp;").replace('"', "&quot;");
     let visitor = format!("<script data-actions=\"{actions}\">{}</script></body>", include_str!("visitor.js"));
     project.write("visited.html", project.read("report.html").unwrap().replace("</body>", &visitor));
 
     let mut chromium = Command::new(std::env::var("DOWNDRAFT_TEST_CHROMIUM").unwrap_or_else(|_| "chromium".into()));
     chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
-    chromium.args(["--disable-background-networking", "--disable-component-update", "--window-size=1440,900"]);
+    chromium.args([
+        "--disable-background-networking",
+        "--disable-component-update",
+        &format!("--window-size={width},900"),
+    ]);
     // Chromium refuses to start as root with its sandbox.
     chromium.args((project.path(".").metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
     chromium.arg(format!("--user-data-dir={}", project.path(".profile").display()));
@@ -56,7 +67,7 @@ fn browser_finds_sources_and_impact_in_two_clicks() {
     let [_, zone, name] =
         visit(&project, [("click", "canvas dwh.dim_ship"), ("click", "details zone"), ("click", "details name")]);
     assert_eq!(zone["details"]["Comes from"][0], "zones.csv.zone");
-    assert_eq!(zone["details"]["Flows that break without it"], json!(["tonnage"]));
+    assert_eq!(zone["details"]["Flows that break without it"], json!(["dim_ship", "tonnage"]));
     assert_eq!(zone["details"]["Columns that depend on it"][0], "dwh.tonnage.zone");
     assert_eq!(
         zone["lit"],
@@ -84,7 +95,8 @@ fn browser_shows_sites_subflows_moves_sql_and_the_last_run() {
     assert_eq!(flow["boxes"], json!(["moved_1", "moved_2"]));
     assert_eq!(flow["colours"], 3);
     assert!(has(&flow["moves"][0], " row"), "{flow}");
-    assert_eq!(flow["details"]["Last run"], json!(["dwh.sums", "1", "0", "0"]));
+    assert!(has(&flow["legend"], "rows move to another site") && has(&flow["text"], "is partial: "), "{flow}");
+    assert_eq!(flow["outcomes"]["moved"], json!(["succeeded", "dwh.sums: 1 inserted"]));
     assert_eq!(sums["details"]["Columns"], json!(["imo", "tons"]));
     assert!(has(&sums["text"], "runs in dwh") && has(&sums["text"], "GROUP BY"), "{sums}");
     assert_eq!(tons["lit"], json!(["across", "dwh.sums", "heavy", "load", "src.calls", "sums"]));
@@ -94,22 +106,71 @@ fn browser_shows_sites_subflows_moves_sql_and_the_last_run() {
 #[test]
 #[ignore = "run by scripts/test --set browser"]
 fn browser_has_search_keys_and_both_themes() {
-    let [_, found, first, _, below, back, dark] = visit(
+    let [_, steps, found, _, second, first, _, opened, _, _, below, back, dark] = visit(
         &harbour(ONE_FILE),
         [
             ("press", "/"),
+            ("type", "zoned"),
             ("type", "SHIP name"),
             ("press", "ArrowDown"),
+            ("press", "ArrowDown"),
+            ("press", "ArrowUp"),
+            ("press", "ArrowUp"),
+            ("press", "Enter"),
             ("click", "canvas src.ships"),
+            ("click", "tools Go to the graph"),
             ("press", "ArrowDown"),
             ("press", "Escape"),
             ("click", "tools Light / dark"),
         ],
     );
-    assert_eq!(found["index"], json!({ "Columns": ["src.ships.name", "dwh.dim_ship.name"] }));
-    assert_eq!([&first["focused"], &below["focused"]], ["src.ships.name", "dim_ship"]);
+    assert_eq!(
+        [&steps["index"], &found["index"]],
+        [&json!({ "Steps": ["zoned"] }), &json!({ "Columns": ["name", "name"] })]
+    );
+    assert_eq!([&second["focus_area"], &first["focus_area"], &opened["focus_area"]], ["index", "index", "details"]);
+    assert_eq!([&opened["title"], &below["focused"]], ["src.ships.name", "dim_ship"]);
     assert_eq!(back["lit"], json!([]));
     assert_ne!(dark["background"], back["background"]);
+}
+
+#[test]
+#[ignore = "run by scripts/test --set browser"]
+fn browser_shows_the_warehouse_example_on_small_screens() {
+    let project = Project::empty();
+    project.copy(&repository().join("examples/warehouse"), ".");
+    for command in ["run", "report"] {
+        Outcome::of(project.command(&[command, ".", "--as-of=2025-03-01"]).env_remove("ERP_URL").env_remove("DWH_URL"))
+            .success();
+    }
+    for width in [1280, 800] {
+        let [first, key, left, _, back, quantity, follower, _, copy, stale] = visit_at(
+            &project,
+            width,
+            [
+                ("look", ""),
+                ("open", "table=dwh.fact_sales&column=customer_sk"),
+                ("unfold", ""),
+                ("open", "flow=fact_sales"),
+                ("back", ""),
+                ("open", "table=dwh.fact_sales&column=quantity"),
+                ("open", "flow=stage_web_orders&step=unreadable"),
+                ("open", "flow=fact_sales&step=load"),
+                ("click", "sql Copy"),
+                ("open", "flow=fact_sales&step=gone"),
+            ],
+        );
+        assert_eq!([&first["graph_is_cut"], &first["page_scrolls"], &copy["page_scrolls"]], [false; 3], "{width}");
+        assert!(first["details_top"].as_f64() < Some(60.0) && has(&first["legend"], "staged: "), "{first}");
+        assert_eq!(first["focus_area"], "details");
+        assert_eq!(key["details"]["Comes from"], json!(["dwh.dim_customer.customer_sk"]));
+        assert!(has(&key["text"], "a generated key, numbered by dim_customer"), "{key}");
+        assert_eq!([&left["place"], &back["place"]], [&json!([60, 1]); 2]);
+        assert_eq!(quantity["details"]["Flows that break without it"][0], "fact_sales");
+        assert_eq!(follower["details"]["Root cause"], json!(["web_orders"]));
+        assert!(has(&copy["copied"], "INSERT INTO fact_sales") && copy["sql_width"].as_f64() > Some(600.0), "{copy}");
+        assert!(stale["title"] == "fact_sales" && has(&stale["text"], "the step “gone”"), "{stale}");
+    }
 }
 
 #[test]
@@ -142,7 +203,8 @@ fn browser_stays_readable_at_200_flows() {
             format!("steps:\n  q: {{ query: '{query}' }}\n  load: {{ target: {load} }}"),
         );
     }
-    let [all, _, traced] = visit(&project, [("look", ""), ("click", "index dwh.t200"), ("click", "details v")]);
+    let [all, _, _, traced] =
+        visit(&project, [("press", "/"), ("type", "t200"), ("click", "index dwh.t200"), ("click", "details v")]);
     assert_eq!(all["nodes"].as_array().unwrap().len(), 401);
     assert!(all["overlaps"] == false && all["lowest_node"].as_f64() > Some(30.0), "{all}");
     assert!(traced["lit"].as_array().unwrap().contains(&json!("dwh.t0")));

@@ -1,47 +1,45 @@
 //! What the page is given. `page/data.js` describes its shape.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::collections::{HashMap, HashSet};
 
-use downdraft_compiler::explain::{Location, Pushdown};
+use downdraft_compiler::explain::Location;
 use downdraft_compiler::ir::StepId;
 use downdraft_compiler::lineage::{Dataset, DatasetColumn, FlowLineage, Influence, Lineage, Places, Storage};
 use downdraft_compiler::plan::Plan;
 use downdraft_project::discover;
-use downdraft_project::records::{FlowRecord, Records, RunRecord, Status};
 use downdraft_project::workspace::{Compiled, Workspace};
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
+use super::flows::{Flows, Unplanned};
 use super::graphs;
 use crate::output;
-use crate::output::summary::word;
 
-/// How many records back a flow's last run is looked for.
-const MOST_RUNS_READ: usize = 1000;
-
-pub fn report(workspace: &Workspace, flows: &[Compiled<Plan>], lineage: &Lineage) -> Json {
+pub fn report(workspace: &Workspace, all: &Flows) -> Json {
+    let Flows { planned: flows, lineage, unplanned } = all;
     let numbers = Numbers(lineage.places().zip(0..).collect());
     let datasets = lineage.datasets().enumerate().map(|(position, dataset)| {
         let places = numbers.of(lineage.within(DatasetColumn { dataset: position, column: None }));
         json!({ "name": dataset.name, "note": dataset_note(dataset), "places": places })
     });
-    let places = lineage.places().map(|DatasetColumn { dataset, column }| {
+    let generated: HashSet<_> = lineage.flows.iter().flat_map(|flow| &flow.generated_keys).collect();
+    let places = lineage.places().map(|place| {
+        let DatasetColumn { dataset, column } = place;
+        let is_key = generated.contains(&place) || is_identity(lineage, place);
         let (name, ty) = column
             .map(|column| &lineage.dataset(dataset).columns[column])
             .map(|(name, ty)| (name, ty.to_string()))
             .unzip();
-        json!({ "dataset": dataset, "name": name, "type": ty.unwrap_or_default() })
+        json!({ "dataset": dataset, "name": name, "type": ty.unwrap_or_default(), "generated_key": is_key })
     });
     let links = lineage.links().map(|link| {
-        json!({ "from": numbers.0[&link.from], "to": numbers.0[&link.to], "indirect": link.influence == Influence::Indirect })
+        let is_indirect = link.influence == Influence::Indirect;
+        json!({ "from": numbers.0[&link.from], "to": numbers.0[&link.to], "indirect": is_indirect, "flow": link.flow })
     });
     let sites = flows.iter().flat_map(|flow| &flow.result.explanation.steps).map(|step| &step.runs_in);
     let sites = sites.filter(|site| **site != Location::Engine).chain([&Location::Engine]).map(Location::name).unique();
-    let mut last_runs = last_runs(workspace);
     let described = flows.iter().zip(&lineage.flows).map(|(compiled, own)| {
         let mut flow = flow(compiled, own, &numbers);
-        flow["last_run"] = json!(last_runs.remove(own.name.as_str()));
         flow["drawing"] = json!(graphs::of_flow(compiled, own, lineage));
         flow
     });
@@ -51,8 +49,8 @@ pub fn report(workspace: &Workspace, flows: &[Compiled<Plan>], lineage: &Lineage
         "datasets": datasets.collect_vec(),
         "places": places.collect_vec(),
         "links": links.collect_vec(),
-        "flows": described.collect_vec(),
-        "overview": graphs::overview(flows, lineage),
+        "flows": described.chain(unplanned.iter().map(unplanned_flow)).collect_vec(),
+        "overview": graphs::overview(all),
     })
 }
 
@@ -67,6 +65,18 @@ impl Numbers {
     fn influences(&self, places: &Places) -> Json {
         places.iter().map(|(place, influence)| json!([self.0[place], *influence == Influence::Indirect])).collect()
     }
+}
+
+fn is_identity(lineage: &Lineage, DatasetColumn { dataset, column }: DatasetColumn) -> bool {
+    let Storage::Table(table) = &lineage.dataset(dataset).storage else { return false };
+    column.and_then(|column| table.columns.get(column)).is_some_and(|column| column.filled.is_identity())
+}
+
+fn unplanned_flow(Unplanned { name, problem, .. }: &Unplanned) -> Json {
+    json!({
+        "name": name, "problem": problem, "description": null, "pushdown": null, "drawing": null, "script": "",
+        "reads": [], "writes": [], "steps": [], "texts": [], "deferred": [],
+    })
 }
 
 pub fn dataset_note(dataset: &Dataset) -> String {
@@ -107,6 +117,7 @@ fn flow(compiled: &Compiled<Plan>, lineage: &FlowLineage, numbers: &Numbers) -> 
                 "kind": step.kind,
                 "site": account.runs_in.name(),
                 "reason": account.reason,
+                "cause": account.cause.map(|cause| cause.0),
                 "advice": advice.collect_vec(),
                 "doubt": own.unanalysed,
                 "sql": texts.insert_full(plan.step_script(StepId(position))).0,
@@ -119,33 +130,12 @@ fn flow(compiled: &Compiled<Plan>, lineage: &FlowLineage, numbers: &Numbers) -> 
         "name": plan.flow,
         "description": compiled.loaded.flow.description,
         "pushdown": plan.explanation.pushdown.name(),
-        "summary": match plan.explanation.pushdown {
-            Pushdown::Full => "Full push-down: no row enters the engine.",
-            Pushdown::Staged => "Staged push-down: the engine only moves rows.",
-            Pushdown::Partial => "Partial push-down: the engine does some of the work.",
-        },
+        "problem": null,
+        "deferred": plan.explanation.deferred.iter().map(|own| [&own.table, &own.schema]).collect_vec(),
         "reads": numbers.of(lineage.reads.iter().copied()),
         "writes": numbers.of(lineage.writes.keys().copied()),
         "steps": steps,
         "texts": texts.into_iter().collect_vec(),
         "script": compiled.script(),
     })
-}
-
-/// By flow, among the runs with the same `--env`. An error may quote a row, so the report leaves it out.
-fn last_runs(workspace: &Workspace) -> HashMap<String, Json> {
-    let last_run = |run: &RunRecord, flow: &FlowRecord| {
-        let time = output::time(Duration::try_from_secs_f64(flow.seconds).unwrap_or_default());
-        json!({ "outcome": word(flow.status), "when": format!("{}, in {time}", run.started.format("%F %H:%M UTC")), "targets": flow.targets })
-    };
-    let (records, mut found) = (Records::of(&workspace.project.folder), HashMap::new());
-    for run in records.newest_first().take(MOST_RUNS_READ).flatten().filter(|run| run.env == workspace.settings.env) {
-        for flow in run.flows.iter().filter(|flow| matches!(flow.status, Status::Succeeded | Status::Failed)) {
-            found.entry(flow.flow.clone()).or_insert_with(|| last_run(&run, flow));
-        }
-        if workspace.flows.iter().all(|loaded| found.contains_key(&loaded.flow.name)) {
-            break;
-        }
-    }
-    found
 }

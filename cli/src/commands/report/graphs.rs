@@ -10,6 +10,7 @@ use downdraft_project::workspace::Compiled;
 use itertools::Itertools;
 
 use super::data::{about, dataset_note};
+use super::flows::Flows;
 use super::layout::{Drawing, Subject};
 
 fn dataset_node(drawing: &mut Drawing, lineage: &Lineage, position: usize) -> usize {
@@ -18,7 +19,7 @@ fn dataset_node(drawing: &mut Drawing, lineage: &Lineage, position: usize) -> us
 }
 
 /// Tables and files, and the flows between them.
-pub fn overview(flows: &[Compiled<Plan>], lineage: &Lineage) -> Drawing {
+pub fn overview(Flows { planned: flows, lineage, unplanned }: &Flows) -> Drawing {
     let (mut drawing, mut datasets) = (Drawing::default(), HashMap::new());
     for (position, (compiled, flow)) in flows.iter().zip(&lineage.flows).enumerate() {
         let explanation = &compiled.result.explanation;
@@ -38,6 +39,19 @@ pub fn overview(flows: &[Compiled<Plan>], lineage: &Lineage) -> Drawing {
             let to = node_of(&mut drawing, dataset);
             drawing.edge(node, to, None);
         }
+    }
+    let by_name: HashMap<_, _> =
+        datasets.iter().map(|(at, node)| (lineage.dataset(*at).name.to_lowercase(), *node)).collect();
+    let nodes = |names: &[String]| {
+        names.iter().filter_map(|name| by_name.get(&name.to_lowercase()).copied()).unique().collect_vec()
+    };
+    for (flow, position) in unplanned.iter().zip(flows.len()..) {
+        let node = drawing.node(Subject::Flow(position), &flow.name, "cannot be planned".into(), None, None);
+        let written = nodes(&flow.writes);
+        for from in nodes(&flow.reads).into_iter().filter(|from| !written.contains(from)) {
+            drawing.edge(from, node, None);
+        }
+        written.into_iter().for_each(|to| drawing.edge(node, to, None));
     }
     drawing.laid_out()
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 const TITLE_CHARACTER: f64 = 7.9;
 const NOTE_CHARACTER: f64 = 6.3;
 /// A longer title is cut at the start, since paths and qualified names differ at the end.
-const LONGEST_TITLE: usize = 26;
+const LONGEST_TITLE: usize = 23;
 /// With more nodes, a graph goes from left to right, so that its wide ranks become lists.
 const MOST_UPRIGHT: usize = 40;
 
@@ -81,7 +81,7 @@ impl Drawing {
             Some((cut, last_cut)) => format!("…{}", &title[cut + last_cut.len_utf8()..]),
             None => title.to_owned(),
         };
-        let width = text_width(&title, TITLE_CHARACTER).max(text_width(&note, NOTE_CHARACTER)) + 28.0;
+        let width = text_width(&title, TITLE_CHARACTER).max(text_width(&note, NOTE_CHARACTER)) + 20.0;
         let frame = Frame { width: width.max(110.0).round(), height: 46.0, ..Frame::default() };
         self.nodes.push(Node { subject, title, note, site: site.map(str::to_owned), group, frame });
         self.nodes.len() - 1

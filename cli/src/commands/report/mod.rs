@@ -1,19 +1,19 @@
-//! One HTML file with the graphs, the SQL and the lineage of flows. It holds them as JSON, which the scripts in `page/` draw.
+//! One HTML file with the last run, and the graphs, SQL and lineage of flows. The scripts in `page/` draw its JSON.
 
 mod data;
+mod flows;
 mod graphs;
 mod layout;
+mod runs;
 
 use std::path::PathBuf;
 
 use clap::Args;
-use downdraft_compiler::bind::bind;
-use downdraft_compiler::compile_program;
-use downdraft_compiler::lineage::Lineage;
+use downdraft_project::discover;
 use downdraft_project::failure::Result;
-use downdraft_project::workspace::{Purpose, SecretValues, Workspace};
 use downdraft_project::write::write_file;
 
+use self::flows::{Flows, Unplanned};
 use crate::options::Common;
 use crate::output::{self, Format};
 
@@ -21,7 +21,10 @@ const SCRIPT: &str = concat!(
     include_str!("page/data.js"),
     include_str!("page/elements.js"),
     include_str!("page/graph.js"),
+    include_str!("page/runs.js"),
+    include_str!("page/lineage.js"),
     include_str!("page/details.js"),
+    include_str!("page/search.js"),
     include_str!("page/main.js"),
 );
 
@@ -33,19 +36,27 @@ pub struct Arguments {
     /// The file to write
     #[arg(long, short, value_name = "FILE", default_value = "report.html")]
     out: PathBuf,
+    /// Leave out the last run, whose errors may quote keys and values
+    #[arg(long)]
+    no_runs: bool,
     #[command(flatten)]
     common: Common,
 }
 
 pub fn execute(arguments: Arguments, format: Format) -> Result<()> {
-    let workspace = Workspace::open(&arguments.paths, arguments.common.settings(), Purpose::Inspect)?;
-    let mut lineage = Lineage::new(&workspace.project.folder);
-    let flows = workspace.compile_all(SecretValues::Masked, |flow, catalog, options| {
-        let program = bind(flow, catalog, options)?;
-        lineage.add(&flow.name, &program, catalog);
-        compile_program(&flow.name, program, catalog, options, &mut |_, _| {})
-    })?;
-    let data = output::secrets().hide_in_json(&data::report(&workspace, &flows, &lineage));
+    let mut settings = arguments.common.settings();
+    // Today's files may not have come yet, and the SQL should be the last night's.
+    if settings.as_of.is_none() && !arguments.no_runs {
+        settings.as_of = runs::last_clock(&discover::project_folder(&arguments.paths)?, settings.env.as_deref());
+    }
+    let (workspace, unreadable) = flows::open(&arguments.paths, settings)?;
+    let flows = Flows::plan(&workspace, unreadable);
+    for Unplanned { name, problem, .. } in &flows.unplanned {
+        output::warning(&format!("the report has no plan of flow {name}: {problem}"));
+    }
+    let mut data = data::report(&workspace, &flows);
+    data["runs"] = (!arguments.no_runs).then(|| runs::describe(&workspace, flows.names())).into();
+    let data = output::secrets().hide_in_json(&data);
     write_file(&arguments.out, &page(&data))?;
     output::files_written(&[arguments.out], format)
 }

@@ -3,11 +3,12 @@
 /**
  * @typedef {[place: number, indirect: boolean]} Influence
  * @typedef {Map<number, boolean>} Reached Each place, and whether it counts only indirectly.
- * @typedef {{ dataset: number, name: string | null, type: string }} Place A column, or without a name a dataset's rows.
+ * @typedef {{ dataset: number, name: string | null, type: string, generated_key: boolean }} Place A column, or without a
+ *   name a dataset's rows.
  * @typedef {{ name: string, note: string, places: number[] }} Dataset
- * @typedef {{ from: number, to: number, indirect: boolean }} Link
+ * @typedef {{ from: number, to: number, indirect: boolean, flow: number }} Link
  * @typedef {{ name: string, type: string, sources: Influence[], feeds: Influence[] }} StepColumn
- * @typedef {{ name: string, kind: string, site: string, reason: string | null, advice: string[],
+ * @typedef {{ name: string, kind: string, site: string, reason: string | null, cause: number | null, advice: string[],
  *   doubt: string | null, sql: number, columns: StepColumn[] }} Step
  * @typedef {{ x: number, y: number, width: number, height: number }} Frame
  * @typedef {Frame & { kind: "dataset" | "flow" | "step", index: number, title: string, note: string,
@@ -16,12 +17,18 @@
  * @typedef {{ nodes: GraphNode[], edges: Edge[], groups: (Frame & { title: string })[], width: number,
  *   height: number }} Drawing
  * @typedef {{ table: string, inserted: number, updated: number, deleted: number }} Counts
- * @typedef {{ outcome: string, when: string, targets: Counts[] }} LastRun
- * @typedef {{ name: string, description: string | null, pushdown: string, summary: string, reads: number[],
- *   writes: number[], steps: Step[], texts: string[], script: string, last_run: LastRun | null, drawing: Drawing }} Flow
+ * @typedef {{ flow: string, status: string, run: string, started: string, time: string | null, targets: Counts[],
+ *   rejected: { step: string, rows: number }[], error: string | null }} Outcome `run` is the one that did the work.
+ * @typedef {{ id: string, outcome: string, started: string, time: string, clock: string, resumes: string | null,
+ *   flows: Outcome[] }} Run
+ * @typedef {{ env: string | null, written: string, last: Run | null, earlier: Outcome[], unreadable: string[] }} Runs
+ * @typedef {{ name: string, description: string | null, problem: string | null,
+ *   pushdown: "full" | "staged" | "partial" | null, deferred: [table: string, schema: string][], reads: number[],
+ *   writes: number[], steps: Step[], texts: string[], script: string, drawing: Drawing | null }} Flow A flow with a
+ *   problem has no plan.
  * @typedef {{ project: string, sites: string[], datasets: Dataset[], places: Place[], links: Link[], flows: Flow[],
- *   overview: Drawing }} PageData
- * @typedef {{ flow?: Flow, step?: Step, dataset?: Dataset, place?: number, column?: StepColumn }} View
+ *   overview: Drawing, runs: Runs | null }} PageData
+ * @typedef {{ flow?: Flow, step?: Step, dataset?: Dataset, place?: number, column?: StepColumn, missing?: string }} View
  * @typedef {{ up: Reached, down: Reached, ends: Reached, starts: Reached }} Trace
  * @typedef {Node | string | null | undefined | false} Child
  */
@@ -31,6 +38,7 @@ const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 /** @type {PageData} */
 const report = JSON.parse(byId("data").textContent ?? "");
 
+const flowsByName = new Map(report.flows.map((flow) => [flow.name, flow]));
 const linksInto = Map.groupBy(report.links, (link) => link.to);
 const linksFrom = Map.groupBy(report.links, (link) => link.from);
 

@@ -1,44 +1,10 @@
 // The panel that describes what is chosen.
 
-const MOST_UNFOLDED = 4;
-
-/**
- * Many indirect places are folded away. A dataset's rows are listed only where none of its columns is.
- * @param {string} title @param {Reached} reached @param {View} view @param {string} ifEmpty
- */
-function placeSection(title, reached, view, ifEmpty) {
-  const places = [...reached.keys()].sort((a, b) => a - b);
-  const withColumns = new Set(
-    places.filter((at) => report.places[at].name !== null).map((at) => report.places[at].dataset),
-  );
-  const listed = places.filter((at) => report.places[at].name !== null || !withColumns.has(report.places[at].dataset));
-  const [direct, indirect] = [false, true].map((isIndirect) =>
-    listed
-      .filter((at) => reached.get(at) === isIndirect)
-      .map((at) =>
-        row(placeAddress(at, view.flow), placeName(at), isIndirect ? "indirect" : "direct", { lit: !isIndirect }),
-      ),
-  );
-  if (indirect.length <= MOST_UNFOLDED) return section(title, [...direct, ...indirect], ifEmpty);
-  const summary = html("summary", { class: "muted" }, [`${indirect.length} through filters, joins and groups`]);
-  return section(title, [
-    ...direct,
-    html("li", {}, [html("details", {}, [summary, html("ul", { class: "rows" }, indirect)])]),
-  ]);
-}
-
-/** @param {View} view @param {Trace} trace @returns {Child[]} */
-function lineageDetails(view, { up, down, starts }) {
-  const readers = report.flows.filter((flow) => flow.reads.some((place) => starts.has(place)));
-  return [
-    placeSection("Comes from", up, view, "No column: no flow here makes it from one."),
-    section(
-      "Flows that break without it",
-      readers.map((flow) => flowRow(flow, view)),
-    ),
-    placeSection("Columns that depend on it", down, view, "None."),
-  ];
-}
+const PUSHDOWNS = {
+  full: "the database does all the work, and no row enters Downdraft's engine",
+  staged: "databases do the work, and Downdraft's engine only moves rows between them and files",
+  partial: "Downdraft's engine does some of the work itself",
+};
 
 /** @param {HTMLElement[]} rows */
 const chips = (rows) => html("ul", { class: "rows chips", "aria-label": "Columns" }, rows);
@@ -51,19 +17,18 @@ function datasetDetails(dataset, view, trace) {
   });
   /** @param {string} title @param {"reads" | "writes"} side */
   const flows = (title, side) => {
-    const places = view.place === undefined ? dataset.places : [view.place];
-    const found = report.flows.filter((flow) => places.some((place) => flow[side].includes(place)));
+    const found = report.flows.filter((flow) => dataset.places.some((place) => flow[side].includes(place)));
     return section(
       title,
-      found.map((flow) => flowRow(flow, view)),
+      found.map((flow) => flowRow(flow, "")),
     );
   };
   if (view.place === undefined) {
-    const heading = [html("h2", {}, [dataset.name]), muted(dataset.note)];
+    const heading = [html("h1", {}, [dataset.name]), muted(dataset.note)];
     return [...heading, section("Columns", columns), flows("Written by", "writes"), flows("Read by", "reads")];
   }
-  const heading = [html("h2", {}, [placeName(view.place)]), muted(report.places[view.place].type), chips(columns)];
-  return [...heading, flows("Written by", "writes"), ...lineageDetails(view, trace)];
+  const heading = [html("h1", {}, [placeName(view.place)]), muted(report.places[view.place].type), chips(columns)];
+  return [...heading, ...lineageDetails(view, trace)];
 }
 
 /** @param {Flow} flow @param {Step} step @param {View} view @param {Trace | undefined} trace @returns {Child[]} */
@@ -77,65 +42,67 @@ function stepDetails(flow, step, view, trace) {
     step.doubt && `Its SQL cannot be analysed: ${step.doubt}. Each column is taken to depend on all that it names.`,
   );
   if (view.column && trace) {
-    const heading = [html("h2", {}, [`${step.name}.${view.column.name}`]), muted(view.column.type), chips(columns)];
+    const heading = [html("h1", {}, [`${step.name}.${view.column.name}`]), muted(view.column.type), chips(columns)];
     return [...heading, doubt, ...lineageDetails(view, trace)];
   }
-  const sql = flow.texts[step.sql];
+  const [sql, cause] = [flow.texts[step.sql], step.cause === null ? undefined : flow.steps[step.cause]];
   return [
-    html("h2", {}, [step.name]),
+    html("h1", {}, [step.name]),
     muted(`${step.kind}, runs in ${step.site === "engine" ? "the engine" : step.site}`),
     notice(step.reason && `Not pushed down: ${step.reason}`),
+    cause && section("Root cause", [row(address({ flow: flow.name, step: cause.name }), cause.name, cause.kind)]),
     ...step.advice.map(notice),
     doubt,
-    section("Columns", columns),
+    columns.length > 0 && html("section", { "aria-label": "Columns" }, [html("h3", {}, ["Columns"]), chips(columns)]),
     html("h3", {}, ["SQL"]),
-    sql ? html("pre", { tabindex: "0" }, [sql]) : muted("It needs no statement of its own."),
+    sql ? sqlBox(sql) : muted("It needs no statement of its own."),
   ];
-}
-
-/** @param {LastRun} run */
-function lastRun({ outcome, when, targets }) {
-  /** @param {string} tag @param {(string | number)[]} cells */
-  const line = (tag, cells) =>
-    html(
-      "tr",
-      {},
-      cells.map((cell) => html(tag, {}, [cell.toLocaleString("en")])),
-    );
-  const lines = targets.map(({ table, inserted, updated, deleted }) => line("td", [table, inserted, updated, deleted]));
-  const table = lines.length > 0 && html("table", {}, [line("th", ["", "inserted", "updated", "deleted"]), ...lines]);
-  return html("section", { "aria-label": "Last run" }, [
-    html("h3", {}, ["Last run"]),
-    muted(`${outcome}: ${when}`),
-    table,
-  ]);
 }
 
 /** @param {Flow} flow @returns {Child[]} */
 function flowDetails(flow) {
   const steps = flow.steps.map((step) => row(address({ flow: flow.name, step: step.name }), step.name, step.site));
   return [
-    html("h2", {}, [flow.name]),
+    html("h1", {}, [flow.name]),
     flow.description && html("p", {}, [flow.description]),
-    flow.last_run && lastRun(flow.last_run),
+    flow.pushdown && muted(`The push-down is ${flow.pushdown}: ${PUSHDOWNS[flow.pushdown]}.`),
+    flow.problem && html("p", { class: "error" }, [`It cannot be planned now: ${flow.problem}`]),
+    ...flow.deferred.map(([table, schema]) => notice(`${table} is deferred: it is read from the schema ${schema}.`)),
+    lastRunOf(flow),
     section("Steps, and where they run", steps),
-    html("details", {}, [html("summary", {}, ["The whole script"]), html("pre", { tabindex: "0" }, [flow.script])]),
+    flow.script && html("details", {}, [html("summary", {}, ["The whole script"]), sqlBox(flow.script)]),
+  ];
+}
+
+/** The links to what is above a view. @param {View} view @returns {Child} */
+function breadcrumbs({ flow, step, dataset, place, column }) {
+  /** @param {string} name @param {Record<string, string | undefined>} parts */
+  const crumb = (name, parts) => [html("a", { href: address(parts) }, [name]), " › "];
+  const owner = (column || place !== undefined) && (step ?? dataset);
+  if (!flow && !dataset) return undefined;
+  return html("p", { class: "crumbs" }, [
+    ...crumb(report.runs?.last ? "Last run" : "All flows", {}),
+    ...(flow && (step || dataset) ? crumb(flow.name, { flow: flow.name }) : []),
+    ...(owner ? crumb(owner.name, { flow: flow?.name, step: step?.name, table: dataset?.name }) : []),
+  ]);
+}
+
+/** @param {View} view @param {Trace | undefined} trace @returns {Child[]} */
+function subjectDetails(view, trace) {
+  if (view.flow && view.step) return stepDetails(view.flow, view.step, view, trace);
+  if (view.dataset && trace) return datasetDetails(view.dataset, view, trace);
+  if (view.flow) return flowDetails(view.flow);
+  return [
+    ...runDetails(),
+    html("h3", {}, ["How to read this"]),
+    muted("Choose a flow to see its steps and SQL, or a table and then a column to see where it comes from."),
+    ...Object.entries(PUSHDOWNS).map(([name, meaning]) => muted(`In a ${name} push-down, ${meaning}.`)),
+    muted("Keys: / searches, Tab and the arrows move, Enter opens, Escape goes up."),
   ];
 }
 
 /** @param {View} view @param {Trace | undefined} trace @returns {Child[]} */
 function details(view, trace) {
-  if (view.flow && view.step) return stepDetails(view.flow, view.step, view, trace);
-  if (view.dataset && trace) return datasetDetails(view.dataset, view, trace);
-  if (view.flow) return flowDetails(view.flow);
-  const runs = report.flows.flatMap(({ name, last_run }) =>
-    last_run ? [row(address({ flow: name }), name, last_run.outcome)] : [],
-  );
-  return [
-    html("h2", {}, ["Where used"]),
-    html("p", {}, ["Choose a table and then a column, to see where it comes from and what breaks without it."]),
-    html("p", {}, ["Choose a flow, to see where each step runs, and its SQL."]),
-    muted("Keys: / searches, Tab and the arrows move, Enter opens, Escape goes up."),
-    section("Last runs", runs),
-  ];
+  const stale = `This link names the ${view.missing}, which this report lacks. It may have been renamed or removed.`;
+  return [breadcrumbs(view), notice(view.missing && stale), ...subjectDetails(view, trace)];
 }

@@ -4,12 +4,15 @@
 /** @returns {View} */
 function currentView() {
   const given = new URLSearchParams(location.hash.slice(1));
-  const flow = report.flows.find((flow) => flow.name === given.get("flow"));
+  const flow = flowsByName.get(given.get("flow") ?? "");
   const step = flow?.steps.find((step) => step.name === given.get("step"));
   const dataset = report.datasets.find((dataset) => dataset.name === given.get("table"));
   const name = given.get("column") ?? undefined;
   const place = dataset?.places.find((place) => report.places[place].name === name);
-  return { flow, step, dataset, place, column: step?.columns.find((column) => column.name === name) };
+  const column = step?.columns.find((column) => column.name === name);
+  const found = Object.entries({ flow, step, table: dataset, column: column ?? place });
+  const [kind] = found.find(([kind, own]) => given.has(kind) && own === undefined) ?? [];
+  return { flow, step, dataset, place, column, missing: kind && `${kind} “${given.get(kind)}”` };
 }
 
 /** @param {Record<string, string | null | undefined>} parts */
@@ -21,7 +24,7 @@ function address(parts) {
 /** Stays in the flow that is shown, if it has the table. @param {number} place @param {Flow | undefined} flow */
 function placeAddress(place, flow) {
   const { dataset, name } = report.places[place];
-  const isHere = flow?.drawing.nodes.some((node) => node.kind === "dataset" && node.index === dataset);
+  const isHere = flow?.drawing?.nodes.some((node) => node.kind === "dataset" && node.index === dataset);
   return address({ flow: isHere ? flow?.name : null, table: report.datasets[dataset].name, column: name });
 }
 
@@ -52,7 +55,7 @@ const notice = (text) => text && html("p", { class: "notice" }, [text]);
 
 /** @param {string} href @param {string} text @param {string} note @param {{ current?: boolean, lit?: boolean }} marks */
 function row(href, text, note, { current = false, lit = false } = {}) {
-  const attributes = { href, title: text, class: lit && "lit", "aria-current": current && "true" };
+  const attributes = { href, class: lit && "lit", "aria-current": current && "true" };
   return html("li", {}, [html("a", attributes, [html("span", {}, [text]), html("small", {}, [note])])]);
 }
 
@@ -62,6 +65,25 @@ function section(title, rows, ifEmpty) {
   return body && html("section", { "aria-label": title }, [html("h3", {}, [title]), body]);
 }
 
-/** @param {Flow} flow @param {View} view */
-const flowRow = (flow, view, lit = false) =>
-  row(address({ flow: flow.name }), flow.name, flow.pushdown, { current: flow === view.flow, lit });
+/** @param {Flow} flow @param {string} note */
+const flowRow = (flow, note) => row(address({ flow: flow.name }), flow.name, note);
+
+/** @param {number} count @param {string} noun */
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Lines do not wrap, since SQL is read by its indentation. @param {string} sql */
+function sqlBox(sql) {
+  const [text, copy] = [html("pre", { tabindex: "0" }, [sql]), html("button", { type: "button" }, ["Copy"])];
+  copy.onclick = async () => {
+    // Where a browser refuses the clipboard, as in a mail viewer, the selection can still be copied by hand.
+    getSelection()?.selectAllChildren(text);
+    copy.textContent = "Selected";
+    try {
+      await navigator.clipboard.writeText(sql);
+      copy.textContent = "Copied";
+    } catch {
+      copy.textContent = "Selected; press Ctrl-C";
+    }
+  };
+  return html("div", { class: "sql" }, [copy, text]);
+}

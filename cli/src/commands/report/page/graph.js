@@ -1,6 +1,9 @@
 // Draws a graph that is already laid out, and lights up a lineage in it.
 
 const SITE_COLOURS = 6;
+/** Below this scale, names cannot be read. */
+const SMALLEST_SCALE = 0.55;
+const MOST_SCREENS = 3;
 
 /** @param {string} site */
 const colourOf = (site) => `var(--${site === "engine" ? site : `site-${report.sites.indexOf(site) % SITE_COLOURS}`})`;
@@ -15,6 +18,9 @@ function nodeLink(node, flow) {
   const name = node.kind === "dataset" ? report.datasets[node.index].name : (flow?.steps[node.index].name ?? "");
   return { name, href: address({ flow: flow?.name, [node.kind === "dataset" ? "table" : "step"]: name }) };
 }
+
+/** @param {GraphNode} node */
+const noteOf = (node) => (node.kind === "flow" && markOf(report.flows[node.index])?.text) || node.note;
 
 /** A curve that begins and ends at the first and last point, and bends at the others. @param {[number, number][]} points */
 function curve([first, ...rest]) {
@@ -43,11 +49,16 @@ function draw(drawing, flow) {
   const nodes = drawing.nodes.map((node) => {
     const { x, y, width, height } = node;
     const { name, href } = nodeLink(node, flow);
-    const element = svg("a", { href, class: `node ${node.kind}`, "aria-label": `${name}, ${node.note}` }, [
+    const mark = node.kind === "flow" ? markOf(report.flows[node.index]) : undefined;
+    const classes = `node ${node.kind} ${mark?.kind ?? ""}`;
+    // The graph is one stop for Tab, and the arrows move within it.
+    const element = svg("a", { href, class: classes, tabindex: -1, "aria-label": `${name}, ${noteOf(node)}` }, [
       svg("title", {}, [name]),
       svg("rect", { x, y, width, height, rx: node.kind === "dataset" ? 2 : 11 }),
       svg("text", { x: x + width / 2, y: y + 20 }, [node.title]),
-      svg("text", { x: x + width / 2, y: y + 36, class: "note" }, [node.note]),
+      svg("text", { x: x + width / 2, y: y + 36, class: "note" }, [noteOf(node)]),
+      mark && svg("circle", { cx: x + width - 3, cy: y + 3, r: 10 }),
+      mark && svg("text", { x: x + width - 3, y: y + 7.5, class: "mark" }, [MARKS[mark.kind]]),
     ]);
     if (node.site) element.style.setProperty("--site", colourOf(node.site));
     return element;
@@ -57,14 +68,24 @@ function draw(drawing, flow) {
   const root = svg("svg", frame, [marker, ...groups, ...edges, ...nodes]);
   byId("canvas").replaceChildren(root);
   shown = { drawing, root, nodes, edges, scale: 1 };
-  // Small enough to see the whole, but never too small to read.
-  zoom(Math.max(0.7, Math.min(1.15, fittingScale())));
+  zoom(readableScale());
   byId("canvas").scrollTo(0, 0);
+  root.querySelector(".node.bad")?.scrollIntoView({ block: "center", inline: "center" });
 }
 
-function fittingScale() {
-  const { clientWidth, clientHeight } = byId("canvas");
-  return shown ? Math.min(clientWidth / shown.drawing.width, clientHeight / shown.drawing.height) * 0.99 : 1;
+/** The scales at which the graph's width fits, and at which all of it does. */
+function fittingScales() {
+  // Room for a scroll bar is always kept, so the width does not change with the scale.
+  const { clientWidth, offsetHeight } = byId("canvas");
+  const [across, down] = [clientWidth / (shown?.drawing.width ?? 1), offsetHeight / (shown?.drawing.height ?? 1)];
+  return { width: across * 0.99, whole: Math.min(across, down) * 0.99 };
+}
+
+/** Shows the whole graph if it can then be read, or else its whole width, unless it takes much scrolling anyway. */
+function readableScale() {
+  const { width, whole } = fittingScales();
+  if (whole >= SMALLEST_SCALE) return Math.min(1.15, whole);
+  return width >= SMALLEST_SCALE && width <= MOST_SCREENS * whole ? Math.min(0.7, width) : 0.7;
 }
 
 /** @param {number} scale */
@@ -109,17 +130,26 @@ function light(view, trace) {
     const room = Math.floor(node.width / 6.3) - 1;
     nodes[at]
       .querySelector(".note")
-      ?.replaceChildren(names.length > room ? `${names.slice(0, room - 1)}…` : names || node.note);
+      ?.replaceChildren(names.length > room ? `${names.slice(0, room - 1)}…` : names || noteOf(node));
     mark(nodes[at], ways);
-    const subject =
-      node.kind === "step" ? view.flow?.steps[node.index] : node.kind === "dataset" && report.datasets[node.index];
-    nodes[at].ariaCurrent = subject && subject === (view.step ?? view.dataset) ? "true" : null;
+    const subject = node.kind === "step" ? view.flow?.steps[node.index] : report.datasets[node.index];
+    const isChosen =
+      node.kind === "flow" ? report.flows[node.index] === view.flow : subject === (view.step ?? view.dataset);
+    nodes[at].ariaCurrent = isChosen ? "true" : null;
     return ways;
   });
   drawing.edges.forEach(({ from, to }, at) => {
     mark(edges[at], ways[from].length && ways[to].length ? [ways[from].every(Boolean) || ways[to].every(Boolean)] : []);
   });
   root.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  const first = entryNode();
+  for (const node of nodes) node.setAttribute("tabindex", node === first ? "0" : "-1");
+}
+
+/** Where the keyboard enters the graph. */
+function entryNode() {
+  const nodes = shown?.nodes ?? [];
+  return nodes.find((node) => node.ariaCurrent) ?? nodes.find((node) => node.matches(".bad")) ?? nodes.at(0);
 }
 
 /** An arrow key goes to the nearest node in its direction. @param {KeyboardEvent} event */

@@ -1,86 +1,97 @@
-// The index, the keys, and what happens when the address changes.
-
-const MOST_FOUND = 200;
-const search = /** @type {HTMLInputElement} */ (byId("search"));
-
-/** @param {View} view @param {Trace | undefined} trace */
-function listIndex(view, trace) {
-  const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-  /** @param {string} name */
-  const isFound = (name) => words.every((word) => name.toLowerCase().includes(word));
-  const flows = report.flows.filter((flow) => isFound(flow.name)).sort((a, b) => a.name.localeCompare(b.name));
-  const datasets = report.datasets
-    .filter((dataset) => isFound(dataset.name))
-    .sort((a, b) => a.name.localeCompare(b.name));
-  const columns = words.length
-    ? [...report.places.keys()].filter((at) => report.places[at].name !== null && isFound(placeName(at)))
-    : [];
-  const datasetRows = datasets.map((dataset) => {
-    const lit = dataset.places.some((place) => trace?.up.get(place) === false || trace?.down.get(place) === false);
-    return row(placeAddress(dataset.places[0], view.flow), dataset.name, "", {
-      current: dataset === view.dataset,
-      lit,
-    });
-  });
-  byId("index").replaceChildren(
-    html("div", {}, [
-      section(
-        "Flows",
-        flows.map((flow) => flowRow(flow, view, !!trace && flowWays(flow, trace).includes(false))),
-      ),
-      section("Tables and files", datasetRows),
-      section(
-        "Columns",
-        columns
-          .slice(0, MOST_FOUND)
-          .map((at) => row(placeAddress(at, view.flow), placeName(at), "", { current: at === view.place })),
-      ),
-      columns.length > MOST_FOUND && muted(`and ${columns.length - MOST_FOUND} more`),
-      flows.length + datasets.length + columns.length === 0 && muted("Nothing has that name."),
-    ]),
-  );
-}
+// The legend, the keys, and what happens when the address changes.
 
 /** @param {Drawing} drawing @param {Trace | undefined} trace */
 function legend(drawing, trace) {
-  /** @param {string} colour @param {string} text */
-  const key = (colour, text) => html("span", {}, [html("i", { style: `--site: ${colour}` }), text]);
+  /** @param {string} shape @param {string} colour @param {string} text */
+  const key = (shape, colour, text) =>
+    html("span", {}, [html("i", { class: shape, style: `--site: ${colour}` }), text]);
   const sites = report.sites.filter((site) => drawing.nodes.some((node) => node.site === site));
-  const keys = sites.map((site) => key(colourOf(site), site === "engine" ? "needs the engine" : `runs in ${site}`));
-  byId("legend").replaceChildren(
-    ...keys,
-    ...(trace ? [key("var(--lit)", "lineage (dashed: filters, joins or groups)")] : []),
-  );
+  const flows = drawing.nodes.flatMap((node) => (node.kind === "flow" ? [report.flows[node.index]] : []));
+  const marks = new Set(flows.map((flow) => markOf(flow)?.kind));
+  const meanings = { bad: "went wrong", undone: "not done", good: "succeeded" };
+  const keys = [
+    ...Object.entries(meanings).map(([kind, text]) => marks.has(kind) && key("dot", `var(--${kind})`, text)),
+    ...sites.map((site) => key("", colourOf(site), site === "engine" ? "needs the engine" : `runs in ${site}`)),
+    drawing.edges.some((edge) => edge.label) && key("line", "var(--engine)", "rows move to another site"),
+    drawing.groups.length > 0 && key("box", "var(--line)", "sub-flow"),
+    trace && key("line", "var(--lit)", "lineage (dashed: filters, joins or groups)"),
+    flows.length > 0 &&
+      html("span", {}, [
+        "full: all in the database · staged: the engine only moves rows · partial: the engine does some work",
+      ]),
+  ];
+  byId("legend").replaceChildren(html("div", {}, keys));
+}
+
+/** @typedef {{ scale: number, scrolls: number[][], open: boolean[], focused: string | null | undefined }} Position */
+
+/** Where the reader was in each entry of the browser's history. @type {Map<number, Position>} */
+const positions = new Map();
+/** The entry that is shown. */
+let entry = 0;
+
+const scrollers = () => [byId("details"), byId("canvas")];
+const folds = () => [...byId("details").querySelectorAll("details")];
+
+/** @returns {Position} */
+const position = () => ({
+  scale: shown?.scale ?? 1,
+  scrolls: scrollers().map((box) => [box.scrollLeft, box.scrollTop]),
+  open: folds().map((fold) => fold.open),
+  focused: document.activeElement?.closest("#details a")?.getAttribute("href"),
+});
+
+/** @param {string | null | undefined} href */
+function focusDetails(href) {
+  const link = [...byId("details").querySelectorAll("a")].find((link) => link.getAttribute("href") === href);
+  (link ?? byId("details")).focus({ preventScroll: true });
+}
+
+/** @param {Position} position */
+function restore({ scale, scrolls, open, focused }) {
+  zoom(scale);
+  for (const [at, fold] of folds().entries()) fold.open = open[at];
+  for (const [at, box] of scrollers().entries()) box.scrollTo(scrolls[at][0], scrolls[at][1]);
+  focusDetails(focused);
 }
 
 function render() {
+  const left = position();
+  positions.set(entry, left);
+  if (typeof history.state !== "number") history.replaceState(Math.random(), "");
+  entry = history.state;
+
   const view = currentView();
   const [trace, drawing] = [traceOf(view), view.flow?.drawing ?? report.overview];
-  const focused = document.activeElement;
-  const [href, area] = [focused?.getAttribute("href"), focused?.closest("#index, #canvas, #details")];
-  byId("title").textContent = view.flow?.name ?? "All flows";
-  byId("summary").textContent =
-    view.flow?.summary ?? `Flows: ${report.flows.length}. Tables and files: ${report.datasets.length}.`;
+  const isOverview = drawing === report.overview;
+  document.body.classList.toggle("overview", isOverview);
+  byId("title").textContent = isOverview
+    ? `${counted(report.flows.length, "flow")}, with their tables and files`
+    : `The steps of ${view.flow?.name}`;
   legend(drawing, trace);
-  if (shown?.drawing !== drawing) draw(drawing, view.flow);
+  if (shown?.drawing !== drawing) draw(drawing, isOverview ? undefined : view.flow);
   light(view, trace);
-  listIndex(view, trace);
   byId("details").replaceChildren(html("div", {}, details(view, trace)));
-  // The link that was followed may have been drawn anew, and the keyboard must not lose its place.
-  if (area instanceof HTMLElement && !focused?.isConnected) {
-    ([...area.querySelectorAll("a")].find((link) => link.getAttribute("href") === href) ?? area).focus();
-  }
+  byId("details").scrollTo(0, 0);
+  // The keyboard goes on in the details, from the link that was followed if that is still there.
+  focusDetails(left.focused);
+  const known = positions.get(entry);
+  if (known) restore(known);
 }
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const { flow, step, dataset, place, column } = currentView();
-  if (event.target === search) {
-    const first = byId("index").querySelector("a");
-    if (event.key === "Enter" || event.key === "ArrowDown") first?.focus();
+  if (
+    event.target instanceof Node &&
+    byId("finder").contains(event.target) &&
+    (event.key !== "/" || event.target === search)
+  ) {
+    onSearchKey(event);
   } else if (event.key === "/") {
     event.preventDefault();
+    search.focus();
     search.select();
   } else if (event.key === "Escape") {
     const isColumn = column || place !== undefined;
@@ -104,9 +115,10 @@ document.title = `${report.project}: Downdraft report`;
 byId("project").textContent = report.project;
 byId("zoom-in").onclick = () => zoom((shown?.scale ?? 1) * 1.25);
 byId("zoom-out").onclick = () => zoom((shown?.scale ?? 1) / 1.25);
-byId("zoom-fit").onclick = () => zoom(fittingScale());
+byId("zoom-fit").onclick = () => zoom(fittingScales().whole);
 byId("theme").onclick = toggleTheme;
-search.oninput = () => listIndex(currentView(), traceOf(currentView()));
+byId("to-graph").onclick = () => entryNode()?.focus();
 addEventListener("keydown", onKey);
 addEventListener("hashchange", render);
+addEventListener("resize", () => zoom(readableScale()));
 render();
