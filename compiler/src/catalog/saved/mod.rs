@@ -9,7 +9,8 @@ pub use read::TableDescription;
 
 use super::{FileInfo, Filled, Table};
 
-const VERSION: u64 = 1;
+/// Version 2 only adds keys, so one reader serves both.
+const VERSION: u64 = 2;
 
 /// The words that may follow a column's type, beside `not null` and `primary key`.
 const FILLED_WORDS: [(&str, Filled); 5] = [
@@ -97,9 +98,16 @@ queries:
     }
 
     #[test]
+    fn version_1_still_opens() {
+        let tables = "tables: { t: { rows: 5, columns: { a: int primary key } } }";
+        let released = SavedDatastore::parse(&format!("version: 1\n{tables}")).unwrap();
+        assert_eq!((released.tables[0].rows, &released.tables[0].primary_key[..]), (Some(5), &[0][..]));
+    }
+
+    #[test]
     fn refuses_a_later_version_and_an_unknown_key_column() {
         let message = |text: &str| SavedDatastore::parse(text).unwrap_err().remove(0).message;
-        assert!(message("version: 2\nnew_key: 1").contains("newer"));
+        assert!(message("version: 3\nnew_key: 1").contains("newer"));
         assert!(message("tables: { t: { columns: { a: int }, primary_key: [b] } }").contains("`b`"));
     }
 }
