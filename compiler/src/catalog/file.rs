@@ -209,5 +209,4 @@ pub struct TextLayout {
     pub date_format: Option<String>,
     /// The text that stands for NULL.
     pub null: Option<String>,
-    pub empty_rows: Option<Treatment>,
 }

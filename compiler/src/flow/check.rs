@@ -10,7 +10,7 @@ use super::{
     Case, DataTransfer, Deletes, Duplicates, FileExport, FileSource, HistoryDeletes, HistoryPreserving, KeyGeneration,
     LoadMode, Lookup, OnMissing, Spanned, Step, StepKind, TableComparison, TableSource, TableTarget, TransferObject,
 };
-use crate::catalog::{FileFormat, FileSpec, FileTarget, OnError, Quote, TextLayout, Treatment};
+use crate::catalog::{FileFormat, FileSpec, FileTarget, OnError, Quote, TextLayout};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::name::{Name, TableName};
 use crate::yaml::{self, Node};
@@ -18,7 +18,7 @@ use crate::yaml::{self, Node};
 const TABLE_SOURCE_KEYS: &[&str] = &["table", "sorted_by", "join_rank"];
 const FILE_TARGET_KEYS: &[&str] = &["file", "format", "delimiter", "spreadsheet", "sheet"];
 const TEXT_LAYOUT_KEYS: &[&str] =
-    &["quote", "escape", "line_end", "widths", "header", "encoding", "decimal", "date_format", "nulls", "empty_rows"];
+    &["quote", "escape", "line_end", "widths", "header", "encoding", "decimal", "date_format", "nulls"];
 const COMPARISON_KEYS: &[&str] =
     &["compare", "ignore", "generated_key", "deletes", "max_deletes", "duplicates", "order_by", "method"];
 const HISTORY_KEYS: &[&str] = &[
@@ -302,9 +302,6 @@ impl Checker<'_> {
         if nulls.len() > 1 {
             self.refuse(&["nulls"], "is one text in a target");
         }
-        if target.empty_rows == Some(Treatment::Skip) {
-            self.refuse(&["empty_rows"], "can only be `keep` in a target; a query can leave rows out");
-        }
         let text = TextLayout {
             delimiter: target.delimiter.map(|delimiter| delimiter.0),
             quote: target.quote,
@@ -315,7 +312,6 @@ impl Checker<'_> {
             decimal: self.decimal_mark(target.decimal),
             date_format: target.date_format,
             null: nulls.pop().map(|marker| marker.unwrap_or_else(|| "NULL".into())),
-            empty_rows: target.empty_rows,
         };
         let file = FileTarget {
             folder: self.paths.folder.to_owned(),

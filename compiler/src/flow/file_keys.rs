@@ -38,7 +38,7 @@ pub(super) fn of_target(target: &FileTarget) -> Vec<Refusal> {
     let (delimiter, quote, escape) = (text.delimiter.as_deref(), text.quote, text.escape);
     let mut refusals = Fields { format, delimiter, quote, escape, widths: &text.widths }.refusals();
     if matches!(format, Some(FileFormat::Parquet | FileFormat::Xlsx | FileFormat::JsonLines)) {
-        refusals.push((&["decimal", "nulls", "empty_rows"], "is for CSV, TSV and fixed width"));
+        refusals.push((&["decimal", "nulls"], "is for CSV, TSV and fixed width"));
     }
     if matches!(format, Some(FileFormat::Parquet | FileFormat::Xlsx)) {
         refusals.push((&["encoding", "date_format", "line_end"], "is for text formats"));

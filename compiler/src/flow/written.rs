@@ -228,8 +228,6 @@ pub(super) struct Target {
     #[serde(default)]
     #[schemars(with = "Option<String>", skip_serializing_if = "Vec::is_empty")]
     pub nulls: Vec<Option<String>>,
-    /// `keep` lets a row of NULLs be written as empty fields.
-    pub empty_rows: Option<Treatment>,
     /// In CSV, keeps text that starts like a formula as text.
     #[serde(default)]
     pub spreadsheet: bool,

@@ -42,11 +42,19 @@ fn a_value_that_would_not_read_back_fails_the_run() {
         (BILLS, "encoding: ascii", ["row 1", "`note`", "`encoding: ascii` lacks"]),
         (BILLS, "nulls: '2'", ["row 2", "`id`", "also the text for NULL"]),
         ("due\n1924-01-31\n", "date_format: DD.MM.YY", ["row 1", "`due`", "`date_format`"]),
-        ("a,b\n1,2\n,\n", "header: true", ["row 2", "`nulls`", "`empty_rows: keep`"]),
     ] {
         let (outcome, written) = export(content, keys);
         outcome.failure(1, &words);
         assert_eq!(written, None, "{keys}");
+    }
+}
+
+#[test]
+fn a_row_of_nulls_is_written_as_empty_fields_or_by_its_text() {
+    for (keys, row) in [("header: true", ","), ("nulls: n/a", "n/a,n/a")] {
+        let (outcome, written) = export("a,b\n1,2\n,\n", keys);
+        outcome.success();
+        assert_eq!(written.unwrap(), format!("a,b\n1,2\n{row}\n").as_bytes());
     }
 }
 

@@ -55,7 +55,7 @@ const DECIMALS: &[Key] = &[NO_KEY, ("decimal: ','", "")];
 const LINE_ENDS: &[Key] = &[NO_KEY, ("line_end: crlf", "")];
 const NULLS: &[Key] = &[
     ("", "skipped as an empty row"),
-    ("empty_rows: keep", "skipped as an empty row"),
+    ("", "skipped as an empty row"),
     ("nulls: n/a", "also the text for NULL"),
     ("nulls: NULL", "also the text for NULL"),
 ];
@@ -136,7 +136,9 @@ fn every_format_gives_back_awkward_rows() {
                 columns.iter().enumerate().map(|(at, kind)| format!("\"c{at}\":{}", value(&mut rng, *kind)));
             format!("{{{}}}\n", cells.join(","))
         });
-        let project = with("in.jsonl", rows.collect::<String>());
+        let rows = rows.collect_vec();
+        let has_empty_row = width > 1 && rows.iter().any(|row| row.matches(":null").count() == width);
+        let project = with("in.jsonl", rows.concat());
         let source = format!("file: in.jsonl, {declared}");
         let expected = read(&project, &source);
         for (layout, written) in Layout::of_each_format(&mut rng, width).into_iter().zip(&mut written) {
@@ -146,6 +148,9 @@ fn every_format_gives_back_awkward_rows() {
                 continue;
             }
             *written += 1;
+            // Spreadsheets write empty fields for a blank row, so only a key says that they are data.
+            let is_delimited = keys.contains(".csv") || keys.contains(".tsv");
+            let keys = if has_empty_row && is_delimited { format!("{keys}, empty_rows: keep") } else { keys };
             cases.check(&format!("SEED={seed}, {keys}, {declared}, {expected:?}"), || {
                 outcome.success();
                 assert_eq!(read(&project, &format!("{keys}, {declared}")), expected);

@@ -142,17 +142,14 @@ impl<'a> Delimited<'a> {
         guarded
     }
 
-    /// Whether a reader would skip the row as an empty one.
+    /// Whether a reader would take a row that has a value for an empty one.
     fn would_vanish(&self, values: &[Option<&str>]) -> bool {
         let Syntax { quote, escape, .. } = self.syntax;
         let is_unwritten = |value: &Option<&str>| match value {
             Some(text) => quote.is_none() && text.trim_ascii_start().is_empty(),
             None => escape.is_none() || self.target.text.null.as_deref() == Some(""),
         };
-        let keeps_nulls = values.len() == 1 || self.target.text.empty_rows.is_some();
-        values.iter().all(is_unwritten)
-            && !self.syntax.is_dump()
-            && !(keeps_nulls && values.iter().all(Option::is_none))
+        values.iter().all(is_unwritten) && values.iter().any(Option::is_some) && !self.syntax.is_dump()
     }
 }
 
@@ -171,7 +168,7 @@ impl TextFormat for Delimited<'_> {
             return Ok(());
         } else if self.would_vanish(values) {
             return Err(Refusal::Row(
-                "has no value, so it would be skipped as an empty row when it is read; set `nulls`, or `empty_rows: keep`",
+                "has only blank text, so it would be skipped as an empty row when it is read; set `quote: '\"'`",
             ));
         }
         let is_doubtful = |raw: &str| raw.contains(['\n', '\r']) && self.syntax.may_be_several_rows(raw, values.len());
