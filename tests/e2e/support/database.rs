@@ -52,13 +52,19 @@ pub struct Database {
     _folder: Option<TempDir>,
 }
 
+/// Sorts after the earlier names. Runs number and lock databases in that order, which shows in snapshots.
+fn next_name() -> String {
+    static CREATED: AtomicU32 = AtomicU32::new(0);
+    format!("downdraft_test_{:05}_{:08x}", CREATED.fetch_add(1, Ordering::Relaxed), fastrand::u32(..))
+}
+
 impl Database {
     /// Has the collation that people really have, and a zone that is not UTC, so that SQL which leans on the server's
     /// defaults gives wrong answers.
     pub fn new(server: Server) -> Self {
         match server {
             Server::Sqlite | Server::Duckdb => {
-                let folder = TempDir::new().unwrap();
+                let folder = TempDir::with_prefix(next_name()).unwrap();
                 let name = folder.path().join("test.db").to_str().unwrap().to_owned();
                 let url = format!("{}:{name}", format!("{server:?}").to_lowercase());
                 Self {
@@ -121,9 +127,7 @@ impl Database {
     }
 
     pub(super) fn at(server: Server, mut url: Url, options: &str) -> Self {
-        // Runs lock databases in the order of their names, which shows in snapshots.
-        static CREATED: AtomicU32 = AtomicU32::new(0);
-        let name = format!("downdraft_test_{:05}_{:08x}", CREATED.fetch_add(1, Ordering::Relaxed), fastrand::u32(..));
+        let name = next_name();
         let (kind, path) =
             if server == Server::Trino { ("SCHEMA", format!("lake/{name}")) } else { ("DATABASE", name.clone()) };
         Connection::open(server, url.as_str()).query(&format!("CREATE {kind} {name} {options}")).unwrap();
