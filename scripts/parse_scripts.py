@@ -20,7 +20,7 @@ SQLGLOT_DIALECTS = {"sqlserver": "tsql", "oracle": "oracle", "hana": "", "snowfl
 
 # Whole lines that are not SQL statements, or that sqlglot has no grammar for.
 FRAME = {
-    "sqlserver": [r"SET [A-Z_, ]+ (ON|OFF);", r"SET DATEFIRST 1;", r"SET IDENTITY_INSERT .* (ON|OFF);"],
+    "sqlserver": [r"(SET ([A-Z_, ]+ (ON|OFF)|DATEFIRST 1); ?)+", r"SET IDENTITY_INSERT .* (ON|OFF);"],
     "oracle": [r"WHENEVER .*", r"SET \w+ (ON|OFF)", r"ALTER SESSION .*;", r"LOCK TABLE .*;", r"/"],
     "hana": [
         r"DO BEGIN SEQUENTIAL EXECUTION",
