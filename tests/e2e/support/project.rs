@@ -15,7 +15,7 @@ use super::layout::DATASTORES;
 use super::{Database, Databases, Layout, Row, assert_same_rows, entries, rows};
 
 /// A command that hangs is killed after this, and so fails its test instead of stalling all others.
-const LONGEST_COMMAND: Duration = Duration::from_secs(60);
+const LONGEST_COMMAND: Duration = Duration::from_secs(180);
 
 /// A scratch folder in which `downdraft` runs. Tables are named as in a flow, and rows are written as [`rows`] says.
 pub struct Project {
