@@ -37,6 +37,9 @@ pub(super) fn server_url(name: &str) -> Url {
     url.parse().unwrap_or_else(|error| panic!("{variable}: {error}"))
 }
 
+/// DDL in any database locks InnoDB's own tables for a moment, so tests that share a server must be willing to wait.
+const WAITS: &str = "SET lock_wait_timeout = 60, innodb_lock_wait_timeout = 60 /*M! , idle_transaction_timeout = 0 */";
+
 /// A scratch database, which is removed when it is dropped. In the SQL that tests send, `"` quotes a name and a
 /// backslash is an ordinary character, on every server.
 pub struct Database {
@@ -202,6 +205,7 @@ impl Database {
                 let url = self.home.as_ref().expect("it has a server");
                 let port = url.port().unwrap_or(3306).to_string();
                 command.args(["--no-defaults", "-h", url.host_str().unwrap(), "-P", &port, "-u", url.username()]);
+                command.args(["--init-command", WAITS]);
                 command.arg(&self.name).envs(url.password().map(|password| ("MYSQL_PWD", password)))
             }
         };
@@ -251,10 +255,9 @@ impl Connection {
             }
             Server::Mariadb | Server::Mysql => {
                 let connection = runtime.block_on(MySqlConnection::connect(url)).expect("the server should answer");
-                (
-                    Self::Mysql(connection, runtime),
-                    "SET sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES'",
-                )
+                let mut connection = Self::Mysql(connection, runtime);
+                connection.query(WAITS).unwrap();
+                (connection, "SET sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES'")
             }
         };
         connection.query(setup).unwrap();
