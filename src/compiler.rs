@@ -1,4 +1,5 @@
 use std::fmt;
+use std::path::PathBuf;
 
 use downdraft_project::discover::PROJECT_FILE;
 use downdraft_project::failure::Failure;
@@ -17,6 +18,8 @@ pub struct Compiler {
     project: String,
     /// By datastore.
     catalogs: Vec<(String, String)>,
+    /// By path.
+    files: Vec<(PathBuf, String)>,
     parameters: Vec<(String, String)>,
     as_of: Option<String>,
 }
@@ -24,12 +27,24 @@ pub struct Compiler {
 impl Compiler {
     /// Takes the text of `downdraft.yaml`. A variable in it has its default, or no value.
     pub fn new(project: &str) -> Self {
-        Self { project: project.to_owned(), catalogs: Vec::new(), parameters: Vec::new(), as_of: None }
+        Self {
+            project: project.to_owned(),
+            catalogs: Vec::new(),
+            files: Vec::new(),
+            parameters: Vec::new(),
+            as_of: None,
+        }
     }
 
     /// Describes a datastore's tables, with the text of `catalog/NAME.yaml`.
     pub fn catalog(mut self, datastore: &str, catalog: &str) -> Self {
         self.catalogs.push((datastore.to_owned(), catalog.to_owned()));
+        self
+    }
+
+    /// Gives the text of a file that flows `use`, under its path from the flow.
+    pub fn file(mut self, path: &str, text: &str) -> Self {
+        self.files.push((path.into(), text.trim_start_matches('\u{feff}').to_owned()));
         self
     }
 
@@ -75,7 +90,8 @@ impl Compiler {
                 .iter()
                 .map(|(name, text)| (name.clone(), file(format!("catalog/{name}.yaml"), text)))
                 .collect();
-            let project = Project::in_memory(file(PROJECT_FILE.into(), &self.project), &catalogs, &settings)?;
+            let project =
+                Project::in_memory(file(PROJECT_FILE.into(), &self.project), &catalogs, self.files.clone(), &settings)?;
             Plan::all(&Workspace::new(project, vec![file(format!("{name}.yaml"), flow)], settings, Purpose::Script)?)
         })
     }

@@ -7,6 +7,8 @@ pub mod emit;
 pub mod evidence;
 pub mod explain;
 pub mod flow;
+pub mod functions;
+mod hoist;
 pub mod ir;
 pub mod lineage;
 pub mod name;
@@ -47,6 +49,7 @@ pub fn compile_program(
         if budgets.tighten(&repeating) {
             continue;
         }
+        passes::require_sites(&placed, catalog, options)?;
         let (routes, mut lowered) = (route::Routes::new(&placed, catalog, options), placed.clone());
         passes::lower(&mut lowered, catalog, &routes, watch);
         let emit::Emitted { plan, oversized } = emit::emit(name, &lowered, catalog, options)?;

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use crate::catalog::{DatabaseId, Datastore, DialectName, Network};
 use crate::diagnostic::{Code, Diagnostic, FileText};
+use crate::functions::FunctionEntry;
 use crate::name::Name;
 use crate::placeholder;
 use crate::yaml::{self, Spanned, or_first_key};
@@ -25,6 +26,9 @@ pub struct ProjectFile {
     pub engine: Option<Spanned<String>>,
     /// A table, as in `dwh.etl_runs`, that gets a row for each flow and target of each run. It is created if missing.
     pub run_log: Option<Spanned<String>>,
+    /// Functions that the SQL of all flows can call, by name.
+    #[serde(default)]
+    pub functions: IndexMap<Spanned<String>, FunctionEntry>,
 }
 
 /// A database. Its URL alone is short for `{ url: URL }`.

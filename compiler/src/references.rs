@@ -119,7 +119,8 @@ impl Rows {
         };
         let text = format!("SELECT {}\nFROM {parent_name} parent\n{children}", items.join(", ")).into();
         let result = columns.iter().map(|(_, name)| name.clone()).collect();
-        let native = Native { datastore: parent.datastore.clone(), database: parent.database, text, columns, result };
+        let (datastore, database, parameters, inputs) = (parent.datastore.clone(), parent.database, vec![], vec![]);
+        let native = Native { datastore, database, text, columns, result, parameters, inputs };
         (Self::new(Rel::new(Op::Native(native), step), values), of_child)
     }
 

@@ -19,7 +19,7 @@ pub mod values;
 
 pub use dialect::encoding::Encoding;
 pub use dialect::flexible_typing::{DeclaredColumn, FlexibleTyping, REPLAN_ADVICE};
-pub use dialect::native::NativeError;
+pub use dialect::native::{NativeError, NativeExpression};
 pub use dialect::operand::{Arg, Over, SortKey, Unsupported};
 pub use dialect::seeks::{IndexPlace, Indexing, Key, Seek, StoredColumn};
 pub use dialect::storage::{Capacity, NativeColumn, Storage};

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use downdraft_compiler::catalog::{Catalog, Datastore, Needs, SavedDatastore, SavedFiles};
+use downdraft_compiler::catalog::{Catalog, Datastore, NativeQuery, Needs, SavedDatastore, SavedFiles};
+use downdraft_compiler::flow::{Flow, Step, StepKind};
 use downdraft_compiler::name::TableName;
 
 use crate::events::Observer;
@@ -25,6 +26,7 @@ pub fn save(paths: &[PathBuf], settings: Settings, observer: &Observer) -> Resul
     let mut all = Needs { whole_tables: true, ..Needs::default() };
     for LoadedFlow { flow, .. } in &workspace.flows {
         let Needs { tables, mut queries, native_datastores, .. } = flow.needs();
+        queries.extend(queries_with_inputs(&workspace, flow, observer));
         // Steps of different flows may have one name.
         queries.iter_mut().for_each(|query| query.step = format!("{} of flow {}", query.step, flow.name));
         all.tables.extend(tables);
@@ -58,6 +60,21 @@ pub fn save(paths: &[PathBuf], settings: Settings, observer: &Observer) -> Resul
     Ok(files.into_keys().collect())
 }
 
+/// The `sql` steps that have inputs. Describing those takes the rest of their flow.
+fn queries_with_inputs(workspace: &Workspace, flow: &Flow, observer: &Observer) -> Vec<NativeQuery> {
+    let has_inputs =
+        |step: &Step| matches!(&step.kind, StepKind::Sql(sql) if !sql.inputs.is_empty() && sql.columns.is_none());
+    if !flow.steps.iter().any(has_inputs) {
+        return Vec::new();
+    }
+    let needs = Needs { deferrable: flow.deferrable(&workspace.project.session.datastores()), ..flow.needs() };
+    let catalog = workspace.describe_needs(&flow.name, needs, Described::FromSamples, &Default::default());
+    catalog.and_then(|mut catalog| workspace.describe_with_inputs(flow, &mut catalog)).unwrap_or_else(|failure| {
+        observer.warn(&format!("{}: a `sql` step was not described: {failure}", flow.name));
+        Vec::new()
+    })
+}
+
 /// `None` if no flow names the datastore.
 fn renew(mut saved: SavedDatastore, datastore: &Datastore, needs: &Needs, catalog: &Catalog) -> Option<SavedDatastore> {
     let is_own = |name| catalog.datastore(name).is_ok_and(|found| found.name == datastore.name);
@@ -78,9 +95,9 @@ fn renew(mut saved: SavedDatastore, datastore: &Datastore, needs: &Needs, catalo
     });
     saved.tables.extend(datastore.tables.iter().map(|table| (**table).clone()));
     saved.tables.sort_by_key(|table| (!table.in_default_schema, table.schema.clone(), table.name.clone()));
-    saved.queries.extend(
-        queries.iter().filter_map(|query| Some((query.text.clone(), catalog.queries.get(&query.step)?.clone()))),
-    );
+    saved
+        .queries
+        .extend(queries.iter().filter_map(|query| Some((query.key(), catalog.queries.get(&query.step)?.clone()))));
     saved.dialect = Some(datastore.dialect);
     saved.encoding = datastore.encoding;
     if needs.native_datastores.iter().any(is_own) {

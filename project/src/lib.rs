@@ -28,6 +28,7 @@ pub mod stack;
 #[cfg(feature = "runtime")]
 pub mod testing;
 pub mod text;
+mod used;
 pub mod workspace;
 #[cfg(feature = "runtime")]
 pub mod write;

@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use downdraft_compiler::diagnostic::{Code, Diagnostic, FileId, FileText};
-use itertools::Itertools;
+use downdraft_compiler::diagnostic::{Code, Diagnostic, FileId, FileText, Span};
+use itertools::{Either, Itertools};
 
 use crate::failure::{Failure, Location, Mistake, Result, SourceLine};
 use crate::secrets::cover_guesses;
@@ -18,12 +19,32 @@ pub struct SourceFile {
     id: FileId,
     pub path: PathBuf,
     pub text: String,
+    /// For a flow's file once it is parsed, each `use` in it and in the files that it uses. Their ids ascend.
+    pub uses: Vec<UsedFile>,
+}
+
+/// One use of a file. The compiler's spans name the use, and not only the file.
+pub struct UsedFile {
+    pub id: FileId,
+    pub file: Arc<SourceFile>,
+    /// The path in the `use`.
+    place: Span,
+}
+
+impl UsedFile {
+    pub fn new(file: Arc<SourceFile>, place: Span) -> Self {
+        Self { id: new_id(), file, place }
+    }
+}
+
+fn new_id() -> FileId {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    FileId(NEXT.fetch_add(1, Ordering::Relaxed))
 }
 
 impl SourceFile {
     pub fn new(path: PathBuf, text: String) -> Self {
-        static NEXT: AtomicUsize = AtomicUsize::new(1);
-        Self { id: FileId(NEXT.fetch_add(1, Ordering::Relaxed)), path, text }
+        Self { id: new_id(), path, text, uses: Vec::new() }
     }
 
     /// For the compiler, whose spans then name this file.
@@ -54,8 +75,38 @@ impl SourceFile {
         Ok(Some(Self::new(path.to_owned(), text.into_owned())))
     }
 
-    /// In the order of the file. A mistake whose span is not in this file is shown without a line.
+    /// In the order of the file, and then those in the files that it uses. Any other is shown without a line.
     pub fn mistakes(&self, found: impl IntoIterator<Item = Diagnostic>) -> Failure {
+        let (own, in_uses): (Vec<_>, Vec<_>) = found.into_iter().partition_map(|found| match self.used(found.span) {
+            None => Either::Left(found),
+            Some(used) => Either::Right((used, found)),
+        });
+        // A file that is used many times would repeat its mistakes.
+        let in_uses = in_uses.into_iter().sorted_by_key(|(_, found)| found.span);
+        let in_uses = in_uses.unique_by(|(used, found)| (used.file.id, found.span.start, found.message.clone()));
+        let in_uses = in_uses.flat_map(|(used, mut found)| {
+            let chain = std::iter::successors(Some(used), |used| self.used(used.place));
+            found.help.extend(
+                chain.map(|used| format!("{} is used at {}", used.file.path.display(), self.place(used.place))),
+            );
+            used.file.located(vec![Diagnostic { span: Span { file: used.file.id, ..found.span }, ..found }])
+        });
+        Failure::Mistakes(self.located(own).into_iter().chain(in_uses).collect())
+    }
+
+    /// The use whose file a span is in.
+    fn used(&self, span: Span) -> Option<&UsedFile> {
+        self.uses.binary_search_by_key(&span.file, |used| used.id).ok().map(|position| &self.uses[position])
+    }
+
+    /// As `path:line`.
+    fn place(&self, span: Span) -> String {
+        let file = self.used(span).map_or(self, |used| &used.file);
+        let before = &file.text[..file.text.floor_char_boundary(span.start)];
+        format!("{}:{}", file.path.display(), before.matches('\n').count() + 1)
+    }
+
+    fn located(&self, found: Vec<Diagnostic>) -> Vec<Mistake> {
         let (mut counted, mut number) = (0, 1);
         let locate = |Diagnostic { code, span, message, mut help }| {
             let start = self.text.floor_char_boundary(span.start);
@@ -65,12 +116,12 @@ impl SourceFile {
             help.extend(line.as_ref().and_then(invisible_character));
             Mistake { code, location: Some(Location { file: self.path.display().to_string(), line }), message, help }
         };
-        Failure::Mistakes(found.into_iter().sorted_by_key(|found| found.span.start).map(locate).unique().collect())
+        found.into_iter().sorted_by_key(|found| found.span.start).map(locate).unique().collect()
     }
 
     /// Like `mistakes`, for a file that may contain passwords. A message that could quote one is replaced.
     pub fn mistakes_without_secrets(&self, found: impl IntoIterator<Item = Diagnostic>) -> Failure {
-        let hidden = Self { id: self.id, path: self.path.clone(), text: cover_guesses(&self.text) };
+        let hidden = Self { id: self.id, path: self.path.clone(), text: cover_guesses(&self.text), uses: Vec::new() };
         let discreet = |found: Diagnostic| {
             let (plain, masked) = (self.text.as_bytes(), hidden.text.as_bytes());
             let mut marked = found.span.start..found.span.end.min(plain.len());

@@ -19,6 +19,7 @@ mod optimizer;
 mod queries;
 mod query_mistakes;
 mod report;
+mod reuse;
 mod same_answer;
 mod scripts;
 mod spilling;

@@ -6,6 +6,9 @@ use super::Binder;
 use super::query::coerce::cast;
 use crate::ir::{AggregateCall, Column, Expr, Guard, JoinKind, Limit, Program, Rel, Severity, StepId};
 
+/// Begins the line of a message that quotes a row. A report leaves such lines out.
+pub const FIRST_ROW: &str = "  first row: ";
+
 impl Binder<'_> {
     /// Fails the run if `rows` has a row.
     pub(super) fn guard(&mut self, ensures: impl Into<String>, rows: Rel, message: Expr) {

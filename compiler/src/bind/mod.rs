@@ -13,19 +13,20 @@ mod stored;
 mod stream;
 mod tables;
 mod time;
+mod variables;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-
 use self::cascades::Disjoint;
+pub use self::guards::FIRST_ROW;
+use self::query::Calls;
 use self::steps::LateColumn;
 use self::stream::{KeptStream, Operation, Stream};
 use self::time::Zone;
-use crate::catalog::{Catalog, Table};
+use crate::catalog::{Catalog, NativeQuery, Table};
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::flow::{Flow, Reference, RelationName, Spanned};
+use crate::flow::{Flow, Reference, RelationName, Spanned, StepKind};
 use crate::ir::{Expr, Field, Program, Rel, Sink, SortKey, Step, StepId};
 use crate::name::Name;
 use crate::options::{Goal, Options};
@@ -40,15 +41,32 @@ pub fn bind(flow: &Flow, catalog: &Catalog, options: &Options) -> Result<Program
     // Independent targets apply in file order, so users can put a parent table before its child.
     binder.program.sinks.sort_by_key(|sink: &Sink| flow.steps[sink.step().0].span);
     if binder.mistakes.is_empty() && binder.prevent_cascades().is_ok() {
+        if options.goal != Goal::Run && binder.calls.needs_a_database {
+            binder.program.would_load = binder.program.loads().map(|load| load.table.datastore.clone()).collect();
+        }
         let _ = match &options.goal {
             Goal::Run => binder.require_target().map(|()| binder.count_rejects()),
             Goal::Diff => binder.require_target().map(|()| show::diff(&mut binder)),
             Goal::Preview { output, limit } => show::preview(&mut binder, output, *limit),
         };
     }
+    binder.replace_variables();
     binder.convert_local_times();
     binder.mistakes.sort_by_key(|mistake| mistake.span);
     if binder.mistakes.is_empty() { Ok(binder.program) } else { Err(binder.mistakes) }
+}
+
+/// The `sql` steps with inputs that can be described now, since the catalog has all that those inputs need.
+pub fn undescribed_queries(flow: &Flow, catalog: &Catalog, options: &Options) -> Vec<NativeQuery> {
+    let is_open = |step: &crate::flow::Step| {
+        matches!(&step.kind, StepKind::Sql(sql) if !sql.inputs.is_empty() && sql.columns.is_none())
+            && !catalog.queries.contains_key(&step.name)
+    };
+    if flow.steps.iter().any(is_open) {
+        Binder::new(flow, catalog, options).lower_steps().undescribed
+    } else {
+        Vec::new()
+    }
 }
 
 /// Proof that a mistake has been recorded.
@@ -78,13 +96,16 @@ pub struct Binder<'a> {
     pub step: StepId,
     pub catalog: &'a Catalog,
     pub options: &'a Options,
-    pub parameters: IndexMap<String, Expr>,
     pub mistakes: Vec<Diagnostic>,
     flow: &'a Flow,
     outputs: HashMap<(StepId, Option<String>), KeptStream>,
     /// The missing tables that this flow creates.
     created: Vec<Arc<Table>>,
     late_columns: Vec<LateColumn>,
+    calls: Calls,
+    undescribed: Vec<NativeQuery>,
+    /// For each step, whether it checks rows and keeps them for the checks after it.
+    checkpoints: Vec<bool>,
     disjoint: Vec<Disjoint>,
     /// The largest key that earlier steps may have issued, for each table and column.
     issued_keys: Vec<(Arc<Table>, usize, Expr)>,
@@ -107,21 +128,19 @@ impl<'a> Binder<'a> {
             fields: Vec::new(),
             rejected: Vec::new(),
         });
-        let parameters = flow
-            .parameters
-            .iter()
-            .map(|(name, given)| (name.clone(), Expr::literal(given.value.clone(), given.ty.clone())));
         Self {
             program: Program { steps: steps.collect(), ..Program::default() },
             step: StepId(0),
             catalog,
             options,
-            parameters: parameters.collect(),
             mistakes: flow.mistakes.clone(),
             flow,
             outputs: HashMap::new(),
             created: Vec::new(),
             late_columns: Vec::new(),
+            calls: Calls::default(),
+            undescribed: Vec::new(),
+            checkpoints: rejects::checkpoints(flow),
             disjoint: Vec::new(),
             issued_keys: Vec::new(),
             script_clock: HashMap::new(),
@@ -186,12 +205,15 @@ impl<'a> Binder<'a> {
     }
 
     fn require_target(&mut self) -> Bound<()> {
-        if !self.program.sinks.is_empty() {
+        if !self.program.sinks.is_empty() || self.flow.steps.iter().any(|step| matches!(step.kind, StepKind::Assert(_)))
+        {
             return Ok(());
         }
         let span = self.flow.steps.last().map(|step| step.span).unwrap_or_default();
         let mistake = Diagnostic::new(Code::InvalidStep, span, "the flow has no target, so it would do nothing");
-        Err(self.report(mistake.help("add a `target` step, or look at a step's rows with `downdraft preview`")))
+        Err(self.report(
+            mistake.help("add a `target` or an `assert` step, or look at a step's rows with `downdraft preview`"),
+        ))
     }
 
     fn current_step(&self) -> &'a crate::flow::Step {

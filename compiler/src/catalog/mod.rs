@@ -6,6 +6,7 @@ mod features;
 mod file;
 mod foreign_key;
 mod location;
+mod native_query;
 mod network;
 mod outline;
 mod saved;
@@ -16,7 +17,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use dialect_name::DialectName;
-use downdraft_dialects::{Dialect, DialectKind, Encoding, Federation, Type};
+use downdraft_dialects::{Dialect, DialectKind, Encoding, Federation, Type, sql};
 pub use features::Features;
 pub use file::{
     DateOrder, DecimalMark, FileFormat, FileInfo, FileSpec, FileTarget, FoundFile, Header, LineEnd, ObjectVersion,
@@ -25,6 +26,7 @@ pub use file::{
 pub use foreign_key::{ForeignKey, ReferentialAction};
 use indexmap::IndexMap;
 pub use location::Location;
+pub use native_query::{NamedValue, NativeQuery};
 pub use network::Network;
 pub use outline::{Outline, OutlineQuestion};
 pub use saved::{SavedDatastore, SavedFiles, TableDescription};
@@ -87,14 +89,6 @@ pub struct Needs {
     pub whole_tables: bool,
 }
 
-/// A `sql` step that does not declare its columns.
-#[derive(Clone, Debug)]
-pub struct NativeQuery {
-    pub step: String,
-    pub datastore: Name,
-    pub text: String,
-}
-
 impl Catalog {
     pub fn dialect(&self, database: DatabaseId) -> &'static Dialect {
         let datastores = || self.datastores.values().filter(|datastore| datastore.database == database);
@@ -108,8 +102,9 @@ impl Catalog {
 }
 
 impl Datastore {
-    /// The text of a `sql` step with `schema` before the names that lack one, or why it cannot be read.
-    pub fn qualify(&self, text: &str) -> Result<String, String> {
+    /// The text of a `sql` step with `schema` before the names that lack one, or why it cannot be read. The
+    /// names of its `inputs` stay as they are.
+    pub fn qualify(&self, text: &str, inputs: &[&str]) -> Result<String, String> {
         let Some(schema) = &self.schema else { return Ok(text.into()) };
         let named = || self.tables.iter().filter(|table| table.in_default_schema);
         // The project file need not spell the schema in the database's case.
@@ -117,8 +112,8 @@ impl Datastore {
         let schema = spelled.unwrap_or(schema);
         let dialect = self.dialect.dialect();
         let full_name = |schema: &str, name: &str| dialect.table_name(self.catalog.as_deref(), Some(schema), name);
-        let tables: Vec<_> =
-            named().map(|table| full_name(table.schema.as_ref().unwrap_or(schema), &table.name)).collect();
+        let tables = named().map(|table| full_name(table.schema.as_ref().unwrap_or(schema), &table.name));
+        let tables: Vec<_> = inputs.iter().map(|name| sql::TableName::new(None, *name)).chain(tables).collect();
         dialect.qualify(text, &full_name(schema, "").prefix, &tables, &self.functions).map_err(|error| error.message)
     }
 

@@ -10,8 +10,10 @@ const WHAT: &str = "count the rejected rows";
 
 impl Planner<'_> {
     pub fn count_rejects(&mut self, Count { step, rows }: &Count) -> Planned<()> {
-        let Some(database) = rows.site.database() else {
-            let task = self.stream_task(rows, Destination::Count, *step, WHAT)?;
+        let is_merged = rows.columns().len() > 1;
+        let Some(database) = rows.site.database().filter(|_| !is_merged) else {
+            let into = if is_merged { Destination::Counts } else { Destination::Count };
+            let task = self.stream_task(rows, into, *step, WHAT)?;
             self.tasks.push(task);
             return Ok(());
         };

@@ -96,6 +96,7 @@ impl WorkTables {
                 Op::Native(native) => {
                     let words = native.text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
                     words.for_each(|word| names.reserve(word));
+                    native.inputs.iter().for_each(|input| names.reserve(&input.name));
                 }
                 _ => {}
             };

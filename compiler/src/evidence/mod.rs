@@ -27,7 +27,7 @@ pub struct Suspect {
     pub rule: String,
     /// `None` if no row is to blame, as when the input is empty. Otherwise it shows two relations. The first has the
     /// rows that trip the guard. The second has counts of them, each before the names of the rules that those rows
-    /// break, if the step has named rules.
+    /// break, if the step has named rules. An assertion shows a third: its whole message, which a database may have cut.
     pub program: Option<Program>,
 }
 
@@ -98,7 +98,7 @@ fn of_guard(program: &Program, guard: &Guard, names: &Names) -> Option<Check> {
     Some(Check { step: guard.step, rule: guard.ensures.clone(), words: words_of(message), offenders })
 }
 
-/// A guard that reads only counts is a `max_failed`. It is tripped by its step's rejects, if it is tripped at all.
+/// A guard that reads only counts is a `max_failed` or an assertion. It is tripped by its step's rejects, if it is tripped at all.
 fn rejects(program: &Program, guard: &Guard) -> Option<Offenders> {
     let rejected = &program.steps[guard.step.0].rejected;
     let has_them = |rel: &Rel| rejected.iter().all(|field| rel.columns().contains(&field.column));
@@ -115,6 +115,8 @@ fn rejects(program: &Program, guard: &Guard) -> Option<Offenders> {
 
 /// The program with no guards, and with the sinks that [`Suspect::program`] describes.
 fn showing(program: &Program, step: StepId, Offenders { rel, fields, keys }: Offenders, limit: Option<u64>) -> Program {
+    let is_assertion = |guard: &&Guard| guard.step == step && program.steps[step.0].kind == "assert";
+    let message = program.guards.iter().find(is_assertion).map(|guard| guard.rel.duplicate(&program.ids));
     let mut program = Program { guards: Vec::new(), sinks: Vec::new(), ..program.clone() };
     program.lookups.iter_mut().for_each(|lookup| lookup.is_guarded = false);
     let (ids, label) = (program.ids.clone(), program.steps[step.0].name.clone());
@@ -134,7 +136,7 @@ fn showing(program: &Program, step: StepId, Offenders { rel, fields, keys }: Off
     let first = show(rows.sort(order, limit), fields.iter().map(|field| field.name.clone()).collect(), shown);
 
     let rows = program.get(shared, step);
-    let has_rules = program.steps[step.0].kind == "validation";
+    let has_rules = matches!(program.steps[step.0].kind, "validation" | "assert");
     let listed = fields.iter().position(|field| has_rules && field.name == FAILED_RULES);
     let groups = listed.map(|position| rows.columns().swap_remove(position)).into_iter().collect_vec();
     let total = ids.column("total", Type::BigInt);
@@ -142,7 +144,8 @@ fn showing(program: &Program, step: StepId, Offenders { rel, fields, keys }: Off
     let names = counted.iter().map(|column| column.name.to_string()).collect();
     let counts = show(rows.aggregate(groups, vec![(total, count(Vec::new()))]), names, &counted);
 
-    program.sinks = vec![first, counts];
+    let message = message.map(|rows| show(rows.clone(), vec!["message".into()], &rows.columns()));
+    program.sinks = [first, counts].into_iter().chain(message).collect();
     program
 }
 

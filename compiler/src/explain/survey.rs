@@ -36,7 +36,7 @@ pub(super) fn survey(program: &Program, names: &Names, routes: &Routes) -> Expla
     }
     survey.is_in_guard = true;
     for guard in &program.guards {
-        survey.tree(&guard.rel, guard.database());
+        survey.tree(&guard.rel, guard.rel.site.database());
     }
     survey.is_in_guard = false;
     for sink in &program.sinks {
@@ -208,6 +208,9 @@ impl Survey<'_> {
                 (None, Some(database), _) => (self.names.location(Some(database), StepId(position)), None),
                 (None, None, Some(reader)) => {
                     (reader.runs_in.clone(), reader.reason.as_ref().map(|_| Reason::RowsAreHere.wording(self.names)))
+                }
+                (None, None, None) if steps[position].kind == "assert" => {
+                    (Location::Engine, Some("its rules are known to hold, so it does not run".into()))
                 }
                 (None, None, None) => (Location::Engine, Some(cause::UNREAD.into())),
             };

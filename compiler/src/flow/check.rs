@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::file_keys;
-use super::parameters::Paths;
+use super::parameters::{CLOCK, Paths};
 use super::values::Character;
 use super::written::{Definition, Mode, STEP_KEYS, Source, Target, Transfer, TransferType, Unreadable};
 use super::{
     Case, DataTransfer, Deletes, Duplicates, FileExport, FileSource, HistoryDeletes, HistoryPreserving, KeyGeneration,
-    LoadMode, Lookup, OnMissing, Spanned, Step, StepKind, TableComparison, TableSource, TableTarget, TransferObject,
+    LoadMode, Lookup, NativeSql, OnMissing, Spanned, Step, StepKind, TableComparison, TableSource, TableTarget,
+    TransferObject,
 };
 use crate::catalog::{FileFormat, FileSpec, FileTarget, OnError, Quote, TextLayout};
 use crate::diagnostic::{Code, Diagnostic, Span};
@@ -84,7 +87,7 @@ impl Checker<'_> {
         Some(match definition {
             Definition::Source(source) => self.source(*source)?,
             Definition::Query(query) => StepKind::Query(query),
-            Definition::Sql(sql) => StepKind::Sql(sql),
+            Definition::Sql(sql) => StepKind::Sql(self.sql(sql)),
             Definition::TableComparison(step) => StepKind::TableComparison(self.comparison(*step)),
             Definition::HistoryPreserving(step) => StepKind::HistoryPreserving(self.history(*step)),
             Definition::KeyGeneration(step) => StepKind::KeyGeneration(self.key_generation(step)),
@@ -96,6 +99,11 @@ impl Checker<'_> {
                 self.require(!step.rules.is_empty(), step.rules.span, "a validation needs at least one rule");
                 StepKind::Validation(step)
             }
+            Definition::Assert(step) => {
+                self.require(!step.rules.is_empty(), step.rules.span, "an assertion needs at least one rule");
+                StepKind::Assert(step)
+            }
+            Definition::Use(step) => StepKind::Use(step),
             Definition::Target(target) => self.target(*target)?,
         })
     }
@@ -179,6 +187,21 @@ impl Checker<'_> {
         file_keys::of_source(&spec).into_iter().for_each(|(keys, reason)| self.refuse(keys, reason));
         let file = path.map(|_| Arc::new(spec));
         Some(StepKind::FileSource(FileSource { file, sorted_by, join_rank, file_column, line_column, max_failed }))
+    }
+
+    fn sql(&mut self, step: NativeSql) -> NativeSql {
+        let known = || self.paths.parameters.keys().map(String::as_str).chain([CLOCK]);
+        let unknown = step.params.iter().filter(|name| !known().any(|own| Name::bare(&name.value).matches(own)));
+        let mistake = |name: &Spanned<String>| {
+            Diagnostic::new(Code::UnknownParameter, name.span, format!("there is no parameter `{name}`"))
+                .suggest(name, known())
+        };
+        let mistakes: Vec<_> = unknown.map(mistake).collect();
+        self.mistakes.extend(mistakes);
+        if !step.input_names().iter().map(|name| name.to_lowercase()).all_unique() {
+            self.refuse(&["inputs"], "has one name twice");
+        }
+        step
     }
 
     fn comparison(&mut self, step: TableComparison) -> Box<TableComparison> {

@@ -14,7 +14,8 @@ pub(super) fn is_read(steps: &[Step], written: &Node) -> bool {
         StepKind::TableTarget(target) => matches!(target.mode, LoadMode::History { .. }),
         kind => matches!(kind, StepKind::HistoryPreserving(_)),
     };
-    steps.iter().any(keeps_history) || is_named_in(written)
+    let takes_clock = |step: &Step| matches!(&step.kind, StepKind::Sql(sql) if sql.params.iter().any(|name| name.eq_ignore_ascii_case(CLOCK)));
+    steps.iter().any(|step| keeps_history(step) || takes_clock(step)) || is_named_in(written)
 }
 
 fn is_named_in(node: &Node) -> bool {
@@ -27,7 +28,8 @@ fn is_named_in(node: &Node) -> bool {
     }
 }
 
-fn is_named(text: &str) -> bool {
+/// `text` is in lower case.
+pub(super) fn is_named(text: &str) -> bool {
     let is_in_name = |letter: char| letter.is_alphanumeric() || letter == '_';
     // A bare `now` is a column.
     let is_clock = |word: &str| CLOCK_FUNCTIONS.contains(&word) && (word != "now" || text.contains("now("));

@@ -58,7 +58,8 @@ impl Flow {
                 LoadMode::Compare(_) | LoadMode::History { .. } => Some(Effect::Versions),
                 LoadMode::Apply { .. } => self.own_comparison(target, &readers).map(|steps| {
                     steps.iter().for_each(|position| is_own_comparison[*position] = true);
-                    if steps.len() == 1 { Effect::Merges } else { Effect::Versions }
+                    let working = steps.iter().filter(|own| !matches!(self.steps[**own].kind, StepKind::Use(_)));
+                    if working.count() == 1 { Effect::Merges } else { Effect::Versions }
                 }),
             };
             targets.push((&target.table.value, effect));
@@ -100,6 +101,7 @@ impl Flow {
             from = match &self.steps[position].kind {
                 StepKind::TableComparison(step) => return (step.table.value == target.table.value).then_some(steps),
                 StepKind::HistoryPreserving(step) => &step.from,
+                StepKind::Use(step) => step.output.as_ref()?,
                 StepKind::KeyGeneration(step) if step.table.value == target.table.value => &step.from,
                 _ => return None,
             };

@@ -14,14 +14,26 @@ use crate::name::{Miss, Name, TableName};
 use crate::syntax::names::relation_names;
 
 impl Flow {
-    /// What a `from`, a lookup's `table` or a name in SQL means. A table need not exist.
+    /// What a `from`, a lookup's `table` or a name in SQL means. A table need not exist. `span` tells whose names are
+    /// in scope: the flow's own, or those of a file that it uses.
     pub fn resolve(&self, name: &[Name], span: Span) -> Result<Reference, Diagnostic> {
         let mistake = |message: String| Diagnostic::new(Code::UnknownStep, span, message);
         let (first, rest) = name.split_first().ok_or_else(|| mistake("a name is missing".into()))?;
-        let steps = || self.steps.iter().map(|step| step.name.as_str());
+        let scope = self.scopes.get(&span.file);
+        let (prefix, inputs) = scope.map_or(("", &[][..]), |scope| (scope.prefix.as_str(), &scope.inputs[..]));
+        let input_names = || inputs.iter().map(|(name, _)| name.as_str());
+        if let (Ok(position), []) = (first.find(input_names()), rest) {
+            return self.resolve(&inputs[position].1, inputs[position].1.span);
+        }
+        let is_in_scope = |position: &usize| match self.steps[*position].span.file {
+            file if scope.is_some() => file == span.file,
+            file => !self.scopes.contains_key(&file),
+        };
+        let steps = || (0..self.steps.len()).filter(is_in_scope).map(|own| self.local_name(own)).chain(input_names());
         let is_datastore = self.datastores.iter().any(|datastore| first.matches(datastore));
-        let alike = self.positions.get(&first.text.to_lowercase()).map_or(&[][..], Vec::as_slice);
-        let found = first.find(alike.iter().map(|position| self.steps[*position].name.as_str()));
+        let alike = self.positions.get(&format!("{prefix}{}", first.text).to_lowercase());
+        let alike = alike.into_iter().flatten().copied().filter(is_in_scope).collect_vec();
+        let found = first.find(alike.iter().map(|position| self.local_name(*position)));
         match (found.map(|which| alike[which]), rest) {
             (Ok(position), []) => self.output(position, None, span),
             (Ok(position), [output]) if !is_datastore || self.has_output(position, output) => {
@@ -41,13 +53,34 @@ impl Flow {
         }
     }
 
+    /// Like `resolve`, for a test. It may also name the step of a used file, as `USE.STEP`.
+    pub fn resolve_in_test(&self, name: &[Name], span: Span) -> Result<Reference, Diagnostic> {
+        let used = |parts: &[Name]| {
+            let alike = self.positions.get(&parts.iter().join(".").to_lowercase())?;
+            alike.iter().copied().find(|position| self.scopes.contains_key(&self.steps[*position].span.file))
+        };
+        match (used(name), name.split_last()) {
+            (Some(position), _) => self.output(position, None, span),
+            (None, Some((output, step))) if let Some(position) = used(step) => {
+                self.output(position, Some(output), span)
+            }
+            _ => self.resolve(name, span),
+        }
+    }
+
+    /// A step's name in its own file.
+    fn local_name(&self, position: usize) -> &str {
+        let step = &self.steps[position];
+        &step.name[self.scopes.get(&step.span.file).map_or(0, |scope| scope.prefix.len())..]
+    }
+
     fn has_output(&self, position: usize, output: &Name) -> bool {
         output.find(self.steps[position].kind.outputs()).is_ok()
     }
 
     fn output(&self, position: usize, output: Option<&Name>, span: Span) -> Result<Reference, Diagnostic> {
         let step = &self.steps[position];
-        let (name, outputs) = (&step.name, step.kind.outputs());
+        let (name, outputs) = (self.local_name(position), step.kind.outputs());
         let mistake = |message: String| Diagnostic::new(Code::UnknownStep, span, message);
         let output = match (&step.kind, output) {
             (StepKind::Broken, _) => None,
@@ -79,6 +112,12 @@ impl Flow {
     /// Finds each step's inputs and the tables that it reads, and puts the steps in order.
     pub(super) fn connect(&mut self) {
         self.index_steps();
+        // Only a step with a dot in its name can be named like that of a used file.
+        for step in self.steps.iter().duplicates_by(|step| &step.name) {
+            let mistake =
+                Diagnostic::new(Code::DuplicateName, step.span, format!("two steps are named `{}`", step.name));
+            self.mistakes.push(mistake.help("the steps of a used file are named `USE.STEP`, so rename one"));
+        }
         let mut graph = DiGraph::new();
         self.steps.iter().for_each(|_| _ = graph.add_node(()));
         for reader in 0..self.steps.len() {
@@ -106,9 +145,14 @@ impl Flow {
     fn references(&mut self, position: usize) -> Vec<(Reference, Span)> {
         let kind = &self.steps[position].kind;
         let looked_up = if let StepKind::Lookup(lookup) = kind { Some(&lookup.table) } else { None };
-        let resolved =
-            kind.from().into_iter().chain(looked_up).map(|name| Ok((self.resolve(name, name.span)?, name.span)));
-        let (mut references, mistakes): (Vec<_>, Vec<Diagnostic>) = resolved.partition_result();
+        let inputs = if let StepKind::Sql(sql) = kind { &sql.inputs[..] } else { &[] };
+        let named = kind.from().into_iter().chain(looked_up).chain(inputs);
+        let resolved = named.map(|name| Ok((self.resolve(name, name.span)?, name.span)));
+        let (mut references, mut mistakes): (Vec<_>, Vec<Diagnostic>) = resolved.partition_result();
+        // The steps of a used file read its inputs, but they may leave one out.
+        if let StepKind::Use(step) = kind {
+            mistakes.extend(step.inputs.values().filter_map(|input| self.resolve(input, input.span).err()));
+        }
         for (name, span) in kind.portable_sql().into_iter().flat_map(relation_names) {
             references.extend(self.resolve(&name, span).ok().map(|reference| (reference, span)));
         }

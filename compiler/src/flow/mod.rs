@@ -10,22 +10,28 @@ mod needs;
 mod parameters;
 mod recognize;
 mod step;
+mod uses;
 mod values;
 mod written;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use chrono::NaiveDateTime;
 pub(crate) use clock::CLOCK_FUNCTIONS;
 pub use effects::{Effect, TableEffects};
 use indexmap::IndexMap;
+pub(crate) use parameters::stand_in;
 pub use parameters::{Parameter, is_secret_name};
 pub use recognize::is_flow;
 pub use step::*;
+pub use uses::{Opened, UsedFiles};
 pub use values::{ColumnName, ColumnType, Moment, OpenEnd, RelationName};
 
-use crate::diagnostic::{Code, Diagnostic, FileText, Span};
+use self::uses::{Contents, Reader, Scope};
+use crate::diagnostic::{Code, Diagnostic, FileId, FileText, Span};
+use crate::functions::Functions;
 use crate::name::TableName;
 pub use crate::syntax::SqlText;
 pub use crate::yaml::Spanned;
@@ -42,12 +48,17 @@ pub struct Flow {
     pub description: Option<String>,
     /// Inputs come before their readers.
     pub steps: Vec<Step>,
+    /// Those of its own file, which `--param` sets.
     pub parameters: IndexMap<String, Parameter>,
     pub after: Vec<Spanned<String>>,
     /// Whether its rows, or the paths of its files, depend on the run's clock.
     pub reads_clock: bool,
     /// The mistakes found by parsing. Compiling then checks the steps that are not [`StepKind::Broken`].
     pub mistakes: Vec<Diagnostic>,
+    pub functions: Arc<Functions>,
+    /// One for each use of another file, by the file that its spans name.
+    scopes: IndexMap<FileId, Scope>,
+    as_of: NaiveDateTime,
     datastores: Vec<String>,
     /// The positions of the steps, by their names in lower case.
     positions: HashMap<String, Vec<usize>>,
@@ -85,17 +96,31 @@ pub struct Context {
     pub variables: HashMap<String, String>,
     /// For `${as_of}` in paths.
     pub as_of: NaiveDateTime,
+    pub functions: Arc<Functions>,
 }
 
 /// The flows of a file: one, or one for each entry of `for_each`. It fails only if no step can be read; other
 /// mistakes are in [`Flow::mistakes`].
 pub fn parse<'a>(source: impl Into<FileText<'a>>, context: &Context) -> Result<Vec<Flow>, Vec<Diagnostic>> {
-    let source = source.into();
+    parse_with(source.into(), context, &mut uses::NoFiles)
+}
+
+/// Like [`parse`], for a file that may `use` others.
+pub fn parse_with(
+    source: FileText,
+    context: &Context,
+    files: &mut dyn UsedFiles,
+) -> Result<Vec<Flow>, Vec<Diagnostic>> {
     if source.text.len() > MOST_BYTES {
         let message = format!("a flow file may have at most {} MB", MOST_BYTES >> 20);
         return Err(vec![Diagnostic::unlocated(Code::LimitExceeded, message)]);
     }
     let root = yaml::parse(source).map_err(|mistake| vec![mistake])?;
+    if let Some((key, _)) = root.entries().iter().find(|(key, _)| matches!(key.text(), Some("inputs" | "output"))) {
+        let message = format!("`{}` belongs in a file for `use`, which is no flow", key.text().unwrap_or_default());
+        let help = "such a file has `output` and no target, and a flow reads it with `use: { file: PATH }`";
+        return Err(vec![Diagnostic::new(Code::UnknownKey, key.span, message).help(help)]);
+    }
     let mistakes = yaml::decode::<written::FlowFile>(&root).err().unwrap_or_default();
     let (span, steps) = root.get("steps").map_or((root.span, &[][..]), |steps| (steps.span, steps.entries()));
     if steps.is_empty() && !mistakes.is_empty() {
@@ -105,42 +130,47 @@ pub fn parse<'a>(source: impl Into<FileText<'a>>, context: &Context) -> Result<V
         let message = format!("a flow has from 1 to {MOST_STEPS} steps, and this one has {}", steps.len());
         return Err(vec![Diagnostic::new(Code::LimitExceeded, Span { end: span.start, ..span }, message)]);
     }
+    let (mut room, steps_left) = (uses::MOST_EXPANDED, MOST_STEPS - steps.len());
+    let mut read = |name, root: &Node, mistakes| {
+        let contents = Contents { mistakes, ..Contents::default() };
+        read(
+            name,
+            root,
+            Reader { context, files: &mut *files, room: &mut room, steps_left, open: Vec::new(), contents },
+        )
+    };
     let Some(entries) = root.get("for_each") else {
-        return Ok(vec![read(context.name.clone(), &root, mistakes, context)]);
+        return Ok(vec![read(context.name.clone(), &root, mistakes)]);
     };
     let copies = for_each::expand(&root, entries).map_err(|mistake| vec![mistake])?;
     let read_copy = |copy: for_each::Copy| {
-        read(format!("{}.{}", context.name, copy.name), &copy.root, [mistakes.clone(), copy.mistakes].concat(), context)
+        read(format!("{}.{}", context.name, copy.name), &copy.root, [mistakes.clone(), copy.mistakes].concat())
     };
     Ok(copies.into_iter().map(read_copy).collect())
 }
 
-fn read(name: String, root: &Node, mut mistakes: Vec<Diagnostic>, context: &Context) -> Flow {
-    let parameters = root.get("params").map(|params| parameters::read(params, context, &mut mistakes));
+fn read(name: String, root: &Node, mut reader: Reader) -> Flow {
+    let context = reader.context;
+    let parameters = root.get("params").map(|params| parameters::read(params, context, &mut reader.contents.mistakes));
     let parameters = parameters.unwrap_or_default();
     let paths = parameters::Paths { folder: &context.folder, parameters: &parameters, as_of: context.as_of };
-    let earlier: Vec<_> = mistakes.iter().map(|mistake| mistake.span.start).collect();
-    let read_step = |(name, node): &(Node, Node)| {
-        let (known, mut step) = (mistakes.len(), check::step(name, node, &paths, &mut mistakes));
-        // A placeholder that was not filled would only cause more mistakes.
-        if earlier.iter().any(|start| (node.span.start..node.span.end).contains(start)) {
-            mistakes.truncate(known);
-            step.kind = StepKind::Broken;
-        }
-        step
-    };
-    let steps: Vec<_> = root.get("steps").map_or(&[][..], Node::entries).iter().map(read_step).collect();
+    reader.file(root, "", &paths).expect("the flow's own file reports a limit at its `use`");
+    let Contents { steps, scopes, after, reads_clock, mistakes } = reader.contents;
+    let called = context.functions.behind(steps.iter().flat_map(|step| step.kind.portable_sql()));
     let mut flow = Flow {
         name,
         description: root.get("description").and_then(Node::text).map(str::to_owned),
-        reads_clock: root.get("steps").is_some_and(|written| clock::is_read(&steps, written)),
+        reads_clock: reads_clock || called.iter().any(|function| clock::is_named(&function.sql.text.to_lowercase())),
         steps,
         parameters,
-        after: root.get("after").and_then(|after| yaml::decode(after).ok()).unwrap_or_default(),
+        after,
         mistakes,
+        functions: context.functions.clone(),
+        scopes,
+        as_of: context.as_of,
         datastores: context.datastores.clone(),
         positions: HashMap::new(),
-        tables_named: Vec::new(),
+        tables_named: called.iter().flat_map(|function| function.tables.clone()).collect(),
     };
     flow.connect();
     flow

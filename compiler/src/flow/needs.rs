@@ -4,11 +4,12 @@ use itertools::Itertools;
 
 use super::{Flow, NativeSql, Step, StepKind, TransferObject};
 use crate::catalog::{Catalog, FileSpec, FileTarget, NativeQuery, Needs};
-use crate::name::TableName;
+use crate::name::{Name, TableName};
 use crate::syntax::native::tables_in_native_sql;
 
 impl Flow {
-    /// What must be described before the flow can be compiled.
+    /// What must be described before the flow can be compiled. A `sql` step with inputs can be described only after
+    /// that; see `bind::undescribed_queries`.
     pub fn needs(&self) -> Needs {
         let mut needs = Needs { tables: self.tables_read(), ..Needs::default() };
         needs.tables.extend(self.tables_written().cloned());
@@ -18,11 +19,9 @@ impl Flow {
             }
             match &step.kind {
                 StepKind::FileSource(source) => needs.files.push((step.name.clone(), source.file.value.clone())),
-                StepKind::Sql(NativeSql { datastore, text, columns: None }) => needs.queries.push(NativeQuery {
-                    step: step.name.clone(),
-                    datastore: datastore.value.clone(),
-                    text: text.text.clone(),
-                }),
+                StepKind::Sql(sql) if sql.columns.is_none() && sql.inputs.is_empty() => {
+                    needs.queries.push(self.native_query(step, sql));
+                }
                 StepKind::DataTransfer(transfer) => {
                     if let TransferObject::Table { table: Some(table), .. } = &transfer.object {
                         needs.tables.push(table.value.clone());
@@ -33,6 +32,12 @@ impl Flow {
         }
         needs.tables = needs.tables.into_iter().unique().collect();
         needs
+    }
+
+    /// Without its inputs, whose columns only binding can tell.
+    pub(crate) fn native_query(&self, step: &Step, sql: &NativeSql) -> NativeQuery {
+        let (step, datastore, text) = (step.name.clone(), sql.datastore.value.clone(), sql.text.text.clone());
+        NativeQuery { step, datastore, text, parameters: self.values_of(sql), inputs: Vec::new() }
     }
 
     /// The tables that it reads and does not write, in datastores that have `defer`.
@@ -91,5 +96,8 @@ fn native_tables(sql: &NativeSql) -> Vec<TableName> {
         parts.insert(0, sql.datastore.value.clone());
         TableName::from_parts(&parts)
     };
-    tables_in_native_sql(&sql.text.text).into_iter().filter_map(in_datastore).collect()
+    let inputs = sql.input_names();
+    let is_input =
+        |parts: &[Name]| matches!(parts, [name] if inputs.iter().any(|own| Name::bare(own).matches(&name.text)));
+    tables_in_native_sql(&sql.text.text).into_iter().filter(|parts| !is_input(parts)).filter_map(in_datastore).collect()
 }

@@ -8,9 +8,10 @@ use downdraft_dialects::{Type, Value};
 use indexmap::IndexMap;
 
 use super::written::Declaration;
-use super::{Context, Spanned};
-use crate::catalog::Location;
-use crate::diagnostic::{Code, Diagnostic};
+use super::{Context, Flow, NativeSql, Spanned, Use};
+use crate::catalog::{Location, NamedValue};
+use crate::diagnostic::{Code, Diagnostic, Span};
+use crate::name::Name;
 use crate::placeholder;
 use crate::project::{fill_variables, variables_in};
 use crate::yaml::{self, Node};
@@ -83,6 +84,114 @@ pub(super) fn read(params: &Node, context: &Context, mistakes: &mut Vec<Diagnost
     parameters
 }
 
+/// The parameters of a used file, which `params` declares. Their values come from the `use`, and never from `--param`.
+pub(super) fn passed(
+    params: Option<&Node>,
+    spec: &Use,
+    outer: &IndexMap<String, Parameter>,
+    context: &Context,
+    mistakes: &mut Vec<Diagnostic>,
+) -> IndexMap<String, Parameter> {
+    let defaults = |params| {
+        read(params, &Context { variables: context.variables.clone(), stand_ins: true, ..Context::default() }, mistakes)
+    };
+    let (mut parameters, file) = (params.map(defaults).unwrap_or_default(), &spec.file);
+    let mut is_given = vec![false; parameters.len()];
+    for (name, text) in &spec.params {
+        let declared = || parameters.keys().map(String::as_str);
+        let Ok(position) = Name::bare(&name.value).find(declared()) else {
+            let unknown =
+                Diagnostic::new(Code::UnknownParameter, name.span, format!("{file} has no parameter `{name}`"));
+            mistakes.push(unknown.suggest(name, declared()));
+            continue;
+        };
+        is_given[position] = true;
+        mistakes.extend(parameters[position].set(name, text.as_ref(), outer).err());
+    }
+    for ((name, _), _) in parameters.iter().zip(is_given).filter(|((_, own), is_given)| !own.is_set && !is_given) {
+        let default = params.and_then(|params| params.get(name)?.get("default"));
+        let text = |node: &Node| Spanned { value: node.text().unwrap_or_default().to_owned(), span: node.span };
+        mistakes.extend(match default {
+            Some(default) => fill_default(&text(default), context).err().filter(|_| !context.stand_ins),
+            None => Some(
+                Diagnostic::new(Code::MissingValue, file.span, format!("{file} needs a value for `{name}`"))
+                    .help(format!("add `params: {{ {name}: VALUE }}`")),
+            ),
+        });
+    }
+    parameters
+}
+
+impl Parameter {
+    /// Takes the value that a `use` gives, in which `${NAME}` is one of the `outer` parameters. `None` is NULL.
+    fn set(
+        &mut self,
+        name: &str,
+        text: Option<&Spanned<String>>,
+        outer: &IndexMap<String, Self>,
+    ) -> Result<(), Diagnostic> {
+        (self.value, self.is_set) = (Value::Null, true);
+        let Some(text) = text else { return Ok(()) };
+        let mut is_null = false;
+        let filled = placeholder::fill(text, |inside| {
+            let declared = || outer.keys().map(String::as_str);
+            let own = Name::bare(inside).find(declared()).map(|position| &outer[position]).map_err(|_| {
+                Diagnostic::new(Code::UnknownParameter, text.span, format!("there is no parameter `{inside}`"))
+                    .suggest(inside, declared())
+            })?;
+            self.is_set &= own.is_set;
+            self.is_secret |= own.is_secret;
+            is_null |= own.value.is_null();
+            Ok::<_, Diagnostic>(own.value.to_string())
+        })?;
+        if !self.is_set {
+            self.value = self.stand_in();
+        } else if !is_null {
+            self.secret_texts.extend(self.is_secret.then(|| filled.clone()));
+            self.value = Value::parse(&filled, &self.ty).ok_or_else(|| {
+                let message = format!("the parameter `{name}` is of type {}, and `{filled}` is not", self.ty);
+                Diagnostic::new(Code::InvalidValue, text.span, message)
+            })?;
+            self.secret_texts.extend(self.is_secret.then(|| self.value.to_string()));
+        }
+        Ok(())
+    }
+}
+
+impl Flow {
+    /// The parameters of the file that a span is in.
+    pub fn parameters_at(&self, span: Span) -> &IndexMap<String, Parameter> {
+        self.scopes.get(&span.file).map_or(&self.parameters, |scope| &scope.parameters)
+    }
+
+    /// Its own parameters, and those of each file that it uses.
+    pub fn all_parameters(&self) -> impl Iterator<Item = &Parameter> {
+        self.parameters.values().chain(self.scopes.values().flat_map(|scope| scope.parameters.values()))
+    }
+
+    pub fn all_parameters_mut(&mut self) -> impl Iterator<Item = &mut Parameter> {
+        self.parameters.values_mut().chain(self.scopes.values_mut().flat_map(|scope| scope.parameters.values_mut()))
+    }
+
+    /// The parameter that a name in a `sql` step's `params` stands for. `None` for the clock.
+    pub(crate) fn parameter_of(&self, name: &Spanned<String>) -> Option<&Parameter> {
+        let (parameters, written) = (self.parameters_at(name.span), Name::bare(&name.value));
+        parameters
+            .get(&name.value)
+            .or_else(|| parameters.iter().find(|(own, _)| written.matches(own)).map(|(_, own)| own))
+    }
+
+    /// The values with which a `sql` step is described.
+    pub(crate) fn values_of(&self, sql: &NativeSql) -> Vec<NamedValue> {
+        let value = |name: &Spanned<String>| {
+            let clock = (Value::Timestamp(self.as_of), Type::Timestamp(6));
+            let (value, ty) = self.parameter_of(name).map_or(clock, |own| (own.value.clone(), own.ty.clone()));
+            NamedValue { name: name.value.clone(), value, ty }
+        };
+        sql.params.iter().map(value).collect()
+    }
+}
+
 fn given<'a>(name: &str, context: &'a Context) -> Option<&'a String> {
     context.parameters.iter().rev().find(|(given, _)| given.eq_ignore_ascii_case(name)).map(|(_, text)| text)
 }
@@ -127,7 +236,7 @@ fn value(key: &Node, declared: &Declaration, ty: &Type, context: &Context) -> Re
 }
 
 /// A value for a parameter that was given none. It avoids NULL, since conditions on NULL are optimized away.
-fn stand_in(ty: &Type) -> Value {
+pub fn stand_in(ty: &Type) -> Value {
     let samples = ["1", "0", "2000-01-01", "00:00:00", "00000000-0000-0000-0000-000000000000"];
     samples.iter().find_map(|text| Value::parse(text, ty)).unwrap_or(Value::Null)
 }

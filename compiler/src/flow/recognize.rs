@@ -3,12 +3,13 @@
 use super::MOST_BYTES;
 use crate::yaml::{self, Node};
 
-/// Whether a YAML file is a flow, or was meant to be one.
+/// Whether a YAML file is a flow, or was meant to be one. A file for `use` is none.
 pub fn is_flow(text: &str) -> bool {
     let text = text.trim_start_matches('\u{feff}');
     let has_line = |start: &str| text.lines().any(|line| line.starts_with(start));
     match (text.len() <= MOST_BYTES).then(|| yaml::parse(text.into())) {
-        Some(Ok(root)) => root.get("steps").is_some() || has_target(&root),
+        Some(Ok(root)) => (root.get("steps").is_some() && root.get("output").is_none()) || has_target(&root),
+        Some(Err(_)) if has_line("output:") => names_target(text),
         Some(Err(_)) => {
             has_key(text, "steps")
                 || names_target(text)

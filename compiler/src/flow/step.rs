@@ -41,6 +41,8 @@ pub enum StepKind {
     Case(Case),
     DataTransfer(Box<DataTransfer>),
     Validation(Validation),
+    Assert(Assertion),
+    Use(Box<Use>),
     TableTarget(Box<TableTarget>),
     FileTarget(FileExport),
     /// The step has a mistake, listed in [`super::Flow::mistakes`]. Its readers report no follow-up errors.
@@ -66,7 +68,7 @@ pub struct FileSource {
     pub max_failed: Option<Spanned<Limit>>,
 }
 
-/// A SELECT in one database's own dialect, passed on unchanged.
+/// A SELECT in one database's own dialect.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NativeSql {
@@ -74,6 +76,19 @@ pub struct NativeSql {
     pub text: SqlText,
     /// The result's columns and types, for when there is no connection to ask.
     pub columns: Option<IndexMap<ColumnName, ColumnType>>,
+    /// The parameters that the text takes as `:name`, always as values. `as_of` is the run's clock.
+    #[serde(default)]
+    pub params: Vec<Spanned<String>>,
+    /// Steps that the text reads by their names. It reads `STEP.output` as `STEP_output`.
+    #[serde(default)]
+    pub inputs: Vec<Spanned<RelationName>>,
+}
+
+impl NativeSql {
+    /// The names by which the text reads its inputs.
+    pub fn input_names(&self) -> Vec<String> {
+        self.inputs.iter().map(|input| itertools::join(input.iter(), "_")).collect()
+    }
 }
 
 /// Compares the input with a table and emits inserts, updates and deletes.
@@ -328,6 +343,44 @@ pub struct Validation {
     pub max_failed: Option<Spanned<Limit>>,
 }
 
+/// Fails the run, or warns, if a row breaks a rule. It passes all rows on, and `STEP.fail` has those that break one.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Assertion {
+    pub from: Spanned<RelationName>,
+    /// `name: condition`. A row breaks a rule that is false or NULL.
+    pub rules: Spanned<IndexMap<Spanned<String>, SqlText>>,
+    #[serde(default)]
+    pub severity: AssertionSeverity,
+}
+
+/// Whether a broken rule fails the run before anything commits, or the run goes on with a warning.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AssertionSeverity {
+    #[default]
+    Fail,
+    Warn,
+}
+
+/// Stands for the steps of another file, and gives the rows of that file's `output`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Use {
+    /// A path relative to this file.
+    pub file: Spanned<String>,
+    /// `input of the file: step or table`
+    #[serde(default)]
+    pub inputs: IndexMap<Spanned<String>, Spanned<RelationName>>,
+    /// `parameter of the file: value`. `${NAME}` passes on one of this file's own parameters.
+    #[serde(default)]
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>", skip_serializing_if = "IndexMap::is_empty")]
+    pub params: IndexMap<Spanned<String>, Option<Spanned<String>>>,
+    /// As the used file spells it, once that has been read.
+    #[serde(skip)]
+    pub output: Option<Spanned<RelationName>>,
+}
+
 #[derive(Clone, Debug)]
 pub struct TableTarget {
     pub from: Spanned<RelationName>,
@@ -376,6 +429,8 @@ impl StepKind {
             Self::Case(step) => &step.from,
             Self::DataTransfer(step) => &step.from,
             Self::Validation(step) => &step.from,
+            Self::Assert(step) => &step.from,
+            Self::Use(step) => step.output.as_ref()?,
             Self::TableTarget(step) => &step.from,
             Self::FileTarget(step) => &step.from,
         })
@@ -386,6 +441,7 @@ impl StepKind {
         match self {
             Self::FileSource(source) if source.file.on_error == OnError::Reject => vec!["fail"],
             Self::Validation(_) => vec!["pass", "fail"],
+            Self::Assert(_) => vec!["fail"],
             Self::Case(case) => case.when.keys().map(|name| name.as_str()).chain(["default"]).collect(),
             _ => Vec::new(),
         }
@@ -404,6 +460,7 @@ impl StepKind {
             Self::Lookup(step) => step.as_of.iter().chain(step.default.values()).collect(),
             Self::Case(step) => step.when.values().collect(),
             Self::Validation(step) => step.rules.values().collect(),
+            Self::Assert(step) => step.rules.values().collect(),
             Self::TableTarget(target) => match &target.mode {
                 LoadMode::Apply { .. } => Vec::new(),
                 LoadMode::Replace { filter, .. } => filter.iter().collect(),

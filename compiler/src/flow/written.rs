@@ -7,9 +7,9 @@ use serde::{Deserialize, Deserializer};
 
 use super::values::{Character, Delimiter};
 use super::{
-    Case, Close, ColumnName, ColumnType, ComparisonMethod, CurrentFlag, Deletes, Duplicates, HistoryPreserving,
-    KeyGeneration, Lookup, MapOperation, Moment, NativeSql, OpenEnd, RelationName, Spanned, SqlText, TableComparison,
-    Validation,
+    Assertion, Case, Close, ColumnName, ColumnType, ComparisonMethod, CurrentFlag, Deletes, Duplicates,
+    HistoryPreserving, KeyGeneration, Lookup, MapOperation, Moment, NativeSql, OpenEnd, RelationName, Spanned, SqlText,
+    TableComparison, Use, Validation,
 };
 use crate::catalog::{FileFormat, Header, LineEnd, Quote, Treatment};
 use crate::ir::Limit;
@@ -34,6 +34,24 @@ pub(super) struct FlowFile {
     /// Flows that must run first, where tables do not imply it.
     after: Option<Vec<String>>,
     /// What the flow is for.
+    description: Option<String>,
+    /// In a file for `use`, the names by which its steps read what the `use` gives them.
+    inputs: Option<Vec<String>>,
+    /// Makes this a file for `use` and no flow. It names the step whose rows the `use` gives.
+    output: Option<RelationName>,
+}
+
+/// A file for `use`. [`FlowFile`] describes its keys.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "its other parts are read as those of a flow")]
+pub(super) struct UsedFile {
+    steps: IndexMap<String, IgnoredAny>,
+    #[serde(default)]
+    pub inputs: Vec<String>,
+    pub output: Spanned<RelationName>,
+    params: Option<IndexMap<String, IgnoredAny>>,
+    after: Option<Vec<String>>,
     description: Option<String>,
 }
 
@@ -72,6 +90,8 @@ pub(super) const STEP_KEYS: &[&str] = &[
     "case",
     "data_transfer",
     "validation",
+    "assert",
+    "use",
     "target",
 ];
 
@@ -91,6 +111,8 @@ pub(super) enum Definition {
     Case(Case),
     DataTransfer(Box<Transfer>),
     Validation(Validation),
+    Assert(Assertion),
+    Use(Box<Use>),
     Target(Box<Target>),
 }
 

@@ -113,7 +113,10 @@ impl Rel {
         match &mut *self.op {
             Op::Scan(scan) => made(&mut scan.columns),
             Op::File(file) => made(&mut file.columns),
-            Op::Native(native) => made(&mut native.columns),
+            Op::Native(native) => {
+                let read = native.inputs.iter_mut().flat_map(|input| &mut input.fields);
+                made(&mut native.columns).into_iter().chain(read.map(|field| &mut field.column)).collect()
+            }
             Op::Get { columns, .. } => made(columns),
             Op::Project { columns, .. } => made(columns),
             Op::Values { columns, .. } => columns.iter_mut().collect(),

@@ -212,6 +212,11 @@ impl Printer<'_> {
             }
             ExprKind::Fail(message) => format!("Fail({})", self.expr(message)),
             ExprKind::Store(store) => format!("Store({} in {})", self.expr(&store.value), store.column.label),
+            ExprKind::Native(callee, args) => format!("native {}({})", callee.name, self.exprs(args)),
+            ExprKind::Let(named) => {
+                format!("Let({:?} = {}; {})", named.variable, self.expr(&named.value), self.expr(&named.body))
+            }
+            ExprKind::Variable(variable) => format!("{variable:?}"),
             ExprKind::Scalar(shared) => format!("Value({})", self.shared(*shared)),
             ExprKind::Subquery(subquery) => {
                 let rel = self.lines(subquery.rel()).iter().map(|line| line.trim_start()).join("; ");

@@ -1,7 +1,7 @@
 use downdraft_dialects::functions::Argument;
 use downdraft_dialects::{AggregateFunction, Frame, Function, Type, Value, WindowFunction};
 
-use super::{Column, Rel, SharedId, SortKey, Store};
+use super::{Column, Let, NativeCallee, Rel, SharedId, SortKey, Store, Variable};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expr {
@@ -22,6 +22,10 @@ pub enum ExprKind {
     /// Fails the run with this text, which is never NULL.
     Fail(Box<Expr>),
     Store(Box<Store>),
+    Native(NativeCallee, Vec<Expr>),
+    /// None is left after binding, and no `Variable` either.
+    Let(Box<Let>),
+    Variable(Variable),
     /// The value of a shared relation with one column and at most one row, or NULL if it is empty. If it is at another
     /// site, it is fetched first and passed as a literal.
     Scalar(SharedId),
@@ -187,8 +191,9 @@ impl Expr {
     /// The direct operands. The relation of a subquery is not among them.
     pub fn operands(&self) -> Vec<&Expr> {
         match &self.kind {
-            ExprKind::Column(_) | ExprKind::Literal(_) | ExprKind::Scalar(_) => Vec::new(),
-            ExprKind::Call(_, args) => args.iter().collect(),
+            ExprKind::Column(_) | ExprKind::Literal(_) | ExprKind::Scalar(_) | ExprKind::Variable(_) => Vec::new(),
+            ExprKind::Call(_, args) | ExprKind::Native(_, args) => args.iter().collect(),
+            ExprKind::Let(named) => vec![&named.value, &named.body],
             ExprKind::Case { branches, otherwise } => {
                 branches.iter().flat_map(|(when, then)| [when, then]).chain([&**otherwise]).collect()
             }
@@ -203,8 +208,9 @@ impl Expr {
 
     pub fn operands_mut(&mut self) -> Vec<&mut Expr> {
         match &mut self.kind {
-            ExprKind::Column(_) | ExprKind::Literal(_) | ExprKind::Scalar(_) => Vec::new(),
-            ExprKind::Call(_, args) => args.iter_mut().collect(),
+            ExprKind::Column(_) | ExprKind::Literal(_) | ExprKind::Scalar(_) | ExprKind::Variable(_) => Vec::new(),
+            ExprKind::Call(_, args) | ExprKind::Native(_, args) => args.iter_mut().collect(),
+            ExprKind::Let(named) => vec![&mut named.value, &mut named.body],
             ExprKind::Case { branches, otherwise } => {
                 branches.iter_mut().flat_map(|(when, then)| [when, then]).chain([&mut **otherwise]).collect()
             }

@@ -6,6 +6,7 @@ mod correlation;
 mod display;
 mod expr;
 mod fetch;
+mod function;
 mod lookup;
 mod program;
 mod reads;
@@ -19,6 +20,7 @@ pub use column::{Column, Field, Ids, SortKey};
 pub use compare::{Compare, CompareGuards, Limit, Method, Unmatched};
 pub use expr::{AggregateCall, Expr, ExprKind, Subquery, WindowCall};
 pub use fetch::{Fetch, NarrowedFetch, Piece, Sql};
+pub use function::{Let, NativeCallee, NativeFunction, Variable};
 pub use lookup::{Lookup, Period};
 pub use program::{
     Count, Export, Guard, KeyMatch, Load, Program, Severity, Shared, SharedId, Show, Shown, Sink, Step, StepId,
@@ -27,6 +29,6 @@ pub use program::{
 pub use reads::Read;
 pub use rel::{Join, JoinKind, Narrow, Op, Rel, Side};
 pub use site::{Reason, Site};
-pub use source::{FileField, FilePart, FileScan, Native, Scan};
+pub use source::{FileField, FilePart, FileScan, Native, NativeInput, Scan};
 pub use store::Store;
 pub use validate::Stage;

@@ -24,6 +24,8 @@ pub struct Program {
     pub guards: Vec<Guard>,
     pub lookups: Vec<Lookup>,
     pub sinks: Vec<Sink>,
+    /// The datastores that a run would load, in a preview or a diff whose native SQL may need rows moved there.
+    pub would_load: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -55,6 +57,8 @@ pub struct Shared {
     /// Its rows must be in a table before the first write, even if only one statement reads them. Where no table
     /// may be made, the engine holds them.
     pub needs_table: bool,
+    /// It is never copied into its readers, so that the checks after it need not repeat the steps before it.
+    pub is_checkpoint: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -92,6 +96,12 @@ pub enum Severity {
     Warn,
 }
 
+impl Shared {
+    pub fn new(name: String, rel: Rel, site: Site) -> Self {
+        Self { name, rel, site, transfer: None, needs_table: false, is_checkpoint: false }
+    }
+}
+
 impl Guard {
     /// The database that checks it by itself. A warning's row always comes to the engine.
     pub fn database(&self) -> Option<DatabaseId> {
@@ -111,7 +121,8 @@ pub enum Sink {
 #[derive(Clone, Debug)]
 pub struct Count {
     pub step: StepId,
-    /// One row with one `bigint`.
+    /// One row with one `bigint`. After `merge_checks` it may have a row for each of several steps, with the step's
+    /// position as a second column.
     pub rows: Rel,
 }
 
@@ -232,8 +243,7 @@ impl Sink {
 impl Program {
     pub fn share(&mut self, name: impl Into<String>, rel: Rel) -> SharedId {
         let id = SharedId(self.shared.last_key_value().map_or(0, |(last, _)| last.0 + 1));
-        self.shared
-            .insert(id, Shared { name: name.into(), rel, site: Site::Unplaced, transfer: None, needs_table: false });
+        self.shared.insert(id, Shared::new(name.into(), rel, Site::Unplaced));
         id
     }
 

@@ -71,6 +71,9 @@ impl Rel {
                 used.extend(pairs.flat_map(|(input, table)| [input, table]).chain(&compare.latest_by));
             }
             Op::Narrow(narrow) => used.extend(&narrow.columns),
+            Op::Native(native) => {
+                used.extend(native.inputs.iter().flat_map(|input| &input.fields).map(|field| &field.column));
+            }
             _ => {}
         }
         used

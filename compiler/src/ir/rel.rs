@@ -216,7 +216,8 @@ impl Rel {
 
     pub fn inputs(&self) -> Vec<&Rel> {
         match &*self.op {
-            Op::Scan(_) | Op::File(_) | Op::Native(_) | Op::Values { .. } | Op::Get { .. } | Op::Fetch(_) => Vec::new(),
+            Op::Scan(_) | Op::File(_) | Op::Values { .. } | Op::Get { .. } | Op::Fetch(_) => Vec::new(),
+            Op::Native(native) => native.inputs.iter().map(|input| &input.rel).collect(),
             Op::Project { input, .. }
             | Op::Filter { input, .. }
             | Op::Aggregate { input, .. }
@@ -231,7 +232,8 @@ impl Rel {
 
     pub fn inputs_mut(&mut self) -> Vec<&mut Rel> {
         match &mut *self.op {
-            Op::Scan(_) | Op::File(_) | Op::Native(_) | Op::Values { .. } | Op::Get { .. } | Op::Fetch(_) => Vec::new(),
+            Op::Scan(_) | Op::File(_) | Op::Values { .. } | Op::Get { .. } | Op::Fetch(_) => Vec::new(),
+            Op::Native(native) => native.inputs.iter_mut().map(|input| &mut input.rel).collect(),
             Op::Project { input, .. }
             | Op::Filter { input, .. }
             | Op::Aggregate { input, .. }
@@ -248,6 +250,7 @@ impl Rel {
     pub fn expressions(&self) -> Vec<&Expr> {
         match &*self.op {
             Op::File(file) => file.hints.iter().collect(),
+            Op::Native(native) => native.parameters.iter().map(|(_, value)| value).collect(),
             Op::Project { columns, .. } => columns.iter().map(|(_, expr)| expr).collect(),
             Op::Filter { condition, .. } => vec![condition],
             Op::Join(join) => join.on.iter().collect(),
@@ -261,6 +264,7 @@ impl Rel {
     pub fn expressions_mut(&mut self) -> Vec<&mut Expr> {
         match &mut *self.op {
             Op::File(file) => file.hints.iter_mut().collect(),
+            Op::Native(native) => native.parameters.iter_mut().map(|(_, value)| value).collect(),
             Op::Project { columns, .. } => columns.iter_mut().map(|(_, expr)| expr).collect(),
             Op::Filter { condition, .. } => vec![condition],
             Op::Join(join) => join.on.iter_mut().collect(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Column, Expr};
+use super::{Column, Expr, Field, Rel};
 use crate::catalog::{DatabaseId, FileInfo, FileSpec, Table};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +23,17 @@ pub struct Native {
     pub columns: Vec<(Column, String)>,
     /// The names of all the result's columns, in order. Empty where the step declares its columns.
     pub result: Vec<String>,
+    /// The value of each `:name` in the text. They read no column.
+    pub parameters: Vec<(String, Expr)>,
+    pub inputs: Vec<NativeInput>,
+}
+
+/// Rows that the text of a `sql` step reads as a WITH query.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NativeInput {
+    pub name: String,
+    pub rel: Rel,
+    pub fields: Vec<Field>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

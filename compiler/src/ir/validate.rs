@@ -99,6 +99,7 @@ fn check_expression(expr: &Expr) -> Valid {
     use Function::{And, Coalesce, Not, Or};
     match &expr.kind {
         ExprKind::Subquery(_) => Err("a subquery is left".into()),
+        ExprKind::Let(_) | ExprKind::Variable(_) => Err("a function's variable is left".into()),
         ExprKind::Column(column) => alike(&column.ty, &expr.ty),
         ExprKind::Call(And | Or | Not | Coalesce, operands) => {
             operands.iter().try_for_each(|own| has_type(own, &expr.ty))

@@ -8,8 +8,8 @@ use super::graph::{Graph, Need, Node, Source};
 use super::{DatasetColumn, FlowLineage, Influence, Lineage, Places, StepColumn, StepLineage, native, strengthen};
 use crate::catalog::{Catalog, Location};
 use crate::ir::{
-    Column, Expr, ExprKind, FileField, JoinKind, Load, Op, Program, Rel, SharedId, Sink, SortKey, StepId, Subquery,
-    Write,
+    Column, Expr, ExprKind, FileField, JoinKind, Load, NativeInput, Op, Program, Rel, SharedId, Sink, SortKey, StepId,
+    Subquery, Write,
 };
 
 pub(super) fn flow(lineage: &mut Lineage, name: &str, program: &Program, catalog: &Catalog) -> FlowLineage {
@@ -92,7 +92,7 @@ impl Tracer<'_> {
     fn rel(&mut self, rel: &Rel) -> Node {
         let (step, deciding) = (rel.step, self.deciding(rel.step));
         let inputs: Vec<_> = rel.inputs().into_iter().map(|input| self.rel(input)).collect();
-        let rows = self.graph.of(Need::Rows, inputs);
+        let rows = self.graph.of(Need::Rows, inputs.iter().copied());
         let mut conditions = Vec::new();
         match &*rel.op {
             Op::Scan(scan) => {
@@ -115,7 +115,9 @@ impl Tracer<'_> {
                 sql.columns.iter().for_each(|(column, _)| self.make(column, Need::Value, Vec::<Node>::new()));
             }
             Op::Native(sql) => {
-                let traced = native::trace(sql, self.catalog, self.lineage, &mut self.graph);
+                let read = |input: &NativeInput| self.values(input.fields.iter().map(|field| &field.column));
+                let inputs: Vec<_> = sql.inputs.iter().map(read).zip(inputs).collect();
+                let traced = native::trace(sql, &inputs, self.catalog, self.lineage, &mut self.graph);
                 sql.columns
                     .iter()
                     .zip(traced.columns)

@@ -154,7 +154,9 @@ impl Cutter<'_> {
         if let Some(database) = rel.site.database() {
             if self.writable.contains(&database) {
                 self.cut_inputs(rel, database, &mut sizes);
-            } else if loses_input || self.size(rel, database, &sizes) > self.budget(database) {
+            } else if !matches!(*rel.op, Op::Native(_))
+                && (loses_input || self.size(rel, database, &sizes) > self.budget(database))
+            {
                 rel.site = Site::Engine(Reason::TooLarge(database));
             }
         }

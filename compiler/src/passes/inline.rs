@@ -5,7 +5,7 @@
 //! ```
 //!
 //! A relation with several readers is copied only if it is cheap: filters and projections over one table or one shared
-//! relation. Transfers, and relations that already have a site, are never inlined.
+//! relation. A checkpoint is never copied. Transfers, and relations that already have a site, are never inlined.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -38,7 +38,8 @@ pub fn inline(program: &mut Program) {
             && !shared.needs_table
             && shared.site == Site::Unplaced
             && !read_as_values.contains(&id);
-        if is_free && (inliner.reads_left[&id] == 1 || is_cheap(&shared.rel)) && height(&shared.rel) <= TALLEST {
+        let is_copied = || !shared.is_checkpoint && is_cheap(&shared.rel);
+        if is_free && (inliner.reads_left[&id] == 1 || is_copied()) && height(&shared.rel) <= TALLEST {
             inliner.trees.insert(id, shared.rel.take());
             program.shared.remove(&id);
         }
@@ -100,7 +101,7 @@ fn is_cheap(mut rel: &Rel) -> bool {
     loop {
         size += rel.expressions().into_iter().map(|expr| expr.size() - 1).sum::<usize>();
         match &*rel.op {
-            _ if size > MOST_COPIED => return false,
+            _ if size > MOST_COPIED || rel.native_callee().is_some() => return false,
             Op::Project { input, .. } | Op::Filter { input, .. } => rel = input,
             Op::Scan(scan) => return !scan.table.is_view,
             // Each reader of a Parquet file gets just its own columns and row groups.

@@ -10,7 +10,9 @@ mod expand_lookups;
 mod group_unions;
 mod infer_filters;
 mod inline;
+mod isolate_native_calls;
 mod lift_obstacles;
+mod merge_checks;
 mod merge_unions;
 mod name_join_keys;
 mod name_operands;
@@ -34,6 +36,7 @@ pub(crate) use self::cut_statements::Budgets;
 pub use self::notice::Notice;
 use self::place::sites::Sites;
 use crate::catalog::{Catalog, DatabaseId};
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Op, Program, Reason, Site, Stage, StepId, Transfer};
 use crate::options::Options;
 use crate::route::Routes;
@@ -79,6 +82,7 @@ pub(crate) fn optimize(program: &mut Program, catalog: &Catalog, options: &Optio
         passes.tidy();
     }
     passes.run("name_join_keys", |program| name_join_keys::name_join_keys(program, &sites));
+    passes.run("isolate_native_calls", |program| isolate_native_calls::isolate_native_calls(program, &sites));
     passes.run("lift_obstacles", |program| lift_obstacles::lift_obstacles(program, &sites));
     let mut findings = Findings { decisions: methods.decisions, notices: methods.notices };
     passes.stage = Stage::Placed;
@@ -99,9 +103,16 @@ pub(crate) fn cut(program: &mut Program, catalog: &Catalog, budgets: &Budgets, w
     passes.run("cut_statements", |program| cut_statements::cut_statements(program, catalog, budgets))
 }
 
+/// Fails if a placed program has native SQL where it cannot run.
+pub(crate) fn require_sites(program: &Program, catalog: &Catalog, options: &Options) -> Result<(), Vec<Diagnostic>> {
+    let mistakes = place::unplaced::mistakes(program, &Sites::new(program, catalog, options));
+    if mistakes.is_empty() { Ok(()) } else { Err(mistakes) }
+}
+
 /// Rewrites a placed program into forms that its databases support. No node changes its site.
 pub(crate) fn lower(program: &mut Program, catalog: &Catalog, routes: &Routes, watch: Watch) {
     let mut passes = Passes { program, watch, stage: Stage::Placed };
+    passes.run("merge_checks", |program| merge_checks::merge_checks(program, catalog));
     passes.run("split_null_keys", |program| split_null_keys::split_null_keys(program, catalog));
     passes.stage = Stage::Staged;
     passes.run("stage", |program| stage::stage(program, catalog, routes));

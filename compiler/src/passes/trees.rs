@@ -83,7 +83,7 @@ impl Sharer {
         let get = Rel { site: site.clone(), ..Rel::new(Op::Get { shared, columns }, tree.step) };
         let rel = std::mem::replace(tree, get);
         let name = format!("{}{suffix}", self.step_names[rel.step.0]);
-        self.added.insert(shared, Shared { name, rel, site, transfer: None, needs_table: false });
+        self.added.insert(shared, Shared::new(name, rel, site));
         shared
     }
 

@@ -143,6 +143,7 @@ impl Widener {
                 widen_operands(branches.iter_mut().map(|(_, value)| value).chain([&mut **otherwise]), false)
             }
             ExprKind::Literal(_) | ExprKind::Fail(_) | ExprKind::Subquery(_) => false,
+            ExprKind::Native(..) | ExprKind::Let(_) | ExprKind::Variable(_) => false,
         };
         if has_grown && is_decimal(&expr.ty) {
             expr.ty = Type::Numeric;

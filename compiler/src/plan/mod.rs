@@ -185,6 +185,17 @@ pub fn lock_holder(column: &str) -> Option<String> {
 }
 
 impl Action {
+    /// Its query, if all that it brings from a database is warnings or counts. No row of the flow enters the engine.
+    pub fn report(&self) -> Option<&Fetch> {
+        match self {
+            Self::Stream { rows, into: Destination::Guard(Severity::Warn) | Destination::Counts } => match &*rows.op {
+                Op::Fetch(fetch) => Some(fetch),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
     /// The count of a target that its rows are added to.
     pub fn tally(&self) -> Option<Tally> {
         match self {
@@ -240,6 +251,8 @@ pub enum Destination {
     Guard(Severity),
     /// The one value is a number of rejected rows, which stands for the task's rows.
     Count,
+    /// Each row has a number of rejected rows, and the position of the step that rejects them.
+    Counts,
     File {
         file: FileTarget,
         names: Vec<String>,

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use downdraft_dialects::{Dialect, DialectKind};
 use itertools::Itertools;
 
-use super::{Action, Fetch, Plan, Sql, StatementKind, Task};
+use super::{Action, Destination, Fetch, Plan, Sql, StatementKind, Task};
 use crate::catalog::DatabaseId;
 use crate::ir::{Op, Rel, StepId};
 
@@ -66,8 +66,8 @@ struct Script<'a> {
 
 impl<'a> Script<'a> {
     fn new(plan: &'a Plan) -> Self {
-        let runs_alone =
-            plan.databases.len() == 1 && !plan.tasks.iter().any(|task| matches!(task.action, Action::Stream { .. }));
+        let needs_engine = |task: &Task| matches!(task.action, Action::Stream { .. }) && task.action.report().is_none();
+        let runs_alone = plan.databases.len() == 1 && !plan.tasks.iter().any(needs_engine);
         let dialect = plan.databases.first().map_or(DialectKind::Postgres, |database| database.dialect).dialect();
         Self {
             plan,
@@ -102,7 +102,7 @@ impl<'a> Script<'a> {
     }
 
     fn task(&mut self, task: &Task) {
-        // A script keeps no record, and prints nothing.
+        // A script keeps no record, and prints only warnings.
         if self.runs_alone && task.counts_rejects_of().is_some() {
             return;
         }
@@ -116,6 +116,8 @@ impl<'a> Script<'a> {
                 (*database, sql.clone())
             }
             Action::Snapshot { .. } => return,
+            Action::Stream { into: Destination::Counts, .. } if self.runs_alone => return,
+            action if let Some(fetch) = action.report() => (fetch.database, spelled(&fetch.sql)),
             Action::Stream { rows, .. } => return self.stream(task, rows),
         };
         self.enter(Section::Database(database));

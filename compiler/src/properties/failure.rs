@@ -10,7 +10,7 @@ const LONGEST_SHIFT: f64 = 1_000.0;
 /// Whether computing it may fail the run.
 pub fn can_fail(expr: &Expr) -> bool {
     let fails_itself = match &expr.kind {
-        ExprKind::Fail(_) | ExprKind::Store(_) | ExprKind::Subquery(_) => true,
+        ExprKind::Fail(_) | ExprKind::Store(_) | ExprKind::Native(..) | ExprKind::Subquery(_) => true,
         ExprKind::Call(_, args) if moves_a_watermark(expr, args) => false,
         ExprKind::Call(function, args) => {
             !(function.description().is_safe)(&args.iter().map(Expr::as_argument).collect::<Vec<_>>(), &expr.ty)

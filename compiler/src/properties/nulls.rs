@@ -18,6 +18,7 @@ impl Facts {
             ExprKind::Literal(value) => !value.is_null(),
             ExprKind::Fail(_) => true,
             ExprKind::Scalar(_) | ExprKind::Subquery(_) => false,
+            ExprKind::Native(..) | ExprKind::Let(_) | ExprKind::Variable(_) => false,
             ExprKind::Store(store) => self.is_never_null(&store.value),
             ExprKind::Call(function, args) => match function.description().nulls {
                 Nulls::Never => true,

@@ -12,6 +12,7 @@ use crate::ir::{Column, Expr, ExprKind, Op, Program, Rel};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Hindrance {
     SqlStep,
+    NativeFunction(String),
     View(String),
     RowSecurity(String),
     /// The text of this column's values, or the name of its type, depends on the search path.
@@ -44,6 +45,7 @@ impl Hindrance {
             Op::Scan(scan) if scan.table.is_view => Some(Self::View(scan.table.to_string())),
             Op::Scan(scan) if scan.table.features.row_security => Some(Self::RowSecurity(scan.table.to_string())),
             Op::Scan(_) => rel.columns().iter().find(names_things).map(|own| Self::SearchPath(own.name.to_string())),
+            _ if let Some(callee) = rel.native_callee() => Some(Self::NativeFunction(callee.name.clone())),
             _ if let Some(store) = rel.stores().next() => Some(Self::SearchPath(store.column.label.clone())),
             _ => rel.expressions().into_iter().any(has_unsettled_constant).then_some(Self::Constant),
         }
@@ -88,6 +90,7 @@ impl fmt::Display for Hindrance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::SqlStep => f.write_str("a sql step may depend on the user and the settings of its session"),
+            Self::NativeFunction(name) => write!(f, "{name} may depend on the user and the settings of its session"),
             Self::View(view) => write!(f, "the view {view} may depend on the user and the settings of its session"),
             Self::RowSecurity(table) => write!(f, "{table} has row-level security, and Trino has its own user"),
             Self::SearchPath(column) => write!(f, "{column} depends on the search path, and Trino has its own"),

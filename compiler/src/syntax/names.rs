@@ -1,4 +1,4 @@
-//! The steps and tables that SQL names, which must be known before it can be bound.
+//! The steps, tables and functions that SQL names, which must be known before it can be bound.
 
 use std::ops::ControlFlow;
 
@@ -15,6 +15,39 @@ use crate::name::Name;
 /// text does not parse.
 pub fn relation_names(sql: &SqlText) -> Vec<(Vec<Name>, Span)> {
     source::with_stack_for(&sql.text, || collect(sql, source::query).or_else(|| collect(sql, source::sort_key)))
+        .unwrap_or_default()
+}
+
+/// What the expressions of a text name, other than columns.
+#[derive(Default)]
+pub struct Mentions {
+    /// The functions, in lower case.
+    pub calls: Vec<(String, Span)>,
+    pub parameters: Vec<Span>,
+}
+
+/// Of a query, an expression or a sort key. Empty if the text does not parse.
+pub fn mentions(sql: &SqlText) -> Mentions {
+    fn of<Node: Visit + VisitMut>(
+        sql: &SqlText,
+        parse: fn(&mut Parser) -> Result<Node, ParserError>,
+    ) -> Option<Mentions> {
+        let ((source, node), mut found) = (Source::parse(sql, parse).ok()?, Mentions::default());
+        let _ = ast::visit_expressions(&node, |expr| {
+            match expr {
+                ast::Expr::Function(call) => {
+                    found.calls.push((call.name.to_string().to_lowercase(), source.locate(call.name.span())));
+                }
+                ast::Expr::Value(value) if matches!(value.value, ast::Value::Placeholder(_)) => {
+                    found.parameters.push(source.locate(value.span));
+                }
+                _ => {}
+            }
+            ControlFlow::<()>::Continue(())
+        });
+        Some(found)
+    }
+    source::with_stack_for(&sql.text, || of(sql, source::query).or_else(|| of(sql, source::sort_key)))
         .unwrap_or_default()
 }
 

@@ -11,7 +11,7 @@ use super::{SqlText, lexer, precedence};
 use crate::diagnostic::{Code, Diagnostic, Span};
 
 /// How deep expressions and subqueries may nest. Every later stage recurses over them, and so do databases.
-const MAX_DEPTH: usize = 200;
+pub const MAX_DEPTH: usize = 200;
 
 pub fn query(parser: &mut Parser) -> Result<ast::Query, ParserError> {
     parser.parse_query().map(|query| *query)

@@ -17,6 +17,31 @@ fn order_writes() {
 }
 
 #[test]
+fn isolate_native_calls() {
+    let shops = |value: &str| loading(&format!("SELECT {value} AS code FROM crm.shops"));
+    Pass::new("isolate_native_calls")
+        .fires("SQLite runs the call, though it lacks to_char", shops("hex_of(id) || to_char(id, '9G999')"))
+        .leaves("It can run all of this", shops("hex_of(id) || name"))
+        .assert_snapshot();
+}
+
+#[test]
+fn merge_checks() {
+    let chain = |length: usize| {
+        let mut steps = json!({ "s0": { "query": "SELECT id FROM erp.sales" } });
+        for place in 1..=length {
+            let rules = json!({ "r": format!("id <> {place}") });
+            steps[format!("s{place}")] = json!({ "assert": { "from": format!("s{}", place - 1), "rules": rules } });
+        }
+        steps
+    };
+    Pass::new("merge_checks")
+        .fires("The guards that read a checkpoint share a statement", chain(6))
+        .leaves("A short chain has no checkpoint", chain(1))
+        .assert_snapshot();
+}
+
+#[test]
 fn split_null_keys() {
     Pass::new("split_null_keys")
         .fires("An index serves the keys that are not NULL", comparing("dwh.heap", "dwh.tags", "upsert"))

@@ -4,11 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use downdraft_compiler::bind::bind;
+use downdraft_compiler::bind::query::is_built_in;
 use downdraft_compiler::catalog::{Catalog, DatabaseId, Datastore, SavedDatastore, Table};
 use downdraft_compiler::compile_program;
 use downdraft_compiler::flow::{self, Context};
+use downdraft_compiler::functions::{Functions, Surroundings};
 use downdraft_compiler::options::Options;
-use downdraft_compiler::project::DatastoreSettings;
+use downdraft_compiler::project::{DatastoreSettings, ProjectFile};
 use downdraft_dialects::DialectKind;
 use serde_json::{Value as Json, json};
 
@@ -36,6 +38,13 @@ tables:
   teams: { primary_key: [id], columns: { id: int }, referenced_by: [{ table: players, columns: [id], key: [id] }] }
   players: { primary_key: [id], columns: { id: int }, references: [teams] }
 ";
+
+const PROJECT: &str = "functions: { hex_of: { args: [n], returns: text, native: { sqlite: hex(n) } } }";
+
+fn functions() -> Arc<Functions> {
+    let surroundings = Surroundings { text: PROJECT, datastores: &[], is_built_in };
+    Arc::new(Functions::new(&ProjectFile::parse(PROJECT).unwrap().functions, &surroundings).unwrap())
+}
 
 fn catalog() -> Catalog {
     let datastores =
@@ -115,7 +124,11 @@ impl Pass {
     /// The IR before and after each run of the pass.
     fn runs(&self, steps: &Json) -> Vec<(String, String)> {
         let (catalog, options) = (catalog(), self.options.clone());
-        let context = Context { datastores: catalog.datastores.keys().cloned().collect(), ..Context::default() };
+        let context = Context {
+            datastores: catalog.datastores.keys().cloned().collect(),
+            functions: functions(),
+            ..Context::default()
+        };
         let flow = flow::parse(&json!({ "steps": steps }).to_string(), &context).unwrap().remove(0);
         let program = bind(&flow, &catalog, &options).unwrap();
         let (mut latest, mut runs) = (program.to_string(), Vec::new());

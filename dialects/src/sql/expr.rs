@@ -47,6 +47,8 @@ pub(crate) enum Node {
     Aggregate(String, Vec<Expr>),
     /// Parts with spaces between them, such as `year FROM born`.
     Phrase(Vec<Expr>),
+    /// Parts with nothing between them: a user's own text, and the values in it.
+    Spliced(Vec<Expr>),
     Case {
         subject: Option<Expr>,
         branches: Vec<(Expr, Expr)>,
@@ -350,6 +352,7 @@ impl Node {
             | Self::Call(_, operands)
             | Self::Aggregate(_, operands)
             | Self::Phrase(operands)
+            | Self::Spliced(operands)
             | Self::Window(operands)
             | Self::PartitionBy(operands) => operands.iter().collect(),
             Self::Case { subject, branches, otherwise } => {

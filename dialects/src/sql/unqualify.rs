@@ -75,6 +75,7 @@ fn operands_mut(node: &mut Node) -> Vec<&mut Expr> {
         | Node::Call(_, operands)
         | Node::Aggregate(_, operands)
         | Node::Phrase(operands)
+        | Node::Spliced(operands)
         | Node::Window(operands)
         | Node::PartitionBy(operands) => operands.iter_mut().collect(),
         Node::Case { subject, branches, otherwise } => {

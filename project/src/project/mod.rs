@@ -6,10 +6,13 @@ mod variables;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use chrono_tz::Tz;
+use downdraft_compiler::bind::query::is_built_in;
 use downdraft_compiler::catalog::{Catalog, Location, Network};
 use downdraft_compiler::diagnostic::{Code, Diagnostic};
+use downdraft_compiler::functions::{Functions, Surroundings};
 use downdraft_compiler::name::TableName;
 use downdraft_compiler::project::{DatastoreEntry, DatastoreSettings, ProjectFile, fill_variables};
 use downdraft_compiler::yaml::Spanned;
@@ -36,6 +39,9 @@ pub struct Project {
     pub secrets: Secrets,
     /// The table of `run_log`, with its variables filled in.
     pub run_log: Option<String>,
+    pub(crate) functions: Arc<Functions>,
+    /// For a project in memory, the texts of the files that its flows may `use`, by path.
+    pub(crate) given_files: Option<Vec<(PathBuf, String)>>,
     /// The project file. Flows that only read and write files need none.
     source: Option<SourceFile>,
     file: ProjectFile,
@@ -79,10 +85,17 @@ impl Project {
         Ok(Self { variables: Variables::default(), ..Self::read(folder, Environment::WithoutNames, settings)? })
     }
 
-    /// `catalogs` are by datastore.
-    pub fn in_memory(source: SourceFile, catalogs: &[(String, SourceFile)], settings: &Settings) -> Result<Self> {
+    /// `catalogs` are by datastore, and `files` are those for `use`.
+    pub fn in_memory(
+        source: SourceFile,
+        catalogs: &[(String, SourceFile)],
+        files: Vec<(PathBuf, String)>,
+        settings: &Settings,
+    ) -> Result<Self> {
         let saved = SavedCatalogs::in_memory(catalogs)?;
-        Self::new(Some(source), Variables::default(), saved, PathBuf::new(), Environment::WithoutUrls, settings)
+        let project =
+            Self::new(Some(source), Variables::default(), saved, PathBuf::new(), Environment::WithoutUrls, settings)?;
+        Ok(Self { given_files: Some(files), ..project })
     }
 
     fn read(folder: PathBuf, environment: Environment, settings: &Settings) -> Result<Self> {
@@ -118,7 +131,10 @@ impl Project {
         let engine = file.engine.as_ref().and_then(|name| Some(Spanned { value: reader.fill(name)?, ..name.clone() }));
         let run_log = reader.run_log();
         let mut datastores: Vec<_> = file.datastores.iter().map(|(name, entry)| reader.settings(name, entry)).collect();
-        let Reader { mistakes, unset_urls, .. } = reader;
+        let Reader { mut mistakes, unset_urls, .. } = reader;
+        let (text, names) = (source.as_ref().map_or("", |source| &source.text), file.names().collect::<Vec<_>>());
+        let functions = Functions::new(&file.functions, &Surroundings { text, datastores: &names, is_built_in });
+        let functions = Arc::new(functions.map_err(|found| mistakes.extend(found)).unwrap_or_default());
         if !mistakes.is_empty() {
             return Err(refuse(mistakes));
         }
@@ -136,7 +152,22 @@ impl Project {
             let span = meant.map(|(name, entry)| entry.url.as_ref().unwrap_or(name).span);
             refuse(vec![Diagnostic::new(Code::InvalidDatastore, span.unwrap_or_default(), error.to_string())])
         })?;
-        Ok(Self { folder, zone, session, saved, variables, secrets, run_log, source, file, engine, urls, unset_urls })
+        Ok(Self {
+            folder,
+            zone,
+            session,
+            saved,
+            variables,
+            secrets,
+            run_log,
+            functions,
+            given_files: None,
+            source,
+            file,
+            engine,
+            urls,
+            unset_urls,
+        })
     }
 
     /// The Trino datastore that `--engine`, or else the project's `engine`, names.

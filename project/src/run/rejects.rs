@@ -17,6 +17,7 @@ pub fn of(flow: &Flow, Executed { plan, outcome, .. }: &Executed) -> Vec<Rejecte
             inserted[step.0] += done.rows;
         }
     }
+    outcome.counted.iter().for_each(|(step, rows)| counts[step.0] = *rows);
     for (position, (step, count)) in flow.steps.iter().zip(&mut counts).enumerate() {
         match &step.kind {
             StepKind::FileSource(source) => {

@@ -39,6 +39,10 @@ pub struct Test {
     #[serde(default)]
     #[schemars(with = "RowsSchema")]
     pub expect: IndexMap<Spanned<String>, Vec<WrittenRow>>,
+    /// The results of native functions. Each row has the arguments by their names, and `returns`.
+    #[serde(default)]
+    #[schemars(with = "RowsSchema")]
+    pub functions: IndexMap<Spanned<String>, Vec<WrittenRow>>,
     /// The run must fail, with this text in its message.
     pub fails: Option<String>,
     /// The run's clock. By default, 2000-01-01.

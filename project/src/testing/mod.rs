@@ -1,6 +1,7 @@
 //! Plan snapshots and flow tests, neither of which needs a connection.
 
 mod file;
+mod functions;
 mod rows;
 mod simulation;
 mod snapshots;

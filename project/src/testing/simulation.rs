@@ -13,9 +13,11 @@ use downdraft_dialects::Value;
 use downdraft_runtime::run::ShownRows;
 use itertools::Itertools;
 
+use super::functions::{self, GivenResults};
 use super::rows::{self, Row};
 use crate::failure::{Failure, Result};
 use crate::rows::shown_rows;
+use crate::source::SourceFile;
 use crate::workspace::{LoadedFlow, Workspace};
 
 pub struct Simulation<'a> {
@@ -25,6 +27,9 @@ pub struct Simulation<'a> {
     pub tables: Vec<(Arc<Table>, Vec<Row>)>,
     /// By step. The rows have the columns of the file or of the query's result.
     pub steps: HashMap<String, (Vec<String>, Vec<Row>)>,
+    pub functions: &'a GivenResults,
+    /// The test's own file.
+    pub source: &'a SourceFile,
 }
 
 impl Simulation<'_> {
@@ -34,7 +39,10 @@ impl Simulation<'_> {
         let options =
             Options { pushdown: PushdownMode::Off, cluster: None, wide_decimals: true, ..self.workspace.options(goal) };
         let mut program = bind::bind(flow, &self.catalog, &options).map_err(|found| source.mistakes(found))?;
-        self.put_in_rows(&mut program).map_err(|mistake| source.mistakes([mistake]))?;
+        let file_of = |mistake: &Diagnostic| {
+            if mistake.span.file == self.source.contents().file { self.source } else { &**source }
+        };
+        self.put_in_rows(&mut program).map_err(|mistake| file_of(&mistake).mistakes([mistake]))?;
         let plan = compile_program(&flow.name, program, &self.catalog, &options, &mut |_, _| {})
             .map_err(|found| source.mistakes(found))?;
         let session = &self.workspace.project.session;
@@ -87,7 +95,12 @@ impl Simulation<'_> {
         program.shared.values_mut().for_each(|shared| shared.transfer = None);
         let mut replace = |rel: &mut Rel| {
             let step = &steps[rel.step.0];
-            rel.expressions_mut().into_iter().for_each(|expr| expr.rewrite(&mut keep_spelling));
+            for expr in rel.expressions_mut() {
+                expr.rewrite(&mut |part| {
+                    keep_spelling(part);
+                    unserved = functions::answer(part, self.functions).err().or(unserved.take());
+                });
+            }
             *rel.op = match (&mut *rel.op, self.steps.get(&step.name)) {
                 (Op::Scan(scan), _) => values(&scan.columns, self.rows_of(&scan.table), |at, row, _| row[*at].clone()),
                 (Op::File(scan), Some((_, rows))) => file_values(scan, rows),
@@ -108,9 +121,23 @@ impl Simulation<'_> {
                 _ => return,
             };
         };
-        program.trees_mut().for_each(|tree| tree.rewrite(&mut replace));
+        program.trees_mut().for_each(|tree| everywhere(tree, &mut replace));
         unserved.map_or(Ok(()), Err)
     }
+}
+
+/// Visits each node after those below it, inside subqueries too.
+fn everywhere(tree: &mut Rel, visit: &mut dyn FnMut(&mut Rel)) {
+    tree.rewrite(&mut |rel| {
+        for expr in rel.expressions_mut() {
+            expr.rewrite(&mut |part| {
+                if let ExprKind::Subquery(subquery) = &mut part.kind {
+                    everywhere(subquery.rel_mut(), visit);
+                }
+            });
+        }
+        visit(rel);
+    });
 }
 
 /// Replaces a `Store` with a cast, since there is no database to compute the stored form.

@@ -107,7 +107,7 @@ impl<'a> Trial<'a> {
 
     fn resolve(&self, name: &Spanned<String>) -> Result<Reference> {
         let parts = Name::split(name).map_err(|message| Diagnostic::new(Code::InvalidTest, name.span, message));
-        parts.and_then(|parts| self.flow().resolve(&parts, name.span)).map_err(|mistake| self.refuse(mistake))
+        parts.and_then(|parts| self.flow().resolve_in_test(&parts, name.span)).map_err(|mistake| self.refuse(mistake))
     }
 
     /// From the test file's `tables`, then `catalog/`. A file whose rows are not given is read.
@@ -127,6 +127,7 @@ impl<'a> Trial<'a> {
         }
         let real = Needs { files: real, ..Needs::default() };
         catalog.files.extend(self.workspace.describe_live(&self.flow().name, &real, Described::FromWholeFiles)?.files);
+        self.workspace.describe_with_inputs(self.flow(), &mut catalog)?;
 
         let program = bind(self.flow(), &catalog, &self.workspace.options(Goal::Run)).map_err(|mut found| {
             let is_about_a_table = |mistake: &&mut Diagnostic| mistake.code == Code::UnknownTable;
@@ -216,7 +217,15 @@ impl<'a> Trial<'a> {
                 steps.insert(step, (columns.into_iter().map(|column| column.name).collect(), rows));
             }
         }
-        Ok(Simulation { workspace: self.workspace, loaded: self.loaded, catalog, tables, steps })
+        Ok(Simulation {
+            workspace: self.workspace,
+            loaded: self.loaded,
+            catalog,
+            tables,
+            steps,
+            functions: &self.test.functions,
+            source: self.source,
+        })
     }
 
     /// The name and the columns of a step that reads from outside.

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use downdraft_compiler::bind::bind;
+use downdraft_compiler::bind::{bind, undescribed_queries};
 use downdraft_compiler::catalog::{
-    Catalog, Datastore, FileFormat, FileInfo, FileSpec, Location, Needs, Table, TypeOrigin,
+    Catalog, Datastore, FileFormat, FileInfo, FileSpec, Location, NativeQuery, Needs, Table, TypeOrigin,
 };
 use downdraft_compiler::diagnostic::{Code, Diagnostic};
-use downdraft_compiler::flow::StepKind;
+use downdraft_compiler::flow::{Flow, StepKind};
 use downdraft_compiler::ir::{Program, Sink};
 use downdraft_compiler::name::Name;
 use downdraft_compiler::options::Goal;
@@ -90,7 +90,10 @@ impl Forthcoming {
 impl Workspace {
     pub fn describe(&self, loaded: &LoadedFlow, extent: Described, forthcoming: &Forthcoming) -> Result<Catalog> {
         let needs = Needs { deferrable: loaded.flow.deferrable(&self.datastores()?), ..loaded.flow.needs() };
-        let describe = || self.describe_needs(&loaded.flow.name, needs, extent, forthcoming);
+        let describe = || {
+            let mut catalog = self.describe_needs(&loaded.flow.name, needs, extent, forthcoming)?;
+            self.describe_with_inputs(&loaded.flow, &mut catalog).map(|_| catalog)
+        };
         let described = loaded.unreachable.clone().map_or_else(describe, Err);
         // Report the flow's mistakes rather than the failure, since they must be fixed first.
         match described {
@@ -101,6 +104,30 @@ impl Workspace {
                 self.describe(loaded, Described::FromWholeFiles, forthcoming)
             }
             described => described,
+        }
+    }
+
+    /// Adds the `sql` steps that have inputs, whose columns depend on all else. Gives what the databases were asked.
+    pub fn describe_with_inputs(&self, flow: &Flow, catalog: &mut Catalog) -> Result<Vec<NativeQuery>> {
+        let (options, mut asked) = (self.options(Goal::Run), Vec::new());
+        // One such step may be the input of another.
+        loop {
+            let queries = undescribed_queries(flow, catalog, &options);
+            if queries.is_empty() {
+                return Ok(asked);
+            }
+            let Needs { mut tables, native_datastores, .. } = flow.needs();
+            tables.retain(|table| queries.iter().any(|query| query.datastore.matches(&table.datastore.text)));
+            let mut deferrable = flow.deferrable(&self.datastores()?);
+            deferrable.retain(|table| tables.contains(table));
+            let needs = Needs { tables, deferrable, queries: queries.clone(), native_datastores, ..Needs::default() };
+            let answers =
+                self.describe_needs(&flow.name, needs, Described::FromSamples, &Forthcoming::default())?.queries;
+            if answers.is_empty() {
+                return Ok(asked);
+            }
+            asked.extend(queries.into_iter().filter(|query| answers.contains_key(&query.step)));
+            catalog.queries.extend(answers);
         }
     }
 
@@ -167,7 +194,7 @@ impl Workspace {
                 }
                 let own = queries.iter().filter(|query| query.datastore.matches(name));
                 let answered =
-                    own.filter_map(|query| Some((query.step.clone(), saved?.queries.get(&query.text)?.clone())));
+                    own.filter_map(|query| Some((query.step.clone(), saved?.queries.get(&query.key())?.clone())));
                 catalog.queries.extend(answered);
                 catalog.datastores.insert(name.clone(), datastore);
             }

@@ -36,11 +36,13 @@ pub struct Evidence {
     pub count: u64,
     /// The first of those. `None` if no row is to blame, or they could not be read.
     pub rows: Option<ShownRows>,
+    /// An assertion's own message, which has its rules and rows already.
+    assertion: Option<String>,
 }
 
 impl Evidence {
     /// Begins the line of a message that quotes a row.
-    pub const FIRST_ROW: &str = "  first row: ";
+    pub const FIRST_ROW: &str = downdraft_compiler::bind::FIRST_ROW;
 
     fn new(step: String, rule: String, rows: ShownRows, counts: &ShownRows) -> Self {
         let (mut rules, mut total) = (BTreeMap::<String, u64>::new(), 0);
@@ -54,11 +56,14 @@ impl Evidence {
             total += rows;
         }
         let rules = rules.into_iter().sorted_by_key(|(_, rows)| Reverse(*rows)).collect();
-        Self { step, rules, count: total, rows: Some(rows) }
+        Self { step, rules, count: total, rows: Some(rows), assertion: None }
     }
 
     /// A guard's own message, with the step before it and the broken rules below.
     pub fn explain(&self, message: &str) -> String {
+        if let Some(whole) = &self.assertion {
+            return whole.clone();
+        }
         let rule =
             |(rule, rows): &(String, u64)| format!("\n  rule broken by {}: {rule}", count(*rows as usize, "row"));
         format!("step {}: {message}{}", self.step, self.rules.iter().map(rule).join(""))
@@ -88,8 +93,8 @@ impl Workspace {
         {
             *message = evidence.explain(message);
             if let Some(row) = evidence.first_row(&self.project.secrets) {
-                let advice = "`downdraft diff` shows the rows, given the same flow and options";
-                *message += &format!("\n{}{row}\n  {advice}", Evidence::FIRST_ROW);
+                message.extend(evidence.assertion.is_none().then(|| format!("\n{}{row}", Evidence::FIRST_ROW)));
+                *message += "\n  `downdraft diff` shows the rows, given the same flow and options";
             }
         }
         failure
@@ -121,9 +126,12 @@ impl Workspace {
                     |program| compile_program(&loaded.flow.name, program, &catalog, &options, &mut |_, _| {}).ok();
                 match program.and_then(compile).map(run) {
                     Some(Ok(outcome)) => {
-                        let [rows, counts]: [ShownRows; 2] = outcome.shown.try_into().ok()?;
+                        let mut shown = outcome.shown.into_iter();
+                        let (rows, counts) = shown.next_tuple()?;
+                        let assertion =
+                            shown.next().and_then(|own| Some(shown_rows(&own).next()?.values[0].to_string()));
                         if !rows.rows.is_empty() {
-                            return Some(Evidence::new(step, rule, rows, &counts));
+                            return Some(Evidence { assertion, ..Evidence::new(step, rule, rows, &counts) });
                         }
                     }
                     Some(Err(Error::SampleContradicted(_))) if extent == Described::FromSamples => continue 'extents,
@@ -132,7 +140,7 @@ impl Workspace {
                 without_rows.push(step);
             }
             let step = without_rows.into_iter().dedup().exactly_one().ok()?;
-            return Some(Evidence { step, rules: Vec::new(), count: 0, rows: None });
+            return Some(Evidence { step, rules: Vec::new(), count: 0, rows: None, assertion: None });
         }
         None
     }

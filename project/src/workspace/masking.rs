@@ -23,7 +23,7 @@ SELECT this script is only for reading;
 ";
 
 pub(super) fn has_secrets(flow: &Flow) -> bool {
-    flow.parameters.values().any(is_masked)
+    flow.all_parameters().any(is_masked)
 }
 
 fn is_masked(parameter: &Parameter) -> bool {
@@ -38,7 +38,7 @@ pub(super) fn mask<'a>(flow: &'a Flow, catalog: &Catalog, options: &Options) -> 
     };
     let masked = |replacement: fn(&Parameter) -> Value| {
         let mut flow = flow.clone();
-        flow.parameters.values_mut().filter(|own| is_masked(own)).for_each(|own| own.value = replacement(own));
+        flow.all_parameters_mut().filter(|own| is_masked(own)).for_each(|own| own.value = replacement(own));
         bind(&flow, catalog, options).is_ok().then_some(flow)
     };
     masked(as_mask).or_else(|| masked(Parameter::stand_in)).map_or(Cow::Borrowed(flow), Cow::Owned)

@@ -37,6 +37,7 @@ use crate::failure::{Failure, Result};
 use crate::project::Project;
 use crate::settings::Settings;
 use crate::source::SourceFile;
+use crate::used::Opener;
 use crate::{clock, discover, files};
 
 /// What a command does with its flows.
@@ -152,8 +153,10 @@ impl Workspace {
     fn load(&mut self, files: Vec<SourceFile>) -> Result<()> {
         let (parsed, unreadable): (Vec<_>, Vec<_>) = files.into_iter().map(|file| self.parse(file)).partition_result();
         let mut flows = parsed.into_iter().flatten().collect_vec();
-        for (name, parameter) in flows.iter_mut().flat_map(|loaded| &mut loaded.flow.parameters) {
+        for parameter in flows.iter_mut().flat_map(|loaded| loaded.flow.all_parameters_mut()) {
             self.project.secrets.add_parameter(parameter);
+        }
+        for (name, parameter) in flows.iter().flat_map(|loaded| &loaded.flow.parameters) {
             self.secret_names.extend(parameter.is_secret.then(|| name.to_lowercase()));
         }
         for LoadedFlow { flow, .. } in &mut flows {
@@ -180,7 +183,7 @@ impl Workspace {
         Ok(())
     }
 
-    fn parse(&self, file: SourceFile) -> Result<Vec<LoadedFlow>> {
+    fn parse(&self, mut file: SourceFile) -> Result<Vec<LoadedFlow>> {
         let context = flow::Context {
             name: discover::stem(&file.path),
             folder: file.path.parent().map(PathBuf::from).unwrap_or_default(),
@@ -190,8 +193,11 @@ impl Workspace {
             optional: self.settings.unrecorded.clone(),
             variables: self.project.variables.0.clone(),
             as_of: self.clock.naive_local(),
+            functions: self.project.functions.clone(),
         };
-        let flows = flow::parse(file.contents(), &context).map_err(|found| file.mistakes(found))?;
+        let mut opener = Opener::new(self.project.given_files.as_deref());
+        let flows = flow::parse_with(file.contents(), &context, &mut opener).map_err(|found| file.mistakes(found))?;
+        file.uses = opener.uses;
         let source = Arc::new(file);
         let loaded = |flow| {
             let (needs, waits_for, footprint, unreachable) = Default::default();

@@ -130,6 +130,11 @@ pub trait Connection: Any + Send {
 
     async fn describe_query(&mut self, sql: &str) -> DriverResult<Vec<(String, Type)>>;
 
+    /// The positions of the columns whose types `describe_query` can only guess from values.
+    async fn untyped_columns(&mut self, _sql: &str) -> DriverResult<Vec<usize>> {
+        Ok(Vec::new())
+    }
+
     /// The few rows of a query, as text. NULL is the empty string.
     async fn texts(&mut self, sql: &str) -> DriverResult<Vec<Vec<String>>>;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use downdraft_compiler::catalog::{Catalog, Datastore, FileInfo, FileSpec, Needs, Table};
+use downdraft_compiler::catalog::{Catalog, Datastore, FileInfo, FileSpec, NativeQuery, Needs, Table};
 use downdraft_compiler::name::{Name, TableName};
 use downdraft_dialects::{DialectKind, Type};
 use futures::future::{try_join, try_join_all};
@@ -19,8 +19,7 @@ struct Question<'a> {
     datastore: Datastore,
     tables: Vec<&'a TableName>,
     deferrable: Vec<&'a TableName>,
-    /// The steps and their texts.
-    queries: Vec<(&'a str, &'a str)>,
+    queries: Vec<&'a NativeQuery>,
     runs_native_sql: bool,
     /// The schema whose functions a `sql` step may call.
     functions_in: Option<String>,
@@ -99,7 +98,7 @@ impl<'a> Question<'a> {
             datastore: datastore.clone(),
             tables: needs.tables.iter().filter(|table| is_own(&table.datastore)).collect(),
             deferrable: needs.deferrable.iter().filter(|table| is_own(&table.datastore)).collect(),
-            queries: queries.map(|query| (query.step.as_str(), query.text.as_str())).collect(),
+            queries: queries.collect(),
             runs_native_sql,
             functions_in: datastore.schema.clone().filter(|_| runs_native_sql),
         }
@@ -166,12 +165,22 @@ impl<'a> Question<'a> {
         }
 
         let mut queries = Vec::new();
-        for (step, text) in self.queries {
+        for query in self.queries {
+            let step = query.step.as_str();
             // The compiler reports a text that is not one SELECT, at its place in the flow.
-            let Ok(text) = connection.dialect.dialect().native_select(text) else { continue };
+            let Some(text) = query.statement(connection.dialect.dialect()) else { continue };
             let refused = |message| Error::Step { step: step.into(), datastore: self.datastore.name.clone(), message };
-            let text = self.datastore.qualify(&text).map_err(refused)?;
-            queries.push((step.into(), describe_query(connection, step, &text).await?));
+            let text = self.datastore.qualify(&text, &[]).map_err(refused)?;
+            let mut columns = describe_query(connection, step, &text).await?;
+            if !query.inputs.is_empty() {
+                // The inputs have no real rows yet from which to guess.
+                let guessed = call!(connection, |driver| driver.untyped_columns(&text)).await;
+                for position in guessed.map_err(|fault| connection.error(fault))? {
+                    let (name, ty) = &mut columns[position];
+                    query.input_type(name).into_iter().for_each(|known| ty.clone_from(known));
+                }
+            }
+            queries.push((step.into(), columns));
         }
         Ok((self.datastore, queries))
     }

@@ -168,7 +168,14 @@ impl<'a> Run<'a> {
     /// Gives the rows that the task moved or affected.
     async fn perform(&mut self, position: usize, task: &'a Task) -> Result<u64> {
         let id = match &task.action {
-            Action::Stream { rows, into } => return self.stream(position, rows, into).await,
+            Action::Stream { rows, into } => {
+                let read = self.shared.rows_read.load(Ordering::Relaxed);
+                let taken = self.stream(position, rows, into).await;
+                if task.action.report().is_some() {
+                    self.shared.rows_read.store(read, Ordering::Relaxed);
+                }
+                return taken;
+            }
             Action::Execute { database, .. }
             | Action::Lock { database, .. }
             | Action::Create { database, .. }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use downdraft_compiler::catalog::FileSpec;
-use downdraft_compiler::ir::Shown;
+use downdraft_compiler::ir::{Shown, StepId};
 use downdraft_dialects::{Type, Value};
 pub use tokio_util::sync::CancellationToken;
 
@@ -63,6 +63,8 @@ pub struct Outcome {
     pub rows_read: u64,
     /// The rows that each file source rejected. The source is the very `Arc` that the plan has.
     pub rejected: Vec<(Arc<FileSpec>, u64)>,
+    /// The rows that steps rejected, where one query counts those of several.
+    pub counted: Vec<(StepId, u64)>,
     /// One for each of the plan's tasks.
     pub tasks: Vec<TaskOutcome>,
     /// What `preview` and `diff` show, in the plan's order.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use downdraft_compiler::catalog::{DatabaseId, FileTarget, Location};
-use downdraft_compiler::ir::{Op, Rel, Severity};
+use downdraft_compiler::ir::{Op, Rel, Severity, StepId};
 use downdraft_compiler::plan::{Action, Destination, Fetch};
 use downdraft_dialects::{Type, Value};
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
@@ -74,8 +74,8 @@ impl Run<'_> {
             }
             Destination::Guard(severity) => {
                 while let Some(batch) = batches.try_next().await? {
-                    if batch.num_rows() > 0 {
-                        let message = value_at(batch.column(0), 0).to_string();
+                    for row in 0..batch.num_rows() {
+                        let message = value_at(batch.column(0), row).to_string();
                         match severity {
                             Severity::Fail => return Err(Error::Data(message)),
                             Severity::Warn => self.outcome.warnings.push(message),
@@ -94,6 +94,17 @@ impl Run<'_> {
                     }
                 }
                 Ok(count)
+            }
+            Destination::Counts => {
+                while let Some(batch) = batches.try_next().await? {
+                    for row in 0..batch.num_rows() {
+                        let values = [0, 1].map(|column| value_at(batch.column(column), row));
+                        if let [Value::Integer(rows), Value::Integer(step)] = values {
+                            self.outcome.counted.push((StepId(step as usize), rows.unsigned_abs()));
+                        }
+                    }
+                }
+                Ok(0)
             }
             Destination::File { file, names, tally } => {
                 let (storage, replaces) = (self.shared.storage.clone(), self.replaced_by(file));

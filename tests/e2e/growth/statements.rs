@@ -30,6 +30,13 @@ fn validation(place: usize, last: &str) -> (Json, String) {
     (json!({ format!("s{place}"): step }), format!("s{place}.pass"))
 }
 
+/// The twelfth does not hold.
+fn assertion(place: usize, last: &str) -> (Json, String) {
+    let query = format!("SELECT id, parts, amount + 1 AS amount FROM {last} WHERE id <> -{place}");
+    let check = json!({ "assert": { "from": format!("q{place}"), "rules": { "r": "amount <> 32 OR id <> 2" } } });
+    (json!({ format!("q{place}"): { "query": query }, format!("s{place}"): check }), format!("s{place}"))
+}
+
 fn grouping(place: usize, last: &str) -> (Json, String) {
     let query = format!("SELECT id % 9 AS id, max(amount) + 1 AS amount FROM {last} GROUP BY id % 9");
     (json!({ format!("s{place}"): { "query": query } }), format!("s{place}"))
@@ -89,10 +96,29 @@ fn a_long_flow_runs_at_the_first_try(server: Server) {
     }
 }
 
+on_each_server!(each_check_of_a_long_chain_keeps_its_own_result);
+fn each_check_of_a_long_chain_keeps_its_own_result(server: Server) {
+    let project = items(server);
+    project.create("dwh.result", "id int, amount int", "");
+    let load = |mut steps: Json| {
+        steps["load"] = json!({ "target": { "from": "q", "table": "dwh.result", "mode": "replace" } });
+        project.write("flow.yaml", json!({ "steps": steps }).to_string());
+    };
+    // An export may make no work table, so its checks share statements.
+    for write in [&load as &dyn Fn(Json), &|steps| export(&project, steps)] {
+        write(chain(26, validation));
+        let rejected = json!([{ "step": "s1", "rows": 1 }, { "step": "s25", "rows": 1 }]);
+        assert_eq!(project.json(&["run", "flow.yaml"])["flows"][0]["rejected"], rejected);
+        write(chain(14, assertion));
+        project.call(&["run", "flow.yaml"]).failure(1, &["`s12` does not hold", "id = 2, parts = 0, amount = 32"]);
+    }
+}
+
 #[test]
 fn sql_grows_with_the_flow() {
     type Shape = fn(usize) -> Json;
-    let shapes: [(&str, Shape); 4] = [
+    let shapes: [(&str, Shape); 5] = [
+        ("assertions", |length| chain(length, assertion)),
         ("validations", |length| chain(length, validation)),
         ("groupings", |length| chain(length, grouping)),
         ("splits", |length| chain(length, split_and_merge)),
@@ -105,10 +131,7 @@ fn sql_grows_with_the_flow() {
             cases.check(&format!("{name} on {server:?}"), || {
                 let [short, long] = [10, 40].map(|length| {
                     export(&project, shape(length));
-                    // Each validation has a query that counts its rejects, which repeats the steps before it.
-                    let script = project.output(&["sql", "flow.yaml"]);
-                    let statements = script.split(";\n").filter(|sql| !sql.contains("count the rejected rows"));
-                    statements.map(str::len).sum::<usize>()
+                    project.output(&["sql", "flow.yaml"]).len()
                 });
                 assert!(long < 6 * short, "{short} bytes grew to {long}");
             });

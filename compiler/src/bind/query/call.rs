@@ -46,9 +46,26 @@ pub(super) fn plain_arguments(function: &ast::Function) -> Typed<Vec<&ast::Expr>
     positional.collect()
 }
 
+/// Whether portable SQL has a function of this name, which is in lower case.
+pub fn is_built_in(name: &str) -> bool {
+    aggregate::function(name).is_some()
+        || window::function(name).is_some()
+        || functions::exists(name)
+        || statistics::NAMES.contains(&name)
+        || CLOCK_FUNCTIONS.contains(&name)
+        || matches!(
+            name,
+            "age" | "before" | "cast" | "extract" | "grouping" | "position" | "run_id" | "trim" | "try_cast"
+        )
+}
+
 impl Translator<'_, '_> {
     pub(super) fn call(&mut self, function: &ast::Function) -> Bound<Expr> {
         let name = name_of(function);
+        let flow = self.binder.flow;
+        if let Some((position, defined)) = flow.functions.get(&name) {
+            return self.defined_call(function, position, defined);
+        }
         if statistics::NAMES.contains(&&*name) || statistics::counted_row(&name, function).is_some() {
             return self.statistic(&name, function);
         }
@@ -72,7 +89,8 @@ impl Translator<'_, '_> {
                 .chain(window::names())
                 .chain(statistics::NAMES)
                 .chain(["run_id"])
-                .chain(CLOCK_FUNCTIONS);
+                .chain(CLOCK_FUNCTIONS)
+                .chain(flow.functions.names());
             let mistake =
                 Diagnostic::unlocated(Code::UnknownFunction, format!("portable SQL has no function `{name}`"))
                     .suggest(&name, known)

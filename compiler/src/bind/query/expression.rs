@@ -82,10 +82,13 @@ impl Translator<'_, '_> {
                 }
             }
             V::Placeholder(written) => {
-                let parameters = &self.binder.parameters;
+                let parameters = self.parameters;
+                let value = |position: usize| {
+                    Expr::literal(parameters[position].value.clone(), parameters[position].ty.clone())
+                };
                 let names = || parameters.keys().map(String::as_str);
                 let name = written.strip_prefix(':').ok_or_else(|| misfit("a parameter is written `:name`"))?;
-                Name::bare(name).find(names()).map(|position| parameters[position].clone()).map_err(|_| {
+                Name::bare(name).find(names()).map(value).map_err(|_| {
                     Diagnostic::unlocated(Code::UnknownParameter, format!("there is no parameter `{name}`"))
                         .suggest(name, names())
                         .help("declare it under `params`")
@@ -250,7 +253,7 @@ fn require_castable(from: &Type, to: &Type) -> Typed<()> {
     }
 }
 
-fn explicit_cast(expr: Expr, ty: &Type) -> Typed {
+pub(super) fn explicit_cast(expr: Expr, ty: &Type) -> Typed {
     require_castable(&expr.ty, ty)?;
     if let Some(text) = text_literal(&expr) {
         if let Some(number) = Decimal::parse(text.trim_ascii()).filter(|_| *ty == Type::Numeric) {

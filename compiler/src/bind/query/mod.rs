@@ -8,6 +8,7 @@ mod arithmetic;
 mod binary;
 mod call;
 pub mod coerce;
+mod defined;
 mod expression;
 mod from;
 mod functions;
@@ -28,13 +29,18 @@ use std::collections::HashSet;
 use std::fmt::Display;
 
 use downdraft_dialects::Type;
+use indexmap::IndexMap;
 use sqlparser::ast::Spanned;
 use sqlparser::parser::{Parser, ParserError};
 
+pub use self::call::is_built_in;
+use self::defined::Body;
+pub(super) use self::defined::{Calls, MOST_TERMS, terms, too_large};
 use self::scope::{Clause, Level, Scope};
 use self::statement::CommonTable;
 use super::{Binder, Bound, Relation, Reported};
 use crate::diagnostic::{Code, Diagnostic};
+use crate::flow::Parameter;
 use crate::ir::{Column, Expr, Field};
 use crate::syntax::SqlText;
 use crate::syntax::source::{self, Source};
@@ -84,6 +90,8 @@ fn translate<Node: sqlparser::ast::VisitMut, T>(
     source::with_stack_for(&sql.text, || {
         let (source, node) = Source::parse(sql, parse).map_err(|mistake| binder.report(mistake))?;
         let mut translator = Translator {
+            parameters: binder.flow.parameters_at(sql.span),
+            body: None,
             binder,
             source,
             levels: row.map(|row| Level::new(Scope::of_fields(row.fields), Clause::Option)).into_iter().collect(),
@@ -98,6 +106,10 @@ fn translate<Node: sqlparser::ast::VisitMut, T>(
 struct Translator<'t, 'a> {
     binder: &'t mut Binder<'a>,
     source: Source<'t>,
+    /// Those of the file that the text is in.
+    parameters: &'a IndexMap<String, Parameter>,
+    /// Set in the text of a function.
+    body: Option<Body>,
     /// The queries around the syntax that is being bound, outermost first.
     levels: Vec<Level>,
     common_tables: Vec<CommonTable>,

@@ -183,7 +183,7 @@ impl Translator<'_, '_> {
             (depth, found.map_err(|mistake| self.report(last.span, mistake))?)
         };
         self.levels[depth].uses.push((column.clone(), idents[0].span.union(&last.span)));
-        Ok(column.expr())
+        Ok(self.body.as_ref().and_then(|body| body.literals.get(&column).cloned()).unwrap_or_else(|| column.expr()))
     }
 
     fn unqualified(&mut self, ident: &ast::Ident) -> Bound<(usize, Column)> {
@@ -199,7 +199,7 @@ impl Translator<'_, '_> {
         let known = self.levels.iter().rev().flat_map(|level| field_names(&level.scope.fields)).unique();
         let mut mistake = Diagnostic::unlocated(Code::UnknownColumn, format!("there is no column `{name}`"))
             .suggest(&name.text, known);
-        if self.binder.parameters.keys().any(|parameter| name.matches(parameter)) {
+        if self.parameters.keys().any(|parameter| name.matches(parameter)) {
             mistake = mistake.help(format!("the parameter is written `:{name}`"));
         } else if name.quoted || self.levels.last().is_some_and(|level| level.clause == Clause::Option) {
             mistake = mistake.help(format!("text is written in single quotes: '{name}'"));

@@ -31,7 +31,7 @@ pub fn history_after<'a>(binder: &Binder<'a>) -> Option<&'a HistoryPreserving> {
         }
         match &step.kind {
             StepKind::HistoryPreserving(history) => return Some(history),
-            StepKind::TableComparison(_) | StepKind::Validation(_) => {}
+            StepKind::TableComparison(_) | StepKind::Validation(_) | StepKind::Assert(_) => {}
             StepKind::TableTarget(target) if !matches!(target.mode, LoadMode::Apply { .. }) => {}
             _ => carriers.push(position),
         }

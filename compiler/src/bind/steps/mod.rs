@@ -2,6 +2,7 @@
 
 mod absence;
 mod apply;
+mod assertion;
 mod comparison;
 mod create;
 mod history;
@@ -9,6 +10,7 @@ mod history_sequence;
 mod key_generation;
 mod lookup;
 mod map_operation;
+mod native;
 mod repeated_hour;
 mod routing;
 mod sequence;
@@ -31,7 +33,7 @@ pub fn lower(binder: &mut Binder, kind: &StepKind) -> Bound<()> {
     let stream = match kind {
         StepKind::TableSource(source) => source::table(binder, source)?.into(),
         StepKind::FileSource(source) => source::file(binder, source)?.into(),
-        StepKind::Sql(sql) => source::native(binder, sql)?.into(),
+        StepKind::Sql(sql) => native::sql(binder, sql)?.into(),
         StepKind::Query(text) => bind_query(binder, text)?.into(),
         StepKind::TableComparison(spec) => comparison::compare(binder, spec, comparison::history_after(binder))?,
         StepKind::HistoryPreserving(spec) => {
@@ -45,6 +47,8 @@ pub fn lower(binder: &mut Binder, kind: &StepKind) -> Bound<()> {
         StepKind::MapOperation(spec) => map_operation::map(binder, spec)?,
         StepKind::Lookup(spec) => lookup::look_up(binder, spec)?,
         StepKind::DataTransfer(spec) => transfer::transfer(binder, spec)?,
+        StepKind::Use(_) => binder.input(kind.from().expect("a `use` that could not be read is broken"))?,
+        StepKind::Assert(spec) => return assertion::assert(binder, spec),
         StepKind::Case(spec) => return routing::case(binder, spec),
         StepKind::Validation(spec) => return routing::validation(binder, spec),
         StepKind::TableTarget(spec) => return target::table(binder, spec),

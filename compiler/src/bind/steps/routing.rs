@@ -6,18 +6,17 @@ use indexmap::IndexMap;
 use super::{or_if_null, row};
 use crate::bind::guards::concat;
 use crate::bind::query::bind_condition;
-use crate::bind::stream::{Additions, Cell, Kept, Part, Stream};
+use crate::bind::stream::{Additions, Cell, Heading, Kept, Part, Stream};
 use crate::bind::{Binder, Bound, all};
-use crate::flow::{Case, Matching, Spanned, SqlText, Validation};
+use crate::flow::{Case, Matching, RelationName, Spanned, SqlText, Validation};
 use crate::ir::{Column, Expr, Field};
 
 const FAILED_RULES: &str = "failed_rules";
 
-fn bind_conditions(
-    binder: &mut Binder,
-    texts: &IndexMap<Spanned<String>, SqlText>,
-    fields: &[Field],
-) -> Bound<Vec<Expr>> {
+/// By name.
+type Conditions = IndexMap<Spanned<String>, SqlText>;
+
+fn bind_conditions(binder: &mut Binder, texts: &Conditions, fields: &[Field]) -> Bound<Vec<Expr>> {
     all(texts.values().map(|text| bind_condition(binder, text, &row(fields))))
 }
 
@@ -63,36 +62,62 @@ pub fn case(binder: &mut Binder, spec: &Case) -> Bound<()> {
 }
 
 pub fn validation(binder: &mut Binder, spec: &Validation) -> Bound<()> {
-    let input = binder.normal_input(&spec.from)?;
-    let rules = bind_conditions(binder, &spec.rules, &input.fields)?;
-    let names = || spec.rules.keys().map(|name| name.as_str());
-    let Stream { mut heading, mut parts } = input.into();
-    let (checked, holds) = keep_with(binder, parts.remove(0), names().zip(rules).collect());
-    let passed = Expr::all(holds.iter().map(Column::expr));
-    let failed = or_if_null(passed.clone(), false).negated();
-
-    let parts = vec![checked.read_where(binder, passed)];
-    binder.publish(Some("pass"), Stream { heading: heading.clone(), parts });
+    let checked = Checked::new(binder, &spec.from, &spec.rules)?;
+    let parts = vec![checked.kept.read_where(binder, checked.passed())];
+    binder.publish(Some("pass"), Stream { heading: checked.heading.clone(), parts });
     if let Some(limit) = &spec.max_failed {
         let mut added = Additions::new(&binder.program.ids);
-        let mark = added.add_new("failed", failed.clone());
-        let rows = checked.select(binder, Expr::boolean(true), added, checked.layout.clone()).rel;
+        let mark = added.add_new("failed", checked.failed());
+        let rows = checked.kept.select(binder, Expr::boolean(true), added, checked.kept.layout.clone()).rel;
         binder.limit_failures(rows, mark.expr(), **limit, "fail their rules");
     }
-
-    let broken = names()
-        .zip(&holds)
-        .map(|(name, holds)| Expr::case([(holds.expr(), Expr::text(""))], Expr::text(&format!(",{name}")), Type::Text));
-    let list = Expr::call(Function::Substr, vec![concat(broken), Expr::integer(2)], Type::Text);
-    let (mut added, mut layout) = (Additions::new(&binder.program.ids), checked.layout.clone());
-    // If the input is an earlier validation's rejects, replace its `failed_rules` column.
-    if let Some(position) = heading.names.iter().position(|name| name == FAILED_RULES) {
-        heading.names.remove(position);
-        layout.cells.remove(position);
-    }
-    heading.names.push(FAILED_RULES.into());
-    layout.cells.push(Cell::new(added.add(FAILED_RULES, list)));
-    let parts = vec![checked.select(binder, failed, added, layout)];
-    binder.publish(Some("fail"), Stream { heading, parts });
+    checked.publish_failures(binder, &spec.rules);
     Ok(())
+}
+
+/// The input of a validation or an assertion, shared with a column for each rule.
+pub(super) struct Checked {
+    pub heading: Heading,
+    pub kept: Kept,
+    pub holds: Vec<Column>,
+}
+
+impl Checked {
+    pub fn new(binder: &mut Binder, from: &Spanned<RelationName>, rules: &Conditions) -> Bound<Self> {
+        let input = binder.normal_input(from)?;
+        let conditions = bind_conditions(binder, rules, &input.fields)?;
+        let Stream { heading, mut parts } = input.into();
+        let named = rules.keys().map(|name| name.as_str()).zip(conditions).collect();
+        let (kept, holds) = keep_with(binder, parts.remove(0), named);
+        binder.program.shared_mut(kept.shared).is_checkpoint = binder.checkpoints[binder.step.0];
+        Ok(Self { heading, kept, holds })
+    }
+
+    fn passed(&self) -> Expr {
+        Expr::all(self.holds.iter().map(Column::expr))
+    }
+
+    pub fn failed(&self) -> Expr {
+        or_if_null(self.passed(), false).negated()
+    }
+
+    /// Gives the step its output `fail`.
+    pub fn publish_failures(self, binder: &mut Binder, rules: &Conditions) {
+        let failed = self.failed();
+        let Self { mut heading, kept, holds } = self;
+        let broken = rules.keys().zip(&holds).map(|(name, holds)| {
+            Expr::case([(holds.expr(), Expr::text(""))], Expr::text(&format!(",{name}")), Type::Text)
+        });
+        let list = Expr::call(Function::Substr, vec![concat(broken), Expr::integer(2)], Type::Text);
+        let (mut added, mut layout) = (Additions::new(&binder.program.ids), kept.layout.clone());
+        // If the input is an earlier validation's rejects, replace its `failed_rules` column.
+        if let Some(position) = heading.names.iter().position(|name| name == FAILED_RULES) {
+            heading.names.remove(position);
+            layout.cells.remove(position);
+        }
+        heading.names.push(FAILED_RULES.into());
+        layout.cells.push(Cell::new(added.add(FAILED_RULES, list)));
+        let parts = vec![kept.select(binder, failed, added, layout)];
+        binder.publish(Some("fail"), Stream { heading, parts });
+    }
 }

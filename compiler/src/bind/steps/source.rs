@@ -1,4 +1,4 @@
-//! `source` and `sql`.
+//! `source`.
 
 use std::sync::Arc;
 
@@ -7,8 +7,8 @@ use downdraft_dialects::Type;
 use crate::bind::{Binder, Bound, Relation, all};
 use crate::catalog::{FileInfo, OnError};
 use crate::diagnostic::{Code, Diagnostic};
-use crate::flow::{ColumnName, FileSource, NativeSql, TableSource};
-use crate::ir::{Expr, Field, FileField, FilePart, FileScan, Native, Op, Rel, SortKey};
+use crate::flow::{ColumnName, FileSource, TableSource};
+use crate::ir::{Expr, Field, FileField, FilePart, FileScan, Op, Rel, SortKey};
 
 pub fn table(binder: &mut Binder, source: &TableSource) -> Bound<Relation> {
     let table = binder.table(&source.table, source.table.span)?;
@@ -95,46 +95,4 @@ fn read(
     let spec = source.file.value.clone();
     let scan = FileScan { spec, info: info.clone(), part, columns, hints: Vec::new(), join_rank: source.join_rank };
     Relation { rel: Rel::new(Op::File(scan), binder.step), fields, order: vec![position.ascending()] }
-}
-
-pub fn native(binder: &mut Binder, sql: &NativeSql) -> Bound<Relation> {
-    let datastore = binder.datastore(&sql.datastore, sql.datastore.span)?;
-    let text = datastore.dialect.dialect().native_select(&sql.text.text);
-    let text = text.map_err(|error| {
-        binder.report(Diagnostic::new(Code::SqlSyntax, sql.text.locate(error.bytes), error.message))
-    })?;
-    let declared = sql
-        .columns
-        .as_ref()
-        .map(|columns| columns.iter().map(|(name, ty)| (name.text.clone(), ty.0.clone())).collect());
-    let Some(result) = declared.or_else(|| binder.catalog.queries.get(&binder.current_step().name).cloned()) else {
-        let mistake = Diagnostic::new(
-            Code::NotDescribed,
-            sql.text.span,
-            "without a connection, the columns of this SELECT are not known",
-        );
-        return Err(binder.report(mistake.help("declare them with `columns: { name: type }`")));
-    };
-    let result: Vec<(String, Type)> = result;
-    if let Some(name) = itertools::Itertools::duplicates(result.iter().map(|(name, _)| name)).next() {
-        let mistake = Diagnostic::new(
-            Code::DuplicateName,
-            sql.text.span,
-            format!("this SELECT has several columns named `{name}`"),
-        );
-        return Err(binder.report(mistake.help("give each a name of its own with AS")));
-    }
-    let columns: Vec<_> =
-        result.into_iter().map(|(name, ty)| (binder.program.ids.column(name.as_str(), ty), name)).collect();
-    let fields = columns.iter().map(|(column, name)| Field { name: name.clone(), column: column.clone() }).collect();
-    let text = datastore.qualify(&text).map(Arc::from).map_err(|cause| {
-        let message = format!("the tables of this SELECT cannot be looked for in the datastore's `schema`: {cause}");
-        binder.report(
-            Diagnostic::new(Code::SqlSyntax, sql.text.span, message)
-                .help("use a datastore without a `schema`, and name it here"),
-        )
-    })?;
-    let result = columns.iter().filter(|_| sql.columns.is_none()).map(|(_, name)| name.clone()).collect();
-    let native = Native { datastore: datastore.name.clone(), database: datastore.database, text, columns, result };
-    Ok(Relation { rel: Rel::new(Op::Native(native), binder.step), fields, order: Vec::new() })
 }

@@ -67,7 +67,8 @@ impl Writer<'_> {
         Ok(Block { direct: !table.is_view, indexes, ..block })
     }
 
-    pub(super) fn native(&mut self, native: &Native) -> Block {
+    pub(super) fn native(&mut self, native: &Native) -> Written<Block> {
+        let text = self.native_text(native)?;
         let renamed = self.names_for(&native.result);
         let columns = native.columns.iter().map(|(column, name)| {
             let name = native.result.iter().zip(&renamed).find(|(own, _)| *own == name).map_or(name, |(_, new)| new);
@@ -77,7 +78,7 @@ impl Writer<'_> {
             NamedColumn { traits: Traits { filtered: true, ..own.traits }, ..own }
         });
         let hint = &self.context.program.steps[self.step.0].name;
-        let named = self.push(Body::Native(native.text.clone()).into(), hint, self.step, false, columns.collect());
+        let named = self.push(Body::Native(text.into()).into(), hint, self.step, false, columns.collect());
         if let Some(own) = self.ctes.last_mut() {
             own.columns = renamed;
         }
@@ -88,7 +89,7 @@ impl Writer<'_> {
                 block.terms[&own.column].compute_by(converted);
             }
         }
-        block
+        Ok(block)
     }
 
     /// Safe names for a `sql` step's columns, or none if the originals will do. A generated name may differ inside a
@@ -178,7 +179,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn scalar_query(&mut self, shared: SharedId) -> Written<sql::Expr> {
+    pub(super) fn scalar_query(&mut self, shared: SharedId) -> Written<sql::Expr> {
         let column = self.context.program.shared[&shared].rel.columns().remove(0);
         let block = self.get(shared, &[(column.clone(), column.clone())])?;
         let item = Item::from(block.terms[&column].arg.sql.clone());

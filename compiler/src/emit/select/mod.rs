@@ -9,6 +9,7 @@ mod close;
 mod joins;
 mod leaves;
 mod lookups;
+mod native;
 mod nesting;
 mod operators;
 mod passed;
@@ -113,7 +114,7 @@ impl<'a> Writer<'a> {
                 self.passed_through(rel, other, needed)?
             }
             Op::Scan(scan) => self.scan(scan)?,
-            Op::Native(native) => self.native(native),
+            Op::Native(native) => self.native(native)?,
             Op::Values { columns, rows } => self.values(columns, rows)?,
             Op::Get { shared, columns } => self.get(*shared, columns)?,
             Op::Project { input, columns } => self.project(input, columns, needed)?,

@@ -73,6 +73,8 @@ impl Writer<'_> {
                 let value = self.arg(&store.value, terms)?;
                 (self.dialect.store(&value, &expr.ty, &store.column), value.nullable)
             }
+            ExprKind::Native(callee, arguments) => return self.native_call(callee, arguments, &expr.ty, terms),
+            ExprKind::Let(_) | ExprKind::Variable(_) => unreachable!("binding replaces each variable"),
             ExprKind::Scalar(shared) => (self.scalar(*shared, &expr.ty)?, true),
             ExprKind::Subquery(_) => return Err(Unsupported("this subquery has no form as a join".into())),
         };

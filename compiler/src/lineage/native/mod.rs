@@ -7,11 +7,11 @@ mod query;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use self::query::{Analyser, Output};
+use self::query::{Analyser, Output, Relation};
 use super::graph::{Graph, Need, Node, Source};
 use super::{DatasetColumn, Lineage};
 use crate::catalog::{Catalog, Table};
-use crate::ir::Native;
+use crate::ir::{Field, Native};
 use crate::name::{Name, TableName};
 use crate::syntax::native::{parse, tables_in_native_sql};
 use crate::syntax::source::with_stack_for;
@@ -27,16 +27,29 @@ pub(super) struct Traced {
     pub doubt: Option<String>,
 }
 
-pub(super) fn trace(sql: &Native, catalog: &Catalog, lineage: &mut Lineage, graph: &mut Graph) -> Traced {
+/// `inputs` has the nodes of each input's columns, and the node of its rows.
+pub(super) fn trace(
+    sql: &Native,
+    inputs: &[(Vec<Node>, Node)],
+    catalog: &Catalog,
+    lineage: &mut Lineage,
+    graph: &mut Graph,
+) -> Traced {
+    let named = sql.inputs.iter().zip(inputs).map(|(input, (values, rows))| {
+        let output = |(field, value): (&Field, &Node)| Output { name: field.name.clone(), value: *value };
+        (input.name.clone(), Relation { columns: input.fields.iter().zip(values).map(output).collect(), rows: *rows })
+    });
+    let inputs: Vec<_> = named.collect();
     let mut tables = Tables { catalog, datastore: &sql.datastore, lineage, graph, datasets: BTreeSet::new() };
     let analysed = with_stack_for(&sql.text, || {
         let query = parse(&sql.text, Some(catalog.datastores[&sql.datastore].dialect))?;
-        let result = Analyser::new(&mut tables).query(&query)?;
+        let result = Analyser::new(&mut tables, inputs.clone()).query(&query)?;
         Ok((match_columns(sql, &result.columns)?, result.rows))
     });
     let doubt = analysed.as_ref().err().cloned();
     let (columns, rows) = analysed.unwrap_or_else(|_| {
-        let named: Vec<_> = tables_in_native_sql(&sql.text).iter().filter_map(|name| tables.read(name)).collect();
+        let mut named: Vec<_> = tables_in_native_sql(&sql.text).iter().filter_map(|name| tables.read(name)).collect();
+        named.extend(inputs.into_iter().map(|(_, input)| (input.columns, input.rows)));
         let rows = tables.graph.of(Need::Rows, named.iter().map(|(_, rows)| *rows));
         let everything =
             tables.graph.of(Need::Value, named.iter().flat_map(|(columns, _)| columns).map(|column| column.value));

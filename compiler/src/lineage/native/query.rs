@@ -62,8 +62,9 @@ fn rename(columns: &mut [Output], alias: &ast::TableAlias) {
 }
 
 impl<'a, 't> Analyser<'a, 't> {
-    pub fn new(tables: &'a mut Tables<'t>) -> Self {
-        Self { tables, scopes: Vec::new(), common_tables: Vec::new() }
+    /// The step's `inputs` count as WITH queries.
+    pub fn new(tables: &'a mut Tables<'t>, inputs: Vec<(String, Relation)>) -> Self {
+        Self { tables, scopes: Vec::new(), common_tables: inputs }
     }
 
     fn scope(&mut self) -> &mut Scope {

@@ -84,7 +84,7 @@ pub(super) fn may_refuse_a_value(expr: &Expr) -> bool {
         },
         ExprKind::Call(Cast, operands) => operands[0].ty.is_text() && !expr.ty.is_text(),
         ExprKind::Call(Power | Sqrt | Ln | Log10 | Chr | MakeDate | ToDate | ToNumber | ToTimestamp, _) => true,
-        ExprKind::Fail(_) | ExprKind::Subquery(_) => true,
+        ExprKind::Fail(_) | ExprKind::Native(..) | ExprKind::Subquery(_) => true,
         _ => false,
     };
     refuses || expr.operands().into_iter().any(may_refuse_a_value)

@@ -13,6 +13,7 @@ pub mod shipping;
 pub mod sites;
 pub mod support;
 mod survey;
+pub mod unplaced;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -260,8 +261,15 @@ impl Placer<'_> {
     }
 
     fn assign(&mut self, rel: &mut Rel, node: &Surveyed, place: SiteId, demand: Demand) {
+        // Where no plan is possible the engine is the last resort, but it cannot read a table. `unplaced` says why.
+        let place = match &*rel.op {
+            Op::Scan(scan) if place == ENGINE => self.surveyor.sites.place(Some(scan.table.database)),
+            Op::Native(native) => self.surveyor.sites.place(Some(native.database)),
+            _ => place,
+        };
         for position in 0..node.inputs.len() {
-            let source = self.surveyor.source(rel, node, position, place).map_or(ENGINE, |(source, _)| source);
+            let source = self.surveyor.source(rel, node, position, place);
+            let source = source.or_else(|| node.inputs[position].best(|_| 0.0)).map_or(ENGINE, |(source, _)| source);
             let demand = self.demand_at(place);
             self.assign(rel.inputs_mut().swap_remove(position), &node.inputs[position], source, demand);
         }

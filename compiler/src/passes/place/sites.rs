@@ -35,6 +35,7 @@ impl<'a> Sites<'a> {
             program.sinks.iter().filter_map(|sink| if let Sink::Load(load) = sink { Some(&load.table) } else { None });
         let loaded = loaded.collect_vec();
         let mut used = loaded.iter().map(|table| table.database).collect_vec();
+        used.extend(program.would_load.iter().map(|name| catalog.datastores[name].database));
         for tree in program.trees() {
             tree.walk(&mut |rel| match &*rel.op {
                 Op::Scan(scan) => used.push(scan.table.database),
@@ -52,7 +53,8 @@ impl<'a> Sites<'a> {
             let mut datastores = catalog.datastores.values().filter(|datastore| datastore.database == id);
             let network = datastores.clone().map(|datastore| datastore.network).fold(Network::default(), Network::and);
             let takes_rows = datastores.any(|datastore| {
-                datastore.auto_transfer.unwrap_or_else(|| loaded.iter().any(|table| table.datastore == datastore.name))
+                let mut targets = loaded.iter().map(|table| &table.datastore).chain(&program.would_load);
+                datastore.auto_transfer.unwrap_or_else(|| targets.contains(&datastore.name))
             });
             Database { id, dialect: catalog.dialect(id), takes_rows, network }
         };

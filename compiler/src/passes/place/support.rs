@@ -64,6 +64,9 @@ pub fn expression(dialect: &Dialect, expr: &Expr) -> Support {
         ExprKind::Column(_) => return Ok(()),
         ExprKind::Literal(value) => return dialect.literal(value, &expr.ty).map(drop),
         ExprKind::Call(function, operands) => drop(dialect.call(*function, &args(operands), &expr.ty)?),
+        ExprKind::Native(callee, _) if callee.spelling(dialect.kind).is_none() => {
+            return Err(Unsupported(format!("the native function {} has no text for it", callee.name).into()));
+        }
         _ => {}
     }
     expr.operands().into_iter().try_for_each(|operand| expression(dialect, operand))

@@ -137,9 +137,10 @@ impl Surveyor<'_> {
         let own = match (&*rel.op, database) {
             (Op::Scan(scan), Some(database)) if scan.table.database == database.id => return 0.0,
             (Op::Scan(scan), Some(database)) if self.sites.can_read(database.id, &scan.table) => return cost::LINK,
-            (Op::Native(native), Some(database)) if native.database == database.id => return 0.0,
+            (Op::Native(native), Some(database)) if native.database == database.id => 0.0,
             (Op::File(_), None) => return 0.0,
             (Op::Scan(_) | Op::Native(_) | Op::File(_), _) => return IMPOSSIBLE,
+            (_, None) if rel.native_callee().is_some() => return IMPOSSIBLE,
             (_, Some(_)) if !self.sites.pushes_down() => return IMPOSSIBLE,
             // An empty relation stands for a target not yet created. It must not pull the comparison to the source.
             (Op::Values { rows, .. }, Some(database)) if rows.is_empty() && self.sites.routes.engine.is_some() => {
@@ -155,7 +156,7 @@ impl Surveyor<'_> {
             .map(|input| self.source(rel, node, input, place).map_or(IMPOSSIBLE, |(_, cost)| cost));
         let total =
             own + inputs.sum::<f64>() + if self.is_for_cluster(rel, node, place) { cost::ONLY_CARRIED } else { 0.0 };
-        if let Some(database) = database.filter(|_| total.is_finite())
+        if let Some(database) = database.filter(|_| total.is_finite() && !matches!(*rel.op, Op::Native(_)))
             && let Err(why) = support::stores(database.id, rel).and_then(|()| support::node(database.dialect, rel))
         {
             if node.obstacle.is_none() || node.inputs.iter().all(|input| input.at_home[place]) {

@@ -42,7 +42,7 @@ impl Token<'_> {
         NativeError { message: message.into(), bytes: self.bytes() }
     }
 
-    fn bytes(&self) -> Range<usize> {
+    pub fn bytes(&self) -> Range<usize> {
         self.start..self.start + self.text.len()
     }
 }

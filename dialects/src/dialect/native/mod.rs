@@ -1,11 +1,15 @@
 //! Prepares a user's SELECT to run as a subquery and to pass through the database's command-line client.
 
+mod expression;
 mod lexer;
 mod qualify;
+mod values;
 
 use std::ops::Range;
 
+pub use self::expression::NativeExpression;
 use self::lexer::{Kind, Token};
+use self::values::parameter_at;
 use crate::DialectKind::{Duckdb, Mariadb, Mysql, Oracle, Postgres, Sqlite, Sqlserver, Trino};
 use crate::{Dialect, Type, Value};
 
@@ -18,8 +22,8 @@ pub struct NativeError {
 
 impl Dialect {
     /// Strips surrounding semicolons and trailing comments. Rewrites whatever the command-line client would drop or
-    /// interpret, so that a run and a script send the same query.
-    pub fn native_select(&self, text: &str) -> Result<String, NativeError> {
+    /// interpret, so that a run and a script send the same query. Each of `parameters` stays as `:name`.
+    pub fn native_select(&self, text: &str, parameters: &[&str]) -> Result<String, NativeError> {
         let mut tokens = lexer::tokenize(self.kind, text)?;
         let is_code = |token: &Token| !token.is_blank() && token.text != ";";
         let (Some(first), Some(last)) = (tokens.iter().position(is_code), tokens.iter().rposition(is_code)) else {
@@ -28,20 +32,20 @@ impl Dialect {
         tokens.truncate(last + 1);
         tokens.drain(..tokens[..first].iter().rposition(|token| token.text == ";").map_or(0, |end| end + 1));
         let outermost = outermost(&tokens)?;
-        if let Some(marker) = (0..tokens.len()).find(|position| self.is_parameter(&tokens, *position)) {
-            return Err(
-                tokens[marker].error("a `sql` step takes no parameters; use them in a `query` step that reads it")
-            );
+        let is_declared = |position: usize| parameter_at(&tokens, position, parameters).is_some();
+        if let Some(marker) = (0..tokens.len()).find(|at| self.is_parameter(&tokens, *at) && !is_declared(*at)) {
+            let message = "a `sql` step takes no parameters but those in its `params`, written as `:name`";
+            return Err(tokens[marker].error(message));
         }
 
         let (mut written, mut begins_line) = (String::new(), true);
         for (position, token) in tokens.iter().enumerate() {
             let later = &tokens[position + 1..];
-            if begins_line && self.is_client_command(token, later) {
+            if begins_line && self.is_client_command(token, later) && !is_declared(position) {
                 written.push_str("/* */ ");
             }
             written.push_str(&self.respelled(token)?);
-            written.push_str(self.separator(token, &written, later));
+            written.push_str(if is_declared(position) { "" } else { self.separator(token, &written, later) });
             begins_line = token.kind == Kind::Space && (begins_line || token.text.contains('\n'));
         }
         written.extend(self.clause_for_order(&outermost).map(|clause| format!("\n{clause}")));

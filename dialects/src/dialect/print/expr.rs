@@ -71,6 +71,7 @@ impl<'a> Printer<'a> {
             }
             Node::Call(name, args) | Node::Aggregate(name, args) => self.call(name, args),
             Node::Phrase(parts) => self.arena.intersperse(parts.iter().map(|part| self.value(part)), " "),
+            Node::Spliced(parts) => self.arena.concat(parts.iter().map(|part| self.value(part))),
             Node::Case { subject, branches, otherwise } => self.case(subject.as_ref(), branches, otherwise.as_ref()),
             Node::Window(parts) => {
                 self.enclose(self.arena.intersperse(parts.iter().map(|part| self.value(part)), self.arena.line()))

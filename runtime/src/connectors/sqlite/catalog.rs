@@ -189,6 +189,12 @@ pub fn describe_query(connection: &Connection, sql: &str) -> Result<Vec<(String,
     Ok(columns.into_iter().zip(seen).map(|((name, ty), seen)| (name, ty.unwrap_or_else(|| type_of(&seen)))).collect())
 }
 
+pub fn untyped_columns(connection: &Connection, sql: &str) -> Result<Vec<usize>> {
+    let statement = connection.prepare(sql)?;
+    let columns = statement.columns().enumerate();
+    Ok(columns.filter(|(_, column)| column.decl_type().is_none()).map(|(position, _)| position).collect())
+}
+
 fn type_of(values: &[Storage]) -> Type {
     let any = |storage| values.contains(&storage);
     match () {

@@ -170,6 +170,11 @@ impl Connection for Sqlite {
         self.call(move |connection| Ok(catalog::describe_query(connection, &sql)?)).await
     }
 
+    async fn untyped_columns(&mut self, sql: &str) -> DriverResult<Vec<usize>> {
+        let sql = sql.to_owned();
+        self.call(move |connection| Ok(catalog::untyped_columns(connection, &sql)?)).await
+    }
+
     async fn texts(&mut self, sql: &str) -> DriverResult<Vec<Vec<String>>> {
         let sql = sql.to_owned();
         self.call(move |connection| Ok(catalog::texts(connection, &sql)?)).await

@@ -87,6 +87,9 @@ impl<'a> Scope<'a> {
             ExprKind::Fail(message) => Err(self.failure(message)),
             ExprKind::Store(_) => Err(internal("a stored form is wanted outside a projection")),
             ExprKind::Scalar(_) | ExprKind::Subquery(_) => Err(internal("a subquery is left in an expression")),
+            ExprKind::Native(..) | ExprKind::Let(_) | ExprKind::Variable(_) => {
+                Err(internal("a project's function is left in an expression"))
+            }
         }
     }
 
