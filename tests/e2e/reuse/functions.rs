@@ -16,13 +16,14 @@ fn select(project: &Project, imo: &str, name: &str) {
 }
 
 const HEX: &str = "hex_of: { args: [n], returns: text, native: \
-                   { postgres: 'to_hex(n)', mariadb: 'lower(hex(n))', sqlite: \"printf('%x', n)\" } }";
+                   { postgres: 'to_hex(n)', mariadb: 'lower(hex(n))', mysql: 'lower(hex(n))', sqlite: \"printf('%x', n)\" } }";
 const ONLY_POSTGRES: &str = "hex_of: { args: [n], returns: text, native: { postgres: 'to_hex(n)' } }";
 
 on_each_server!(a_native_function_runs_in_its_database);
 fn a_native_function_runs_in_its_database(server: Server) {
     let project = fleet(Layout::One(server));
-    let tripled = "tripled: { args: [n], returns: int, native: { postgres: n * 3, mariadb: n * 3, sqlite: n * 3 } }";
+    let tripled = "tripled: { args: [n], returns: int, native: \
+                   { postgres: n * 3, mariadb: n * 3, mysql: n * 3, sqlite: n * 3 } }";
     define(&project, &[HEX, tripled]);
     select(&project, "100 / tripled(imo - 15)", "hex_of(imo - 1) || '!'");
     assert_eq!(project.json(&["run", "load.yaml"])["flows"][0]["rows_read"], 0);
