@@ -53,6 +53,7 @@ pub struct Run<'a> {
     pub postponed: Postponed,
     /// Relations that are worth freeing early.
     held: Vec<SharedId>,
+    last_readers: HashMap<SharedId, usize>,
 }
 
 pub async fn run(session: &Session, plan: &Plan, options: &RunOptions) -> Result<Outcome> {
@@ -64,8 +65,9 @@ pub async fn run(session: &Session, plan: &Plan, options: &RunOptions) -> Result
     let tasks = vec![TaskOutcome::default(); plan.tasks.len()];
     let outcome = Outcome { targets: vec![Counts::default(); plan.targets.len()], tasks, ..Outcome::default() };
     let (files, created, committed, transactions, held) = Default::default();
-    let postponed = Postponed::new(plan);
-    let mut run = Run { plan, options, shared, outcome, files, created, committed, transactions, postponed, held };
+    let (postponed, last_readers) = (Postponed::new(plan), last_readers(plan));
+    let mut run =
+        Run { plan, options, shared, outcome, files, created, committed, transactions, postponed, held, last_readers };
 
     let result = match run.work().await {
         Ok(()) => Ok(()),
@@ -242,8 +244,7 @@ impl<'a> Run<'a> {
     }
 
     fn release_held(&mut self, done: usize) {
-        let later = &self.plan.tasks[done + 1..];
-        for id in self.held.extract_if(.., |id| !later.iter().any(|task| reads(task, *id))) {
+        for id in self.held.extract_if(.., |id| self.last_readers.get(id).is_none_or(|last| *last <= done)) {
             self.shared.engine.release(id);
         }
     }
@@ -299,12 +300,19 @@ async fn create(connection: &SharedConnection, sql: &str, table: &str, purpose: 
     })
 }
 
-fn reads(task: &Task, id: SharedId) -> bool {
-    let Action::Stream { rows, .. } = &task.action else { return false };
-    let mut found =
-        fetches(rows).iter().any(|fetch| fetch.narrowed.as_ref().is_some_and(|narrowed| narrowed.keys == id));
-    rows.walk(&mut |rel| found |= matches!(&*rel.op, Op::Get { shared, .. } if *shared == id));
-    found
+/// For each held relation, the position of the last task that reads it.
+fn last_readers(plan: &Plan) -> HashMap<SharedId, usize> {
+    let mut last = HashMap::new();
+    for (position, task) in plan.tasks.iter().enumerate() {
+        let Action::Stream { rows, .. } = &task.action else { continue };
+        last.extend(fetches(rows).iter().filter_map(|fetch| Some((fetch.narrowed.as_ref()?.keys, position))));
+        rows.walk(&mut |rel| {
+            if let Op::Get { shared, .. } = &*rel.op {
+                last.insert(*shared, position);
+            }
+        });
+    }
+    last
 }
 
 impl Shared {
