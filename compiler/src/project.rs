@@ -93,6 +93,7 @@ impl Datastore {
             tables,
             other_tables,
             functions,
+            schemas: None,
         }
     }
 }

@@ -17,8 +17,10 @@ mod trino;
 mod types;
 pub mod values;
 
+pub use dialect::alter::{ColumnChange, ColumnChangeKind};
 pub use dialect::encoding::Encoding;
 pub use dialect::flexible_typing::{DeclaredColumn, FlexibleTyping, REPLAN_ADVICE};
+pub use dialect::native::statements::{NativeStatement, TransactionEffect};
 pub use dialect::native::{NativeError, NativeExpression};
 pub use dialect::operand::{Arg, Over, SortKey, Unsupported};
 pub use dialect::seeks::{IndexPlace, Indexing, Key, Seek, StoredColumn};

@@ -54,6 +54,7 @@ fn catalog(flow: &Flow) -> Catalog {
             links: Default::default(),
             tables: names.into_iter().filter(|own| own != "new").map(table).collect(),
             other_tables: Vec::new(),
+            schemas: None,
             encoding: Default::default(),
             functions: Vec::new(),
         };

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use downdraft_compiler::options::Goal;
+use downdraft_compiler::plan::Plan;
 use downdraft_project::failure::Result;
 use downdraft_project::rows::{ShownRow, shown_rows};
 use downdraft_project::workspace::{Purpose, Workspace};
@@ -40,19 +41,29 @@ pub fn execute(arguments: Arguments, format: Format) -> Result<ExitStatus> {
     let limit = if arguments.limit == 0 { usize::MAX } else { arguments.limit };
     let (observer, mut texts, mut flows) = (progress::observer(workspace.flows.len()), Vec::new(), Vec::new());
     for loaded in &workspace.flows {
-        let Outcome { shown, rows_read, .. } = match workspace.execute(loaded, Goal::Diff, &observer) {
-            Ok(executed) => executed.outcome,
+        let (Outcome { shown, rows_read, .. }, plan) = match workspace.execute(loaded, Goal::Diff, &observer) {
+            Ok(executed) => (executed.outcome, executed.plan),
             Err(failure) => {
                 tripped::show(&workspace, loaded, &Goal::Diff, failure, arguments.limit as u64, format)?;
                 return Ok(ExitStatus::Failed);
             }
         };
         let (name, targets) = (&loaded.flow.name, shown.into_iter().map(|shown| Changes::new(shown, limit)));
+        let (ddl, not_run) = (ddl(&plan), not_run(&plan));
         match format {
-            Format::Text => texts.extend(targets.map(|changes| changes.text(name))),
+            Format::Text => {
+                let lines = ddl.iter().map(|sql| format!("{sql};"));
+                let lines =
+                    lines.chain(not_run.iter().map(|own| format!("Not run, so its changes are not shown: {own}")));
+                let lines = lines.map(|text| text.lines().map(output::printable).join("\n")).join("\n");
+                texts.extend((!lines.is_empty()).then_some(lines));
+                texts.extend(targets.map(|changes| changes.text(name)))
+            }
             Format::Json => {
                 let targets = targets.map(|changes| changes.json()).collect_vec();
-                flows.push(json!({ "flow": name, "rows_read": rows_read, "targets": targets }));
+                flows.push(json!({
+                    "flow": name, "rows_read": rows_read, "ddl": ddl, "not_run": not_run, "targets": targets,
+                }));
             }
         }
     }
@@ -61,6 +72,18 @@ pub fn execute(arguments: Arguments, format: Format) -> Result<ExitStatus> {
         Format::Json => output::json(&json!({ "flows": flows }))?,
     }
     Ok(ExitStatus::Success)
+}
+
+/// The statements with which a run would create schemas and alter tables.
+fn ddl(plan: &Plan) -> Vec<&String> {
+    let schemas = plan.effects.schemas.iter().map(|schema| &schema.sql);
+    schemas.chain(plan.effects.alterations.iter().flat_map(|alteration| &alteration.sql)).collect()
+}
+
+/// The user's own statements, by their key and step.
+fn not_run(plan: &Plan) -> Vec<String> {
+    let named = plan.effects.statements.iter().map(|own| (own.timing.key(), &plan.steps[own.step.0].name));
+    named.map(|(key, step)| format!("{key} of {step}")).collect()
 }
 
 impl Changes {

@@ -28,9 +28,11 @@ impl Binder<'_> {
             return Ok(rel);
         }
         let mut added = Additions::new(&self.program.ids);
+        let declared: Vec<_> = self.targets_on(table).into_iter().flat_map(|own| own.options.columns.keys()).collect();
         for (position, value) in values {
             let slot = self.slot(table, *position);
-            if may_lose(&value.ty, &slot.ty) && self.is_inferred(&rel, value) {
+            let is_declared = declared.iter().any(|name| name.matches(&table.columns[*position].name));
+            if may_lose(&value.ty, &slot.ty) && !is_declared && self.is_inferred(&rel, value) {
                 *value = added.add(&value.name, self.whole(value, &slot, span)?);
             }
         }

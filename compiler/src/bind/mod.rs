@@ -21,7 +21,7 @@ use std::sync::Arc;
 use self::cascades::Disjoint;
 pub use self::guards::FIRST_ROW;
 use self::query::Calls;
-use self::steps::LateColumn;
+use self::steps::{Drift, LateColumn, Stubs};
 use self::stream::{KeptStream, Operation, Stream};
 use self::time::Zone;
 use crate::catalog::{Catalog, NativeQuery, Table};
@@ -33,14 +33,14 @@ use crate::options::{Goal, Options};
 
 /// Lowers a flow to IR, or gives all of its mistakes in the order of the file.
 pub fn bind(flow: &Flow, catalog: &Catalog, options: &Options) -> Result<Program, Vec<Diagnostic>> {
-    let mut binder = Binder::new(flow, catalog, options).lower_steps();
-    if !binder.late_columns.is_empty() {
-        // Bind again, so that each step sees a new table with its final columns, as in later runs.
-        binder = Binder { late_columns: binder.late_columns, ..Binder::new(flow, catalog, options) }.lower_steps();
-    }
-    // Independent targets apply in file order, so users can put a parent table before its child.
-    binder.program.sinks.sort_by_key(|sink: &Sink| flow.steps[sink.step().0].span);
-    if binder.mistakes.is_empty() && binder.prevent_cascades().is_ok() {
+    let mut binder = Binder::new(flow, catalog, options).lower_steps().with_final_layouts();
+    // Independent targets apply in file order, so users can put a parent table before its child. Stubs come last, so
+    // that the facts can be written straight from their lookups.
+    binder.program.sinks.sort_by_key(|sink: &Sink| {
+        let step = &flow.steps[sink.step().0];
+        (matches!(step.kind, StepKind::Lookup(_)), step.span)
+    });
+    if binder.mistakes.is_empty() && steps::prepare_tables(&mut binder).is_ok() && binder.prevent_cascades().is_ok() {
         if options.goal != Goal::Run && binder.calls.needs_a_database {
             binder.program.would_load = binder.program.loads().map(|load| load.table.datastore.clone()).collect();
         }
@@ -106,6 +106,12 @@ pub struct Binder<'a> {
     undescribed: Vec<NativeQuery>,
     /// For each step, whether it checks rows and keeps them for the checks after it.
     checkpoints: Vec<bool>,
+    /// A step has read a table of `created` before it was laid out.
+    has_read_early: bool,
+    drifts: Vec<Drift>,
+    /// An earlier binding has found all `drifts`.
+    layouts_are_settled: bool,
+    stubs: Vec<Stubs>,
     disjoint: Vec<Disjoint>,
     /// The largest key that earlier steps may have issued, for each table and column.
     issued_keys: Vec<(Arc<Table>, usize, Expr)>,
@@ -141,6 +147,10 @@ impl<'a> Binder<'a> {
             calls: Calls::default(),
             undescribed: Vec::new(),
             checkpoints: rejects::checkpoints(flow),
+            has_read_early: false,
+            drifts: Vec::new(),
+            layouts_are_settled: false,
+            stubs: Vec::new(),
             disjoint: Vec::new(),
             issued_keys: Vec::new(),
             script_clock: HashMap::new(),
@@ -158,6 +168,37 @@ impl<'a> Binder<'a> {
             let _ = steps::lower(&mut self, &step.kind);
         }
         self
+    }
+
+    /// Binds again where need be, so that each step sees a new or altered table as later runs will.
+    fn with_final_layouts(mut self) -> Self {
+        let (flow, catalog, options) = (self.flow, self.catalog, self.options);
+        let is_altered = self.drifts.iter().any(|drift| drift.after != drift.before) && self.mistakes.is_empty();
+        if !self.late_columns.is_empty() || is_altered {
+            let Self { late_columns, drifts, .. } = self;
+            let fresh = Self::new(flow, catalog, options);
+            self = Self { late_columns, drifts, layouts_are_settled: is_altered, ..fresh }.lower_steps();
+        }
+        if !self.has_read_early {
+            return self;
+        }
+        if self.mistakes.is_empty() {
+            let Self { created, drifts, .. } = self;
+            return Self { created, drifts, layouts_are_settled: true, ..Self::new(flow, catalog, options) }
+                .lower_steps();
+        }
+        for mistake in self.mistakes.iter_mut().filter(|mistake| mistake.code == Code::UnknownColumn) {
+            mistake.help.push("until the flow has created a table, it has only the `columns` of its target".into());
+        }
+        self
+    }
+
+    /// Adds a sentence to what `explain` says that a step does beside changing rows.
+    fn note(&mut self, step: StepId, text: String) {
+        let note = (step, text);
+        if !self.program.effects.notes.contains(&note) {
+            self.program.effects.notes.push(note);
+        }
     }
 
     pub fn report(&mut self, mistake: Diagnostic) -> Reported {
@@ -205,8 +246,8 @@ impl<'a> Binder<'a> {
     }
 
     fn require_target(&mut self) -> Bound<()> {
-        if !self.program.sinks.is_empty() || self.flow.steps.iter().any(|step| matches!(step.kind, StepKind::Assert(_)))
-        {
+        let asserts = self.flow.steps.iter().any(|step| matches!(step.kind, StepKind::Assert(_)));
+        if !self.program.sinks.is_empty() || asserts || self.program.effects.script().is_some() {
             return Ok(());
         }
         let span = self.flow.steps.last().map(|step| step.span).unwrap_or_default();

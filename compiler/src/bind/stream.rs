@@ -12,6 +12,7 @@ use downdraft_dialects::Type;
 use itertools::Itertools;
 
 use super::merge::Merged;
+use super::steps::Members;
 use super::{Binder, Relation};
 use crate::catalog::{Filled, Table};
 use crate::flow::SqlText;
@@ -78,6 +79,7 @@ pub struct Comparison {
     pub period: Vec<usize>,
     /// History follows, so closed versions are hidden.
     pub has_history: bool,
+    pub members: Members,
 }
 
 impl Comparison {
@@ -137,7 +139,7 @@ pub struct Cell {
     pub value: Column,
     /// The before-image, in an update or a delete. The same column as `value` if the value cannot have changed.
     pub before: Option<Column>,
-    /// The value is a NULL that stands for "not given": a target leaves the column alone.
+    /// The value is not given: a target leaves the column alone. In an insert it is NULL.
     pub unset: bool,
 }
 

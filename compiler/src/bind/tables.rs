@@ -7,7 +7,7 @@ use downdraft_dialects::{Dialect, sql};
 use super::{Binder, Bound, Relation, all};
 use crate::catalog::{Datastore, Table, TableColumn};
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::flow::{ColumnName, StepKind};
+use crate::flow::{ColumnName, StepKind, TableTarget};
 use crate::ir::{Field, Op, Rel, Scan};
 use crate::name::{Miss, Name, TableName};
 use crate::options::Goal;
@@ -31,7 +31,10 @@ impl<'a> Binder<'a> {
     pub(super) fn find_table(&mut self, name: &TableName, span: Span) -> Bound<Option<Arc<Table>>> {
         let datastore = self.datastore(&name.datastore, span)?;
         match datastore.table(name) {
-            Ok(table) => Ok(Some(table.clone())),
+            Ok(table) => Ok(Some(match self.drifts.iter().find(|drift| drift.before.is(table)) {
+                Some(drift) => Arc::new(Table { columns: drift.after.columns.clone(), ..(**table).clone() }),
+                None => table.clone(),
+            })),
             Err(Miss::Unknown) => {
                 let blank = blank_table(datastore, name);
                 let same = |table: &&Arc<Table>| {
@@ -56,15 +59,15 @@ impl<'a> Binder<'a> {
             return Ok(table);
         }
         let datastore = self.datastore(&name.datastore, span)?;
+        if let Some(table) = super::steps::read_early(self, blank_table(datastore, name)) {
+            return Ok(table);
+        }
         let described = datastore.tables.iter().map(|table| table.name.as_str());
         let mut known: Vec<_> = described.chain(datastore.other_tables.iter().map(String::as_str)).collect();
         known.sort_unstable();
         known.dedup();
         let mistake = Diagnostic::new(Code::UnknownTable, span, format!("there is no table `{name}`"));
         Err(self.report(match self.current_step().kind {
-            _ if self.flow_creates(name) => {
-                mistake.help("the flow creates it from these very rows; create it beforehand")
-            }
             StepKind::TableTarget(_) | StepKind::TableComparison(_) => {
                 mistake.suggest(&name.table.text, known).help("to create it, set `create: true` on the target")
             }
@@ -81,6 +84,20 @@ impl<'a> Binder<'a> {
         })
     }
 
+    /// Whether a name stands for this table, which may be missing.
+    pub(super) fn names(&self, name: &TableName, table: &Table) -> bool {
+        let Ok(datastore) = self.catalog.datastore(&name.datastore) else { return false };
+        datastore.table(name).map(|found| found.is(table)).unwrap_or_else(|_| {
+            name.table.matches(&table.name)
+                && Table { name: table.name.clone(), ..blank_table(datastore, name) }.is(table)
+        })
+    }
+
+    pub(super) fn targets_on(&self, table: &Table) -> Vec<&'a TableTarget> {
+        let may_be = |target: &&TableTarget| target.table.table.matches(&table.name);
+        self.flow.table_targets().filter(may_be).filter(|target| self.names(&target.table, table)).collect()
+    }
+
     pub(super) fn creates(&self, table: &Table) -> bool {
         self.created.iter().any(|created| created.is(table))
     }
@@ -93,6 +110,14 @@ impl<'a> Binder<'a> {
     pub(super) fn full_name(&self, table: &Table) -> sql::TableName {
         let catalog = self.catalog.datastores[&table.datastore].catalog.as_deref();
         self.dialect_of(table).table_name(catalog, table.schema.as_deref(), &table.name)
+    }
+
+    /// A table's name as the flow's other statements have it.
+    pub(super) fn name_in_sql(&self, table: &Table) -> sql::TableName {
+        match table.in_default_schema && self.catalog.datastores[&table.datastore].schema.is_none() {
+            true => sql::TableName::new(None, &table.name),
+            false => self.full_name(table),
+        }
     }
 
     pub(super) fn scan_of(&self, table: &Arc<Table>, join_rank: i64) -> Scan {
@@ -108,10 +133,13 @@ impl<'a> Binder<'a> {
 
     pub(super) fn read_scan(&self, scan: Scan) -> Relation {
         let fields = scan_fields(&scan);
-        // Read a new table as empty: only a run creates it, and a cluster cannot see it before the commit.
+        // Only a run creates or alters a table, and a cluster cannot see that before the commit.
         let has_cluster = self.catalog.datastores.values().any(|own| own.is_cluster() && !own.links.is_empty());
-        let rel = if (self.options.goal != Goal::Run || has_cluster) && self.creates(&scan.table) {
+        let is_foreseen = self.options.goal != Goal::Run || has_cluster;
+        let rel = if is_foreseen && self.creates(&scan.table) {
             Rel::empty(fields.iter().map(|field| field.column.clone()).collect(), self.step)
+        } else if is_foreseen && let Some(drift) = self.drifts.iter().find(|drift| drift.before.is(&scan.table)) {
+            drift.foresee(self, &scan)
         } else {
             Rel::new(Op::Scan(scan), self.step)
         };
@@ -183,7 +211,7 @@ impl<'a> Binder<'a> {
                     format!("the input has a column `{}`, which {table} lacks", field.name),
                 )
                 .suggest(&field.name, unfilled)
-                .help(format!("leave it out in a query, or {addition}"));
+                .help(format!("leave it out in a query, set `on_drift` on the target, or {addition}"));
                 Err(self.report(mistake))
             }
         }))
@@ -197,10 +225,11 @@ pub fn scan_fields(scan: &Scan) -> Vec<Field> {
 
 /// A table that does not exist yet, before it is given columns.
 pub fn blank_table(datastore: &Datastore, name: &TableName) -> Table {
+    let schema = name.schema.clone().or_else(|| datastore.schema.clone().map(Name::bare));
     Table {
         datastore: datastore.name.clone(),
         database: datastore.database,
-        schema: name.schema.as_ref().map(|schema| schema.text.clone()).or_else(|| datastore.schema.clone()),
+        schema: schema.map(|schema| datastore.spell_schema(&schema)),
         in_default_schema: name.schema.is_none(),
         name: name.table.text.clone(),
         columns: Vec::new(),

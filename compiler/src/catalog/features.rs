@@ -17,6 +17,8 @@ pub struct Features {
     pub irregular: Vec<usize>,
     /// The collation of the text columns that name none. It is left out where none of them may have an index.
     pub collation: Option<String>,
+    /// Its CREATE TABLE, if a flow may alter it and its database needs that text to do so. It is never saved.
+    pub definition: Option<String>,
 }
 
 impl Features {

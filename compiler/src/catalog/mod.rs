@@ -10,6 +10,7 @@ mod native_query;
 mod network;
 mod outline;
 mod saved;
+mod schemas;
 mod statistics;
 mod table;
 
@@ -30,6 +31,7 @@ pub use native_query::{NamedValue, NativeQuery};
 pub use network::Network;
 pub use outline::{Outline, OutlineQuestion};
 pub use saved::{SavedDatastore, SavedFiles, TableDescription};
+pub use schemas::Schemas;
 pub use statistics::Statistics;
 pub use table::{Filled, Index, Table, TableColumn};
 
@@ -72,6 +74,8 @@ pub struct Datastore {
     pub other_tables: Vec<String>,
     /// The functions in `schema` that the database would not find by their names alone.
     pub functions: Vec<String>,
+    /// Listed only when a table is missing, or the user's own SQL runs in `schema`.
+    pub schemas: Option<Schemas>,
 }
 
 /// What a flow needs described before it can be compiled.
@@ -80,10 +84,12 @@ pub struct Needs {
     pub tables: Vec<TableName>,
     /// Those of `tables` that may come from their datastore's `defer` schema.
     pub deferrable: Vec<TableName>,
+    /// Those of `tables` that have `on_drift: alter`.
+    pub alterable: Vec<TableName>,
     /// By step.
     pub files: Vec<(String, Arc<FileSpec>)>,
     pub queries: Vec<NativeQuery>,
-    /// The datastores of all `sql` steps.
+    /// The datastores in which the user's own SQL runs.
     pub native_datastores: Vec<Name>,
     /// Scan all rows for irregular values rather than the first few, since there will be no replanning.
     pub whole_tables: bool,

@@ -79,7 +79,9 @@ impl Planner<'_> {
             database,
             sql: statements.remove(0).into(),
             columns: rel.columns(),
-            needs_own_connection: uses.reads_new_table || !uses.work_tables.is_empty(),
+            needs_own_connection: uses.reads_new_table
+                || !uses.work_tables.is_empty()
+                || self.context.program.effects.precede_reads(database),
             fetch_size: uses.work_tables.iter().filter_map(fetch_size).min(),
             narrowed: None,
         })

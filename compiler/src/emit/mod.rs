@@ -4,6 +4,7 @@
 //! [`transactions`] puts locks and commits around it. None of them changes the program.
 
 mod cluster;
+mod effects;
 mod fetch;
 mod irregular;
 mod join_methods;
@@ -30,7 +31,7 @@ use downdraft_dialects::{Dialect, Unsupported};
 use crate::catalog::{Catalog, DatabaseId, Datastore, Table};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Load, Program, SharedId, Sink, StepId};
-use crate::options::Options;
+use crate::options::{Goal, Options};
 use crate::plan::Plan;
 use crate::route::Routes;
 
@@ -47,13 +48,18 @@ pub fn emit(flow: &str, program: &Program, catalog: &Catalog, options: &Options)
     let context = Context { program, catalog, options, routes, kept, columns_like_aliases, usage };
     let work = tasks::order(&context).map_err(|mistake| vec![mistake])?;
     let oversized = work.oversized.clone();
-    let (databases, tasks) = transactions::surround(&context, work);
+    let (databases, tasks) = match context.script().map_err(|mistake| vec![mistake])? {
+        Some(script) => script,
+        None => transactions::surround(&context, work, context.hooks().map_err(|mistake| vec![mistake])?),
+    };
     let plan = Plan {
         flow: flow.into(),
         steps: program.steps.clone(),
         databases,
         targets: context.targets(),
         tasks,
+        effects: program.effects.clone(),
+        script_step: program.effects.script().filter(|_| options.goal == Goal::Run).map(|(_, atomicity)| atomicity),
         explanation: Default::default(),
     };
     Ok(Emitted { plan, oversized })

@@ -7,6 +7,7 @@ use downdraft_dialects::Dialect;
 use downdraft_dialects::sql::{ColumnDef, IndexDef, NewTable, Opening, ReadLocks, Statement};
 use itertools::Itertools;
 
+use super::effects::Hooks;
 use super::tasks::Planner;
 use super::work::{Work, WorkTables};
 use super::{Context, cluster};
@@ -28,7 +29,7 @@ struct Session<'a> {
     delivers: bool,
 }
 
-pub(super) fn surround(context: &Context, planner: Planner) -> (Vec<Database>, Vec<Task>) {
+pub(super) fn surround(context: &Context, planner: Planner, hooks: Hooks) -> (Vec<Database>, Vec<Task>) {
     let (claims, drops) = planner.claims();
     let Planner { work, tasks: body, subflow: last, .. } = planner;
     let loaded = context.loads().map(|load| load.table.database);
@@ -42,18 +43,20 @@ pub(super) fn surround(context: &Context, planner: Planner) -> (Vec<Database>, V
     tasks.extend(sessions.iter().flat_map(Session::lock));
     tasks.extend(claims);
     tasks.extend(sessions.iter().flat_map(Session::snapshot));
+    let body = [hooks.before, body, hooks.after].concat();
     let (merges, body): (Vec<_>, Vec<_>) =
         body.into_iter().partition(|task| matches!(task.action, Action::Commit { .. }));
     let (computing, applying): (Vec<_>, Vec<_>) = body.into_iter().partition(|task| task.phase < Phase::Apply);
     tasks.extend(computing);
     tasks.extend(sessions.iter().flat_map(Session::begin_apply).map(|task| Task { subflow: last, ..task }));
-    tasks.extend(applying);
+    tasks.extend(applying.into_iter().map(|task| Task { subflow: last, ..task }));
     let statistics = sessions.iter().flat_map(|own| super::statistics::tasks(context, own.id));
     let (first_loads, later_loads): (Vec<_>, Vec<_>) = statistics.partition(|task| task.phase == Phase::Apply);
     tasks.extend(first_loads.into_iter().map(|task| Task { subflow: last, ..task }));
     tasks.extend(sessions.iter().flat_map(Session::check_snapshot).map(|task| Task { subflow: last, ..task }));
     // Commit databases without targets first, so that a failure there can still roll back the targets.
-    let in_order = sessions.iter().sorted_by_cached_key(|own| own.feeds_other_targets()).collect_vec();
+    let in_order =
+        sessions.iter().sorted_by_cached_key(|own| (own.feeds_other_targets(), !own.has_stubs())).collect_vec();
     let commits =
         |loaded| in_order.iter().filter(move |own| own.loads.is_empty() != loaded).flat_map(|own| own.commit());
     let merges = merges.into_iter().map(|merge| Task { phase: Phase::Commit, ..merge });
@@ -92,7 +95,13 @@ impl<'a> Session<'a> {
         let program = self.context.program;
         let is_elsewhere = |sink: &&Sink| matches!(sink, Sink::Load(load) if load.table.database != self.id);
         let mut others = program.sinks.iter().filter(is_elsewhere);
-        others.any(|sink| self.loads.iter().any(|load| program.may_depend_on(sink, &load.table)))
+        let loads = || self.loads.iter().filter(|load| !program.infers_members(load));
+        others.any(|sink| loads().any(|load| program.may_depend_on(sink, &load.table)))
+    }
+
+    /// Such a database commits first, so that no fact elsewhere points to a stub that was rolled back.
+    fn has_stubs(&self) -> bool {
+        self.loads.iter().any(|load| self.context.program.infers_members(load))
     }
 
     fn database(&self) -> Database {
@@ -145,7 +154,16 @@ impl<'a> Session<'a> {
         let (locked, database) = (locked.collect_vec(), self.id);
 
         let (mut tasks, mut created) = (self.lock_by_tables(), BTreeSet::new());
-        for (opening, statement) in self.dialect.begin_write(&existing, &tables, self.read_locks()) {
+        let schemas = self.context.new_schemas(database).filter_map(|schema| self.dialect.lock_schema(&schema.name));
+        let (mut new_schemas, mut early_alters) = (self.context.create_schemas(database), self.alter_before_begin());
+        let begin = self.dialect.begin_write(&existing, &tables, self.read_locks());
+        for (opening, statement) in schemas.map(|lock| (Opening::Lock, lock)).chain(begin) {
+            if opening != Opening::Lock {
+                tasks.append(&mut early_alters);
+            }
+            if matches!(opening, Opening::Create(_)) {
+                tasks.append(&mut new_schemas);
+            }
             match opening {
                 Opening::Lock => {
                     let lock = Action::Lock { database, sql: statement.to_string(), tables: locked.clone() };
@@ -177,6 +195,7 @@ impl<'a> Session<'a> {
                 _ => tasks.extend(self.execute(Phase::Lock, StatementKind::Control, [statement], "")),
             }
         }
+        tasks.append(&mut early_alters);
         if self.work.iter().any(|work| work.delivery.is_some()) {
             let begun = tasks.iter().position(|task| matches!(task.action, Action::Execute { .. })).unwrap_or(0);
             let comment = "See the rows that the cluster delivers";
@@ -189,6 +208,17 @@ impl<'a> Session<'a> {
             first.comment = format!("All or nothing, and one run at a time on {}", locked.join(", "));
         }
         tasks
+    }
+
+    /// Where ALTER TABLE commits, it comes between the lock and the transaction.
+    fn alter_before_begin(&self) -> Vec<Task> {
+        let altered = self.context.alterations(self.id).filter(|own| !own.sql.is_empty());
+        let verify = altered.map(|own| own.table.clone()).collect_vec();
+        if self.dialect.capabilities.transactional_ddl || verify.is_empty() {
+            return Vec::new();
+        }
+        let check = Action::Snapshot { database: self.id, verify, changes: self.all_changes() };
+        [vec![task(Phase::Lock, check, "")], self.context.alter_tables(self.id, Phase::Lock)].concat()
     }
 
     /// A deferred table is production's, which must not wait for a developer's run.
@@ -236,9 +266,21 @@ impl<'a> Session<'a> {
     fn snapshot(&self) -> Vec<Task> {
         let begin = if self.is_read_only() { self.dialect.begin_read() } else { Vec::new() };
         let mut tasks = self.execute(Phase::Snapshot, StatementKind::Control, begin, "Read from one snapshot");
-        let changes = self.loads.iter().map(|load| self.changes(&load.table)).collect();
-        tasks.push(task(Phase::Snapshot, Action::Snapshot { database: self.id, verify: self.tables(), changes }, ""));
+        let alters_later = self.dialect.capabilities.transactional_ddl;
+        let as_it_is_now = |table: Arc<Table>| match self.context.program.effects.alteration_of(&table) {
+            Some(own) if !self.loads.is_empty() => alters_later.then(|| own.table.clone()),
+            _ => Some(table),
+        };
+        let (verify, changes) = (self.tables().into_iter().filter_map(as_it_is_now).collect(), self.all_changes());
+        tasks.push(task(Phase::Snapshot, Action::Snapshot { database: self.id, verify, changes }, ""));
+        if alters_later {
+            tasks.extend(self.context.alter_tables(self.id, Phase::Snapshot));
+        }
         tasks
+    }
+
+    fn all_changes(&self) -> Vec<RowChanges> {
+        self.loads.iter().map(|load| self.changes(&load.table)).collect()
     }
 
     fn changes(&self, table: &Arc<Table>) -> RowChanges {
@@ -325,6 +367,7 @@ impl<'a> Session<'a> {
         let drops = temporary.filter_map(|name| self.dialect.drop_work_table(name));
         let drops = drops.chain(self.lock_tables().map(|lock| self.dialect.drop_table(&lock.name)));
         tasks.extend(self.execute(Phase::Cleanup, StatementKind::Ddl, drops, ""));
+        tasks.extend(self.context.mark_filled(self.id));
         let unlock = self.dialect.unlock().filter(|_| !self.is_read_only());
         tasks.extend(self.execute(Phase::Cleanup, StatementKind::Control, unlock, ""));
         tasks

@@ -1,7 +1,7 @@
 //! The statements that change tables.
 
-use downdraft_dialects::sql::{self, Delete, Insert, Item, Source, Statement, TableName, Update, WorkTable};
-use downdraft_dialects::{Arg, NativeColumn, Value};
+use downdraft_dialects::sql::{self, Delete, Insert, Item, Select, Source, Statement, TableName, Update, WorkTable};
+use downdraft_dialects::{AggregateFunction, Arg, NativeColumn, Type, Value};
 use itertools::Itertools;
 
 use super::names::Names;
@@ -44,6 +44,10 @@ impl Planner<'_> {
                     tasks.push(self.stream_task(&rows, into, load.step, &format!("{what} in bulk"))?);
                     continue;
                 }
+                Write::Clear { condition, .. } if let Some(own) = self.truncate(load, condition, tally)? => {
+                    tasks.extend(own);
+                    continue;
+                }
                 Write::Clear { condition, .. } => self.compute(&condition.scalars())?,
                 _ => {}
             }
@@ -77,6 +81,26 @@ impl Planner<'_> {
         tasks.extend(reset);
         tasks.extend(self.catch_up_sequences(load, load.writes.len()));
         Ok(tasks)
+    }
+
+    /// The tasks that count a table's rows and truncate it, if the flow allows that and the clear is whole.
+    fn truncate(&self, load: &Load, condition: &Expr, tally: Option<Tally>) -> Planned<Option<[Task; 2]>> {
+        let (table, database, dialect) = (&load.table, load.table.database, self.context.dialect(load.table.database));
+        let is_allowed = self.context.program.effects.truncated.iter().any(|own| own.is(table));
+        let name = self.context.own_name(table);
+        let Some(truncate) = dialect.truncate(&name).filter(|_| is_allowed && *condition == Expr::boolean(true)) else {
+            return Ok(None);
+        };
+        let total = dialect.aggregate(AggregateFunction::Count, &[], false, &[], &Type::BigInt);
+        let items = vec![total.map_err(|reason| self.context.refusal(load.step, database, &reason))?.into()];
+        let count = Select { items, from: Some(Source::Table { name, alias: None }), ..Select::default() };
+        let task = |kind, statement: Statement, tally, what: String| {
+            self.task(Action::Execute { database, kind, sql: statement.into(), tally }, Vec::new(), load.step, &what)
+        };
+        Ok(Some([
+            task(StatementKind::Count, dialect.select(&count.into()), tally, format!("count the rows of {table}")),
+            task(StatementKind::Ddl, truncate, None, format!("clear {table}")),
+        ]))
     }
 
     /// Projects the rows to one column per inserted value, and returns their destination.

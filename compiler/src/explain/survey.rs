@@ -59,6 +59,9 @@ pub(super) fn survey(program: &Program, names: &Names, routes: &Routes) -> Expla
         let loaded = step.datastores.iter().find(|datastore| names.targets.contains(datastore));
         parts.database = loaded.map(|datastore| names.catalog.datastores[datastore].database).or(parts.database);
     }
+    for statements in &program.effects.statements {
+        survey.parts[statements.step.0].database = Some(statements.database);
+    }
     survey.finish()
 }
 

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::file_keys;
 use super::parameters::{CLOCK, Paths};
+use super::target_options::{OnDrift, TargetOptions};
 use super::values::Character;
 use super::written::{Definition, Mode, STEP_KEYS, Source, Target, Transfer, TransferType, Unreadable};
 use super::{
@@ -105,6 +106,7 @@ impl Checker<'_> {
             }
             Definition::Use(step) => StepKind::Use(step),
             Definition::Target(target) => self.target(*target)?,
+            Definition::Script(script) => StepKind::Script(script),
         })
     }
 
@@ -233,7 +235,13 @@ impl Checker<'_> {
         step
     }
 
-    fn lookup(&mut self, step: Box<Lookup>) -> Box<Lookup> {
+    fn lookup(&mut self, mut step: Box<Lookup>) -> Box<Lookup> {
+        if let Some(infer) = &mut step.infer {
+            infer.table = TableName::from_parts(&step.table);
+            if step.keys.is_empty() {
+                self.refuse(&["infer"], "needs `keys`, since it makes one stub for each key");
+            }
+        }
         let has_condition = !step.keys.is_empty() || step.as_of.is_some();
         self.require(has_condition, step.keys.span, "`keys` needs at least one pair of columns");
         if step.as_of.is_none() {
@@ -308,8 +316,9 @@ impl Checker<'_> {
         if let Some(table) = target.table.take() {
             self.refuse(&[FILE_TARGET_KEYS, TEXT_LAYOUT_KEYS].concat(), "is for files, and this target loads a table");
             let (from, create) = (target.from.clone(), target.create);
+            let options = self.target_options(&mut target);
             let mode = self.load_mode(target, &table)?;
-            return Some(StepKind::TableTarget(Box::new(TableTarget { from, table, create, mode })));
+            return Some(StepKind::TableTarget(Box::new(TableTarget { from, table, create, options, mode })));
         }
         self.require(target.file.is_some(), self.span, "a target needs `table` or `file`");
         let path = target.file?;
@@ -347,6 +356,29 @@ impl Checker<'_> {
         };
         file_keys::of_target(&file).into_iter().for_each(|(keys, reason)| self.refuse(keys, reason));
         Some(StepKind::FileTarget(FileExport { from: target.from, file: path.map(|_| file) }))
+    }
+
+    fn target_options(&mut self, target: &mut Target) -> TargetOptions {
+        let replaces = target.mode.is_some_and(|mode| mode.value == Mode::Replace);
+        if !target.create && target.on_drift != OnDrift::Alter {
+            self.refuse(&["columns"], "needs `create: true` or `on_drift: alter`");
+        }
+        if target.truncate && (!replaces || target.filter.is_some()) {
+            self.refuse(&["truncate"], "needs `mode: replace` without a `filter`");
+        }
+        if replaces {
+            self.refuse(&["insert_only", "unknown_member", "inferred_flag"], "has no meaning with `mode: replace`");
+        }
+        TargetOptions {
+            columns: std::mem::take(&mut target.columns),
+            on_drift: target.on_drift,
+            insert_only: std::mem::take(&mut target.insert_only),
+            truncate: target.truncate,
+            pre_sql: std::mem::take(&mut target.pre_sql),
+            post_sql: std::mem::take(&mut target.post_sql),
+            unknown_member: target.unknown_member.take(),
+            inferred_flag: target.inferred_flag.take(),
+        }
     }
 
     fn load_mode(&mut self, target: Target, table: &Spanned<TableName>) -> Option<LoadMode> {

@@ -10,6 +10,7 @@ mod needs;
 mod parameters;
 mod recognize;
 mod step;
+mod target_options;
 mod uses;
 mod values;
 mod written;
@@ -26,6 +27,7 @@ pub(crate) use parameters::stand_in;
 pub use parameters::{Parameter, is_secret_name};
 pub use recognize::is_flow;
 pub use step::*;
+pub use target_options::{Infer, Member, OnDrift, Script, TargetOptions};
 pub use uses::{Opened, UsedFiles};
 pub use values::{ColumnName, ColumnType, Moment, OpenEnd, RelationName};
 

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Flow, NativeSql, Step, StepKind, TransferObject};
+use super::{Flow, NativeSql, OnDrift, Step, StepKind, TransferObject};
 use crate::catalog::{Catalog, FileSpec, FileTarget, NativeQuery, Needs};
 use crate::name::{Name, TableName};
 use crate::syntax::native::tables_in_native_sql;
@@ -13,6 +13,9 @@ impl Flow {
     pub fn needs(&self) -> Needs {
         let mut needs = Needs { tables: self.tables_read(), ..Needs::default() };
         needs.tables.extend(self.tables_written().cloned());
+        let alterable = self.table_targets().filter(|target| target.options.on_drift == OnDrift::Alter);
+        needs.alterable.extend(alterable.map(|target| target.table.value.clone()));
+        needs.native_datastores.extend(self.datastores_with_statements().cloned());
         for step in &self.steps {
             if let StepKind::Sql(sql) = &step.kind {
                 needs.native_datastores.push(sql.datastore.value.clone());
@@ -70,10 +73,7 @@ impl Flow {
     }
 
     pub fn tables_written(&self) -> impl Iterator<Item = &TableName> {
-        self.steps.iter().filter_map(|step| match &step.kind {
-            StepKind::TableTarget(target) => Some(&target.table.value),
-            _ => None,
-        })
+        self.table_targets().map(|target| &target.table.value).chain(self.tables_with_stubs())
     }
 
     pub fn files_read(&self) -> impl Iterator<Item = &FileSpec> {

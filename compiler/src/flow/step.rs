@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{ColumnName, ColumnType, Moment, OpenEnd, RelationName, Spanned, SqlText};
+use super::{ColumnName, ColumnType, Infer, Moment, OpenEnd, RelationName, Script, Spanned, SqlText, TargetOptions};
 use crate::catalog::{FileSpec, FileTarget, OnError};
 use crate::diagnostic::Span;
 use crate::ir::Limit;
@@ -45,6 +45,7 @@ pub enum StepKind {
     Use(Box<Use>),
     TableTarget(Box<TableTarget>),
     FileTarget(FileExport),
+    Script(Script),
     /// The step has a mistake, listed in [`super::Flow::mistakes`]. Its readers report no follow-up errors.
     Broken,
 }
@@ -279,6 +280,7 @@ pub struct Lookup {
     pub default: IndexMap<ColumnName, SqlText>,
     #[serde(default)]
     pub on_missing: OnMissing,
+    pub infer: Option<Infer>,
 }
 
 /// Whether a row without a match gets the defaults (else NULL), or fails the run.
@@ -386,6 +388,7 @@ pub struct TableTarget {
     pub from: Spanned<RelationName>,
     pub table: Spanned<TableName>,
     pub create: bool,
+    pub options: TargetOptions,
     pub mode: LoadMode,
 }
 
@@ -433,6 +436,7 @@ impl StepKind {
             Self::Use(step) => step.output.as_ref()?,
             Self::TableTarget(step) => &step.from,
             Self::FileTarget(step) => &step.from,
+            Self::Script(_) => return None,
         })
     }
 
@@ -457,7 +461,10 @@ impl StepKind {
                 let mappings = [&step.normal, &step.insert, &step.update, &step.delete];
                 mappings.into_iter().flatten().flat_map(|mapping| mapping.set.values()).collect()
             }
-            Self::Lookup(step) => step.as_of.iter().chain(step.default.values()).collect(),
+            Self::Lookup(step) => {
+                let set = step.infer.iter().flat_map(|infer| infer.set.values());
+                step.as_of.iter().chain(step.default.values()).chain(set).collect()
+            }
             Self::Case(step) => step.when.values().collect(),
             Self::Validation(step) => step.rules.values().collect(),
             Self::Assert(step) => step.rules.values().collect(),

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
+use super::target_options::{Member, OnDrift, Script};
 use super::values::{Character, Delimiter};
 use super::{
     Assertion, Case, Close, ColumnName, ColumnType, ComparisonMethod, CurrentFlag, Deletes, Duplicates,
@@ -93,6 +94,7 @@ pub(super) const STEP_KEYS: &[&str] = &[
     "assert",
     "use",
     "target",
+    "script",
 ];
 
 #[derive(Deserialize, JsonSchema)]
@@ -114,6 +116,7 @@ pub(super) enum Definition {
     Assert(Assertion),
     Use(Box<Use>),
     Target(Box<Target>),
+    Script(Script),
 }
 
 /// Reads a table or files.
@@ -255,9 +258,31 @@ pub(super) struct Target {
     pub spreadsheet: bool,
     /// In a workbook, the name of its one sheet.
     pub sheet: Option<Spanned<String>>,
-    /// Creates the table from the input if it is missing.
+    /// Creates the table from the input if it is missing, and its schema too.
     #[serde(default)]
     pub create: bool,
+    /// `name: type`, for a table that is created or altered. It overrides the input's types, or adds columns.
+    #[serde(default)]
+    pub columns: IndexMap<ColumnName, ColumnType>,
+    #[serde(default)]
+    pub on_drift: OnDrift,
+    /// Columns that are written when a row is inserted, and are then neither compared nor updated.
+    #[serde(default)]
+    pub insert_only: Vec<ColumnName>,
+    /// Lets a whole `replace` use TRUNCATE, where the database can roll that back. Readers then wait.
+    #[serde(default)]
+    pub truncate: bool,
+    /// Statements in the database's own dialect. They run in the load's transaction, before it reads or writes.
+    #[serde(default)]
+    pub pre_sql: Vec<SqlText>,
+    /// The same, after the last write.
+    #[serde(default)]
+    pub post_sql: Vec<SqlText>,
+    /// `column: value`, with the generated key. This row is inserted if it is missing, and no comparison sees it.
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+    pub unknown_member: Option<Spanned<Member>>,
+    /// The column that marks a stub. Its member's first real row fills a stub in place.
+    pub inferred_flag: Option<ColumnName>,
     pub mode: Option<Spanned<Mode>>,
     /// The columns by which rows match.
     pub keys: Option<Spanned<Vec<ColumnName>>>,

@@ -40,6 +40,9 @@ impl Printer<'_> {
             };
             self.tree(&format!("{kind} {}{}", self.shared(*id), site(&shared.site)), &shared.rel);
         }
+        for (step, note) in &program.effects.notes {
+            self.text += &format!("{}: {note}\n", program.steps[step.0].name);
+        }
         for guard in &program.guards {
             self.tree(&format!("guard: {}", guard.ensures), &guard.rel);
         }

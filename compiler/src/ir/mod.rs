@@ -4,6 +4,7 @@ mod column;
 mod compare;
 mod correlation;
 mod display;
+mod effects;
 mod expr;
 mod fetch;
 mod function;
@@ -18,6 +19,7 @@ mod validate;
 
 pub use column::{Column, Field, Ids, SortKey};
 pub use compare::{Compare, CompareGuards, Limit, Method, Unmatched};
+pub use effects::{Alteration, Atomicity, Effects, NewSchema, Statements, Timing};
 pub use expr::{AggregateCall, Expr, ExprKind, Subquery, WindowCall};
 pub use fetch::{Fetch, NarrowedFetch, Piece, Sql};
 pub use function::{Let, NativeCallee, NativeFunction, Variable};

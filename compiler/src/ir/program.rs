@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Column, Expr, ExprKind, Field, Ids, Lookup, Op, Rel, Scan, Site};
+use super::{Column, Effects, Expr, ExprKind, Field, Ids, Lookup, Op, Rel, Scan, Site};
 use crate::catalog::{DatabaseId, FileTarget, Table};
 use crate::diagnostic::Span;
 
@@ -26,6 +26,7 @@ pub struct Program {
     pub sinks: Vec<Sink>,
     /// The datastores that a run would load, in a preview or a diff whose native SQL may need rows moved there.
     pub would_load: Vec<String>,
+    pub effects: Effects,
 }
 
 #[derive(Clone, Debug)]
@@ -261,6 +262,11 @@ impl Program {
 
     pub fn loads(&self) -> impl Iterator<Item = &Load> {
         self.sinks.iter().filter_map(|sink| if let Sink::Load(load) = sink { Some(load) } else { None })
+    }
+
+    /// Whether a load inserts the stubs of a lookup. Doing that again changes nothing.
+    pub fn infers_members(&self, load: &Load) -> bool {
+        self.steps[load.step.0].kind == "lookup"
     }
 
     /// The trees of the guards and sinks.

@@ -11,8 +11,8 @@ use std::sync::Arc;
 use downdraft_dialects::DialectKind;
 
 use crate::catalog::{DatabaseId, FileTarget, Table, TableColumn};
+use crate::ir::{Atomicity, Effects, Op, Rel, Severity, SharedId, Shown, Step, StepId, Transfer};
 pub use crate::ir::{Fetch, NarrowedFetch, Piece, Sql};
-use crate::ir::{Op, Rel, Severity, SharedId, Shown, Step, StepId, Transfer};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -24,6 +24,10 @@ pub struct Plan {
     pub targets: Vec<String>,
     /// In the order in which they run.
     pub tasks: Vec<Task>,
+    /// What a run does beside changing rows. The tasks of `diff` and `preview` leave it out.
+    pub effects: Effects,
+    /// Set if the tasks run a `script` step, which has no target and yet must not run twice.
+    pub script_step: Option<Atomicity>,
     pub explanation: crate::explain::Explanation,
 }
 
@@ -132,7 +136,8 @@ pub enum Action {
         undo: Option<String>,
     },
     /// Marks that the transaction is open and all locks are held, so other connections may share its snapshot. The run
-    /// fails if the tables' definitions differ from the plan's.
+    /// fails if the tables' definitions differ from the plan's. Where ALTER TABLE commits, an earlier one checks the
+    /// tables that are about to be altered.
     Snapshot { database: DatabaseId, verify: Vec<Arc<Table>>, changes: Vec<RowChanges> },
     /// Commits the database's transaction. Databases without targets commit first.
     Commit {
@@ -148,7 +153,8 @@ pub enum Action {
 /// What a statement does, so that nobody has to read its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StatementKind {
-    /// Begins or ends a transaction, takes or frees a lock, or changes a setting or a sequence.
+    /// Begins or ends a transaction, takes or frees a lock, or changes a setting, a sequence or a table's columns. The
+    /// user's own statements count as this too.
     Control,
     /// Creates, fills, indexes or drops a table.
     Ddl,

@@ -103,7 +103,9 @@ impl<'a> Script<'a> {
 
     fn task(&mut self, task: &Task) {
         // A script keeps no record, and prints only warnings.
-        if self.runs_alone && task.counts_rejects_of().is_some() {
+        let counts = matches!(task.action, Action::Execute { kind: StatementKind::Count, .. });
+        if self.runs_alone && (task.counts_rejects_of().is_some() || (counts && !self.dialect.commits_each_statement()))
+        {
             return;
         }
         let (database, sql) = match &task.action {

@@ -1,5 +1,6 @@
 //! A dialect's names, values and expressions. Its statements are in `statements.rs`.
 
+pub(crate) mod alter;
 pub(crate) mod call;
 mod changes;
 pub(crate) mod date_format;
@@ -10,6 +11,7 @@ pub(crate) mod native;
 pub(crate) mod operand;
 pub(crate) mod print;
 pub(crate) mod rules;
+mod schemas;
 pub(crate) mod seeks;
 pub(crate) mod standard;
 mod statements;

@@ -193,6 +193,21 @@ pub(crate) trait Rules: Sync {
         standard::create_table(dialect, table, existing)
     }
 
+    /// The type of a column that is added or widened, as [`Rules::create_table`] would give it.
+    fn column_type(&self, _dialect: &Dialect, ty: &Type) -> String {
+        self.type_name(ty)
+    }
+
+    /// What follows the type of an added column. `remark` is for its comment, and needs no escaping.
+    fn column_attributes(&self, _ty: &Type, _remark: &str) -> String {
+        String::new()
+    }
+
+    /// Gives the session its first default schema back, if that does not take the schema's name.
+    fn reset_schema(&self) -> Option<Vec<Statement>> {
+        None
+    }
+
     fn create_transfer_table(&self, dialect: &Dialect, table: &NewTable) -> Vec<Statement> {
         self.create_table(dialect, table, Existing::Fail)
     }

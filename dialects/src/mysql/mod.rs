@@ -403,6 +403,10 @@ impl Rules for Flavor {
         vec![tables::create_table(*self, dialect, table, existing)]
     }
 
+    fn column_attributes(&self, ty: &Type, remark: &str) -> String {
+        tables::attributes(*self, ty, remark)
+    }
+
     /// The table outlives a killed run, so a comment marks it as one that the next may drop.
     fn create_transfer_table(&self, dialect: &Dialect, table: &NewTable) -> Vec<Statement> {
         let text = |text: &str| dialect.expr_text(&self.text(text));

@@ -10,7 +10,7 @@ const KEY_LENGTH: u32 = 191;
 const INDEX_BYTES: u32 = 3072;
 const INDEX_COLUMNS: usize = 16;
 /// The type `timestamp` ends in 2038, so an instant is a `datetime`, which the catalog knows by this comment.
-const INSTANT: &str = "COMMENT 'timestamptz: an instant in UTC'";
+const INSTANT: &str = "timestamptz: an instant in UTC";
 /// MySQL may require a primary key even of a temporary table. Only from 8.0.23 can a column be hidden.
 const HIDDEN_KEY: &str = "/*!80023 downdraft_row bigint AUTO_INCREMENT INVISIBLE PRIMARY KEY, */";
 
@@ -27,6 +27,14 @@ pub(super) fn type_name(flavor: Flavor, ty: &Type) -> String {
         Type::Uuid => "char(36)".to_owned(),
         _ => ty.to_string(),
     }
+}
+
+/// Makes an added column like one that CREATE TABLE made.
+pub(super) fn attributes(flavor: Flavor, ty: &Type, remark: &str) -> String {
+    let has_collation = ty.is_text() || matches!(ty, Type::Uuid | Type::Other(_));
+    let collation = if has_collation { format!(" COLLATE {}", flavor.exact_collation()) } else { String::new() };
+    let comment = [if matches!(ty, Type::TimestampTz(_)) { INSTANT } else { "" }, remark].concat();
+    if comment.is_empty() { collation } else { format!("{collation} COMMENT '{comment}'") }
 }
 
 /// `json` would reformat the text, and `char` would drop trailing spaces.
@@ -96,7 +104,7 @@ pub(super) fn create_table(flavor: Flavor, dialect: &Dialect, table: &NewTable, 
     let indexed = table.indexes.iter().flat_map(|index| &index.columns).chain(&table.primary_key);
     row_size::fit(flavor, &mut columns, &indexed.copied().collect::<Vec<_>>());
     let mut definitions = standard::column_definitions(dialect, &columns, |ty| match ty {
-        Type::TimestampTz(_) => format!("{} {INSTANT}", type_name(flavor, ty)),
+        Type::TimestampTz(_) => format!("{} COMMENT '{INSTANT}'", type_name(flavor, ty)),
         _ => type_name(flavor, ty),
     });
     definitions

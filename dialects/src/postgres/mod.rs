@@ -280,6 +280,14 @@ impl Rules for Postgres {
         standard::create_table(dialect, &NewTable { columns, ..table.clone() }, existing)
     }
 
+    fn column_type(&self, dialect: &Dialect, ty: &Type) -> String {
+        self.type_name(&encoding::columns(dialect, &[crate::sql::ColumnDef::new("", ty.clone())])[0].ty)
+    }
+
+    fn reset_schema(&self) -> Option<Vec<Statement>> {
+        Some(vec!["RESET search_path".into(), settings::SEARCH_PATH.into()])
+    }
+
     fn create_work_table(&self, dialect: &Dialect, table: &WorkTable) -> Vec<Statement> {
         let head = format!("CREATE TEMPORARY TABLE {}", dialect.table_text(&table.name));
         let columns = encoding::columns(dialect, &table.columns);

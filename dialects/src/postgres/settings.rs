@@ -24,7 +24,7 @@ const SPEED: [&str; 2] = ["SET jit = off", "SET default_statistics_target = 10"]
 
 /// A path that does not name `pg_temp` and `pg_catalog` searches them first. So no table hides a work table, no
 /// function hides a built-in one, and no new target is temporary. The query gives no row, so a script prints nothing.
-const SEARCH_PATH: &str = "\
+pub(super) const SEARCH_PATH: &str = "\
 SELECT FROM unnest(current_schemas(false)) AS name
 WHERE name !~ '^pg_'
 HAVING set_config('search_path', coalesce(string_agg(quote_ident(name), ', '), ''), false) IS NULL";

@@ -44,6 +44,7 @@ fn write(plan: &Plan, estimates: Estimates) -> String {
     let deferred =
         deferred.iter().map(|Deferred { table, schema }| format!("{table} is read from the schema {schema}"));
     section("Deferred", deferred.collect());
+    section("Beside the rows", plan.effects.notes.iter().map(|(step, note)| about(*step, note.clone())).collect());
     let subflows = subflows(plan);
     if subflows.len() > 1 {
         section("Sub-flows", subflows.iter().map(|(name, steps)| format!("{name}: {}", steps.join(", "))).collect());
@@ -96,6 +97,7 @@ pub fn json(plan: &Plan) -> Value {
         let own = notices.iter().filter(|(_, notice)| notice.is_warning() == is_warning);
         own.map(|(step, notice)| json!({ "step": name(plan, *step), "message": notice.to_string() })).collect_vec()
     };
+    let effects = plan.effects.notes.iter().map(|(step, note)| json!({ "step": name(plan, *step), "message": note }));
     json!({
         "flow": plan.flow,
         "pushdown": pushdown.name(),
@@ -106,6 +108,7 @@ pub fn json(plan: &Plan) -> Value {
         "choices": choices.collect_vec(),
         "warnings": notices(true),
         "advice": notices(false),
+        "effects": effects.collect_vec(),
         "deferred": deferred.iter().map(|own| json!({ "table": own.table, "schema": own.schema })).collect_vec(),
     })
 }

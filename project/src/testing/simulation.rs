@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use downdraft_compiler::bind::query::coerce::cast;
-use downdraft_compiler::catalog::{Catalog, Filled, Table};
+use downdraft_compiler::catalog::{Catalog, Filled, Table, TableColumn};
 use downdraft_compiler::diagnostic::{Code, Diagnostic};
 use downdraft_compiler::ir::{Column, Expr, ExprKind, FileField, FilePart, FileScan, Method, Op, Program, Rel};
 use downdraft_compiler::options::{Goal, Options, PushdownMode};
@@ -56,6 +56,9 @@ impl Simulation<'_> {
     /// The table as a diff's changes leave it. As in a database, a NULL in a NOT NULL column or a repeated key fails.
     pub fn rows_after(&self, table: &Table, changes: &ShownRows) -> Result<Vec<Row>> {
         let mut rows = self.rows_of(table).to_vec();
+        if let Some((before, _)) = self.tables.iter().find(|(own, _)| own.is(table) && own.columns != table.columns) {
+            rows.iter_mut().for_each(|row| *row = altered(row, before, table));
+        }
         let texts = |row: &[Value]| {
             row.iter().zip(&table.columns).map(|(value, column)| rows::comparable(value, &column.ty)).collect_vec()
         };
@@ -138,6 +141,15 @@ fn everywhere(tree: &mut Rel, visit: &mut dyn FnMut(&mut Rel)) {
         }
         visit(rel);
     });
+}
+
+/// A row once its table has new and wider columns.
+fn altered(row: &Row, before: &Table, after: &Table) -> Row {
+    let cell = |(position, column): (usize, &TableColumn)| {
+        let given = row.get(position).map(|own| Expr::literal(own.clone(), before.columns[position].ty.clone()));
+        given.and_then(|own| cast(own, &column.ty).as_literal().cloned()).unwrap_or(Value::Null)
+    };
+    after.columns.iter().enumerate().map(cell).collect()
 }
 
 /// Replaces a `Store` with a cast, since there is no database to compute the stored form.

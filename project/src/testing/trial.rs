@@ -83,8 +83,9 @@ struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     fn run(&self) -> Result<Verdict> {
-        let simulation = self.simulation(self.catalog()?)?;
-        let differences = self.differences(&simulation);
+        let (before, after) = self.catalogs()?;
+        let simulation = self.simulation(before)?;
+        let differences = self.differences(&simulation, &after);
         Ok(match (differences, &self.test.fails) {
             (Err(Failure::Failed { message, .. }), Some(wanted)) if message.contains(wanted) => Verdict::Passed,
             (Err(Failure::Failed { message, .. }), _) => Verdict::Failed(Reason::RunFailed(
@@ -110,8 +111,9 @@ impl<'a> Trial<'a> {
         parts.and_then(|parts| self.flow().resolve_in_test(&parts, name.span)).map_err(|mistake| self.refuse(mistake))
     }
 
-    /// From the test file's `tables`, then `catalog/`. A file whose rows are not given is read.
-    fn catalog(&self) -> Result<Catalog> {
+    /// From the test file's `tables`, then `catalog/`. A file whose rows are not given is read. The second has the
+    /// columns that the flow adds and widens.
+    fn catalogs(&self) -> Result<(Catalog, Catalog)> {
         let names = |names: Vec<&Spanned<String>>, step: &str| names.iter().any(|name| name.eq_ignore_ascii_case(step));
         let is_described = |step: &str| names(self.file.tables.keys().collect(), step);
         let Needs { files, mut queries, .. } = self.flow().needs();
@@ -139,7 +141,9 @@ impl<'a> Trial<'a> {
         let mut created = Forthcoming::default();
         created.add(&program);
         created.add_tables_to(&mut catalog);
-        Ok(catalog)
+        let mut altered = catalog.clone();
+        created.alter_tables_in(&mut altered);
+        Ok((catalog, altered))
     }
 
     fn add_description(&self, name: &Spanned<String>, catalog: &mut Catalog) -> Result<()> {
@@ -253,11 +257,11 @@ impl<'a> Trial<'a> {
         Ok((step.name.clone(), columns.into_iter().map(|(name, ty)| TableColumn::new(name, ty)).collect()))
     }
 
-    fn differences(&self, simulation: &Simulation) -> Result<Vec<(String, Difference)>> {
+    fn differences(&self, simulation: &Simulation, altered: &Catalog) -> Result<Vec<(String, Difference)>> {
         let changes = simulation.show(Goal::Diff)?;
         let mut after = Vec::new();
         for name in self.flow().tables_written() {
-            let Ok(table) = simulation.catalog.datastore(&name.datastore).and_then(|own| own.table(name)) else {
+            let Ok(table) = altered.datastore(&name.datastore).and_then(|own| own.table(name)) else {
                 continue;
             };
             if let Some(own) = changes.iter().find(|changes| changes.shown.label == table.to_string()) {
@@ -267,7 +271,7 @@ impl<'a> Trial<'a> {
         let difference = |(name, expected): (&Spanned<String>, &Vec<WrittenRow>)| {
             let (columns, found) = if let Some(file) = changes.iter().find(|changes| self.is_file(name, changes)) {
                 with_operations(file)
-            } else if let Some(table) = self.table(name, &simulation.catalog)? {
+            } else if let Some(table) = self.table(name, altered)? {
                 let changed = after.iter().find(|(own, _)| own.is(&table)).map(|(_, rows)| &rows[..]);
                 (table.columns.clone(), changed.unwrap_or(simulation.rows_of(&table)).to_vec())
             } else {

@@ -23,7 +23,10 @@ impl Workspace {
             Some(self.project.secrets.hide_in_result(&name).into_owned())
         };
         let is_committed = |sink: &Sink| name(sink).is_some_and(|own| committed.contains(&own));
-        let (done, rest): (Vec<_>, Vec<_>) = std::mem::take(&mut program.sinks).into_iter().partition(is_committed);
+        // The input may have new keys by now, whose facts need their stubs.
+        let has_stubs = |sink: &Sink| matches!(sink, Sink::Load(load) if program.infers_members(load));
+        let sinks = program.sinks.clone();
+        let (done, rest): (Vec<_>, Vec<_>) = sinks.into_iter().partition(|sink| is_committed(sink) && !has_stubs(sink));
         let refuse = |why: String| {
             let flow = &loaded.flow.name;
             Err(Failure::failed(format!(
@@ -32,7 +35,9 @@ impl Workspace {
                 committed.join(", ")
             )))
         };
-        if let Some(lost) = committed.iter().find(|own| !done.iter().any(|sink| name(sink).as_ref() == Some(*own))) {
+        if let Some(lost) =
+            committed.iter().find(|own| !program.sinks.iter().any(|sink| name(sink).as_ref() == Some(*own)))
+        {
             return refuse(format!("the flow has no target {lost} any more"));
         }
         let tables = done.iter().filter_map(|sink| if let Sink::Load(load) = sink { Some(&load.table) } else { None });
@@ -43,6 +48,8 @@ impl Workspace {
             return refuse(format!("the rows for {affected} depend on what was there before"));
         }
         program.guards.retain(|guard| !done.iter().any(|sink| sink.step() == guard.step));
+        program.effects.statements.retain(|own| !tables.clone().any(|table| table.database == own.database));
+        program.effects.alterations.retain(|own| !tables.clone().any(|table| table.is(&own.table)));
         program.sinks = rest;
         Ok(())
     }

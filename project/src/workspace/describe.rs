@@ -31,6 +31,8 @@ pub enum Described {
 #[derive(Default)]
 pub struct Forthcoming {
     tables: Vec<Arc<Table>>,
+    /// Existing tables, with the columns that they will have.
+    altered: Vec<Arc<Table>>,
     files: Vec<(Location, FileInfo)>,
 }
 
@@ -40,6 +42,9 @@ impl Forthcoming {
             match sink {
                 Sink::Load(load) if load.create => {
                     self.tables.push(Arc::new(Table { rows: None, ..(*load.table).clone() }))
+                }
+                Sink::Load(load) if program.effects.alteration_of(&load.table).is_some() => {
+                    self.altered.push(load.table.clone())
                 }
                 Sink::Export(export) => {
                     let types = export.rows.columns().into_iter().map(|column| column.ty);
@@ -82,7 +87,20 @@ impl Forthcoming {
             for position in replaced.collect_vec() {
                 Arc::make_mut(&mut datastore.tables[position]).in_default_schema = false;
             }
+            if let Some(schemas) = &mut datastore.schemas {
+                let created = self.tables.iter().filter(|table| table.database == datastore.database);
+                let created = created.filter_map(|table| table.schema.clone());
+                schemas.existing = std::mem::take(&mut schemas.existing).into_iter().chain(created).unique().collect();
+            }
             datastore.tables.extend(new);
+        }
+    }
+
+    pub fn alter_tables_in(&self, catalog: &mut Catalog) {
+        for table in catalog.datastores.values_mut().flat_map(|datastore| &mut datastore.tables) {
+            if let Some(altered) = self.altered.iter().rfind(|own| own.is(table)) {
+                Arc::make_mut(table).columns = altered.columns.clone();
+            }
         }
     }
 }
@@ -148,9 +166,11 @@ impl Workspace {
         if self.settings.offline { self.project.datastores_offline() } else { Ok(self.project.session.datastores()) }
     }
 
-    /// Only the database can tell which tables are deferred by now, and a run that guessed would read other rows.
+    /// Only the database can tell which tables are deferred or altered by now, and a run that guessed would load other
+    /// rows.
     fn plans_offline(&self, needs: &Needs) -> bool {
-        self.settings.offline && (self.purpose != Purpose::Execute || needs.deferrable.is_empty())
+        self.settings.offline
+            && (self.purpose != Purpose::Execute || (needs.deferrable.is_empty() && needs.alterable.is_empty()))
     }
 
     pub fn describe_needs(
@@ -200,6 +220,7 @@ impl Workspace {
             }
         }
         forthcoming.add_tables_to(&mut catalog);
+        forthcoming.alter_tables_in(&mut catalog);
         if let Some(dialect) = self.settings.dialect {
             recast(&mut catalog, dialect);
         }
@@ -312,6 +333,7 @@ fn recast(catalog: &mut Catalog, dialect: DialectKind) {
 
 /// A database's own type names and default schema mean nothing in another kind of database.
 fn forget_native_names(datastore: &mut Datastore) {
+    datastore.schemas = None;
     for table in datastore.tables.iter_mut().map(Arc::make_mut) {
         table.features = Default::default();
         table.columns.iter_mut().for_each(|column| column.native_type = None);

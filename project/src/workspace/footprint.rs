@@ -24,6 +24,10 @@ pub struct Footprint {
     /// Each name, with all that it stands for: a view's tables, or the files of a glob that some flow writes.
     pub reads: Vec<(String, Vec<ObjectId>)>,
     pub writes: Vec<(ObjectId, Effect)>,
+    /// The tables in which it infers members. It counts as their reader, and takes turns with their other users.
+    pub stubs: Vec<ObjectId>,
+    /// It runs statements of the user's own, which may change anything.
+    pub has_statements: bool,
     /// Its rows depend on what one of its targets held, beyond comparing that target with its own new rows.
     pub reads_own_target: bool,
     /// Two of its targets, if they are one table that is reached by two connections.
@@ -33,7 +37,7 @@ pub struct Footprint {
 impl Footprint {
     /// Whether running the flow a second time leaves the tables as they are.
     pub fn is_repeatable(&self) -> bool {
-        self.writes.iter().all(|(_, effect)| effect.is_repeatable())
+        !self.has_statements && self.writes.iter().all(|(_, effect)| effect.is_repeatable())
     }
 
     /// Whether one of its writes may go ahead when an earlier flow's has not happened. It may if their order makes no
@@ -148,7 +152,9 @@ impl<'a> Objects<'a> {
         reads.extend(flow.tables_read().iter().map(|name| (name.to_string(), self.tables(name))));
         let writes =
             writes.into_iter().map(|(object, effect)| (object, if reads_own_target { Effect::Other } else { effect }));
-        Footprint { reads, writes: writes.collect(), reads_own_target, written_two_ways }
+        let stubs = flow.tables_with_stubs().flat_map(|name| self.tables(name)).unique().collect();
+        let has_statements = flow.datastores_with_statements().next().is_some();
+        Footprint { reads, writes: writes.collect(), stubs, has_statements, reads_own_target, written_two_ways }
     }
 
     /// The datastore that has the table, and its schema if one is given. A link's prefix leads to another datastore.

@@ -35,10 +35,12 @@ pub fn arrange(mut flows: Vec<LoadedFlow>) -> (Vec<LoadedFlow>, Vec<Failure>) {
             graph.edge_endpoints(edge).is_none_or(|(from, to)| !(members.contains(&from) && members.contains(&to)))
         });
     }
+    put_stubs_first(&mut graph, &flows);
     let (mut positions, mut last_writers) = (vec![0; flows.len()], HashMap::new());
     for (position, node) in sort(&graph).into_iter().enumerate() {
         positions[node.index()] = position;
-        for (object, _) in &flows[node.index()].footprint.writes {
+        let footprint = &flows[node.index()].footprint;
+        for object in footprint.writes.iter().map(|(object, _)| object).chain(&footprint.stubs).unique() {
             if let Some(earlier) = last_writers.insert(*object, node) {
                 graph.add_edge(earlier, node, Reason::TakesTurn);
             }
@@ -104,6 +106,19 @@ fn add_reads(graph: &mut DiGraph<(), Reason>, flows: &[LoadedFlow]) {
     for (writer, reader, name) in optional {
         if !graph.contains_edge(writer, reader) && !has_path_connecting(&*graph, reader, writer, None) {
             graph.add_edge(writer, reader, Reason::Reads(name.clone()));
+        }
+    }
+}
+
+/// Puts the flows that only read a table after those that infer members in it, where nothing says otherwise.
+fn put_stubs_first(graph: &mut DiGraph<(), Reason>, flows: &[LoadedFlow]) {
+    let nodes = || flows.iter().enumerate().map(|(position, loaded)| (NodeIndex::new(position), &loaded.footprint));
+    for (inferring, object) in nodes().flat_map(|(node, own)| own.stubs.iter().map(move |object| (node, object))) {
+        for (reader, own) in nodes().filter(|(_, own)| !own.stubs.contains(object)) {
+            let reads = own.reads.iter().any(|(_, objects)| objects.contains(object));
+            if reads && !has_path_connecting(&*graph, reader, inferring, None) {
+                graph.add_edge(inferring, reader, Reason::TakesTurn);
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use downdraft_compiler::bind::bind;
 use downdraft_compiler::catalog::Catalog;
 use downdraft_compiler::diagnostic::Diagnostic;
-use downdraft_compiler::flow::{Flow, StepKind};
+use downdraft_compiler::flow::{Flow, OnDrift, StepKind};
 use downdraft_compiler::ir::Program;
 use downdraft_compiler::options::{Goal, Options};
 use downdraft_compiler::plan::Plan;
@@ -88,7 +88,7 @@ impl Workspace {
 
 fn makes_objects(flow: &Flow) -> bool {
     flow.steps.iter().any(|step| match &step.kind {
-        StepKind::TableTarget(target) => target.create,
+        StepKind::TableTarget(target) => target.create || target.options.on_drift == OnDrift::Alter,
         StepKind::FileTarget(_) => true,
         _ => false,
     })

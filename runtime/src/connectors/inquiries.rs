@@ -1,8 +1,8 @@
-//! Questions to a database about itself, through any driver: which one it is, and what became of a transaction.
+//! Questions to a database about itself, through any driver: which it is, what it has, and how a transaction ended.
 
 use std::collections::HashSet;
 
-use downdraft_compiler::catalog::Outline;
+use downdraft_compiler::catalog::{Outline, Schemas, Table};
 use downdraft_dialects::{DialectKind, Type, Value};
 
 use super::{Connection, DriverResult, Fault};
@@ -144,4 +144,37 @@ pub async fn verdict(connection: &mut dyn Connection, transaction: &str) -> Driv
         "aborted" => Some(Verdict::RolledBack),
         _ => Some(Verdict::Unknown),
     })
+}
+
+/// `None` if the database does not tell. The connection must be outside a transaction.
+pub async fn schemas(connection: &mut dyn Connection) -> DriverResult<Option<Schemas>> {
+    let (existing, are_fixed) = match connection.dialect() {
+        DialectKind::Postgres => (
+            "SELECT nspname FROM pg_namespace",
+            "SELECT 'fixed' WHERE NOT has_database_privilege(current_database(), 'CREATE')",
+        ),
+        DialectKind::Sqlite => ("SELECT name FROM pragma_database_list", ""),
+        DialectKind::Duckdb => {
+            ("SELECT schema_name FROM duckdb_schemas() WHERE database_name = current_database()", "")
+        }
+        _ => ("SELECT schema_name FROM information_schema.schemata", ""),
+    };
+    let default_schema = outline_queries(connection.dialect()).default_schema;
+    if default_schema.is_empty() {
+        return Ok(None);
+    }
+    let existing = ask(connection, existing).await?.concat();
+    let default = ask(connection, default_schema).await?.concat().pop().filter(|name| !name.is_empty());
+    let are_fixed = !ask(connection, are_fixed).await?.is_empty();
+    Ok((!existing.is_empty()).then_some(Schemas { existing, default, are_fixed }))
+}
+
+/// A table's CREATE TABLE, in the databases where altering it takes that.
+pub async fn definition(connection: &mut dyn Connection, table: &Table) -> DriverResult<Option<String>> {
+    let dialect = connection.dialect().dialect();
+    let name = dialect.table_name(None, table.schema.as_deref(), &table.name);
+    let Some(sql) = dialect.definition_query(&name).filter(|_| !table.is_view) else { return Ok(None) };
+    // The text must be written as the run will read it.
+    connection.execute_all(&dialect.session().iter().map(ToString::to_string).collect::<Vec<_>>()).await?;
+    Ok(connection.texts(&sql).await?.concat().pop())
 }

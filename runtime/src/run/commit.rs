@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use downdraft_compiler::catalog::DatabaseId;
+use downdraft_compiler::ir::Atomicity;
 use downdraft_compiler::plan::{Action, Purpose, StatementKind};
 use itertools::Itertools;
 
@@ -21,7 +22,8 @@ const BRIEF: Duration = Duration::from_secs(1);
 impl Run<'_> {
     pub(super) async fn commit(&mut self, id: DatabaseId, sql: &str, targets: &[usize]) -> Result<()> {
         let connection = self.shared.databases[&id].connection.clone();
-        if !targets.is_empty() {
+        let is_recorded = self.is_recorded(targets);
+        if is_recorded {
             // After the first commit nothing may fail that need not, and a cancelled connection takes no questions.
             if self.committed.is_empty() {
                 self.name_transactions().await?;
@@ -31,20 +33,21 @@ impl Run<'_> {
         let result = connection.execute_to_end(StatementKind::Control, sql).await;
         let verdict = match &result {
             Ok(()) => Verdict::Committed,
-            Err(Fault::Lost(_)) if !targets.is_empty() => ask_again(&connection, self.transactions.get(&id)).await,
+            Err(Fault::Lost(_)) if is_recorded => ask_again(&connection, self.transactions.get(&id)).await,
             Err(_) => Verdict::RolledBack,
         };
         if verdict != Verdict::RolledBack {
             self.created
                 .retain(|(database, .., purpose)| *database != id || matches!(purpose, Purpose::Lock | Purpose::Work));
         }
-        if verdict != Verdict::Unknown && !targets.is_empty() {
+        if verdict != Verdict::Unknown && is_recorded {
             self.settle(verdict == Verdict::Committed);
         }
         match (result.map_err(|fault| connection.error(fault)), verdict) {
             (Err(error), Verdict::RolledBack) => return Err(error),
             (Err(error), Verdict::Unknown) => {
                 let names = targets.iter().map(|target| &self.plan.targets[*target]).join(", ");
+                let names = if names.is_empty() { connection.endpoint.datastore.clone() } else { names };
                 let committed = if self.committed.is_empty() { String::new() } else { self.name_committed() + "; " };
                 self.committed.clear();
                 let remark = format!("{committed}the changes to {names} are either all committed or not at all");
@@ -55,10 +58,15 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// Whether a commit of these targets changes something that lasts.
+    fn is_recorded(&self, targets: &[usize]) -> bool {
+        !targets.is_empty() || self.plan.script_step == Some(Atomicity::Transaction)
+    }
+
     async fn name_transactions(&mut self) -> Result<()> {
         for task in &self.plan.tasks {
             if let Action::Commit { database, targets, .. } = &task.action
-                && !targets.is_empty()
+                && self.is_recorded(targets)
             {
                 let connection = self.shared.databases[database].connection.clone();
                 let named = call!(connection, |driver| inquiries::transaction(driver)).await;

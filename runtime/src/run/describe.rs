@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::connection::{SharedConnection, call};
 use super::{RunOptions, Session, irregular};
-use crate::connectors::{Access, Fault, Wanted};
+use crate::connectors::{Access, Fault, Wanted, inquiries};
 use crate::error::{Error, Result};
 use crate::files::{self, Extent};
 
@@ -19,6 +19,7 @@ struct Question<'a> {
     datastore: Datastore,
     tables: Vec<&'a TableName>,
     deferrable: Vec<&'a TableName>,
+    alterable: Vec<&'a TableName>,
     queries: Vec<&'a NativeQuery>,
     runs_native_sql: bool,
     /// The schema whose functions a `sql` step may call.
@@ -98,6 +99,7 @@ impl<'a> Question<'a> {
             datastore: datastore.clone(),
             tables: needs.tables.iter().filter(|table| is_own(&table.datastore)).collect(),
             deferrable: needs.deferrable.iter().filter(|table| is_own(&table.datastore)).collect(),
+            alterable: needs.alterable.iter().filter(|table| is_own(&table.datastore)).collect(),
             queries: queries.collect(),
             runs_native_sql,
             functions_in: datastore.schema.clone().filter(|_| runs_native_sql),
@@ -159,9 +161,22 @@ impl<'a> Question<'a> {
         let missing = wanted.iter().filter(|wanted| !tables.iter().any(|table| wanted.matches(table)));
         let schemas: Vec<_> =
             missing.map(|wanted| wanted.schema.as_ref().map(|name| name.text.as_str())).unique().collect();
+        if !schemas.is_empty() || self.functions_in.is_some() {
+            let found = call!(connection, |driver| inquiries::schemas(driver)).await;
+            self.datastore.schemas = found.map_err(|fault| connection.error(fault))?;
+        }
         for schema in schemas {
             let names = call!(connection, |driver| driver.list_tables(schema)).await;
             self.datastore.other_tables.extend(names.map_err(|fault| connection.error(fault))?);
+        }
+
+        for name in &self.alterable {
+            let Ok(table) = self.datastore.table(name).cloned() else { continue };
+            let definition = call!(connection, |driver| inquiries::definition(driver, &table)).await;
+            let definition = definition.map_err(|fault| connection.error(fault))?;
+            for own in self.datastore.tables.iter_mut().filter(|own| own.is(&table)) {
+                Arc::make_mut(own).features.definition = definition.clone();
+            }
         }
 
         let mut queries = Vec::new();

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use downdraft_compiler::catalog::{DatabaseId, Table};
-use downdraft_compiler::ir::{Op, SharedId};
+use downdraft_compiler::ir::{Atomicity, Op, SharedId};
 use downdraft_compiler::plan::{Action, Change, Destination, Phase, Plan, Purpose, Sql, StatementKind, Tally, Task};
 use futures::future::{join_all, try_join_all};
 use itertools::Itertools;
@@ -108,12 +108,20 @@ async fn open(
             _ => {}
         }
     }
+    if plan.script_step.is_some() {
+        access = Access::Create;
+    }
     let connection = session.open((planned.id, &planned.datastore), access, &planned.settings, options).await?;
     Ok((planned.id, Database { connection, settings: planned.settings.clone(), tables }))
 }
 
 impl<'a> Run<'a> {
     async fn work(&mut self) -> Result<()> {
+        // Such a script is in doubt from its first statement to its last.
+        let commits_as_it_goes = self.plan.script_step.is_some_and(|own| own != Atomicity::Transaction);
+        if commits_as_it_goes {
+            self.announce(None, &[])?;
+        }
         for (position, task) in self.plan.tasks.iter().enumerate() {
             if self.postponed.takes(position, task) {
                 continue;
@@ -121,6 +129,9 @@ impl<'a> Run<'a> {
             let mut due = self.postponed.due_before(task);
             due.push(position);
             self.work_through(due).await?;
+        }
+        if commits_as_it_goes {
+            self.settle(true);
         }
         let targets = self.files.iter().map(|(target, _)| *target).collect_vec();
         if targets.is_empty() {
@@ -280,6 +291,9 @@ impl<'a> Run<'a> {
             let unchanged = self.plan.targets.iter().enumerate().filter(|(target, _)| !self.committed.contains(target));
             let unchanged = unchanged.map(|(_, name)| name).join(", ");
             remarks.push(format!("{}; not committed: {unchanged}", self.name_committed()));
+        }
+        if self.plan.script_step.is_some_and(|own| own != Atomicity::Transaction) {
+            remarks.push("the script commits as it goes, so its earlier statements may have taken effect".into());
         }
         if !left.is_empty() {
             remarks.push(format!("the run created {}, and could not drop it again", left.join(", ")));

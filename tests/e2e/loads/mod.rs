@@ -3,8 +3,12 @@
 mod aged;
 mod cascades;
 mod created;
+mod drift;
 mod lookups;
+mod members;
 mod order;
+mod schemas;
+mod statements;
 mod surrogates;
 mod time;
 

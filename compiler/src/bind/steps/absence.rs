@@ -232,7 +232,7 @@ fn counted(program: &Program, rows: Rel) -> (Rel, Expr) {
     (rows.aggregate(Vec::new(), vec![(total.clone(), count(Vec::new()))]), total.expr())
 }
 
-fn limit_deletes(
+pub fn limit_deletes(
     binder: &mut Binder,
     pairs: Rel,
     mut is_delete: Expr,

@@ -7,7 +7,7 @@ use downdraft_dialects::{Function, Type, WindowFunction};
 use itertools::Itertools;
 
 use super::versioning::Versioning;
-use super::{Windows, bind_order, create, is_first, row};
+use super::{Members, Windows, bind_order, create, drift, is_first, members, row};
 use crate::bind::convert::Usage;
 use crate::bind::guards::{about_key, differs, key_text, limit_text};
 use crate::bind::query::{bind_condition, bind_sort_key};
@@ -17,8 +17,11 @@ use crate::bind::stream::{
 use crate::bind::{Binder, Bound, Relation, all};
 use crate::catalog::{Filled, Table};
 use crate::diagnostic::{Code, Diagnostic};
-use crate::flow::{ComparisonMethod, Deletes, Duplicates, HistoryPreserving, LoadMode, StepKind, TableComparison};
-use crate::ir::{Column, Compare, CompareGuards, Expr, Method, Rel, SortKey, Unmatched};
+use crate::flow::{
+    ComparisonMethod, Deletes, Duplicates, HistoryPreserving, LoadMode, StepKind, TableComparison, TableTarget,
+};
+use crate::ir::{Column, Compare, CompareGuards, Expr, Field, Method, Rel, SortKey, Unmatched};
+use crate::name::Name;
 
 /// The `history_preserving` step that the current step's changes reach, if any.
 pub fn history_after<'a>(binder: &Binder<'a>) -> Option<&'a HistoryPreserving> {
@@ -39,6 +42,25 @@ pub fn history_after<'a>(binder: &Binder<'a>) -> Option<&'a HistoryPreserving> {
     None
 }
 
+/// The history that a target keeps, by its mode or by a step before it.
+pub fn history_of<'a>(binder: &Binder<'a>, target: &'a TableTarget) -> Option<&'a HistoryPreserving> {
+    let mut from = match &target.mode {
+        LoadMode::History { history, .. } => return Some(history),
+        LoadMode::Apply { .. } => &target.from,
+        LoadMode::Compare(_) | LoadMode::Replace { .. } => return None,
+    };
+    loop {
+        let Ok(crate::flow::Reference::Step { position, .. }) = binder.flow.resolve(from, from.span) else {
+            return None;
+        };
+        from = match &binder.flow.steps[position].kind {
+            StepKind::HistoryPreserving(history) => return Some(history),
+            StepKind::TableComparison(_) => return None,
+            kind => kind.from()?,
+        };
+    }
+}
+
 pub fn compare(binder: &mut Binder, spec: &TableComparison, history: Option<&HistoryPreserving>) -> Bound<Stream> {
     let input = binder.normal_input(&spec.from);
     let table = match (binder.find_table(&spec.table, spec.table.span)?, &input) {
@@ -48,12 +70,18 @@ pub fn compare(binder: &mut Binder, spec: &TableComparison, history: Option<&His
         }
         (None, _) => binder.table(&spec.table, spec.table.span)?,
     };
-    if let Ok(input) = &input {
-        create::take_in(binder, &table, &input.fields);
-    }
+    let table = match &input {
+        Ok(input) => {
+            let loaded = loaded_fields(binder, spec, input, &table)?;
+            drift::take_in(binder, table, &loaded, spec.table.span)?
+        }
+        Err(_) => table,
+    };
+    let mut members = Members::of(binder, &table)?;
+    let input = input.and_then(|input| members.as_real_rows(binder, &table, input, spec.table.span));
     let versioning = history.map(|history| Versioning::new(binder, history, &table)).transpose();
     let known_versioning = versioning.as_ref().ok().and_then(Option::as_ref);
-    let visible = visible_rows(binder, spec, &table, known_versioning);
+    let visible = visible_rows(binder, spec, &table, known_versioning, &members);
     let period = known_versioning.and_then(|versioning| versioning.period.as_ref());
     let period = period.map_or_else(Vec::new, |period| vec![period.from, period.to]);
     let keys = binder.table_positions(&table, &spec.keys);
@@ -64,6 +92,10 @@ pub fn compare(binder: &mut Binder, spec: &TableComparison, history: Option<&His
     let supplied: Vec<_> = input.values.iter().map(|(position, _)| *position).collect();
     all(keys.iter().zip(spec.keys.iter()).map(|(key, name)| require_supplied(binder, &supplied, *key, name)))?;
     let keys: Vec<_> = keys.into_iter().unique().collect();
+    if let Some(versioning) = known_versioning {
+        let values: Vec<_> = supplied.iter().copied().filter(|position| !versioning.owns(*position)).collect();
+        members.unfilled = drift::unfilled(binder, &table, &values, spec.table.span);
+    }
     let mut comparison = Comparison {
         table,
         keys,
@@ -74,6 +106,7 @@ pub fn compare(binder: &mut Binder, spec: &TableComparison, history: Option<&His
         visibility,
         period,
         has_history: history.is_some(),
+        members,
     };
     comparison.compared = compared_columns(binder, spec, &comparison, versioning?.as_ref())?;
 
@@ -85,12 +118,24 @@ pub fn compare(binder: &mut Binder, spec: &TableComparison, history: Option<&His
     Ok(Stream { heading: Heading { names, comparison, order_is_total: true, has_converted_instants }, parts })
 }
 
+/// The input's columns, without those that only `order_by` uses and that an existing table need not have.
+fn loaded_fields(binder: &mut Binder, spec: &TableComparison, input: &Relation, table: &Table) -> Bound<Vec<Field>> {
+    let sort_keys = all(spec.order_by.iter().map(|text| bind_sort_key(binder, text, &row(&input.fields))))?;
+    let is_loaded = |field: &&Field| {
+        binder.creates(table)
+            || table.columns.iter().any(|own| Name::bare(&field.name).matches(&own.name))
+            || !sort_keys.iter().any(|(key, ..)| key.columns().contains(&&field.column))
+    };
+    Ok(input.fields.iter().filter(is_loaded).cloned().collect())
+}
+
 /// The rows that the comparison sees, and the positions of the columns that decide this.
 fn visible_rows(
     binder: &mut Binder,
     spec: &TableComparison,
     table: &Arc<Table>,
     versioning: Option<&Versioning>,
+    members: &Members,
 ) -> Bound<(Relation, Vec<usize>)> {
     let Relation { rel, fields, order } = binder.scan(table, 0);
     let columns = rel.columns();
@@ -98,15 +143,18 @@ fn visible_rows(
     let conditions = filter
         .into_iter()
         .flat_map(Expr::conjuncts)
-        .chain(versioning.map(|versioning| versioning.is_current(&columns)));
+        .chain(versioning.map(|versioning| members.is_current(versioning, &columns)))
+        .chain(members.is_known(table, &columns).conjuncts());
     let condition = Expr::all(conditions.fold(Vec::new(), |mut distinct, condition| {
         if !distinct.contains(&condition) {
             distinct.push(condition);
         }
         distinct
     }));
-    let deciding = columns.iter().positions(|column| condition.columns().contains(&column)).collect();
-    Ok((Relation { rel: rel.filter(condition), fields, order }, deciding))
+    let deciding = columns.iter().positions(|column| condition.columns().contains(&column));
+    // A row cannot be found by its stub flag, whose NULL the comparison does not see.
+    let deciding = deciding.filter(|own| !members.is_flag(*own)).collect();
+    Ok((Relation { rel: members.with_plain_flag(binder, table, rel.filter(condition)), fields, order }, deciding))
 }
 
 fn require_supplied(
@@ -152,8 +200,11 @@ fn compared_columns(
         .iter()
         .flat_map(|versioning| &versioning.overwritten)
         .filter(|position| comparison.supplied.contains(position));
-    let chosen = chosen.into_iter().chain(overwritten.copied()).unique();
-    Ok(chosen.filter(|position| !comparison.keys.contains(position) && !ignored.contains(position)).collect())
+    let chosen = chosen.into_iter().chain(overwritten.copied()).filter(|position| !ignored.contains(position));
+    // Stubs and new columns are filled in whatever is compared.
+    let Members { flag, unfilled, insert_only, .. } = &comparison.members;
+    let chosen = chosen.chain(flag.iter().map(|flag| flag.position)).chain(unfilled.iter().copied()).unique();
+    Ok(chosen.filter(|position| !comparison.keys.contains(position) && !insert_only.contains(position)).collect())
 }
 
 /// The input, converted to the table's types.
@@ -175,9 +226,11 @@ impl Input {
         period: &[usize],
     ) -> Bound<Self> {
         let sort_keys = all(spec.order_by.iter().map(|text| bind_sort_key(binder, text, &row(&input.fields))))?;
-        let orders =
-            |field: &crate::ir::Field| sort_keys.iter().any(|(key, ..)| key.columns().contains(&&field.column));
-        let positions = binder.match_columns(&input.fields, table, spec.table.span, orders)?;
+        let ignored: Vec<_> = input.fields.iter().filter(|field| drift::ignores(binder, table, &field.name)).collect();
+        let is_spare = |field: &Field| {
+            ignored.contains(&field) || sort_keys.iter().any(|(key, ..)| key.columns().contains(&&field.column))
+        };
+        let positions = binder.match_columns(&input.fields, table, spec.table.span, is_spare)?;
         let matched = positions.into_iter().zip(&input.fields);
         let mut values: Vec<_> =
             matched.filter_map(|(position, field)| Some((position?, field.column.clone()))).collect();
@@ -271,7 +324,7 @@ impl Pairs {
             },
             lookup: None,
         };
-        let mut rel = super::absence::pairs(binder, compare, &comparison.table);
+        let mut rel = members::pairs(binder, compare, comparison);
         if let Some(place) = &place {
             let one_sided = [in_input.expr().is_null(), in_table.expr().is_null(), is_first(place).negated()];
             rel = rel.filter(Expr::any(

@@ -21,6 +21,30 @@ pub struct LateColumn {
     ty: Type,
 }
 
+/// The `columns` of the targets on a table.
+pub fn declared<'a>(binder: &Binder<'a>, table: &Table) -> Vec<(&'a ColumnName, &'a Type)> {
+    let columns = binder.targets_on(table).into_iter().flat_map(|target| &target.options.columns);
+    columns.map(|(name, ty)| (name, &ty.0)).collect()
+}
+
+/// Stands in for a table that a later step lays out, with the columns that are known beforehand. `None` if the flow
+/// does not create it.
+pub fn read_early(binder: &mut Binder, mut table: Table) -> Option<Arc<Table>> {
+    binder.targets_on(&table).iter().find(|target| target.create)?;
+    binder.has_read_early = true;
+    declare(binder, &mut table);
+    Some(Arc::new(table))
+}
+
+fn declare(binder: &Binder, table: &mut Table) {
+    for (name, ty) in declared(binder, table) {
+        match position(table, name) {
+            Some(position) => table.columns[position].ty = ty.clone(),
+            None => table.columns.push(TableColumn::new(&name.text, ty.clone())),
+        }
+    }
+}
+
 /// Notes what a table that the flow creates needs in order to hold these columns.
 pub fn take_in(binder: &mut Binder, table: &Arc<Table>, fields: &[Field]) {
     for Field { name, column } in fields {
@@ -68,8 +92,11 @@ pub fn compared(
     if let Some(history) = history {
         let own_start = history.valid_from.as_ref().and_then(|name| position(&table, name));
         let mut moment = own_start.map_or(Type::Timestamp(6), |position| table.columns[position].ty.clone());
-        // Local times repeat when the clocks go back.
-        if matches!(moment, Type::Timestamp(_)) && !binder.zone.is_utc() {
+        let is_start = |name: &ColumnName| history.valid_from.iter().any(|start| start.matches(&name.text));
+        if let Some((_, ty)) = declared(binder, &table).into_iter().find(|(name, _)| is_start(name)) {
+            moment = ty.clone();
+        } else if matches!(moment, Type::Timestamp(_)) && !binder.zone.is_utc() {
+            // Local times repeat when the clocks go back.
             moment = Type::TimestampTz(6);
             for name in history.valid_from.iter().chain(&history.valid_to) {
                 if let Some(own) = position(&table, name).filter(|own| table.columns[*own].ty.is_timestamp()) {
@@ -135,6 +162,12 @@ fn register(binder: &mut Binder, mut table: Table, name: &Spanned<TableName>) ->
             None => {}
         }
     }
+    for flag in binder.targets_on(&table).into_iter().filter_map(|target| target.options.inferred_flag.as_ref()) {
+        if position(&table, flag).is_none() {
+            table.columns.push(TableColumn::new(&flag.text, Type::Boolean));
+        }
+    }
+    declare(binder, &mut table);
     let dialect = binder.dialect_of(&table);
     for own in table.columns.iter().map(|column| &column.name).chain([&table.name]) {
         if let Err(reason) = dialect.check_name(own) {

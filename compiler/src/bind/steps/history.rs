@@ -41,7 +41,7 @@ pub fn preserve(binder: &mut Binder, spec: &HistoryPreserving, changes: Stream) 
     let versioning = Versioning::new(binder, spec, &comparison.table);
     let listed = spec.compare.as_ref().map(|names| binder.table_positions(&comparison.table, names)).transpose();
     let (versioning, mut tracked) = (versioning?, listed?.unwrap_or_else(|| comparison.compared.clone()));
-    tracked.retain(|position| !versioning.overwritten.contains(position));
+    tracked.retain(|position| !versioning.overwritten.contains(position) && !comparison.members.is_flag(*position));
     let period = versioning.period.as_ref().filter(|_| heading.has_converted_instants || binder.clock_may_repeat());
     let repeated_hour = period.and_then(|period| RepeatedHour::new(period, &comparison.table));
     let history = History { spec, comparison, versioning, tracked, repeated_hour };
@@ -205,7 +205,8 @@ impl History<'_> {
                 .any(|(position, column)| self.versioning.owns(position) && condition.columns().contains(&column))
         };
         let conditions = filter.into_iter().flat_map(Expr::conjuncts).filter(|condition| !about_history(condition));
-        Ok((table.rel.filter(Expr::all(conditions)), columns))
+        let is_known = self.comparison.members.is_known(&self.comparison.table, &columns);
+        Ok((table.rel.filter(Expr::all(conditions.chain([is_known]))), columns))
     }
 
     fn same_key(&self, layout: &Layout, stored: &[Column]) -> Vec<Expr> {
@@ -243,7 +244,8 @@ impl History<'_> {
             );
         }
         let (versions, stored) = self.all_versions(binder)?;
-        let closed = versions.filter(or_if_null(self.versioning.is_current(&stored), false).negated());
+        let closed =
+            versions.filter(or_if_null(self.comparison.members.is_current(&self.versioning, &stored), false).negated());
         let mut on = self.same_key(&layout, &stored);
         on.push(Expr::any(
             overwritten.iter().map(|position| differs(&layout.cells[*position].value, &stored[*position])),
@@ -260,15 +262,27 @@ impl History<'_> {
         Ok(Some(Part { rel: closed.join(JoinKind::Inner, rel, on), layout }))
     }
 
-    /// Whether an update changes a tracked column. Never NULL.
+    /// Whether an update changes a tracked column. Filling in a stub or a new column is no such change. Never NULL.
     pub fn is_tracked(&self, updates: &Layout) -> Expr {
+        let members = &self.comparison.members;
+        let is_real = members.was_stub(updates).negated();
         if updates.basis == Basis::Compared
-            && self.comparison.compared.iter().all(|position| self.tracked.contains(position))
+            && members.unfilled.is_empty()
+            && self
+                .comparison
+                .compared
+                .iter()
+                .all(|position| self.tracked.contains(position) || members.is_flag(*position))
         {
-            return Expr::boolean(true);
+            return is_real;
         }
-        let cells = self.tracked.iter().map(|position| &updates.cells[*position]).filter(|cell| !cell.is_unchanged());
-        Expr::any(cells.map(|cell| differs(&cell.value, cell.found_by())))
+        let changes =
+            self.tracked.iter().filter(|position| !updates.cells[**position].is_unchanged()).map(|position| {
+                let cell = &updates.cells[*position];
+                let had_value = members.unfilled.contains(position).then(|| cell.found_by().expr().is_null().negated());
+                Expr::all(had_value.into_iter().chain([differs(&cell.value, cell.found_by())]))
+            });
+        Expr::all([is_real, Expr::any(changes)])
     }
 
     fn change(&self, binder: &mut Binder, updates: &Kept) -> [Part; 3] {
@@ -280,12 +294,11 @@ impl History<'_> {
             opens = Expr::all([opens, period.begins_at(cell.found_by().expr(), cell.value.expr()).negated()]);
             start = Some(cell.value.expr());
         }
-        let in_place = updates.select(
-            binder,
-            opens.clone().negated(),
-            Additions::new(&binder.program.ids),
-            self.in_place(&updates.layout),
-        );
+        let (mut added, mut layout) = (Additions::new(&binder.program.ids), self.in_place(&updates.layout));
+        if self.comparison.members.flag.is_some() {
+            self.versioning.make_current(&mut layout.cells, &mut added);
+        }
+        let in_place = updates.select(binder, opens.clone().negated(), added, layout);
         [self.close_replaced(binder, updates, opens.clone(), start), in_place, self.open(binder, updates, opens)]
     }
 

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use downdraft_dialects::{AggregateFunction, Function, Type};
 
-use super::{Windows, bind_order};
+use super::{Windows, bind_order, members};
 use crate::bind::merge::Merged;
 use crate::bind::query::coerce::cast;
 use crate::bind::stream::{Additions, Cell, Part, Stream, break_ties};
 use crate::bind::{Binder, Bound};
 use crate::catalog::{Table, TableColumn};
 use crate::diagnostic::{Code, Diagnostic};
-use crate::flow::KeyGeneration;
+use crate::flow::{ColumnName, KeyGeneration};
 use crate::ir::{AggregateCall, Column, Expr, Rel};
 use crate::name::Name;
 
@@ -77,26 +77,35 @@ fn largest_key(binder: &mut Binder, spec: &KeyGeneration) -> Bound<(Arc<Table>, 
         }
         _ => (binder.table(name, span)?, true),
     };
-    let position = binder.table_position(&table, &spec.column)?;
-    let ty = &table.columns[position].ty;
-    if !matches!(ty, Type::Numeric | Type::Decimal { scale: 0, .. }) && !ty.is_integer() {
-        let message = format!("`{}` of {table} is {ty}, but generated keys are whole numbers", spec.column);
-        return Err(binder.report(Diagnostic::new(Code::TypeMismatch, spec.column.span, message)));
-    }
+    let position = whole_number_column(binder, &table, &spec.column)?;
+    let lowest = members::lowest_key(binder, &table, position).map(Expr::integer);
     let same =
         |other: &Table, column: usize| other.is(&table) && other.columns[column].name == table.columns[position].name;
     let largest = match binder.issued_keys.iter().rfind(|(other, column, _)| same(other, *column)) {
         Some((.., issued)) => issued.clone(),
         None if exists => {
             let stored = binder.scan(&table, 0);
-            largest_of(binder, stored.rel, &stored.fields[position].column, Expr::integer(0))
+            let largest = largest_of(binder, stored.rel, &stored.fields[position].column, Expr::integer(0));
+            lowest
+                .into_iter()
+                .fold(largest, |own, lowest| Expr::call(Function::Greatest, vec![own, lowest], Type::BigInt))
         }
-        None => Expr::integer(0),
+        None => lowest.unwrap_or(Expr::integer(0)),
     };
     Ok((table, position, largest))
 }
 
-fn largest_of(binder: &mut Binder, rows: Rel, key: &Column, if_empty: Expr) -> Expr {
+pub fn whole_number_column(binder: &mut Binder, table: &Table, name: &ColumnName) -> Bound<usize> {
+    let position = binder.table_position(table, name)?;
+    let ty = &table.columns[position].ty;
+    if matches!(ty, Type::Numeric | Type::Decimal { scale: 0, .. }) || ty.is_integer() {
+        return Ok(position);
+    }
+    let message = format!("`{name}` of {table} is {ty}, but generated keys are whole numbers");
+    Err(binder.report(Diagnostic::new(Code::TypeMismatch, name.span, message)))
+}
+
+pub fn largest_of(binder: &mut Binder, rows: Rel, key: &Column, if_empty: Expr) -> Expr {
     let ids = &binder.program.ids;
     let (largest, last) = (ids.like(key), ids.column(key.name.clone(), Type::BigInt));
     let rel = rows

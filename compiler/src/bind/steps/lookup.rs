@@ -4,11 +4,13 @@ use chrono::{NaiveDate, NaiveTime};
 use downdraft_dialects::{Function, Type, Value};
 
 use super::map_operation::set_columns;
-use super::row;
+use super::{infer, row};
+use crate::bind::guards::{about_key, key_text};
 use crate::bind::query::coerce::{cast, common_type};
 use crate::bind::query::{RowScope, bind_expression};
 use crate::bind::stream::{Additions, Part, Stream};
 use crate::bind::{Binder, Bound, all};
+use crate::catalog::Table;
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::flow::{Close, ColumnName, Lookup, OnMissing, SqlText};
 use crate::ir::{self, Column, Expr, Field, Op, Period, Rel, SharedId};
@@ -18,9 +20,12 @@ pub fn look_up(binder: &mut Binder, spec: &Lookup) -> Bound<Stream> {
     let (Stream { heading, parts }, _) = (input?, table?);
     let added = || spec.columns.keys().map(|name| name.text.as_str());
     all(spec.default.keys().map(|name| binder.position_of(name, added(), "the lookup's `columns`")))?;
+    let inferred = spec.infer.as_ref().map(|own| infer::insert_stubs(binder, spec, own)).transpose()?;
 
     let (parts, values) =
-        all(parts.into_iter().map(|part| join(binder, spec, part, &heading.names)))?.into_iter().unzip();
+        all(parts.into_iter().map(|part| join(binder, spec, part, &heading.names, inferred.as_deref())))?
+            .into_iter()
+            .unzip();
     let mut stream = Stream { heading, parts };
     set_columns(binder, &mut stream, values)?;
     Ok(stream)
@@ -44,46 +49,60 @@ fn join<'a>(
     spec: &'a Lookup,
     part: Part,
     names: &[String],
+    inferred: Option<&Table>,
 ) -> Bound<(Part, Vec<(&'a ColumnName, Expr)>)> {
-    let table = binder.normal_input(&spec.table)?;
-    let [on_input, times, on_table] = [(); 3].map(|()| Additions::new(&binder.program.ids));
-    let (input, owner) = (part.layout.fields(names), format!("`{}`", spec.table));
-    let mut sides = Sides { input, table: table.fields, owner, on_input, times, on_table, shown: Vec::new() };
-    let keys = all(spec.keys.iter().map(|(own, other)| sides.key(binder, own, other)))?;
-    let period = match (&spec.as_of, &spec.valid_from, &spec.valid_to) {
-        (Some(as_of), Some(from), Some(to)) => Some(sides.period(binder, as_of, [from, to], spec.close)?),
-        _ => None,
-    };
-    // A row that matched has no NULL key, and no NULL start.
-    let witness = keys.first().map(|(_, stored)| stored).or(period.as_ref().map(|period| &period.start));
-    let missing = Expr::any(witness.map(|column| column.expr().is_null()));
+    let (table, input) = (binder.normal_input(&spec.table)?, part.layout.fields(names));
+    let (sides, mut lookup) = Sides::meet(binder, spec, input.clone(), table.fields)?;
+    let mut stubs = None;
+    if let Some(rows) = inferred.and_then(|table| infer::all_stubs(binder, table)) {
+        stubs = Some((Sides::meet(binder, spec, input, rows.fields)?, rows.rel));
+    }
     let values = all(spec.columns.iter().map(|(name, source)| {
         let default = spec.default.iter().find(|(other, _)| other.matches(&name.text)).map(|(_, text)| text);
-        Ok((name, sides.value(binder, source, default, &missing)?))
+        let Some(((of_stubs, among_stubs), _)) = &stubs else {
+            return Ok((name, sides.value(binder, source, default, &is_missing(&lookup))?));
+        };
+        let otherwise = of_stubs.value(binder, source, default, &is_missing(among_stubs))?;
+        let (ty, found) = (otherwise.ty.clone(), sides.stored(binder, source)?.column.expr());
+        let (found, otherwise) = comparable(binder, found, otherwise, source.span)?;
+        Ok((name, Expr::case([(is_missing(&lookup), otherwise)], found, ty)))
     }))?;
 
-    let (step, name) = (binder.step, &binder.current_step().name);
-    let Sides { on_input, times, on_table, shown, .. } = sides;
+    let name = &binder.current_step().name;
+    let Sides { on_input, times, on_table, .. } = sides;
     let rows = times.onto(on_input.onto(part.rel));
     let kept = rows.duplicate(&binder.program.ids);
     let (_, input) = share(binder, format!("{name}_input"), kept, rows.columns());
-    let must_match = spec.on_missing == OnMissing::Fail;
-    let mut lookup = ir::Lookup {
-        step,
-        joined: SharedId(0),
-        table: spec.table.to_string(),
-        keys,
-        period,
-        shown,
-        must_match,
-        is_guarded: true,
-    };
     let rows = input.look_up(on_table.onto(table.rel), lookup.on());
     let columns = rows.columns();
-    let (joined, rel) = share(binder, name.clone(), rows, columns);
+    let (joined, mut rel) = share(binder, name.clone(), rows, columns);
     lookup.joined = joined;
+    // A second join leaves the table's indexes usable, which a union with its stubs would not.
+    if let Some(((Sides { on_input, times, on_table, .. }, among_stubs), rows)) = stubs {
+        rel = times.onto(on_input.onto(rel)).look_up(on_table.onto(rows), among_stubs.on());
+        if std::mem::take(&mut lookup.must_match) {
+            require_match(binder, &rel, [&lookup, &among_stubs]);
+        }
+    }
     binder.program.lookups.push(lookup);
     Ok((Part { rel, layout: part.layout }, values))
+}
+
+/// A row that matched has no NULL key, and no NULL start.
+fn is_missing(lookup: &ir::Lookup) -> Expr {
+    let witness = lookup.keys.first().map(|(_, stored)| stored).or(lookup.period.as_ref().map(|period| &period.start));
+    Expr::any(witness.map(|column| column.expr().is_null()))
+}
+
+/// Fails the run for a row that matches neither the table nor a stub.
+fn require_match(binder: &mut Binder, rows: &Rel, lookups: [&ir::Lookup; 2]) {
+    let (table, ids) = (&lookups[0].table, binder.program.ids.clone());
+    let key = key_text(lookups[0].shown.iter().map(|(name, column)| (name.as_str(), column)));
+    let unmatched = rows.clone().filter(Expr::all(lookups.map(is_missing)));
+    let message = about_key(&format!("{table} has no row for "), key, []);
+    binder.guard(format!("every row has a match in {table}"), unmatched, message);
+    let guard = binder.program.guards.last_mut().expect("a guard was added");
+    guard.rel = guard.rel.duplicate(&ids);
 }
 
 /// Shares a relation, and reads it into these columns.
@@ -102,6 +121,29 @@ fn day_after(end: &Column) -> Expr {
 }
 
 impl Sides {
+    /// The sides, and the conditions on which they match.
+    fn meet(binder: &mut Binder, spec: &Lookup, input: Vec<Field>, table: Vec<Field>) -> Bound<(Self, ir::Lookup)> {
+        let [on_input, times, on_table] = [(); 3].map(|()| Additions::new(&binder.program.ids));
+        let owner = format!("`{}`", spec.table);
+        let mut sides = Self { input, table, owner, on_input, times, on_table, shown: Vec::new() };
+        let keys = all(spec.keys.iter().map(|(own, other)| sides.key(binder, own, other)))?;
+        let period = match (&spec.as_of, &spec.valid_from, &spec.valid_to) {
+            (Some(as_of), Some(from), Some(to)) => Some(sides.period(binder, as_of, [from, to], spec.close)?),
+            _ => None,
+        };
+        let lookup = ir::Lookup {
+            step: binder.step,
+            joined: SharedId(0),
+            table: spec.table.to_string(),
+            keys,
+            period,
+            shown: std::mem::take(&mut sides.shown),
+            must_match: spec.on_missing == OnMissing::Fail,
+            is_guarded: true,
+        };
+        Ok((sides, lookup))
+    }
+
     fn stored(&self, binder: &mut Binder, name: &ColumnName) -> Bound<Field> {
         binder.field(&self.table, name, &self.owner).cloned()
     }
@@ -195,7 +237,7 @@ fn bind_moment(binder: &mut Binder, text: &SqlText, row: &RowScope, like: &Type)
     bind_expression(binder, text, row, Some(wanted))
 }
 
-fn comparable(binder: &mut Binder, a: Expr, b: Expr, span: Span) -> Bound<(Expr, Expr)> {
+pub fn comparable(binder: &mut Binder, a: Expr, b: Expr, span: Span) -> Bound<(Expr, Expr)> {
     match common_type(&a.ty, &b.ty) {
         _ if a.ty.is_like(&b.ty) => Ok((a, b)),
         Some(ty) => Ok((cast(a, &ty), cast(b, &ty))),

@@ -5,16 +5,21 @@ mod apply;
 mod assertion;
 mod comparison;
 mod create;
+mod drift;
 mod history;
 mod history_sequence;
+mod infer;
 mod key_generation;
 mod lookup;
 mod map_operation;
+mod members;
 mod native;
 mod repeated_hour;
 mod routing;
+mod schemas;
 mod sequence;
 mod source;
+mod statements;
 mod target;
 mod transfer;
 mod versioning;
@@ -22,7 +27,10 @@ mod widths;
 
 use downdraft_dialects::{Frame, Function, Type, WindowFunction};
 
-pub(super) use self::create::LateColumn;
+pub(super) use self::create::{LateColumn, read_early};
+pub(super) use self::drift::Drift;
+pub(super) use self::infer::Stubs;
+pub(super) use self::members::Members;
 use super::query::{RowScope, bind_query, bind_sort_key};
 use super::stream::Additions;
 use super::{Binder, Bound, Reported, all};
@@ -53,10 +61,19 @@ pub fn lower(binder: &mut Binder, kind: &StepKind) -> Bound<()> {
         StepKind::Validation(spec) => return routing::validation(binder, spec),
         StepKind::TableTarget(spec) => return target::table(binder, spec),
         StepKind::FileTarget(spec) => return target::file(binder, spec),
+        StepKind::Script(spec) => return statements::script(binder, spec),
         StepKind::Broken => return Err(Reported(())),
     };
     binder.publish(None, stream);
     Ok(())
+}
+
+/// Adds what the flow's tables need once their layouts are final: their schemas, and their new columns.
+pub fn prepare_tables(binder: &mut Binder) -> Bound<()> {
+    let steps = &binder.flow.steps;
+    binder.program.effects.statements.sort_by_key(|own| steps[own.step.0].span);
+    all(binder.drifts.clone().iter().map(|drift| drift.record(binder)))?;
+    schemas::provide(binder)
 }
 
 fn row(fields: &[Field]) -> RowScope<'_> {

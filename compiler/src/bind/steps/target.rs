@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{apply, comparison, create, history, key_generation, or_if_null, row};
+use super::{apply, comparison, create, drift, history, key_generation, members, or_if_null, row, statements};
 use crate::bind::convert::Usage;
 use crate::bind::guards::while_empty;
 use crate::bind::query::bind_condition;
@@ -10,7 +10,7 @@ use crate::bind::stream::{Operation, Stream};
 use crate::bind::tables::scan_fields;
 use crate::bind::{Binder, Bound, Relation};
 use crate::catalog::{Filled, Table};
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::flow::{FileExport, KeyGeneration, LoadMode, SqlText, TableComparison, TableTarget};
 use crate::ir::{Export, Expr, Field, Load, Sink, Write};
 
@@ -48,6 +48,7 @@ pub fn file(binder: &mut Binder, spec: &FileExport) -> Bound<()> {
 }
 
 pub fn table(binder: &mut Binder, spec: &TableTarget) -> Bound<()> {
+    let hooks = statements::around_load(binder, spec);
     let stream = match &spec.mode {
         LoadMode::Apply { .. } | LoadMode::Replace { .. } => binder.input(&spec.from),
         LoadMode::Compare(comparison) => upsert(binder, comparison),
@@ -55,7 +56,9 @@ pub fn table(binder: &mut Binder, spec: &TableTarget) -> Bound<()> {
             comparison::compare(binder, comparison, Some(history))
                 .and_then(|changes| history::preserve(binder, history, changes))
                 .and_then(|versions| match key_generation {
-                    Some(keys) if !has_own_keys(&versions) => key_generation::number(binder, keys, versions),
+                    Some(keys) if !has_own_keys(&versions) || must_number(binder, &versions) => {
+                        key_generation::number(binder, keys, versions)
+                    }
                     _ => Ok(versions),
                 })
         }
@@ -68,19 +71,14 @@ pub fn table(binder: &mut Binder, spec: &TableTarget) -> Bound<()> {
         }
         None => binder.table(&spec.table, spec.table.span)?,
     };
-    if !table.transactional {
-        let mistake = Diagnostic::new(
-            Code::InvalidStep,
-            spec.table.span,
-            format!("{table} has no transactions, so a failed run could leave it half loaded"),
-        );
-        let name = binder.dialect_of(&table).table_text(&binder.full_name(&table));
-        return Err(binder.report(mistake.help(format!("convert it: ALTER TABLE {name} ENGINE = InnoDB;"))));
-    }
-    let stream = publish_and_read(binder, stream?);
-    create::take_in(binder, &table, &created_fields(&stream));
+    require_transactions(binder, &table, spec.table.span)?;
+    let mut stream = drift::without_ignored(binder, &table, stream?);
+    let loaded = loaded_fields(&stream, &table);
+    let table = drift::take_in(binder, table, &loaded, spec.table.span)?;
+    members::spare_inserted(binder, spec, &table, &mut stream)?;
+    let stream = publish_and_read(binder, stream);
     binder.note_disjoint(&table, &stream, matches!(spec.mode, LoadMode::Compare(_) | LoadMode::History { .. }));
-    let writes = match &spec.mode {
+    let mut writes = match &spec.mode {
         LoadMode::Apply { keys } => apply::writes(binder, stream, &table, keys.as_ref(), spec.table.span)?,
         LoadMode::Replace { filter, allow_empty } => {
             binder.require_operations(&stream, NEW_ROWS, "normal and insert rows")?;
@@ -92,8 +90,58 @@ pub fn table(binder: &mut Binder, spec: &TableTarget) -> Bound<()> {
             apply::writes(binder, stream, &table, None, spec.table.span)?
         }
     };
+    members::insert_unknown(binder, spec, &table, &mut writes)?;
+    if spec.options.truncate {
+        allow_truncate(binder, &table);
+    }
     load(binder, table, writes);
-    Ok(())
+    hooks
+}
+
+pub fn require_transactions(binder: &mut Binder, table: &Table, span: Span) -> Bound<()> {
+    if table.transactional {
+        return Ok(());
+    }
+    let message = format!("{table} has no transactions, so a failed run could leave it half loaded");
+    let name = binder.dialect_of(table).table_text(&binder.full_name(table));
+    let help = format!("convert it: ALTER TABLE {name} ENGINE = InnoDB;");
+    Err(binder.report(Diagnostic::new(Code::InvalidStep, span, message).help(help)))
+}
+
+/// TRUNCATE is used only where it leaves the same rows as DELETE.
+fn allow_truncate(binder: &mut Binder, table: &Arc<Table>) {
+    let dialect = binder.dialect_of(table);
+    let obstacle = match () {
+        () if dialect.truncate(&binder.full_name(table)).is_none() => {
+            format!("{} has no TRUNCATE to roll back", dialect.title)
+        }
+        () if table.is_view => "it is a view".into(),
+        () if !table.referenced_by.is_empty() => "a foreign key refers to it".into(),
+        () if table.features.writes_elsewhere() || table.features.row_security => {
+            "TRUNCATE would pass by its triggers, rules or policies".into()
+        }
+        () => {
+            binder.program.effects.truncated.push(table.clone());
+            return binder.note(binder.step, format!("truncates {table}, whose readers wait until the commit"));
+        }
+    };
+    binder.note(binder.step, format!("clears {table} with DELETE, since {obstacle}"));
+}
+
+/// The columns that a stream writes. A key that it generates is a `bigint`, however narrow its column.
+fn loaded_fields(stream: &Stream, table: &Table) -> Vec<Field> {
+    let mut fields = created_fields(stream);
+    if let Some(comparison) = stream.heading.comparison.as_ref().filter(|own| own.table.is(table))
+        && let Some(key) = comparison.generated_key.filter(|key| !comparison.supplied.contains(key))
+    {
+        fields.remove(key);
+    }
+    fields
+}
+
+fn must_number(binder: &Binder, changes: &Stream) -> bool {
+    let is_left_out = generated_key(changes).is_some();
+    changes.heading.comparison.as_ref().is_some_and(|own| is_left_out && own.members.must_number(binder, &own.table))
 }
 
 fn created_fields(stream: &Stream) -> Vec<Field> {
@@ -130,9 +178,9 @@ fn has_own_keys(changes: &Stream) -> bool {
 
 fn upsert(binder: &mut Binder, spec: &TableComparison) -> Bound<Stream> {
     let changes = comparison::compare(binder, spec, None)?;
-    match (&spec.generated_key, generated_key(&changes)) {
+    match &spec.generated_key {
         // Nothing else could give a new row its key.
-        (Some(column), Some((Filled::Null, false))) => {
+        Some(column) if generated_key(&changes) == Some((Filled::Null, false)) || must_number(binder, &changes) => {
             let (from, table, column) = (spec.from.clone(), spec.table.clone(), column.clone());
             key_generation::number(
                 binder,
@@ -202,7 +250,7 @@ fn clear(
 
 /// Targets on one table share a load: first all deletes, then the updates, then the inserts. So none of them sees a
 /// row that another adds, whatever their order.
-fn load(binder: &mut Binder, table: Arc<Table>, mut writes: Vec<Write>) {
+pub fn load(binder: &mut Binder, table: Arc<Table>, mut writes: Vec<Write>) {
     let earlier =
         binder.program.sinks.iter().position(|sink| matches!(sink, Sink::Load(load) if load.table.is(&table)));
     if let Some(Sink::Load(earlier)) = earlier.map(|position| binder.program.sinks.remove(position)) {

@@ -12,7 +12,9 @@ use crate::diagnostic::{Code, Diagnostic};
 use crate::flow::{Close, ColumnName, CurrentFlag, HistoryPreserving, OpenEnd, Spanned};
 use crate::ir::{Column, Expr};
 
-const DEFAULT_OPEN_END: NaiveDateTime = NaiveDate::from_ymd_opt(9999, 12, 31).unwrap().and_hms_opt(0, 0, 0).unwrap();
+pub const OPEN_END: NaiveDateTime = NaiveDate::from_ymd_opt(9999, 12, 31).unwrap().and_hms_opt(0, 0, 0).unwrap();
+/// Where a stub or an unknown member begins.
+pub const EARLIEST: NaiveDateTime = NaiveDate::from_ymd_opt(1900, 1, 1).unwrap().and_hms_opt(0, 0, 0).unwrap();
 
 /// Each `usize` is a position in the table.
 pub struct Versioning {
@@ -31,10 +33,10 @@ pub struct Period {
     to_is_nullable: bool,
 }
 
-struct Flag {
-    position: usize,
-    set: Expr,
-    reset: Expr,
+pub struct Flag {
+    pub position: usize,
+    pub set: Expr,
+    pub reset: Expr,
 }
 
 impl Versioning {
@@ -57,11 +59,35 @@ impl Versioning {
     /// Whether a table row is the current version: by its flag if there is one, else by its open end.
     pub fn is_current(&self, row: &[Column]) -> Expr {
         match (&self.flag, &self.period) {
-            (Some(Flag { position, set, .. }), _) if *set == Expr::boolean(true) => row[*position].expr(),
-            (Some(flag), _) => row[flag.position].expr().compare(Function::Eq, flag.set.clone()),
+            (Some(flag), _) => flag.is_set(&row[flag.position]),
             (None, Some(period)) => period.is_open(&row[period.to]),
             (None, None) => Expr::boolean(true),
         }
+    }
+
+    /// Whether a table row has an open end, in the target's spelling or a stub's.
+    pub fn never_ends(&self, row: &[Column]) -> Expr {
+        let Some(period) = &self.period else { return Expr::boolean(true) };
+        let end = &row[period.to];
+        let is_null = period.open_end.as_literal().is_some_and(Value::is_null);
+        let of_stub = is_null.then(|| end.expr().compare(Function::GtEq, moment(OPEN_END, &end.ty)));
+        Expr::any([period.is_open(end)].into_iter().chain(of_stub))
+    }
+
+    /// Makes a row that [`Versioning::never_ends`] a current version, and changes no more than that takes.
+    pub fn make_current(&self, cells: &mut [Cell], added: &mut Additions) {
+        if let Some(flag) = &self.flag {
+            added.set(&mut cells[flag.position], flag.set.clone());
+        }
+        if let Some(period) = self.period.as_ref().filter(|own| own.open_end.as_literal().is_some_and(Value::is_null)) {
+            added.set(&mut cells[period.to], period.open_end.clone());
+        }
+    }
+
+    /// The history columns of a row that always held and still does.
+    pub fn for_all_time(self, table: &Table) -> Vec<(usize, Expr)> {
+        let ends = |own: Period| [(own.from, moment(EARLIEST, &table.columns[own.from].ty)), (own.to, own.open_end)];
+        self.period.into_iter().flat_map(ends).chain(self.flag.map(|flag| (flag.position, flag.set))).collect()
     }
 
     /// Sets `valid_to` and the flag: closed at `next_start` where `closed` is true, and current elsewhere.
@@ -101,7 +127,7 @@ impl Period {
         let (from, to) = (from?, to?);
         let ty = &table.columns[to].ty;
         let open_end = match &spec.open_end {
-            OpenEnd::Default => moment(DEFAULT_OPEN_END, ty),
+            OpenEnd::Default => moment(OPEN_END, ty),
             OpenEnd::At(end) => moment(end.0, ty),
             OpenEnd::Null => Expr::null(ty.clone()),
         };
@@ -158,6 +184,24 @@ pub fn moment(value: NaiveDateTime, ty: &Type) -> Expr {
 }
 
 impl Flag {
+    /// A flag with the usual values for its column's type.
+    pub fn named(binder: &mut Binder, name: &ColumnName, table: &Table) -> Bound<Self> {
+        let ty = &table.columns[binder.table_position(table, name)?].ty;
+        if !(*ty == Type::Boolean || ty.is_text() || ty.is_number()) {
+            let message = format!("`{name}` of {table} is {ty}, but a flag is a boolean, a number or a text");
+            return Err(binder.report(Diagnostic::new(Code::TypeMismatch, name.span, message)));
+        }
+        Self::new(binder, &CurrentFlag { column: name.clone(), set: None, reset: None }, table)
+    }
+
+    pub fn is_set(&self, value: &Column) -> Expr {
+        if self.set == Expr::boolean(true) {
+            value.expr()
+        } else {
+            value.expr().compare(Function::Eq, self.set.clone())
+        }
+    }
+
     fn new(binder: &mut Binder, spec: &CurrentFlag, table: &Table) -> Bound<Self> {
         let position = binder.table_position(table, &spec.column)?;
         let ty = &table.columns[position].ty;

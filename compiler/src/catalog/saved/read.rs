@@ -288,6 +288,7 @@ impl TableDescription {
                 collation: self.collation.clone(),
                 part_of: self.part_of.clone(),
                 behind: Vec::new(),
+                definition: None,
                 resolves_conflicts: self.resolves_conflicts,
                 irregular: self.irregular.iter().map(position).try_collect()?,
             },

@@ -1,8 +1,10 @@
 //! Prepares a user's SELECT to run as a subquery and to pass through the database's command-line client.
 
+pub(crate) mod definition;
 mod expression;
 mod lexer;
 mod qualify;
+pub(crate) mod statements;
 mod values;
 
 use std::ops::Range;
@@ -37,7 +39,13 @@ impl Dialect {
             let message = "a `sql` step takes no parameters but those in its `params`, written as `:name`";
             return Err(tokens[marker].error(message));
         }
+        let mut written = self.for_clients(&tokens, is_declared)?;
+        written.extend(self.clause_for_order(&outermost).map(|clause| format!("\n{clause}")));
+        Ok(written.trim_ascii_start().to_owned())
+    }
 
+    /// The tokens' text, without what the command-line client would drop or interpret. A declared parameter stays as it is.
+    fn for_clients(&self, tokens: &[Token], is_declared: impl Fn(usize) -> bool) -> Result<String, NativeError> {
         let (mut written, mut begins_line) = (String::new(), true);
         for (position, token) in tokens.iter().enumerate() {
             let later = &tokens[position + 1..];
@@ -48,8 +56,7 @@ impl Dialect {
             written.push_str(if is_declared(position) { "" } else { self.separator(token, &written, later) });
             begins_line = token.kind == Kind::Space && (begins_line || token.text.contains('\n'));
         }
-        written.extend(self.clause_for_order(&outermost).map(|clause| format!("\n{clause}")));
-        Ok(written.trim_ascii_start().to_owned())
+        Ok(written)
     }
 
     /// The native type to assume for a result column. Text may have any native type, character set and collation.
