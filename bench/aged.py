@@ -156,6 +156,29 @@ def fact_remote(setting: Setting) -> Race:
     return Race("fact_sale", piped(setting, "lines", LINE, FACT_INSERT), {"auto": FACT_FLOW % "src"})
 
 
+def fact_inferred(setting: Setting) -> Race:
+    """One article in 100 has not reached its dimension yet, and gets a stub there."""
+    prepare_fact(setting, setting.dwh)
+    setting.dwh.execute("""
+      DELETE FROM dim_code WHERE code_sk % 100 = 42;
+      ALTER TABLE dim_code ADD inferred boolean NOT NULL DEFAULT false;""")
+    # A query that fills a new table may use several workers, and that of an INSERT may not.
+    stubs = """CREATE TEMP TABLE stubs (code_sk, code, inferred) AS
+      SELECT (SELECT max(code_sk) FROM dim_code) + row_number() OVER (ORDER BY code COLLATE "C"), code, true
+      FROM (SELECT DISTINCT code FROM lines l
+        WHERE code IS NOT NULL AND NOT EXISTS (SELECT FROM dim_code c WHERE c.code = l.code)) AS late"""
+    by_hand = commands(
+        setting.dwh,
+        "LOCK TABLE dim_code IN SHARE ROW EXCLUSIVE MODE",
+        stubs,
+        "INSERT INTO dim_code TABLE stubs",
+        FACT_INSERT,
+    )
+    inferring = "{ code_sk: code_sk }, infer: { generated_key: code_sk, flag: inferred }"
+    flow = (FACT_FLOW % "dwh").replace("{ code_sk: code_sk }", inferring)
+    return Race("(SELECT * FROM fact_sale LEFT JOIN dim_code USING (code_sk))", by_hand, {"auto": flow})
+
+
 def wide(setting: Setting) -> Race:
     """A master table of 120 columns is kept equal to another database's. One row in 100 changed."""
     kinds = [

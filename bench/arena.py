@@ -27,6 +27,7 @@ WORKLOADS: dict[str, Callable[[Setting], Race]] = {
     "first-load": aged.first_load,
     "fact": aged.fact,
     "fact-remote": aged.fact_remote,
+    "fact-inferred": aged.fact_inferred,
     "wide": aged.wide,
     "join": workloads.join,
     "copy": workloads.copy,
