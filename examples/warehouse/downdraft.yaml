@@ -1,3 +1,3 @@
 datastores:
-  erp: { url: "${ERP_URL:-sqlite:erp.db}" }
-  dwh: { url: "${DWH_URL:-sqlite:dwh.db}" }
+  erp: { url: "${ERP_URL:-sqlite:erp.db}", schema: "${ERP_SCHEMA:-}" }
+  dwh: { url: "${DWH_URL:-sqlite:dwh.db}", schema: "${DWH_SCHEMA:-}" }

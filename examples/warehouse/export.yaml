@@ -2,8 +2,8 @@
 steps:
   result:
     query: |
-      SELECT f.ordered, coalesce(c.region, 'Unknown') AS region, count(*) AS orders, sum(f.amount) AS amount
-      FROM dwh.fact_sales f LEFT JOIN dwh.dim_customer c ON c.customer_sk = f.customer_sk
+      SELECT f.ordered, c.region, count(*) AS orders, sum(f.amount) AS amount
+      FROM dwh.fact_sales f JOIN dwh.dim_customer c ON c.customer_sk = f.customer_sk
       GROUP BY 1, 2
       ORDER BY 1, 2
   write:

@@ -16,6 +16,10 @@ steps:
       valid_from: valid_from
       valid_to: valid_to
       default: { customer_sk: "0" }
+      infer:
+        generated_key: customer_sk
+        flag: is_inferred
+        set: { region: "'Not known yet'", is_current: "true" }
   with_product:
     lookup:
       from: with_customer
@@ -35,10 +39,16 @@ steps:
   sales:
     query: |
       SELECT channel, order_id, ordered, customer_sk, product_sk, quantity,
-             CAST(quantity * price AS decimal(12,2)) AS amount
+             CAST(quantity * price AS decimal(12,2)) AS amount, current_date AS first_loaded
       FROM checked.pass
   load:
-    target: { from: sales, table: dwh.fact_sales, mode: sync, keys: [channel, order_id], create: true }
+    target:
+      from: sales
+      table: dwh.fact_sales
+      create: true
+      mode: sync
+      keys: [channel, order_id]
+      insert_only: [first_loaded]
   rejected:
     query: SELECT channel, order_id, sku, quantity, failed_rules FROM checked.fail
   keep_aside:

@@ -14,4 +14,4 @@ steps:
   today:
     source: { file: "data/${as_of:YYYY-MM-DD}/erp/${name}.csv", columns: "${columns}", optional: true }
   enter:
-    target: { from: today, table: "erp.${name}", mode: upsert, keys: "${key}", create: true }
+    target: { from: today, table: "erp.${name}", mode: upsert, keys: "${key}", create: true, on_drift: alter }

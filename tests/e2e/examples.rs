@@ -59,6 +59,7 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
                  2025-02-28,North,1,79.80\n\
                  2025-03-01,East,1,78.00\n\
                  2025-03-01,South,2,1275.00\n\
+                 2025-03-02,East,1,13.00\n\
                  2025-03-02,North,1,39.00\n\
                  2025-03-02,South,1,34.90\n\
                  2025-03-02,Unknown,1,34.90\n\
@@ -70,6 +71,8 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
     ),
 ];
 
+const VARIABLES: [&str; 4] = ["ERP_URL", "ERP_SCHEMA", "DWH_URL", "DWH_SCHEMA"];
+
 fn copy_of_examples() -> Project {
     let project = Project::empty();
     project.copy(&repository().join("examples"), ".");
@@ -79,7 +82,7 @@ fn copy_of_examples() -> Project {
 fn run(project: &Project, arguments: &[&str]) {
     let mut command = Command::new("bash");
     command.arg(project.path("run")).args(arguments).env("DOWNDRAFT", env!("CARGO_BIN_EXE_downdraft"));
-    Outcome::of(command.env_remove("ERP_URL").env_remove("DWH_URL")).success();
+    Outcome::of(VARIABLES.iter().fold(&mut command, Command::env_remove)).success();
 }
 
 fn each_example_gives_its_files(layout: Layout) {
@@ -106,6 +109,38 @@ fn each_example_gives_its_files(layout: Layout) {
 in_each_layout!(results, each_example_gives_its_files);
 
 #[test]
+fn the_warehouse_deploys_to_an_empty_database_and_survives_a_new_column_and_a_late_member() {
+    let (project, database) = (copy_of_examples(), Database::new(Server::Postgres));
+    let call = |verb: &str, night: &str| {
+        let mut command = project.command(&[verb, "warehouse", "--env=postgres", "--as-of", night]);
+        VARIABLES.iter().fold(&mut command, Command::env_remove);
+        Outcome::of(command.env("ERP_URL", database.url.as_str()).env("DWH_URL", database.url.as_str())).success();
+    };
+    call("check", "2025-03-01");
+    call("run", "2025-03-01..2025-03-02");
+    let late = "SELECT customer_sk, region, is_inferred::int, first_loaded
+        FROM dwh.fact_sales JOIN dwh.dim_customer USING (customer_sk) WHERE order_id = 76";
+    assert_eq!(database.lines(late), ["6 | Not known yet | 1 | 2025-03-02"]);
+
+    call("check", "2025-03-03");
+    call("run", "2025-03-03");
+    assert_eq!(database.lines(late), ["6 | East | 0 | 2025-03-02"]);
+    let versions = "SELECT customer_sk, name, coalesce(segment, '-'), is_current::int FROM dwh.dim_customer ORDER BY 1";
+    let wanted = [
+        "0 | Unknown | - | 1",
+        "1 | Harbour Café | - | 0",
+        "2 | Mill Bakery | retail | 1",
+        "3 | Corner Deli | retail | 1",
+        "4 | Harbour Café | hospitality | 1",
+        "5 | Station Kiosk | retail | 1",
+        "6 | Ferry Bar | hospitality | 1",
+    ];
+    assert_eq!(database.lines(versions), wanted);
+    let index = "SELECT schemaname FROM pg_indexes WHERE indexname = 'fact_sales_by_customer'";
+    assert_eq!(database.lines(index), ["dwh"]);
+}
+
+#[test]
 fn every_example_is_listed() {
     let folders = entries(&repository().join("examples")).into_iter().filter(|path| path.is_dir());
     let names: Vec<_> = folders.map(|path| path.file_name().unwrap().to_owned()).collect();
@@ -130,9 +165,14 @@ fn snapshots() {
 }
 
 #[test]
-fn a_dimension_with_every_feature_has_a_script_that_is_short_enough_to_review() {
+fn a_dimension_with_every_history_feature_has_a_script_that_is_short_enough_to_review() {
     let project = copy_of_examples();
     run(&project, &["warehouse"]);
+    let flow =
+        project.read("warehouse/dim_customer.yaml").unwrap().replace("c.*", "c.customer_id, trim(c.name) AS name");
+    let (without_members, _) = flow.split_once("      unknown_member").unwrap();
+    project.write("warehouse/dim_customer.yaml", without_members.replace("dwh.dim_customer", "dwh.customers"));
+    project.output(&["run", "warehouse/dim_customer.yaml", "--as-of=2025-03-03"]);
     let script = project.output(&["sql", "warehouse/dim_customer.yaml", "--as-of=2025-03-03", "--dialect=postgres"]);
     assert!(script.lines().count() < 170, "{script}");
     assert_eq!([script.matches(": check that ").count(), script.matches("THEN 'delete'").count()], [6, 1], "{script}");
