@@ -235,12 +235,9 @@ impl Checker<'_> {
         step
     }
 
-    fn lookup(&mut self, mut step: Box<Lookup>) -> Box<Lookup> {
-        if let Some(infer) = &mut step.infer {
-            infer.table = TableName::from_parts(&step.table);
-            if step.keys.is_empty() {
-                self.refuse(&["infer"], "needs `keys`, since it makes one stub for each key");
-            }
+    fn lookup(&mut self, step: Box<Lookup>) -> Box<Lookup> {
+        if step.keys.is_empty() {
+            self.refuse(&["infer"], "needs `keys`, since it makes one stub for each key");
         }
         let has_condition = !step.keys.is_empty() || step.as_of.is_some();
         self.require(has_condition, step.keys.span, "`keys` needs at least one pair of columns");

@@ -156,6 +156,12 @@ impl Flow {
         for (name, span) in kind.portable_sql().into_iter().flat_map(relation_names) {
             references.extend(self.resolve(&name, span).ok().map(|reference| (reference, span)));
         }
+        let table = looked_up.and_then(|name| self.resolve(name, name.span).ok());
+        if let (StepKind::Lookup(lookup), Some(Reference::Table(table))) = (&mut self.steps[position].kind, table)
+            && let Some(infer) = &mut lookup.infer
+        {
+            infer.table = Some(table);
+        }
         if !mistakes.is_empty() {
             self.mistakes.extend(mistakes);
             self.steps[position].kind = StepKind::Broken;

@@ -46,7 +46,7 @@ pub struct Infer {
     /// `column: expression`, over the input.
     #[serde(default)]
     pub set: IndexMap<ColumnName, SqlText>,
-    /// The lookup's `table`.
+    /// The table that the lookup's `table` stands for, once the steps are connected.
     #[serde(skip)]
     pub table: Option<TableName>,
 }
