@@ -43,7 +43,9 @@ pub fn preview(binder: &mut Binder, output: &str, limit: Option<u64>) -> Bound<(
 }
 
 pub fn diff(binder: &mut Binder) {
-    let sinks = std::mem::take(&mut binder.program.sinks).into_iter().map(|sink| {
+    let mut sinks = std::mem::take(&mut binder.program.sinks);
+    sinks.retain(|sink| !matches!(sink, Sink::Load(load) if binder.program.is_events_table(&load.table)));
+    let sinks = sinks.into_iter().map(|sink| {
         binder.step = sink.step();
         match sink {
             Sink::Load(load) => diff_load(binder, load),

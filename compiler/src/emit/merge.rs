@@ -20,7 +20,11 @@ impl Planner<'_> {
         let (table, database) = (&*load.table, load.table.database);
         let name = self.context.own_name(table);
         let (mut statements, uses) = self.write(database, load.step, |writer| writer.merge(load, name))?;
-        let commit = Action::Commit { database, sql: statements.remove(0).to_string(), targets: vec![target] };
+        // Events are remembered first, so a run that fails in between is finished by the same input.
+        let is_target = !self.context.program.is_events_table(table);
+        let targets = Vec::from_iter(is_target.then_some(target));
+        let commit = Action::Commit { database, sql: statements.remove(0).to_string(), targets };
+        statements.retain(|_| is_target);
         let count = |(number, (statement, write)): (usize, (Statement, &Write))| {
             let change = match write {
                 Write::Clear { .. } | Write::Delete { .. } => Change::Deleted,

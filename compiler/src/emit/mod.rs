@@ -98,7 +98,8 @@ impl Context<'_> {
         match sink {
             // Two datastores may name one table.
             Sink::Load(load) => {
-                self.loads().find(|first| first.table.is(&load.table)).map(|first| first.table.to_string())
+                let target = self.program.target_of(&load.table);
+                self.loads().find(|first| first.table.is(target)).map(|first| first.table.to_string())
             }
             Sink::Export(export) => Some(export.file.path.clone()),
             Sink::Show(_) | Sink::Count(_) => None,

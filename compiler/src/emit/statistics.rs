@@ -23,7 +23,8 @@ pub(super) fn tasks(context: &Context, database: DatabaseId) -> Vec<Task> {
 
 fn of_target(context: &Context, load: &Load) -> Vec<Task> {
     let (table, database) = (&load.table, load.table.database);
-    let Some(target) = context.targets().iter().position(|name| *name == table.to_string()) else { return Vec::new() };
+    let counted_as = context.program.target_of(table).to_string();
+    let Some(target) = context.targets().iter().position(|name| *name == counted_as) else { return Vec::new() };
     let (dialect, name) = (context.dialect(database), context.own_name(table));
     let (phase, statements) = match dialect.analyze_first_load(&name).filter(|_| table.rows == Some(0)) {
         Some(statement) => (Phase::Apply, vec![statement]),

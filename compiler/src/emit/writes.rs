@@ -37,7 +37,8 @@ impl Planner<'_> {
                 Write::Update { set, .. } => (Change::Updated, format!("update {} in {table}", listed(table, set))),
                 Write::Insert { .. } => (Change::Inserted, format!("insert into {table}")),
             };
-            let tally = load.counted.then_some(Tally { target, change });
+            let is_counted = load.counted && !self.context.program.is_events_table(table);
+            let tally = is_counted.then_some(Tally { target, change });
             match write {
                 Write::Insert { rows, values } if rows.site.database() != Some(database) => {
                     let (rows, into) = self.bulk_insert(table, rows, values, tally);

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::file_keys;
 use super::parameters::{CLOCK, Paths};
 use super::target_options::{OnDrift, TargetOptions};
 use super::values::Character;
@@ -14,6 +13,7 @@ use super::{
     LoadMode, Lookup, NativeSql, OnMissing, Spanned, Step, StepKind, TableComparison, TableSource, TableTarget,
     TransferObject,
 };
+use super::{events, file_keys};
 use crate::catalog::{FileFormat, FileSpec, FileTarget, OnError, Quote, TextLayout};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::name::{Name, TableName};
@@ -313,9 +313,14 @@ impl Checker<'_> {
         if let Some(table) = target.table.take() {
             self.refuse(&[FILE_TARGET_KEYS, TEXT_LAYOUT_KEYS].concat(), "is for files, and this target loads a table");
             let (from, create) = (target.from.clone(), target.create);
+            let events = target.events.take();
+            if let Some(events) = &events {
+                self.require(!events.order_by.is_empty(), events.order_by.span, "`order_by` needs an expression");
+                events::refusals(&target).into_iter().for_each(|(keys, reason)| self.refuse(keys, reason));
+            }
             let options = self.target_options(&mut target);
             let mode = self.load_mode(target, &table)?;
-            return Some(StepKind::TableTarget(Box::new(TableTarget { from, table, create, options, mode })));
+            return Some(StepKind::TableTarget(Box::new(TableTarget { from, table, create, options, mode, events })));
         }
         self.require(target.file.is_some(), self.span, "a target needs `table` or `file`");
         let path = target.file?;

@@ -3,6 +3,7 @@
 mod check;
 mod clock;
 mod effects;
+mod events;
 mod file_keys;
 mod for_each;
 mod graph;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use chrono::NaiveDateTime;
 pub(crate) use clock::CLOCK_FUNCTIONS;
 pub use effects::{Effect, TableEffects};
+pub use events::{Events, Retention};
 use indexmap::IndexMap;
 pub(crate) use parameters::stand_in;
 pub use parameters::{Parameter, is_secret_name};

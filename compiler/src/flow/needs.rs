@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Flow, NativeSql, OnDrift, Step, StepKind, TransferObject};
+use super::{Events, Flow, NativeSql, OnDrift, Step, StepKind, TransferObject};
 use crate::catalog::{Catalog, FileSpec, FileTarget, NativeQuery, Needs};
 use crate::name::{Name, TableName};
 use crate::syntax::native::tables_in_native_sql;
@@ -24,6 +24,9 @@ impl Flow {
                 StepKind::FileSource(source) => needs.files.push((step.name.clone(), source.file.value.clone())),
                 StepKind::Sql(sql) if sql.columns.is_none() && sql.inputs.is_empty() => {
                     needs.queries.push(self.native_query(step, sql));
+                }
+                StepKind::TableTarget(target) if target.events.is_some() => {
+                    needs.tables.extend(Events::tables_to_describe(&target.table));
                 }
                 StepKind::DataTransfer(transfer) => {
                     if let TransferObject::Table { table: Some(table), .. } = &transfer.object {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{ColumnName, ColumnType, Infer, Moment, OpenEnd, RelationName, Script, Spanned, SqlText, TargetOptions};
+use super::{ColumnName, ColumnType, Events, Infer, Moment, OpenEnd, RelationName, Script, Spanned, SqlText, TargetOptions};
 use crate::catalog::{FileSpec, FileTarget, OnError};
 use crate::diagnostic::Span;
 use crate::ir::Limit;
@@ -390,6 +390,8 @@ pub struct TableTarget {
     pub create: bool,
     pub options: TargetOptions,
     pub mode: LoadMode,
+    /// Only with `upsert` and `history`.
+    pub events: Option<Events>,
 }
 
 /// Modes such as `history` are shorthand, and hold the steps that they expand to. Each has the target's `from`.
@@ -471,7 +473,11 @@ impl StepKind {
             Self::TableTarget(target) => match &target.mode {
                 LoadMode::Apply { .. } => Vec::new(),
                 LoadMode::Replace { filter, .. } => filter.iter().collect(),
-                LoadMode::Compare(comparison) | LoadMode::History { comparison, .. } => comparison.expressions(),
+                LoadMode::Compare(comparison) | LoadMode::History { comparison, .. } => comparison
+                    .expressions()
+                    .into_iter()
+                    .chain(target.events.iter().flat_map(Events::expressions))
+                    .collect(),
             },
             _ => Vec::new(),
         }

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 
-use super::Spanned;
+use super::{Retention, Spanned};
 use crate::catalog::{FileFormat, Header, LineEnd, Quote, Treatment};
 use crate::ir::Limit;
 use crate::name::{Name, TableName};
@@ -74,6 +74,7 @@ written_as_text! {
     ColumnType => { "type": "string", "examples": ["int", "bigint", "decimal(12,2)", "text", "date", "timestamp"] },
     Moment => { "type": "string", "examples": ["1900-01-01"] },
     Limit => { "type": ["integer", "string"], "description": "A count of rows, or a share such as 10%." },
+    Retention => { "type": "string", "examples": ["36h", "90d", "12w"] },
     Character => { "type": "string" },
     Header => { "type": ["boolean", "integer"] },
     Delimiter => { "type": "string", "examples": [";", "tab", "~|~"] },

@@ -308,6 +308,7 @@ pub(super) struct Target {
     pub order_by: Vec<SqlText>,
     #[serde(default)]
     pub method: ComparisonMethod,
+    pub events: Option<super::Events>,
     /// A change in one of these makes a new version. By default, `compare`.
     pub track: Option<Vec<ColumnName>>,
     /// The column that holds where a version begins.

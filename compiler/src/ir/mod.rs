@@ -25,8 +25,8 @@ pub use fetch::{Fetch, NarrowedFetch, Piece, Sql};
 pub use function::{Let, NativeCallee, NativeFunction, Variable};
 pub use lookup::{Lookup, Period};
 pub use program::{
-    Count, Export, Guard, KeyMatch, Load, Program, Severity, Shared, SharedId, Show, Shown, Sink, Step, StepId,
-    Transfer, Write,
+    Count, EventsTable, Export, Guard, KeyMatch, Load, Program, Severity, Shared, SharedId, Show, Shown, Sink, Step,
+    StepId, Transfer, Write,
 };
 pub use reads::Read;
 pub use rel::{Join, JoinKind, Narrow, Op, Rel, Side};

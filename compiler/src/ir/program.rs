@@ -27,6 +27,14 @@ pub struct Program {
     /// The datastores that a run would load, in a preview or a diff whose native SQL may need rows moved there.
     pub would_load: Vec<String>,
     pub effects: Effects,
+    pub events_tables: Vec<EventsTable>,
+}
+
+/// Where a target's events are remembered. Its load is a part of the target's, so counts, diffs and lineage omit it.
+#[derive(Clone, Debug)]
+pub struct EventsTable {
+    pub table: Arc<Table>,
+    pub target: Arc<Table>,
 }
 
 #[derive(Clone, Debug)]
@@ -267,6 +275,15 @@ impl Program {
     /// Whether a load inserts the stubs of a lookup. Doing that again changes nothing.
     pub fn infers_members(&self, load: &Load) -> bool {
         self.steps[load.step.0].kind == "lookup"
+    }
+
+    pub fn is_events_table(&self, table: &Table) -> bool {
+        self.events_tables.iter().any(|own| own.table.is(table))
+    }
+
+    /// The target that a load of `table` belongs to: the table itself, unless it is an events table.
+    pub fn target_of<'a>(&'a self, table: &'a Table) -> &'a Table {
+        self.events_tables.iter().find(|own| own.table.is(table)).map_or(table, |own| &own.target)
     }
 
     /// The trees of the guards and sinks.

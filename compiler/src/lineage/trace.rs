@@ -95,6 +95,8 @@ impl Tracer<'_> {
         let rows = self.graph.of(Need::Rows, inputs.iter().copied());
         let mut conditions = Vec::new();
         match &*rel.op {
+            // It holds only what earlier runs took from the same input.
+            Op::Scan(scan) if self.program.is_events_table(&scan.table) && self.tracks_changes(step) => {}
             Op::Scan(scan) => {
                 let dataset = self.lineage.table(&scan.table);
                 self.read(step, dataset, rows, scan.columns.iter().map(|(column, at)| (column, Some(*at))).collect());
@@ -240,6 +242,7 @@ impl Tracer<'_> {
 
     fn sink(&mut self, sink: &Sink) {
         match sink {
+            Sink::Load(load) if self.program.is_events_table(&load.table) => {}
             Sink::Load(load) => self.load(load),
             Sink::Export(export) => {
                 let (dataset, rows) =

@@ -16,7 +16,7 @@ impl Workspace {
         decorrelate(program);
         let name = |sink: &Sink| {
             let name = match sink {
-                Sink::Load(load) => load.table.to_string(),
+                Sink::Load(load) => program.target_of(&load.table).to_string(),
                 Sink::Export(export) => export.file.path.clone(),
                 _ => return None,
             };

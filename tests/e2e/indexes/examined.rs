@@ -1,4 +1,4 @@
-//! How many rows of the table `big` a run examines, by each server's own count.
+//! How many rows of the table `big`, and of its events table, a run examines, by each server's own count.
 
 use std::thread::sleep;
 use std::time::Duration;
@@ -38,20 +38,20 @@ fn rows_read(database: &Database) -> u64 {
             }
             database.execute("SELECT pg_stat_force_next_flush()");
             number(
-                "SELECT seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE relname = 'big')
-                 FROM pg_stat_user_tables WHERE relname = 'big'",
+                "SELECT sum(seq_tup_read) + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE relname LIKE '%big')
+                 FROM pg_stat_user_tables WHERE relname LIKE '%big' AND schemaname NOT LIKE 'pg_temp%'",
             )
         }
         Server::Mariadb => {
             database.execute("SET GLOBAL userstat = 1");
             number(&format!(
                 "SELECT coalesce(sum(rows_read), 0) FROM information_schema.table_statistics
-                 WHERE table_schema = '{name}' AND table_name = 'big'"
+                 WHERE table_schema = '{name}' AND table_name LIKE '%big'"
             ))
         }
         _ => number(&format!(
             "SELECT coalesce(sum(count_fetch), 0) FROM performance_schema.table_io_waits_summary_by_table
-             WHERE object_schema = '{name}' AND object_name = 'big'"
+             WHERE object_schema = '{name}' AND object_name LIKE '%big'"
         )),
     }
 }

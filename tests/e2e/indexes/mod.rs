@@ -1,6 +1,7 @@
 //! An index stays usable: each flow is judged by its rows, and by how many the server examined to find them.
 
 mod bounds;
+mod events;
 mod examined;
 mod filters;
 mod keys;

@@ -4,6 +4,7 @@ mod aged;
 mod cascades;
 mod created;
 mod drift;
+mod events;
 mod lookups;
 mod members;
 mod order;

@@ -5,6 +5,8 @@ mod answers;
 mod comparisons;
 mod constants;
 mod data;
+mod event_model;
+mod events;
 mod expressions;
 mod grammar;
 mod histories;

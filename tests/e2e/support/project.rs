@@ -167,7 +167,8 @@ impl Project {
     #[track_caller]
     pub fn assert_no_other_tables(&self) {
         let mut others: Vec<_> = self.databases().iter().flat_map(Database::tables).collect();
-        others.retain(|name| !self.tables.borrow().keys().any(|table| self.locate(table).1 == name));
+        let is_declared = |name: &str| self.tables.borrow().keys().any(|table| self.locate(table).1 == name);
+        others.retain(|name| !is_declared(name) && !name.strip_prefix("downdraft_events_").is_some_and(is_declared));
         assert!(others.is_empty(), "tables were left behind: {others:?}");
     }
 

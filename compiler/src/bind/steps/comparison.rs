@@ -157,7 +157,7 @@ fn visible_rows(
     Ok((Relation { rel: members.with_plain_flag(binder, table, rel.filter(condition)), fields, order }, deciding))
 }
 
-fn require_supplied(
+pub fn require_supplied(
     binder: &mut Binder,
     supplied: &[usize],
     position: usize,

@@ -6,6 +6,7 @@ mod assertion;
 mod comparison;
 mod create;
 mod drift;
+mod events;
 mod history;
 mod history_sequence;
 mod infer;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{apply, comparison, create, drift, history, key_generation, members, or_if_null, row, statements};
+use super::{apply, comparison, create, drift, events, history, key_generation, members, or_if_null, row, statements};
 use crate::bind::convert::Usage;
 use crate::bind::guards::while_empty;
 use crate::bind::query::bind_condition;
@@ -11,7 +11,7 @@ use crate::bind::tables::scan_fields;
 use crate::bind::{Binder, Bound, Relation};
 use crate::catalog::{Filled, Table};
 use crate::diagnostic::{Code, Diagnostic, Span};
-use crate::flow::{FileExport, KeyGeneration, LoadMode, SqlText, TableComparison, TableTarget};
+use crate::flow::{Events, FileExport, KeyGeneration, LoadMode, SqlText, TableComparison, TableTarget};
 use crate::ir::{Export, Expr, Field, Load, Sink, Write};
 
 const NEW_ROWS: &[Operation] = &[Operation::Normal, Operation::Insert];
@@ -51,16 +51,17 @@ pub fn table(binder: &mut Binder, spec: &TableTarget) -> Bound<()> {
     let hooks = statements::around_load(binder, spec);
     let stream = match &spec.mode {
         LoadMode::Apply { .. } | LoadMode::Replace { .. } => binder.input(&spec.from),
-        LoadMode::Compare(comparison) => upsert(binder, comparison),
+        LoadMode::Compare(comparison) => upsert(binder, comparison, spec.events.as_ref()),
         LoadMode::History { comparison, history, key_generation } => {
-            comparison::compare(binder, comparison, Some(history))
-                .and_then(|changes| history::preserve(binder, history, changes))
-                .and_then(|versions| match key_generation {
-                    Some(keys) if !has_own_keys(&versions) || must_number(binder, &versions) => {
-                        key_generation::number(binder, keys, versions)
-                    }
-                    _ => Ok(versions),
-                })
+            let versions = match &spec.events {
+                Some(events) => events::changes(binder, events, comparison, Some(history)),
+                None => comparison::compare(binder, comparison, Some(history))
+                    .and_then(|changes| history::preserve(binder, history, changes)),
+            };
+            versions.and_then(|versions| match key_generation {
+                Some(keys) if !has_own_keys(&versions) || must_number(binder, &versions) => key_generation::number(binder, keys, versions),
+                _ => Ok(versions),
+            })
         }
     };
     let table = match binder.find_table(&spec.table, spec.table.span)? {
@@ -176,8 +177,11 @@ fn has_own_keys(changes: &Stream) -> bool {
     })
 }
 
-fn upsert(binder: &mut Binder, spec: &TableComparison) -> Bound<Stream> {
-    let changes = comparison::compare(binder, spec, None)?;
+fn upsert(binder: &mut Binder, spec: &TableComparison, events: Option<&Events>) -> Bound<Stream> {
+    let changes = match events {
+        Some(events) => events::changes(binder, events, spec, None)?,
+        None => comparison::compare(binder, spec, None)?,
+    };
     match &spec.generated_key {
         // Nothing else could give a new row its key.
         Some(column) if generated_key(&changes) == Some((Filled::Null, false)) || must_number(binder, &changes) => {
