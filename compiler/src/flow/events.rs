@@ -72,6 +72,8 @@ pub(super) fn refusals(target: &Target) -> Vec<(&'static [&'static str], &'stati
             "is about absent keys, but with `events` only `delete_when` deletes",
         ),
         (&["duplicates", "order_by"], "does not go with `events`, which has an `order_by` of its own"),
+        (&["insert_only"], "does not go with `events`, which may come in any order; give the column a default"),
+        (&["inferred_flag"], "does not go with `events`, for which a stub is a row like any other"),
         (&["filter"], "does not go with `events`; add the columns that tell the slices apart to `keys`"),
     ];
     if target.method != ComparisonMethod::Auto {

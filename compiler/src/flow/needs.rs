@@ -27,6 +27,7 @@ impl Flow {
                 }
                 StepKind::TableTarget(target) if target.events.is_some() => {
                     needs.tables.extend(Events::tables_to_describe(&target.table));
+                    needs.alterable.push(Events::table_beside(&target.table));
                 }
                 StepKind::DataTransfer(transfer) => {
                     if let TransferObject::Table { table: Some(table), .. } = &transfer.object {

@@ -7,7 +7,9 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{ColumnName, ColumnType, Events, Infer, Moment, OpenEnd, RelationName, Script, Spanned, SqlText, TargetOptions};
+use super::{
+    ColumnName, ColumnType, Events, Infer, Moment, OpenEnd, RelationName, Script, Spanned, SqlText, TargetOptions,
+};
 use crate::catalog::{FileSpec, FileTarget, OnError};
 use crate::diagnostic::Span;
 use crate::ir::Limit;

@@ -104,7 +104,6 @@ fn a_new_column_loses_nothing_and_makes_no_version(server: Server) {
     load(&project, first);
     project.database("src").execute("ALTER TABLE feed ADD tier int");
     project.database("dwh").execute("ALTER TABLE dim ADD tier int; UPDATE dim SET tier = 7 WHERE city = 'Oslo'");
-    project.database("dwh").execute("ALTER TABLE downdraft_events_dim ADD tier int");
     project.declare("src.feed", &format!("{DATED_FEED}, tier int"));
     project.declare("dwh.dim", &format!("{DIM}, tier int"));
     load(&project, "1 | 2024-01-09 | U | Lima | 8 \n 2 | 2024-01-01 | I | Rome | 9");
@@ -121,6 +120,43 @@ fn a_new_column_loses_nothing_and_makes_no_version(server: Server) {
     project.declare("src.feed", &format!("{DATED_FEED}, tier int"));
     load(&project, "1 | 2024-01-15 | U | Lima | 8");
     project.assert_rows("dwh.dim", rows);
+}
+
+on_each_server!(the_events_table_grows_with_its_target);
+fn the_events_table_grows_with_its_target(server: Server) {
+    let project = Project::new(Layout::One(server));
+    project.create("src.feed", "id int, since date, op varchar(1), city varchar(4)", "1 | 2024-01-01 | I | Oslo");
+    let options = "create: true, columns: { note: int }, on_drift: alter, unknown_member: { sk: 0, id: 2 }";
+    write_flow(&project, &format!("{HISTORY}, {options}, post_sql: UPDATE dim SET note = 1"), "order_by: [since]");
+    project.output(&["run", "flow.yaml"]);
+    project.database("src").execute("DROP TABLE feed");
+    let events = "1 | 2024-01-03 | U | Oslo | 5 \n 2 | 2024-01-02 | I | Ouagadougou | 6";
+    project.create("src.feed", "id int, since date, op varchar(1), city varchar(11), tier int", events);
+    for command in ["diff", "run"] {
+        assert_eq!(counts(&project, &[command, "flow.yaml"], "dwh.dim"), [1, 1, 0], "{command}");
+    }
+    project.declare("dwh.dim", "sk bigint, id int, city varchar(11), tier int, note int, since date");
+    project.assert_rows(
+        "dwh.dim",
+        "0 | 2 | NULL | NULL | 1 | 1900-01-01 \n 1 | 1 | Oslo | 5 | 1 | 2024-01-01
+         2 | 2 | Ouagadougou | 6 | 1 | 2024-01-02",
+    );
+}
+
+#[test]
+fn a_flow_may_read_the_table_that_it_creates_and_leave_columns_out() {
+    let project = Project::new(SQLITE);
+    project.create("src.feed", FEED, "1 | 2 | I | Oslo");
+    let flow = "steps:
+  fresh: { query: SELECT * FROM src.feed WHERE seq > (SELECT coalesce(max(seq), 0) - 5 FROM dwh.people) }
+  load:
+    target: { from: fresh, table: dwh.people, mode: upsert, keys: [id], create: true, columns: { seq: int },
+              on_drift: ignore, events: { order_by: [seq], delete_when: \"op = 'D'\" } }";
+    project.write("flow.yaml", flow);
+    project.output(&["run", "flow.yaml"]);
+    project.database("src").execute("ALTER TABLE feed ADD tier int; INSERT INTO feed VALUES (1, 3, 'U', 'Lima', 7)");
+    project.output(&["run", "flow.yaml"]);
+    assert_eq!(lines(&project, "*", "people"), ["1 | Lima | 3"]);
 }
 
 #[test]
@@ -268,6 +304,8 @@ fn keys_that_do_not_go_with_events_are_mistakes() {
             "order_by: [since]",
             "needs `valid_from`",
         ),
+        (format!("{UPSERT}, insert_only: [city]"), "order_by: [since]", "`insert_only` does not go with `events`"),
+        (format!("{UPSERT}, inferred_flag: city"), "order_by: [since]", "`inferred_flag` does not go with `events`"),
         (UPSERT.into(), "order_by: []", "needs an expression"),
         (UPSERT.into(), "order_by: [since], remember: 90", "write 36h, 90d or 12w"),
         (UPSERT.into(), "order_by: [id]", "a column `since`, which dwh.people lacks"),

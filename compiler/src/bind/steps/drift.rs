@@ -73,9 +73,14 @@ pub fn take_in(binder: &mut Binder, table: Arc<Table>, fields: &[Field], span: S
     let flag = flag.filter(|name| find(&table, &name.text).is_err() && !is_declared(&name.text));
     let wanted = given.chain(declared.iter().map(|(name, ty)| (&name.text, *ty)));
 
-    let mut after = (*table).clone();
     let wanted = wanted.map(|(name, ty)| (name.clone(), ty.clone()));
     let wanted = wanted.chain(flag.map(|name| (name.text.clone(), Type::Boolean))).collect_vec();
+    alter(binder, table, wanted, span)
+}
+
+/// The table with the wanted columns added, or widened where they are text or numbers.
+pub fn alter(binder: &mut Binder, table: Arc<Table>, wanted: Vec<(String, Type)>, span: Span) -> Bound<Arc<Table>> {
+    let mut after = (*table).clone();
     all(wanted.into_iter().map(|(name, ty)| fit(binder, &mut after, name, ty, span)))?;
     if after.columns == table.columns {
         return Ok(table);

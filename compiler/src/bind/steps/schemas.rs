@@ -8,7 +8,9 @@ use crate::ir::{NewSchema, StepId};
 use crate::name::Name;
 
 pub fn provide(binder: &mut Binder) -> Bound<()> {
-    let created = binder.program.loads().filter(|load| load.create).map(|load| (load.step, load.table.clone()));
+    // An events table is in its target's schema.
+    let created = binder.program.loads().filter(|load| load.create && !binder.program.is_events_table(&load.table));
+    let created = created.map(|load| (load.step, load.table.clone()));
     all(created.collect::<Vec<_>>().into_iter().map(|(step, table)| {
         let span = binder.targets_on(&table).first().map_or(Span::default(), |target| target.table.span);
         let datastore = &binder.catalog.datastores[&table.datastore];

@@ -59,7 +59,9 @@ pub fn table(binder: &mut Binder, spec: &TableTarget) -> Bound<()> {
                     .and_then(|changes| history::preserve(binder, history, changes)),
             };
             versions.and_then(|versions| match key_generation {
-                Some(keys) if !has_own_keys(&versions) || must_number(binder, &versions) => key_generation::number(binder, keys, versions),
+                Some(keys) if !has_own_keys(&versions) || must_number(binder, &versions) => {
+                    key_generation::number(binder, keys, versions)
+                }
                 _ => Ok(versions),
             })
         }

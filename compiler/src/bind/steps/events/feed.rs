@@ -10,6 +10,7 @@ use super::rows::{Event, largest_first};
 use crate::bind::convert::Usage;
 use crate::bind::guards::{about_key, key_text};
 use crate::bind::query::coerce::cast;
+use crate::bind::steps::Members;
 use crate::bind::steps::comparison::require_supplied;
 use crate::bind::steps::versioning::{Period, Versioning, moment};
 use crate::bind::stream::Comparison;
@@ -153,6 +154,7 @@ impl Feed {
                 visibility: period.clone(),
                 period,
                 has_history: history.is_some(),
+                members: Members::of(binder, table)?,
             },
             versioning,
             values,

@@ -11,13 +11,14 @@ use super::rows::{Event, Origin, Shared, null_where};
 use crate::bind::guards::{concat, spelled};
 use crate::bind::query::coerce::cast;
 use crate::bind::query::{bind_condition, bind_sort_key};
-use crate::bind::steps::{create, or_if_null, row};
+use crate::bind::steps::{create, drift, or_if_null, row};
 use crate::bind::stream::Additions;
 use crate::bind::{Binder, Bound, all};
 use crate::catalog::Table;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::flow::{Events, HistoryPreserving, SqlText, TableComparison};
 use crate::ir::{Column, Expr, Field, Rel};
+use crate::name::Name;
 
 pub struct Input {
     rel: Rel,
@@ -71,7 +72,12 @@ impl Input {
             None if binder.flow_creates(&spec.table) => create::compared(binder, spec, history, &loaded)?,
             None => binder.table(&spec.table, spec.table.span)?,
         };
-        create::take_in(binder, &table, &loaded);
+        let is_stored = |field: &Field| table.columns.iter().any(|own| Name::bare(&field.name).matches(&own.name));
+        let written: Vec<_> =
+            input.fields.iter().filter(|field| !is_spare(field) || is_stored(field)).cloned().collect();
+        let table = drift::take_in(binder, table, &written, spec.table.span)?;
+        let left_out: Vec<_> = loaded.iter().filter(|field| drift::ignores(binder, &table, &field.name)).collect();
+        let is_spare = |field: &Field| is_spare(field) || left_out.contains(&field);
         let positions = binder.match_columns(&input.fields, &table, spec.table.span, is_spare)?;
         let matched = positions.into_iter().zip(&input.fields);
         let supplied = matched.filter_map(|(position, field)| Some((position?, field.column.clone()))).collect();

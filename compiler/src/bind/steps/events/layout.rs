@@ -13,6 +13,7 @@ use itertools::Itertools;
 use super::feed::{ARRIVAL, Feed, Role, Value};
 use super::input::Input;
 use crate::bind::query::coerce::common_type;
+use crate::bind::steps::drift;
 use crate::bind::tables::blank_table;
 use crate::bind::{Binder, Bound, Reported};
 use crate::catalog::{Filled, Index, Table, TableColumn};
@@ -47,10 +48,15 @@ impl Layout {
     /// Finds the events table, or lays it out. Tells the feed which values it has gained, and which only it still has.
     pub fn new(binder: &mut Binder, feed: &mut Feed, input: &Input) -> Bound<Self> {
         let name = Events::table_beside(&feed.name);
-        let wanted = wanted(blank_table(binder.datastore(&name.datastore, feed.span)?, &name), feed, input);
+        let blank = blank_table(binder.datastore(&name.datastore, feed.span)?, &name);
+        let unaltered = binder.drifts.iter().map(|drift| &drift.before).find(|before| before.is(feed.table()));
+        let wanted = wanted(blank, feed, input, unaltered.unwrap_or(feed.table()).columns.len());
         let table = match binder.find_table(&name, feed.span)? {
             Some(table) => {
                 check_identity(binder, feed, &table, &wanted)?;
+                let columns = wanted.columns.iter().map(|own| (own.name.clone(), own.ty.clone())).collect();
+                let table =
+                    if binder.creates(&table) { table } else { drift::alter(binder, table, columns, feed.span)? };
                 check_types(binder, feed, &table, &wanted)?;
                 table
             }
@@ -97,8 +103,8 @@ fn position(table: &Table, name: &str) -> Option<usize> {
     Name::bare(name).find(table.columns.iter().map(|column| column.name.as_str())).ok()
 }
 
-/// The events table that this flow would create.
-fn wanted(blank: Table, feed: &Feed, input: &Input) -> Table {
+/// The events table that this flow would create. The target has `old_columns` before the run.
+fn wanted(blank: Table, feed: &Feed, input: &Input, old_columns: usize) -> Table {
     let target = feed.table();
     let copy = |position: usize| {
         let TableColumn { name, ty, .. } = &target.columns[position];
@@ -116,8 +122,10 @@ fn wanted(blank: Table, feed: &Feed, input: &Input) -> Table {
         columns.extend([TableColumn::new(TIME, target.columns[from].ty.clone()), TableColumn::new(INSTANT, ARRIVAL)]);
     }
     columns.extend([required(DELETED, Type::Boolean), TableColumn::new(ARRIVED, ARRIVAL)]);
-    columns.extend(feed.values.iter().map(|value| copy(value.position)));
+    let (old, new): (Vec<_>, Vec<_>) = feed.values.iter().map(|value| value.position).partition(|at| *at < old_columns);
+    columns.extend(old.into_iter().map(copy));
     columns.push(required(KNOWN, Type::Int));
+    columns.extend(new.into_iter().map(copy));
     let (schema, in_default_schema) = (target.schema.clone(), target.in_default_schema);
     Table { columns, indexes: vec![index], schema, in_default_schema, ..blank }
 }
@@ -159,25 +167,16 @@ fn check_identity(binder: &mut Binder, feed: &Feed, table: &Table, wanted: &Tabl
     Err(refuse(binder, feed, format!("{table} {fault}"), help.map(String::from).into_iter().chain([afresh])))
 }
 
-/// A column that is missing, or would round a value, would make remembered events differ from those that came.
+/// A column that would round a value would make remembered events differ from those that came.
 fn check_types(binder: &mut Binder, feed: &Feed, table: &Table, wanted: &Table) -> Bound<()> {
-    let mut result = Ok(());
-    for column in &wanted.columns {
-        let (name, ty) = (&column.name, &column.ty);
-        let (message, help) = match position(table, name).map(|position| &table.columns[position].ty) {
-            None => {
-                let alter = binder.dialect_of(table).add_column_text(&binder.full_name(table), name, ty);
-                (format!("{table} lacks the column `{name}`"), format!("add it: {alter};"))
-            }
-            Some(own) if !holds(own, column) => (
-                format!("`{name}` of {table} is {own}, but its events are now {ty}"),
-                format!("alter that column to {ty}, as was done where they come from or go to"),
-            ),
-            Some(_) => continue,
-        };
-        result = Err(refuse(binder, feed, message, [help]));
-    }
-    result
+    let pairs =
+        wanted.columns.iter().filter_map(|column| Some((&table.columns[position(table, &column.name)?], column)));
+    let misfits = pairs.filter(|(own, column)| !holds(&own.ty, column)).map(|(own, TableColumn { name, ty, .. })| {
+        let message = format!("`{name}` of {table} is {}, but its events are now {ty}", own.ty);
+        let help = format!("alter that column to {ty}, as was done where they come from or go to");
+        Err(refuse(binder, feed, message, [help]))
+    });
+    misfits.collect()
 }
 
 fn holds(own: &Type, wanted: &TableColumn) -> bool {
@@ -185,6 +184,8 @@ fn holds(own: &Type, wanted: &TableColumn) -> bool {
     match (own, &wanted.ty) {
         // A file without rows has only text columns.
         (_, Type::Text) if is_order => true,
+        // A value that is too long or too large fails the run as it is written.
+        (_, ty) if own.is_like(ty) && !ty.is_timestamp() => true,
         // Some databases have no such type.
         (_, Type::Uuid) if own.is_text() => true,
         (Type::TimestampTz(_), Type::Timestamp(_) | Type::Date) => false,

@@ -66,6 +66,7 @@ pub fn read(
 ) -> Bound<Shared<Stored>> {
     let (ids, comparison) = (binder.program.ids.clone(), &feed.comparison);
     let (mut rel, cells) = with_keys(binder, feed, keys, (feed.table(), &comparison.keys))?;
+    rel = rel.filter(comparison.members.is_known(feed.table(), &cells));
     let (mut rivals, mut order, mut version) = (feed.keys_of(&cells), Vec::new(), None);
     if let Some((versioning, period)) = feed.versioning.as_ref().zip(feed.period()) {
         let own;
