@@ -46,10 +46,10 @@ fn load(project: &Project, events: &str) {
 fn a_table_that_was_emptied_restored_or_dropped_is_put_right() {
     let project = upsert(SQLITE, "order_by: [seq]");
     load(&project, "1 | 1 | I | Oslo \n 1 | 2 | U | Lima \n 2 | 1 | I | Rome \n 2 | 2 | D | NULL \n 3 | 1 | I | Cork");
-    for backup in ["", "1 | Oslo \n 2 | Rome"] {
+    for backup in ["", "1 | Oslo \n 2 | Rome \n 3 | Cork"] {
         project.set_rows("dwh.people", backup);
         load(&project, "1 | 1 | I | Oslo \n 2 | 1 | I | Rome");
-        project.assert_rows("dwh.people", "1 | Lima");
+        project.assert_rows("dwh.people", "1 | Lima \n 3 | Cork");
     }
     project.database("dwh").execute("DROP TABLE people");
     write_flow(&project, &format!("{UPSERT}, create: true"), "order_by: [seq]");
@@ -79,6 +79,23 @@ fn a_row_that_has_its_order_outranks_older_events() {
     project.set_rows("dwh.people", "2 | 9 | Cork");
     load(&project, "2 | 7 | U | Bern");
     project.assert_rows("dwh.people", "2 | 9 | Cork");
+}
+
+#[test]
+fn an_event_without_a_place_fails_the_run() {
+    let project = history(SQLITE, "order_by: [op]");
+    for (events, words) in [
+        ("7 | 2024-01-01 | NULL | Oslo", "id = 7 has NULL in its order_by"),
+        ("7 | NULL | I | Oslo", "id = 7 has NULL as its since"),
+        ("7 | 9999-12-31 | I | Oslo", "at or after the open end"),
+        ("7 | 2024-01-01 | I | Oslo \n 7 | 2024-01-02 | I | Oslo", "two events of id = 7 differ"),
+    ] {
+        deliver(&project, "2024-06-01", events).failure(1, &[words]);
+    }
+    write_flow(&project, &format!("{HISTORY}, ignore: [city]"), "order_by: [op]");
+    load(&project, "7 | 2024-01-01 | I | Oslo");
+    load(&project, "7 | 2024-01-01 | I | Lima");
+    project.assert_rows("dwh.dim", "1 | 7 | Oslo | 2024-01-01 | 9999-12-31");
 }
 
 #[test]
@@ -148,7 +165,8 @@ fn a_flow_may_read_the_table_that_it_creates_and_leave_columns_out() {
     let project = Project::new(SQLITE);
     project.create("src.feed", FEED, "1 | 2 | I | Oslo");
     let flow = "steps:
-  fresh: { query: SELECT * FROM src.feed WHERE seq > (SELECT coalesce(max(seq), 0) - 5 FROM dwh.people) }
+  fresh:
+    query: SELECT * FROM src.feed WHERE seq > (SELECT coalesce(max(seq), 0) - 5 FROM dwh.people)
   load:
     target: { from: fresh, table: dwh.people, mode: upsert, keys: [id], create: true, columns: { seq: int },
               on_drift: ignore, events: { order_by: [seq], delete_when: \"op = 'D'\" } }";

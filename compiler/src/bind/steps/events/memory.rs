@@ -1,4 +1,4 @@
-//! Reads and writes the events table, only for the keys of a run's events.
+//! Reads and writes the events table, only for the keys that a run needs.
 
 use downdraft_dialects::{Function, Type, WindowFunction};
 
@@ -10,13 +10,14 @@ use super::rows::{Event, Origin, Shared, largest_first, union};
 use super::stored::with_keys;
 use super::timeline::Entry;
 use crate::bind::convert::Usage;
+use crate::bind::guards::count;
 use crate::bind::query::coerce::cast;
 use crate::bind::steps::{Windows, apply, target};
 use crate::bind::stream::Additions;
 use crate::bind::{Binder, Bound, Relation};
 use crate::catalog::Table;
 use crate::diagnostic::{Code, Diagnostic};
-use crate::ir::{Column, EventsTable, Expr, Field, KeyMatch, Rel, Write};
+use crate::ir::{Column, EventsTable, Expr, Field, JoinKind, KeyMatch, Rel, Write};
 
 pub struct Memory {
     layout: Layout,
@@ -41,20 +42,30 @@ impl Memory {
         feed: &Feed,
         new: &Shared<Event>,
     ) -> Bound<(Shared<Event>, Shared<Vec<Column>>)> {
-        let table = &self.layout.table;
-        // A target that was dropped gets back all that its events table knows.
-        if binder.creates(feed.table()) && !binder.creates(table) {
-            let rows = binder.scan(table, 0).rel;
-            let cells = rows.columns();
-            let remembered = self.as_events(binder, feed, rows, &cells)?;
-            let keys = [new, &remembered].map(|events| events.read(binder)).map(|(rel, event)| (rel, event.keys));
-            let (rel, keys) = union(&binder.program.ids, keys.into());
-            return Ok((remembered, distinct(binder, rel, keys)));
-        }
         let (rel, event) = new.read(binder);
-        let keys = distinct(binder, rel, event.keys);
-        let (rows, cells) = with_keys(binder, feed, &keys, (table, &self.layout.keys))?;
+        let inputs = vec![(rel, event.keys), self.lost_keys(binder, feed)?];
+        let (rel, keys) = union(&binder.program.ids, inputs);
+        let keys = Shared::new(binder, "keys", rel.aggregate(keys.clone(), Vec::new()), keys);
+        let (rows, cells) = with_keys(binder, feed, &keys, (&self.layout.table, &self.layout.keys))?;
         Ok((self.as_events(binder, feed, rows, &cells)?, keys))
+    }
+
+    /// All remembered keys if the target has no row, as after it was emptied or recreated. Otherwise none.
+    fn lost_keys(&self, binder: &mut Binder, feed: &Feed) -> Bound<(Rel, Vec<Column>)> {
+        let target = binder.scan(feed.table(), 0).rel;
+        let is_known = feed.comparison.members.is_known(feed.table(), &target.columns());
+        let found = binder.program.ids.column("found", Type::BigInt);
+        // Every planner knows that a count is one row, and so tests it before it reads the events.
+        let first = target.filter(is_known).project(Vec::new()).sort(Vec::new(), Some(1));
+        let counted = first.aggregate(Vec::new(), vec![(found.clone(), count(Vec::new()))]);
+        let if_empty = counted.filter(found.expr().compare(Function::Eq, Expr::integer(0)));
+
+        let events = binder.scan(&self.layout.table, 0).rel;
+        let cells = events.columns();
+        let copies = self.layout.keys.iter().map(|position| cells[*position].clone());
+        let mut keys: Vec<_> = feed.comparison.keys.iter().copied().zip(copies).collect();
+        let rel = feed.in_target_types(binder, if_empty.join(JoinKind::Inner, events, Vec::new()), &mut keys)?;
+        Ok((rel, keys.into_iter().map(|(_, key)| key).collect()))
     }
 
     fn as_events(&self, binder: &mut Binder, feed: &Feed, rel: Rel, cells: &[Column]) -> Bound<Shared<Event>> {
@@ -151,10 +162,6 @@ impl Memory {
             |(position, column): (usize, _)| Field { name: layout.table.columns[position].name.clone(), column };
         Relation { rel, fields: columns.into_iter().map(field).collect(), order: Vec::new() }
     }
-}
-
-fn distinct(binder: &mut Binder, rel: Rel, keys: Vec<Column>) -> Shared<Vec<Column>> {
-    Shared::new(binder, "keys", rel.aggregate(keys.clone(), Vec::new()), keys)
 }
 
 fn only(rel: Rel, keys: &[KeyMatch], set: Option<Column>) -> Rel {
