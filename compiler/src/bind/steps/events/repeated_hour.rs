@@ -34,15 +34,14 @@ pub fn keep_in_order(binder: &Binder, rel: Rel, event: &mut Event) -> Rel {
     let of_day = || Windows::new(ids, event.keys.iter().chain([&day]).cloned().collect(), vec![instant.ascending()]);
     let (mut ranks, mut maxima) = (of_day(), of_day());
     let rank = ranks.call("instants", Type::BigInt, WindowFunction::DenseRank, Vec::new(), Frame::DEFAULT);
-    let shifted = |time: Expr, step: i64| {
-        let ticks = Expr::call(Function::Multiply, vec![rank.expr(), Expr::integer(step)], Type::BigInt);
-        Expr::call(Function::AddMicroseconds, vec![time, ticks], Type::Timestamp(6))
-    };
+    let ticks = Expr::call(Function::Multiply, vec![rank.expr(), Expr::integer(tick)], Type::BigInt);
+    let shifted = |time: Expr, by: Expr| Expr::call(Function::AddMicroseconds, vec![time, by], Type::Timestamp(6));
     let (mut lowered, mut raised) = (Additions::new(ids), Additions::new(ids));
-    let low = lowered.add("lowered", shifted(time.expr(), -tick));
+    let low =
+        lowered.add("lowered", shifted(time.expr(), Expr::call(Function::Negate, vec![ticks.clone()], Type::BigInt)));
     let max = WindowFunction::Aggregate(AggregateFunction::Max);
     let highest = maxima.call("highest", low.ty.clone(), max, vec![low.expr()], Frame::DEFAULT);
-    event.time = Some(raised.add(&time.name, cast(shifted(highest.expr(), tick), &time.ty)));
+    event.time = Some(raised.add(&time.name, cast(shifted(highest.expr(), ticks), &time.ty)));
     event.instant = Some(instant);
     raised.onto(maxima.onto(lowered.onto(ranks.onto(rel))))
 }

@@ -127,7 +127,8 @@ fn as_versions(
     (added.onto(rel), version)
 }
 
-/// For each key, the time of the remembered event that began its first version.
+/// For each key, the time of the remembered event that began its first version. An event that was taken from the
+/// target is left out, since it never makes a version reach back.
 fn first_times(binder: &Binder, feed: &Feed, remembered: &Shared<Event>) -> (Rel, Vec<Column>, Column) {
     let (ids, (rel, event)) = (&binder.program.ids, remembered.read(binder));
     let order = [feed.latest_first(&event), vec![largest_first(&event.arrived)]].concat();
@@ -135,9 +136,12 @@ fn first_times(binder: &Binder, feed: &Feed, remembered: &Shared<Event>) -> (Rel
     let place = windows.row_number("place_from_last");
     let live = windows.onto(rel).filter(Expr::all([is_first(&place), event.deleted.expr().negated()]));
     let time = event.time.expect("the events of a history have a time");
-    let first = ids.column("first_time", time.ty.clone());
-    let earliest = AggregateCall::new(AggregateFunction::Min, vec![time.expr()]);
-    (live.aggregate(event.keys.clone(), vec![(first.clone(), earliest)]), event.keys, first)
+    let [first, first_arrived] = ["first_time", "first_arrived"].map(|name| ids.column(name, time.ty.clone()));
+    let earliest = |time: Expr| AggregateCall::new(AggregateFunction::Min, vec![time]);
+    let if_arrived = null_where(event.arrived.expr().is_null(), &time);
+    let calls = vec![(first.clone(), earliest(time.expr())), (first_arrived.clone(), earliest(if_arrived))];
+    let has_arrived = first.expr().compare(Function::Eq, first_arrived.expr());
+    (live.aggregate(event.keys.clone(), calls).filter(has_arrived), event.keys, first)
 }
 
 /// Fails the run if nothing tells which of two rows an event is to change.
