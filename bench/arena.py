@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 import aged
 import feeds
+import hierarchy
 import workloads
 from databases import Database, Mariadb, Postgres, Sqlite
 from workloads import Race, Setting
@@ -29,6 +30,7 @@ WORKLOADS: dict[str, Callable[[Setting], Race]] = {
     "fact-remote": aged.fact_remote,
     "fact-inferred": aged.fact_inferred,
     "wide": aged.wide,
+    "hierarchy": hierarchy.hierarchy,
     "join": workloads.join,
     "copy": workloads.copy,
     "copy-csv": workloads.copy_csv,

@@ -100,7 +100,7 @@ impl Hoister {
         let placed = |rel: Rel| Rel { step, site: site.clone(), ..rel };
         let input = rel.inputs_mut().remove(0);
         *input = self.layers.into_iter().fold(input.take(), |input, layer| placed(input.extend(layer)));
-        if matches!(*rel.op, Op::Filter { .. } | Op::Window { .. }) {
+        if matches!(*rel.op, Op::Filter { .. } | Op::Window { .. } | Op::Unnest(_)) {
             *rel = placed(rel.take().project(columns.iter().map(Column::kept).collect()));
         }
     }

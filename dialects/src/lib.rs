@@ -27,7 +27,7 @@ pub use dialect::seeks::{IndexPlace, Indexing, Key, Seek, StoredColumn};
 pub use dialect::storage::{Capacity, NativeColumn, Storage};
 pub use dialect::syntax::{AntiJoin, Capabilities, Federation, ForeignKeyChecks, FullJoin, ScriptFrame, SemiJoin};
 pub use dialect::{Dialect, ENGINE_ADVICE, FAILURE_PREFIX};
-pub use functions::{AggregateFunction, Frame, FrameBound, FrameUnit, Function, WindowFunction};
+pub use functions::{AggregateFunction, Frame, FrameBound, FrameUnit, Function, TableFunction, WindowFunction};
 pub use kind::DialectKind;
 pub use postgres::SNAPSHOT_LOST;
 pub use trino::{Merge, MergeAction};

@@ -18,6 +18,7 @@ mod loads;
 mod optimizer;
 mod queries;
 mod query_mistakes;
+mod recursion;
 mod report;
 mod reuse;
 mod same_answer;

@@ -22,10 +22,22 @@ const QUERIES: &[&str] = &[
     "SELECT 'Tern FROM src.ships",
     "SELECT id FROM src.ships WHERE port = :harbour",
     "SELECT soundex(name) AS sound, age(built) AS old, now() - built AS elapsed FROM src.ships",
-    "WITH RECURSIVE n AS (SELECT 1 AS i UNION ALL SELECT i + 1 FROM n) SELECT i FROM n",
+    "WITH RECURSIVE n AS (SELECT i + 1 AS i FROM n UNION ALL SELECT 1) SELECT i FROM n",
     "DELETE FROM src.ships",
     "SELECT string_agg(DISTINCT name, '+' ORDER BY id) AS names FROM src.ships",
     "SELECT 12kg FROM src.ships",
+    "WITH RECURSIVE n AS (SELECT 1 AS i UNION ALL SELECT a.i + b.i FROM n a, n b) SELECT i FROM n",
+    "WITH RECURSIVE n AS (SELECT 1 AS i UNION ALL SELECT max(i) + 1 FROM n) SELECT i FROM n",
+    "WITH RECURSIVE n AS (SELECT 1 AS i UNION SELECT id FROM src.ships WHERE port IN (SELECT i FROM n)) SELECT i FROM n",
+    "WITH RECURSIVE n AS (SELECT 1 AS i UNION ALL SELECT built FROM n, src.ships) SELECT i FROM n",
+    "WITH RECURSIVE a AS (SELECT i FROM b), b AS (SELECT 1 AS i) SELECT i FROM a",
+    "SELECT (WITH RECURSIVE n AS (SELECT id AS i UNION SELECT i / 2 FROM n) SELECT sum(i) FROM n) AS x FROM src.ships",
+    "SELECT * EXCEPT (nmae) FROM src.ships",
+    "SELECT built AT TIME ZONE 'Europe/Olso' AS a, built AT TIME ZONE 'CET' AS b FROM src.ships",
+    "SELECT id -> 'a' AS a, name #> 'a,b' AS b, CAST(name -> 'n' AS int) AS c, jsonb_build_object(1) AS d FROM src.ships",
+    "SELECT unnest(name) AS a, jsonb_each(name) AS b FROM src.ships WHERE generate_series(1, id) = 2",
+    "SELECT 1 AS a FROM src.ships, jsonb_array_element(name)",
+    "SELECT date_diff(built, built, 'days') AS a FROM src.ships",
 ];
 
 #[test]

@@ -53,6 +53,11 @@ fn queries_give_the_databases_rows() {
             "SELECT label, EXISTS (SELECT 1 FROM src.parcels b WHERE b.label = a.label AND b.route < a.id / 3 + a.id % 2) AS found
              FROM src.parcels a",
         ),
+        (
+            "recursion",
+            "WITH RECURSIVE r AS (SELECT id, label FROM src.parcels WHERE id < 1000 UNION ALL
+             SELECT p.id, p.label FROM r JOIN src.parcels p ON p.route = r.id WHERE p.id > 2999) SELECT * FROM r",
+        ),
         ("except", "SELECT route, label FROM src.parcels EXCEPT SELECT route, label FROM src.parcels WHERE id % 9 > 0"),
     ];
     let (project, mut cases) = (project(), Cases::default());

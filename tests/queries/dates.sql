@@ -18,3 +18,8 @@ SELECT id, to_date(to_char(built, 'MM/DD/YYYY'), 'MM/DD/YYYY') AS built FROM src
 
 -- weeks_and_quarters: engine-on-sqlite
 SELECT id, extract(week FROM built) AS week, extract(isodow FROM built) AS weekday, extract(quarter FROM built) AS quarter FROM src.ships
+
+-- named_zones:
+SELECT id, seen AT TIME ZONE 'UTC' AT TIME ZONE 'australia/sydney' AS sydney, built AT TIME ZONE 'America/Denver' AS denver,
+  seen AT TIME ZONE 'Asia/Kolkata' AT TIME ZONE 'Europe/Paris' AS paris, to_timestamp(id) AT TIME ZONE 'Asia/Tokyo' AS tokyo
+FROM src.ships

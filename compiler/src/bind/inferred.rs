@@ -84,6 +84,10 @@ impl Binder<'_> {
                 }
                 Op::Aggregate { calls, .. } => computed.extend(made(calls, column).iter().flat_map(|call| &call.args)),
                 Op::Window { calls, .. } => computed.extend(made(calls, column).iter().flat_map(|call| &call.args)),
+                Op::Recursive(recursive) => {
+                    let at = recursive.columns.iter().position(|own| own == column);
+                    read = [&recursive.first, &recursive.next].iter().filter_map(|part| part.1.get(at?)).collect();
+                }
                 Op::Union { columns, inputs } => {
                     let at = columns.iter().position(|own| own == column);
                     read = inputs.iter().filter_map(|(_, filling)| filling.get(at?)).collect();

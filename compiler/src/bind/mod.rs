@@ -24,6 +24,7 @@ use self::query::Calls;
 use self::steps::{Drift, LateColumn, Stubs};
 use self::stream::{KeptStream, Operation, Stream};
 use self::time::Zone;
+pub(crate) use self::time::by_zone_rules;
 use crate::catalog::{Catalog, NativeQuery, Table};
 use crate::diagnostic::{Code, Diagnostic, Span};
 use crate::flow::{Flow, Reference, RelationName, Spanned, StepKind};

@@ -44,6 +44,7 @@ use crate::yaml::{self, Node};
 /// The most bytes in a flow file.
 pub const MOST_BYTES: usize = 8 << 20;
 const MOST_STEPS: usize = 10_000;
+const DEFAULT_MAX_RECURSION: u64 = 1_000;
 
 #[derive(Clone, Debug)]
 pub struct Flow {
@@ -55,6 +56,8 @@ pub struct Flow {
     /// Those of its own file, which `--param` sets.
     pub parameters: IndexMap<String, Parameter>,
     pub after: Vec<Spanned<String>>,
+    /// How many rounds a recursive query may take.
+    pub max_recursion: u64,
     /// Whether its rows, or the paths of its files, depend on the run's clock.
     pub reads_clock: bool,
     /// The mistakes found by parsing. Compiling then checks the steps that are not [`StepKind::Broken`].
@@ -168,6 +171,8 @@ fn read(name: String, root: &Node, mut reader: Reader) -> Flow {
         steps,
         parameters,
         after,
+        max_recursion: (root.get("max_recursion").and_then(|rounds| yaml::decode(rounds).ok()))
+            .unwrap_or(DEFAULT_MAX_RECURSION),
         mistakes,
         functions: context.functions.clone(),
         scopes,

@@ -34,6 +34,8 @@ pub(super) struct FlowFile {
     for_each: Option<Vec<IndexMap<String, IgnoredAny>>>,
     /// Flows that must run first, where tables do not imply it.
     after: Option<Vec<String>>,
+    /// How many rounds a `WITH RECURSIVE` may take before it fails the run. By default, 1000.
+    max_recursion: Option<std::num::NonZeroU64>,
     /// What the flow is for.
     description: Option<String>,
     /// In a file for `use`, the names by which its steps read what the `use` gives them.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
-use super::{Column, Expr, ExprKind, Ids, JoinKind, Op, Rel, Subquery};
+use super::{Column, Expr, ExprKind, Ids, JoinKind, Op, Recursive, Rel, Subquery};
 
 impl Subquery {
     pub fn rel(&self) -> &Rel {
@@ -139,6 +139,11 @@ impl Rel {
             Op::Union { columns, inputs } => {
                 columns.iter_mut().chain(inputs.iter_mut().flat_map(|(_, filling)| filling)).collect()
             }
+            Op::Recursive(Recursive { columns, first, next, .. }) => {
+                columns.iter_mut().chain(&mut first.1).chain(&mut next.1).collect()
+            }
+            Op::Previous { columns } => made(columns),
+            Op::Unnest(unnest) => unnest.values.iter_mut().chain(&mut unnest.position).collect(),
             Op::Compare(compare) => {
                 let pairs = compare.keys.iter_mut().chain(compare.differing.iter_mut().flatten());
                 let markers = [&mut compare.in_input, &mut compare.in_table];

@@ -138,6 +138,17 @@ impl Printer<'_> {
                 let fillings = inputs.iter().map(|(_, filling)| format!("({})", self.columns(filling))).join(", ");
                 format!("union {} from {fillings}", self.columns(columns))
             }
+            Op::Recursive(recursive) => {
+                let (first, next) = (self.columns(&recursive.first.1), self.columns(&recursive.next.1));
+                let kind = if recursive.distinct { "recursive distinct" } else { "recursive" };
+                format!("{kind} {} from ({first}), then ({next})", self.columns(&recursive.columns))
+            }
+            Op::Previous { .. } => format!("round before: {}", self.columns(&rel.columns())),
+            Op::Unnest(unnest) => {
+                let call = format!("{}({})", unnest.function.name(), self.exprs(&unnest.args));
+                let made = self.columns(&unnest.made().cloned().collect_vec());
+                format!("{}unnest {made} = {call}", if unnest.outer { "outer " } else { "" })
+            }
             Op::Compare(compare) => {
                 let mut keys = compare.keys.iter().map(|(a, b)| format!("{} = {}", self.column(a), self.column(b)));
                 let Compare { method, unmatched, guards, .. } = compare;

@@ -11,10 +11,12 @@ mod function;
 mod lookup;
 mod program;
 mod reads;
+mod recursion;
 mod rel;
 mod site;
 mod source;
 mod store;
+mod unnest;
 mod validate;
 
 pub use column::{Column, Field, Ids, SortKey};
@@ -29,8 +31,10 @@ pub use program::{
     StepId, Transfer, Write,
 };
 pub use reads::Read;
+pub use recursion::Recursive;
 pub use rel::{Join, JoinKind, Narrow, Op, Rel, Side};
 pub use site::{Reason, Site};
 pub use source::{FileField, FilePart, FileScan, Native, NativeInput, Scan};
 pub use store::Store;
+pub use unnest::Unnest;
 pub use validate::Stage;

@@ -66,6 +66,7 @@ impl Rel {
                 }
             }
             Op::Union { inputs, .. } => used.extend(inputs.iter().flat_map(|(_, filling)| filling)),
+            Op::Recursive(recursive) => used.extend(recursive.first.1.iter().chain(&recursive.next.1)),
             Op::Compare(compare) => {
                 let pairs = compare.keys.iter().chain(compare.differing.iter().flatten());
                 used.extend(pairs.flat_map(|(input, table)| [input, table]).chain(&compare.latest_by));

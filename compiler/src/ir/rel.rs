@@ -1,7 +1,8 @@
 use downdraft_dialects::Value;
 
 use super::{
-    AggregateCall, Column, Compare, Expr, Fetch, FileScan, Native, Scan, SharedId, Site, SortKey, StepId, WindowCall,
+    AggregateCall, Column, Compare, Expr, Fetch, FileScan, Native, Recursive, Scan, SharedId, Site, SortKey, StepId,
+    Unnest, WindowCall,
 };
 
 /// A node of a relational tree. Each column is defined by one node, and may be passed on by the nodes above.
@@ -63,6 +64,12 @@ pub enum Op {
         columns: Vec<Column>,
         inputs: Vec<(Rel, Vec<Column>)>,
     },
+    Recursive(Recursive),
+    /// The rows of the round before, in the [`Recursive`] around it. Each `usize` is a position among that one's columns.
+    Previous {
+        columns: Vec<(Column, usize)>,
+    },
+    Unnest(Unnest),
     Compare(Compare),
     Narrow(Narrow),
     /// A query that a database answers. Only engine fragments of a plan have it.
@@ -197,6 +204,9 @@ impl Rel {
             Op::Native(native) => made(&native.columns),
             Op::Get { columns, .. } => made(columns),
             Op::Project { columns, .. } => made(columns),
+            Op::Previous { columns } => made(columns),
+            Op::Recursive(recursive) => recursive.columns.clone(),
+            Op::Unnest(unnest) => unnest.input.columns().into_iter().chain(unnest.made().cloned()).collect(),
             Op::Values { columns, .. } | Op::Union { columns, .. } | Op::Fetch(Fetch { columns, .. }) => {
                 columns.clone()
             }
@@ -224,6 +234,9 @@ impl Rel {
             | Op::Window { input, .. }
             | Op::Sort { input, .. }
             | Op::Narrow(Narrow { input, .. }) => vec![input],
+            Op::Previous { .. } => Vec::new(),
+            Op::Recursive(recursive) => vec![&recursive.first.0, &recursive.next.0],
+            Op::Unnest(unnest) => vec![&unnest.input],
             Op::Join(join) => vec![&join.left, &join.right],
             Op::Compare(compare) => vec![&compare.input, &compare.table],
             Op::Union { inputs, .. } => inputs.iter().map(|(input, _)| input).collect(),
@@ -240,6 +253,9 @@ impl Rel {
             | Op::Window { input, .. }
             | Op::Sort { input, .. }
             | Op::Narrow(Narrow { input, .. }) => vec![input],
+            Op::Previous { .. } => Vec::new(),
+            Op::Recursive(recursive) => vec![&mut recursive.first.0, &mut recursive.next.0],
+            Op::Unnest(unnest) => vec![&mut unnest.input],
             Op::Join(join) => vec![&mut join.left, &mut join.right],
             Op::Compare(compare) => vec![&mut compare.input, &mut compare.table],
             Op::Union { inputs, .. } => inputs.iter_mut().map(|(input, _)| input).collect(),
@@ -254,6 +270,7 @@ impl Rel {
             Op::Project { columns, .. } => columns.iter().map(|(_, expr)| expr).collect(),
             Op::Filter { condition, .. } => vec![condition],
             Op::Join(join) => join.on.iter().collect(),
+            Op::Unnest(unnest) => unnest.args.iter().collect(),
             Op::Aggregate { calls, .. } => calls.iter().flat_map(|(_, call)| &call.args).collect(),
             Op::Window { calls, .. } => calls.iter().flat_map(|(_, call)| &call.args).collect(),
             Op::Compare(Compare { guards, .. }) => guards.repeated_key.iter().chain(&guards.ambiguous).collect(),
@@ -268,6 +285,7 @@ impl Rel {
             Op::Project { columns, .. } => columns.iter_mut().map(|(_, expr)| expr).collect(),
             Op::Filter { condition, .. } => vec![condition],
             Op::Join(join) => join.on.iter_mut().collect(),
+            Op::Unnest(unnest) => unnest.args.iter_mut().collect(),
             Op::Aggregate { calls, .. } => calls.iter_mut().flat_map(|(_, call)| &mut call.args).collect(),
             Op::Window { calls, .. } => calls.iter_mut().flat_map(|(_, call)| &mut call.args).collect(),
             Op::Compare(Compare { guards, .. }) => {

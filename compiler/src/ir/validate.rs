@@ -26,6 +26,9 @@ impl Program {
         if let Some((shared, _)) = missing.next() {
             return Err(format!("{shared:?} is read, but does not exist"));
         }
+        if self.trees().any(Rel::recurs) {
+            return Err("the round before is read outside its recursive query".into());
+        }
         let mut nodes = Vec::new();
         self.trees().for_each(|tree| tree.walk(&mut |rel| nodes.push(rel)));
         for rel in nodes {
@@ -87,6 +90,10 @@ fn check_types(rel: &Rel) -> Valid {
         Op::Join(join) => join.on.iter().try_for_each(|condition| has_type(condition, &Type::Boolean)),
         Op::Get { columns, .. } => pairs(columns),
         Op::Compare(compare) => pairs(&compare.keys),
+        Op::Recursive(recursive) => {
+            let filling = recursive.first.1.iter().chain(&recursive.next.1);
+            filling.zip(recursive.columns.iter().cycle()).try_for_each(|(own, column)| alike(&own.ty, &column.ty))
+        }
         Op::Union { columns, inputs } => {
             let mut filled = inputs.iter().flat_map(|(_, filling)| filling.iter().zip(columns));
             filled.try_for_each(|(own, column)| alike(&own.ty, &column.ty))
@@ -129,9 +136,11 @@ fn alike(found: &Type, wanted: &Type) -> Valid {
 
 fn check_site(rel: &Rel, stage: Stage) -> Valid {
     let is_in_engine = |rel: &Rel| matches!(rel.site, Site::Engine(_));
+    let is_a_round_apart = |input: &Rel| input.site.database() != rel.site.database() && input.recurs();
     let fault = match (&*rel.op, &rel.site) {
         _ if stage == Stage::Logical => return Ok(()),
         (_, Site::Unplaced) => "a node has no site",
+        _ if rel.inputs().into_iter().any(is_a_round_apart) => "the rounds of a recursive query are at two sites",
         (Op::Scan(_) | Op::Native(_), Site::Engine(_)) => "the engine reads a table itself",
         (Op::File(_) | Op::Compare(_), Site::Database(_)) => "a database does what only the engine can",
         (_, Site::Database(_)) if stage == Stage::Staged && rel.inputs().into_iter().any(is_in_engine) => {

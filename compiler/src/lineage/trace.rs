@@ -8,8 +8,8 @@ use super::graph::{Graph, Need, Node, Source};
 use super::{DatasetColumn, FlowLineage, Influence, Lineage, Places, StepColumn, StepLineage, native, strengthen};
 use crate::catalog::{Catalog, Location};
 use crate::ir::{
-    Column, Expr, ExprKind, FileField, JoinKind, Load, NativeInput, Op, Program, Rel, SharedId, Sink, SortKey, StepId,
-    Subquery, Write,
+    Column, Expr, ExprKind, FileField, JoinKind, Load, NativeInput, Op, Program, Recursive, Rel, SharedId, Sink,
+    SortKey, StepId, Subquery, Write,
 };
 
 pub(super) fn flow(lineage: &mut Lineage, name: &str, program: &Program, catalog: &Catalog) -> FlowLineage {
@@ -170,13 +170,30 @@ impl Tracer<'_> {
                 let pairs = inputs.iter().flat_map(|(_, filling)| columns.iter().zip(filling));
                 pairs.for_each(|(column, from)| self.copy(column, from));
             }
+            Op::Recursive(Recursive { columns, first, next, .. }) => {
+                let pairs = [first, next].into_iter().flat_map(|(_, filling)| columns.iter().zip(filling));
+                pairs.for_each(|(column, from)| self.copy(column, from));
+                next.0.walk(&mut |rel| {
+                    if let Op::Previous { columns: read } = &*rel.op {
+                        read.iter().for_each(|(column, position)| self.copy(column, &columns[*position]));
+                    }
+                });
+            }
+            Op::Unnest(unnest) => {
+                unnest.args.iter().for_each(|arg| self.expr(rows, deciding, arg, step));
+                for column in unnest.made() {
+                    self.call(column, &unnest.args, Vec::new(), step);
+                    let value = self.value(column);
+                    self.users_values.insert(value);
+                }
+            }
             Op::Compare(compare) => {
                 let keys = self.values(compare.keys.iter().flat_map(|(input, stored)| [input, stored]));
                 self.graph.add(rows, Need::Rows, keys);
                 conditions =
                     self.values(compare.differing.iter().flatten().flat_map(|(input, stored)| [input, stored]));
             }
-            Op::Sort { .. } | Op::Values { .. } | Op::Narrow(_) | Op::Fetch(_) => {}
+            Op::Sort { .. } | Op::Values { .. } | Op::Previous { .. } | Op::Narrow(_) | Op::Fetch(_) => {}
         }
         self.graph.add(rows, deciding, conditions);
         rows

@@ -160,6 +160,9 @@ impl Cutter<'_> {
                 rel.site = Site::Engine(Reason::TooLarge(database));
             }
         }
+        if let (Op::Recursive(recursive), Site::Engine(Reason::TooLarge(_))) = (&mut *rel.op, &rel.site) {
+            recursive.next.0.rewrite_recurring(&mut |part| part.site = rel.site.clone());
+        }
         for (input, size) in rel.inputs().into_iter().zip(&sizes) {
             if input.site.database() != rel.site.database() {
                 self.count_statement(input, *size);
@@ -190,7 +193,8 @@ impl Cutter<'_> {
         };
         loop {
             for (input, size) in rel.inputs_mut().into_iter().zip(sizes.iter_mut()) {
-                if *size > budget && input.site.database() == Some(database) && !(keeps_order && is_sorted(input)) {
+                let must_stay = |input: &Rel| (keeps_order && is_sorted(input)) || input.recurs();
+                if *size > budget && input.site.database() == Some(database) && !must_stay(input) {
                     self.store(input, database);
                     *size = 1;
                 }

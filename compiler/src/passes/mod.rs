@@ -7,6 +7,7 @@ pub mod decorrelate;
 pub mod expand_comparisons;
 mod expand_full_joins;
 mod expand_lookups;
+mod expand_zones;
 mod group_unions;
 mod infer_filters;
 mod inline;
@@ -119,6 +120,9 @@ pub(crate) fn lower(program: &mut Program, catalog: &Catalog, routes: &Routes, w
     passes.run("expand_full_joins", |program| expand_full_joins::expand_full_joins(program, catalog));
     passes.run("group_unions", group_unions::group_unions);
     passes.run("name_operands", |program| name_operands::name_operands(program, catalog));
+    if passes.run("expand_zones", expand_zones::expand_zones) {
+        passes.run("name_operands", |program| name_operands::name_operands(program, catalog));
+    }
 }
 
 struct Passes<'a> {

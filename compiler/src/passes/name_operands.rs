@@ -3,7 +3,7 @@
 //! `f(g(x))` over a table becomes `f(operand)` over a projection that adds `g(x)`. An operand that can fail keeps the
 //! conditions of any CASE around it.
 
-use downdraft_dialects::{Arg, Dialect};
+use downdraft_dialects::{Arg, Dialect, Function};
 
 use crate::catalog::Catalog;
 use crate::hoist::Hoister;
@@ -11,6 +11,8 @@ use crate::ir::{Expr, ExprKind, Program};
 
 /// The largest operand that may be repeated, in expression nodes.
 const MOST_REPEATED: usize = 80;
+/// The same for a time zone's rules, which repeat theirs for each transition.
+const MOST_IN_ZONE: usize = 2;
 /// About how often a spelling writes an operand that it repeats, and how many terms it adds.
 const REPEATS: usize = 3;
 const OVERHEAD: usize = 8;
@@ -42,11 +44,11 @@ fn visit(expr: &mut Expr, dialect: &Dialect, hoister: &mut Hoister) -> usize {
         }
         _ => Vec::new(),
     };
-    let mut size = 1;
+    let (mut size, is_in_zone) = (1, matches!(expr.kind, ExprKind::Call(Function::InZone, _)));
     hoister.each_operand(expr, |hoister, position, operand| {
         let mut own = visit(operand, dialect, hoister);
         let is_repeated = repeats.get(position) == Some(&true);
-        if is_repeated && own > MOST_REPEATED {
+        if (is_repeated && own > MOST_REPEATED) || (is_in_zone && own > MOST_IN_ZONE) {
             hoister.hoist("operand", operand);
             own = 1;
         }

@@ -82,6 +82,8 @@ impl Pruner {
                 inputs.iter_mut().for_each(|(_, filling)| keep_needed(filling, columns, needed));
                 columns.retain(|column| needed.contains(column));
             }
+            Op::Previous { columns } => columns.retain(|(column, _)| needed.contains(column)),
+            Op::Unnest(unnest) => drop(unnest.position.take_if(|position| !needed.contains(position))),
             Op::Join(join) if self.adds_nothing(join, needed) => {
                 *rel = join.left.take();
                 return self.node(rel, needed);

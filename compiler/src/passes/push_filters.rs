@@ -5,14 +5,15 @@
 //! ```
 //!
 //! A predicate that can fail stays above the filters and joins that drop the rows it could fail on. The exception is an
-//! equality in a query's WHERE, which becomes the key of that query's join.
+//! equality in a query's WHERE, which becomes the key of that query's join. And as in PostgreSQL, a WHERE
+//! tests a row before a function in its FROM makes rows of it.
 
 use downdraft_dialects::{Function, Type};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::trees::{Columns, columns_of, restore_columns};
-use crate::ir::{Column, Expr, ExprKind, Join, JoinKind, Op, Program, Rel, StepId};
+use crate::ir::{Column, Expr, ExprKind, Join, JoinKind, Op, Program, Rel, StepId, Unnest};
 use crate::properties::{can_fail, null_rejected};
 
 /// A condition does not pass a projection that would add more nodes than this to it.
@@ -50,6 +51,8 @@ fn push(rel: &mut Rel, mut pending: Vec<Condition>) {
         Op::Filter { input, condition } => {
             let (mut input, conjuncts) = (input.take(), std::mem::replace(condition, Expr::boolean(true)).conjuncts());
             let (failing, safe): (Vec<_>, Vec<_>) = conjuncts.into_iter().partition(can_fail);
+            let failing =
+                failing.into_iter().filter_map(|expr| before_own_function(&mut input, expr, step)).collect_vec();
             let failing = failing.into_iter().filter_map(|expr| into_own_join(&mut input, expr, step)).collect_vec();
             let siblings = if failing.is_empty() { Vec::new() } else { safe.clone() };
             pending.splice(..0, safe.into_iter().map(|expr| Condition { expr, step }));
@@ -76,6 +79,10 @@ fn push(rel: &mut Rel, mut pending: Vec<Condition>) {
             let partitions = calls.iter().flat_map(|(_, call)| &call.partition);
             let keys = exact_keys(partitions.filter(|key| calls.iter().all(|(_, call)| call.partition.contains(key))));
             push(input, pending.extract_if(.., |condition| condition.reads_only(&keys)).collect());
+        }
+        Op::Unnest(unnest) => {
+            let own = columns_of(&unnest.input);
+            push(&mut unnest.input, pending.extract_if(.., |condition| condition.reads_only(&own)).collect());
         }
         Op::Sort { input, offset: 0, limit: None, .. } => push(input, std::mem::take(&mut pending)),
         Op::Union { columns, inputs } => {
@@ -136,6 +143,37 @@ fn rejoined(mut input: Rel, failing: Vec<Expr>, siblings: &[Expr], step: StepId)
         return input;
     }
     Rel::new(Op::Filter { input, condition: Expr::all(failing) }, step)
+}
+
+/// Puts a condition below a function of this step whose rows it does not read, or gives it back.
+fn before_own_function(rel: &mut Rel, condition: Expr, step: StepId) -> Option<Expr> {
+    let has_all = |input: &Rel| {
+        let own = columns_of(input);
+        condition.columns().into_iter().all(|column| own.contains(column))
+    };
+    if rel.step != step {
+        return Some(condition);
+    }
+    match &mut *rel.op {
+        Op::Unnest(Unnest { input, .. }) if has_all(input) => {
+            if let Some(condition) = before_own_function(input, condition, step) {
+                match &mut *input.op {
+                    Op::Filter { condition: own, .. } if input.step == step && can_fail(own) => {
+                        *own = Expr::all([own.clone(), condition]);
+                    }
+                    _ => *input = Rel::new(Op::Filter { input: input.take(), condition }, step),
+                }
+            }
+            None
+        }
+        Op::Join(Join { kind: JoinKind::Inner | JoinKind::Left, left, .. }) if has_all(left) => {
+            before_own_function(left, condition, step)
+        }
+        Op::Join(Join { kind: JoinKind::Inner, right, .. }) if has_all(right) => {
+            before_own_function(right, condition, step)
+        }
+        _ => Some(condition),
+    }
 }
 
 /// Adds an equality to the inner join of this step whose sides it compares, or gives it back.

@@ -55,6 +55,8 @@ pub fn ship_keys(program: &mut Program, sites: &Sites) -> Vec<(StepId, Notice)> 
             Op::Join(join) => {
                 let bytes = |side: &Rel, position: usize| rows[position] * inputs[position].row_bytes(&side.columns());
                 let right_drives = match narrowed {
+                    // Caching each round costs as much in all as the query has rows.
+                    _ if join.left.recurs() != join.right.recurs() => join.left.recurs(),
                     _ if is_ranked => inputs[1].rank > inputs[0].rank,
                     // The other side is held anyway.
                     Some(side) => side == 1,

@@ -24,6 +24,10 @@ pub fn split_null_keys(program: &mut Program, catalog: &Catalog) {
             let (columns, step) = (rel.columns(), rel.step);
             let Op::Join(join) = &mut *rel.op else { return };
             let Some(keys) = null_safe_keys(join, database) else { return };
+            // A recursive query may read the round before only once.
+            if join.left.recurs() || join.right.recurs() {
+                return;
+            }
             for side in [&mut join.left, &mut join.right] {
                 make_cheap(side, database, &mut sharer);
             }

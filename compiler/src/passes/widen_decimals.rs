@@ -159,9 +159,9 @@ fn needing_decimals(op: &Op) -> impl Fn(&Column) -> bool + use<> {
     };
     let calls = if let Op::Window { calls, .. } = op { &calls[..] } else { &[] };
     let keys = calls.iter().map(|(_, call)| call).filter(measures).flat_map(|call| &call.order);
-    let (measured, compares): (Vec<_>, _) =
-        (keys.map(|key| key.column.clone()).collect(), matches!(op, Op::Compare(_)));
-    move |column| compares || measured.contains(column)
+    let (measured, keeps_types): (Vec<_>, _) =
+        (keys.map(|key| key.column.clone()).collect(), matches!(op, Op::Compare(_) | Op::Recursive(_)));
+    move |column| keeps_types || measured.contains(column)
 }
 
 /// Gives some columns their declared types again. A value that does not fit fails the run.

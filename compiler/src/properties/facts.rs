@@ -11,12 +11,14 @@ use super::estimate::{CHANGED_SHARE, UNKNOWN_ROWS, join_rows, sum_of_rows};
 use super::null_rejected;
 use crate::catalog::DatabaseId;
 use crate::ir::{
-    AggregateCall, Column, Compare, Expr, ExprKind, FileField, FilePart, Join, JoinKind, Op, Program, Rel, Scan,
-    SharedId, Unmatched, WindowCall,
+    AggregateCall, Column, Compare, Expr, ExprKind, FileField, FilePart, Join, JoinKind, Op, Program, Recursive, Rel,
+    Scan, SharedId, Unmatched, Unnest, WindowCall,
 };
 
 /// Joins multiply keys, and the first few are enough.
 const MOST_KEYS: usize = 8;
+/// A guess at how many rows a function makes of one.
+const ROWS_OF_A_CALL: usize = 5;
 
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
@@ -149,6 +151,9 @@ impl Known {
                 facts
             }
             Op::Union { columns, inputs: branches } => Facts::united(columns, branches, &inputs.collect_vec()),
+            Op::Recursive(recursive) => Facts::recurring(recursive, &input(), &input()),
+            Op::Previous { .. } => source(UNKNOWN_ROWS, Origin::Anywhere),
+            Op::Unnest(unnest) => input().unnested(unnest),
             Op::Compare(compare) => Facts::compared(compare, input(), input()),
             Op::Narrow(_) => input(),
         }
@@ -395,6 +400,31 @@ impl Facts {
             rank: inputs.iter().map(|facts| facts.rank).max().unwrap_or(0),
             ..Self::default()
         }
+    }
+
+    fn recurring(recursive: &Recursive, first: &Self, next: &Self) -> Self {
+        let Recursive { columns, first: (_, starts), next: (_, steps), .. } = recursive;
+        let filled = (0..columns.len()).filter(|at| first.is_not_null(&starts[*at]) && next.is_not_null(&steps[*at]));
+        Self {
+            columns: columns.iter().cloned().collect(),
+            not_null: filled.map(|at| columns[at].clone()).collect(),
+            keys: recursive.distinct.then(|| columns.clone()).into_iter().collect(),
+            // A hierarchy reaches each row of its table once.
+            rows: first.rows + next.source_rows.values().copied().fold(next.rows, f64::max),
+            origin: first.origin.and(next.origin),
+            rank: first.rank.max(next.rank),
+            ..Self::default()
+        }
+    }
+
+    fn unnested(mut self, unnest: &Unnest) -> Self {
+        self.rows = sum_of_rows([self.rows; ROWS_OF_A_CALL].into_iter());
+        self.columns.extend(unnest.made().cloned());
+        match &unnest.position {
+            Some(position) => self.keys.iter_mut().for_each(|key| key.push(position.clone())),
+            None => self.keys.clear(),
+        }
+        self
     }
 
     fn compared(compare: &Compare, mut input: Self, table: Self) -> Self {

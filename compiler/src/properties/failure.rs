@@ -41,3 +41,23 @@ fn moves_a_watermark(expr: &Expr, operands: &[Expr]) -> bool {
         matches!(expr.kind, ExprKind::Call(Function::Cast, _)) && is_moment(&expr.ty) && is_moment(&operands[0].ty);
     (converts || shift_in_years(expr).is_some()) && expr.columns().is_empty() && !expr.scalars().is_empty()
 }
+
+/// Whether it can fail other than by overflow, as a division or a cast from text can. Counting overflow would stop
+/// nearly every correlated sum from becoming a GROUP BY.
+pub fn may_refuse_a_value(expr: &Expr) -> bool {
+    use Function::{Cast, Chr, Divide, Ln, Log10, MakeDate, Modulo, Power, Sqrt, ToDate, ToNumber, ToTimestamp};
+    let refuses = match &expr.kind {
+        ExprKind::Call(Divide | Modulo, operands) => match &operands[1].kind {
+            ExprKind::Literal(_) => false,
+            ExprKind::Call(Function::NullIf, sides) => sides[1] != Expr::integer(0),
+            _ => true,
+        },
+        ExprKind::Call(Cast, operands) => operands[0].ty.is_text() && !expr.ty.is_text(),
+        ExprKind::Call(Power | Sqrt | Ln | Log10 | Chr | MakeDate | ToDate | ToNumber | ToTimestamp, _) => true,
+        ExprKind::Fail(_) | ExprKind::Native(..) | ExprKind::Subquery(_) => true,
+        ExprKind::Call(Function::JsonLength, _) => true,
+        ExprKind::Call(Function::InZone, operands) => operands[1].as_literal().is_none(),
+        _ => false,
+    };
+    refuses || expr.operands().into_iter().any(may_refuse_a_value)
+}

@@ -14,7 +14,7 @@ mod seekable;
 pub use equality::{Equality, equality, widens};
 pub use estimate::{join_rows, matching_share};
 pub use facts::{Domain, Facts, Known, Origin, equated_columns};
-pub use failure::{can_fail, shift_in_years};
+pub use failure::{can_fail, may_refuse_a_value, shift_in_years};
 pub use indexed::{Indexed, indexed};
 pub use nulls::null_rejected;
 pub use order::{is_in_file_order, passed_on, stored_order};

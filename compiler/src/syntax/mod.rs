@@ -6,5 +6,6 @@ pub mod native;
 mod precedence;
 pub mod source;
 mod sql_text;
+mod stars;
 
 pub use sql_text::SqlText;

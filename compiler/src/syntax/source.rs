@@ -7,6 +7,7 @@ use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span as SqlSpan, Token, TokenWithSpan};
 
+use super::stars::{Exceptions, take_exceptions};
 use super::{SqlText, lexer, precedence};
 use crate::diagnostic::{Code, Diagnostic, Span};
 
@@ -37,6 +38,7 @@ pub struct Source<'s> {
     line_starts: Vec<usize>,
     /// Without white space and comments.
     tokens: Vec<TokenWithSpan>,
+    exceptions: Exceptions,
 }
 
 impl<'s> Source<'s> {
@@ -46,10 +48,12 @@ impl<'s> Source<'s> {
     ) -> Result<(Self, Node), Diagnostic> {
         let dialect = PostgreSqlDialect {};
         let line_starts = std::iter::once(0).chain(sql.text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        let mut source = Self { sql, line_starts, tokens: Vec::new() };
+        let mut source = Self { sql, line_starts, tokens: Vec::new(), exceptions: Exceptions::new() };
         let tokens = lexer::tokenize(&sql.text)
             .map_err(|error| Diagnostic::new(Code::SqlSyntax, sql.locate(error.bytes), error.message))?;
         source.tokens = tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_))).cloned().collect();
+        let (tokens, exceptions) = take_exceptions(tokens);
+        source.exceptions = exceptions;
 
         let mut parser = Parser::new(&dialect)
             .with_recursion_limit(2 * MAX_DEPTH)
@@ -133,6 +137,11 @@ impl<'s> Source<'s> {
     pub fn find(&self, near: SqlSpan, word: &str) -> SqlSpan {
         let mut later = self.tokens[self.token_from(near.start)..].iter();
         later.find(|token| token.to_string().eq_ignore_ascii_case(word)).map_or(near, |token| token.span)
+    }
+
+    /// The columns that the EXCEPT after a star names.
+    pub fn excepted(&self, star: SqlSpan) -> Vec<ast::Ident> {
+        self.exceptions.get(&star.start).cloned().unwrap_or_default()
     }
 
     /// The name of the type in a cast of the syntax at `operand`.

@@ -93,3 +93,13 @@ fn cut_statements() {
         .leaves("A few copies are harmless", joined(2))
         .assert_snapshot();
 }
+
+#[test]
+fn expand_zones() {
+    let local =
+        |zone| loading(&format!("SELECT day AT TIME ZONE {zone} AS t FROM erp.sales JOIN erp.items USING (id)"));
+    Pass::new("expand_zones")
+        .fires("A database gets the rules of a zone that is a literal", local("'Asia/Dubai'"))
+        .leaves("The engine converts by a zone that the row names", local("kind"))
+        .assert_snapshot();
+}

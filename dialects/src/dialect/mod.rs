@@ -13,6 +13,7 @@ pub(crate) mod print;
 pub(crate) mod rules;
 mod schemas;
 pub(crate) mod seeks;
+mod sources;
 pub(crate) mod standard;
 mod statements;
 pub(crate) mod storage;

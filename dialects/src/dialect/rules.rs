@@ -5,7 +5,7 @@ use crate::dialect::operand::{Spelled, refuse};
 use crate::dialect::seeks::Indexes;
 use crate::dialect::standard;
 use crate::sql::{Expr, JoinMethod, NewTable, Opening, Query, ReadLocks, Statement, TableName, WorkTable};
-use crate::{Arg, Capacity, Dialect, Key, Storage, Type, Unsupported, Value, WindowFunction};
+use crate::{Arg, Capacity, Dialect, Key, Storage, TableFunction, Type, Unsupported, Value, WindowFunction};
 
 pub(crate) trait Rules: Sync {
     /// The type name for a permanent table's column.
@@ -73,6 +73,15 @@ pub(crate) trait Rules: Sync {
     /// A window function that is no aggregate.
     fn window(&self, function: WindowFunction, args: &[Arg], window: &Expr, _result: &Type) -> Spelled {
         Ok(over(Expr::call(function.name(), args.iter().map(|arg| arg.sql.clone())), Some(window)))
+    }
+
+    /// See [`Dialect::recursive_item`]. `None` if no recursive query can carry the value.
+    fn recursive_item(&self, _value: &Arg, _is_first: bool) -> Option<Expr> {
+        None
+    }
+
+    fn table_call(&self, dialect: &Dialect, function: TableFunction, _args: &[Arg]) -> Spelled {
+        refuse(format!("{} has no {} over a row's values that gives the same result", dialect.title, function.name()))
     }
 
     /// The distance of a RANGE frame's bound over a key of this type.

@@ -116,6 +116,11 @@ impl Rules for Duckdb {
         sql!("error($1)", standard::prefixed(message, "||")).cast(&self.computed_type(ty))
     }
 
+    /// The first SELECT decides the types.
+    fn recursive_item(&self, value: &Arg, is_first: bool) -> Option<Expr> {
+        Some(if is_first { value.bare().cast(&self.computed_type(&value.ty)) } else { value.sql.clone() })
+    }
+
     fn join_key(&self, _: &Dialect, left: &Arg, right: &Arg, nulls_match: bool) -> Spelled {
         Ok(Expr::compare(left.sql.clone(), if nulls_match { "IS NOT DISTINCT FROM" } else { "=" }, right.sql.clone()))
     }

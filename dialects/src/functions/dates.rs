@@ -2,7 +2,7 @@
 
 use super::Operands;
 use crate::values::calendar::{self, CYCLE_DAYS, DAY, FIRST_DAY, HOUR, MINUTE, civil, is_infinite};
-use crate::values::{Result, ValueError, date_pattern, invalid, out_of_range};
+use crate::values::{Result, ValueError, date_pattern, invalid, out_of_range, zone};
 use crate::{DatePart, Type};
 
 /// A date, time or timestamp result. `None` is out of range.
@@ -25,6 +25,21 @@ pub fn map<O: Operands>(c: &O, change: impl Fn(i64, usize) -> Option<i64>) -> Re
 pub fn shift<O: Operands>(c: &O, add: impl Fn(i64, i64) -> Option<i64>) -> Result<O::Column> {
     let count = c.integers(1);
     map(c, |instant, row| add(instant, count(row)))
+}
+
+pub fn in_zone<O: Operands>(c: &O) -> Result<O::Column> {
+    let convert = if matches!(c.ty(0), Type::TimestampTz(_)) { zone::local_time } else { zone::instant };
+    let (time, name) = (c.instants(0), c.texts(1));
+    // Rows mostly have the zone of the row before.
+    let last = std::cell::Cell::new(None);
+    make(c, |row| {
+        let found = match last.get() {
+            Some((known, found)) if known == name(row) => found,
+            _ => zone::named(name(row))?,
+        };
+        last.set(Some((name(row), found)));
+        Ok(Some(convert(found, time(row))))
+    })
 }
 
 /// The first operand less the second, in a unit of that many microseconds.

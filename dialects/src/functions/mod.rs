@@ -7,10 +7,12 @@ mod cast;
 mod constants;
 mod dates;
 mod description;
+mod json;
 mod number_formats;
 mod numbers;
 mod operands;
 mod scalar;
+mod table;
 mod text;
 mod wide;
 
@@ -18,4 +20,5 @@ pub use aggregate::{AggregateFunction, Frame, FrameBound, FrameUnit, WindowFunct
 pub use description::{Argument, Description, Last, Nulls, Parameter, Signature};
 pub use operands::Operands;
 pub use scalar::Function;
+pub use table::{TableFunction, TableRows};
 pub use wide::Wide;

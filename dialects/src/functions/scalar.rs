@@ -10,8 +10,9 @@ use super::Parameter::{Double, Integer, Offset, Text};
 use super::description::{function, functions, operation};
 use super::numbers::{arithmetic, cannot_overflow, has_room, has_safe_divisor, in_range, with_logarithm};
 use super::text::{Side, cut_to, measure, no_longer, pad, padded, room_for, slice};
-use super::{Argument, Description, Last, Nulls, Operands, cast, dates, number_formats, numbers};
+use super::{Argument, Description, Last, Nulls, Operands, cast, dates, json, number_formats, numbers};
 use crate::values::calendar::{self, DAY};
+use crate::values::json::Json;
 use crate::values::{Result, invalid, text};
 use crate::{DatePart, TrimSide, Type, Value};
 
@@ -206,8 +207,48 @@ functions! {
     ToChar = operation("to_char").nulls(Nulls::Added).never_fails(), |c| dates::to_char(c);
     ToDate = operation("to_date"), |c| dates::from_text(c);
     ToTimestamp = operation("to_timestamp"), |c| dates::from_text(c);
+    /// `(timestamp, zone)`: the instant of a local time, or the local time of an instant. No dialect spells it: the
+    /// compiler writes out the rules of a zone that is a literal.
+    InZone = operation("AT TIME ZONE").safe_if(second_is_literal), |c| dates::in_zone(c);
     /// `(zone)`: the wall clock in the zone that a literal names. Only scripts without `--as-of` have it.
     Now = operation("current_timestamp").nulls(Nulls::Never).never_fails();
+
+    /// `(json, key or index)`. With a result of text it is `->>`, here and in the next.
+    JsonGet = operation("JSON operator").nulls(Nulls::Added), |c| json::get(c);
+    /// `(json, steps...)`. There may be no steps.
+    JsonPath = operation("JSON path").nulls(Nulls::Added), |c| json::follow(c);
+    JsonType = operation("jsonb_typeof"), |c| {
+        let document = json::documents(c, 0);
+        json::make(c, |row| Ok(Some(Json::Text(document(row)?.kind().into()))))
+    };
+    JsonLength = operation("jsonb_array_length"), |c| json::length(c);
+    /// `(json, text)`: the operator `?`.
+    JsonHas = operation("jsonb_exists"), |c| {
+        let (document, sought) = (json::documents(c, 0), c.texts(1));
+        c.make_booleans(|row| Ok(document(row)?.has(sought(row))))
+    };
+    JsonContains = operation("@>"), |c| {
+        let (whole, part) = (json::documents(c, 0), json::documents(c, 1));
+        c.make_booleans(|row| Ok(whole(row)?.contains(&part(row)?)))
+    };
+    JsonConcat = operation("|| of JSON"), |c| {
+        let (first, second) = (json::documents(c, 0), json::documents(c, 1));
+        json::make(c, |row| Ok(Some(first(row)?.concat(second(row)?))))
+    };
+    JsonStripNulls = operation("jsonb_strip_nulls"), |c| {
+        let document = json::documents(c, 0);
+        json::make(c, |row| {
+            let mut document = document(row)?;
+            document.strip_nulls();
+            Ok(Some(document))
+        })
+    };
+    /// Of `json`, text, a boolean, an integer or a `numeric`.
+    ToJson = operation("to_jsonb").safe_if(|arguments, _| *arguments[0].ty != Type::Json), |c| json::of_value(c);
+    /// One or more documents, none of which is NULL.
+    JsonArray = operation("jsonb_build_array"), |c| json::array(c);
+    /// One or more pairs of a text and a document, none of which is NULL.
+    JsonObject = operation("jsonb_build_object"), |c| json::object(c);
 
     /// To the result's type. Fails on a value that does not fit, but cuts text to a `varchar(n)`.
     Cast = operation("cast").safe_if(cast::is_safe), |c| cast::cast(c);

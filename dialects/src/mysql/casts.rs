@@ -1,11 +1,11 @@
 //! MySQL's and MariaDB's casts clamp and warn instead of failing, so values are checked first.
 
 use super::dates;
-use crate::Type;
 use crate::dialect::call::Call;
 use crate::dialect::operand::{Spelled, refuse};
 use crate::dialect::standard;
 use crate::sql::{Expr, sql};
+use crate::{Arg, Type};
 
 /// CAST has names of its own for the types.
 pub(super) fn cast_type(ty: &Type) -> String {
@@ -23,6 +23,29 @@ pub(super) fn cast_type(ty: &Type) -> String {
 
 pub(super) fn typed(value: Expr, ty: &Type) -> Expr {
     value.typed(&cast_type(ty))
+}
+
+/// The value in a form as wide as its type. A recursive query takes its columns' widths from its first SELECT, and
+/// cuts later values to them.
+pub(super) fn widest(value: &Arg) -> Option<Expr> {
+    /// Longer text would soon fill the 64 kB that a row may have.
+    const LONGEST_IN_ROW: u32 = 255;
+    let sql = value.bare().without_collation();
+    // Casting the value itself to so long a type would fail for passing `max_allowed_packet`.
+    let unbounded =
+        |name: &str| sql!("coalesce($1, $2)", sql.clone().cast(name), sql!("NULL").cast(&format!("{name}(16777216)")));
+    Some(match &value.ty {
+        Type::Numeric | Type::Decimal { scale: 31.., .. } => return None,
+        ty if ty.is_integer() => sql.cast("decimal(19)").cast("signed"),
+        Type::Real => sql.cast("float"),
+        Type::Varchar(length @ ..=LONGEST_IN_ROW) | Type::Char(length @ ..=LONGEST_IN_ROW) => {
+            sql.cast(&format!("char({length})"))
+        }
+        Type::Uuid => sql.cast("char(36)"),
+        Type::Binary => unbounded("binary"),
+        ty if ty.is_textual() => unbounded("char"),
+        ty => sql.cast(&cast_type(ty)),
+    })
 }
 
 pub(super) fn cast(c: &Call<'_>) -> Spelled {

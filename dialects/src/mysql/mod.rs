@@ -244,6 +244,10 @@ impl Rules for Flavor {
         })
     }
 
+    fn recursive_item(&self, value: &Arg, is_first: bool) -> Option<Expr> {
+        if is_first { casts::widest(value) } else { Some(value.sql.clone()) }
+    }
+
     /// SIGNAL is not allowed in expressions, so the message goes to a function that rejects it and quotes it.
     fn fail(&self, message: Expr, ty: &Type) -> Expr {
         let ending = |last: Expr| Expr::call("concat", standard::prefixed_message(message).into_iter().chain([last]));

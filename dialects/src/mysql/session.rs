@@ -36,7 +36,7 @@ pub(super) fn statements(flavor: Flavor) -> Vec<Statement> {
             // Trying every order of a dozen tables that are joined by one key takes minutes.
             "optimizer_search_depth = 4",
         ]),
-        Flavor::Mysql => lines.push("windowing_use_high_precision = 1"),
+        Flavor::Mysql => lines.push("windowing_use_high_precision = 1, cte_max_recursion_depth = 4294967295"),
     }
     vec![
         format!("SET NAMES utf8mb4 COLLATE {}", flavor.exact_collation()).into(),

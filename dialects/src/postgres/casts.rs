@@ -5,7 +5,7 @@ use crate::dialect::operand::Spelled;
 use crate::dialect::rules::Rules;
 use crate::dialect::standard;
 use crate::dialect::standard::integers::widened;
-use crate::sql::{Expr, sql};
+use crate::sql::{Expr, Wrapper, sql};
 
 pub(super) fn can_fail(from: &Type, to: &Type) -> bool {
     match (from, to) {
@@ -37,7 +37,7 @@ pub(super) fn cast(c: &Call<'_>) -> Expr {
         }
         (Type::Boolean, _) if *to != Type::Int => value.cast("int").cast(&Postgres.type_name(to)),
         (_, Type::Boolean) if from.is_integer() => sql!("$1 <> 0", value),
-        (_, Type::Json) => value.cast("json").cast("text"),
+        (_, Type::Json) => value.clone().cast("jsonb").wrapped(Wrapper::Jsonb, value.cast("json").cast("text")),
         (_, Type::Other(_)) => value.cast(&computed_type(to)),
         _ => value.cast(&Postgres.type_name(to)),
     }

@@ -5,6 +5,7 @@ mod encoding;
 mod functions;
 mod guards;
 mod indexes;
+mod json;
 mod settings;
 mod storage;
 mod tables;
@@ -24,7 +25,8 @@ use crate::dialect::standard::integers::{self, narrowed, widened};
 use crate::dialect::syntax::{BareNames, DeleteForm, Fence, NameLimit, Syntax, UpdateForm, Words};
 use crate::sql::{Expr, JoinMethod, NewTable, Opening, Query, Statement, TableName, WorkTable, sql};
 use crate::{
-    Arg, Capabilities, Dialect, DialectKind, Federation, Key, ScriptFrame, Storage, Type, Value, WindowFunction,
+    Arg, Capabilities, Dialect, DialectKind, Federation, Key, ScriptFrame, Storage, TableFunction, Type, Value,
+    WindowFunction,
 };
 
 pub(crate) static POSTGRES: Dialect = Dialect {
@@ -145,7 +147,17 @@ impl Rules for Postgres {
     }
 
     fn call(&self, call: &Call<'_>) -> Spelled {
-        encoding::call(call).unwrap_or_else(|| functions::call(call))
+        json::call(call).or_else(|| encoding::call(call)).unwrap_or_else(|| functions::call(call))
+    }
+
+    /// Both SELECTs must give exactly the same type and collation.
+    fn recursive_item(&self, value: &Arg, _: bool) -> Option<Expr> {
+        let typed = value.bare().without_collation().cast(&computed_type(&value.ty));
+        Some(if value.ty.is_textual() { typed.collate("\"default\"") } else { typed })
+    }
+
+    fn table_call(&self, dialect: &Dialect, function: TableFunction, args: &[Arg]) -> Spelled {
+        json::table_call(dialect, function, args)
     }
 
     fn chosen(&self, choice: Expr, among: &[&Arg], result: &Type) -> Expr {

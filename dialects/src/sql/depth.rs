@@ -27,7 +27,9 @@ impl<'a> Depths<'a> {
                 let in_clauses = self.exprs(items.chain(&select.filter).chain(&select.group).chain(&select.having));
                 1 + select.from.as_ref().map_or(0, |from| self.source(from)).max(in_clauses)
             }
-            Body::UnionAll(branches) => branches.iter().map(|branch| self.query(branch)).max().unwrap_or(1),
+            Body::UnionAll(branches) | Body::Recursive(branches) => {
+                branches.iter().map(|branch| self.query(branch)).max().unwrap_or(1)
+            }
             Body::Native(_) => 1,
         }
     }
@@ -36,7 +38,7 @@ impl<'a> Depths<'a> {
         match source {
             Source::Table { name, .. } => self.0.get(name.name.as_str()).copied().unwrap_or(0),
             Source::Query { query, .. } => self.query(query),
-            Source::Values { .. } | Source::Function { .. } => 1,
+            Source::Values { .. } | Source::Function { .. } | Source::Lateral { .. } => 1,
             Source::Join(join) => self.source(&join.left).max(self.source(&join.right)).max(self.exprs(&join.on)),
         }
     }

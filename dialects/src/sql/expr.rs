@@ -81,6 +81,8 @@ pub(crate) enum Wrapper {
     Regularity,
     /// A check that a shifted date is within the years 1 to 9999. Without it, one beyond them is NULL or too early.
     CalendarCheck,
+    /// The text of a JSON document, which `plain` has as PostgreSQL's `jsonb`.
+    Jsonb,
     /// Dropping the padding of a `char(n)`.
     Unpadding,
     /// No SQL. Records an upper bound on the integer's absolute value.
@@ -157,6 +159,11 @@ impl Expr {
             _ => None,
         };
         folded.unwrap_or(Node::Prefix("NOT", Precedence::Not, self)).into()
+    }
+
+    /// `x + 1`, for a count that cannot overflow.
+    pub fn successor(self) -> Self {
+        Node::Infix("+", Precedence::Sum, vec![self, Self::word(1)]).into()
     }
 
     /// `+x`, which removes a column's affinity in SQLite.

@@ -27,6 +27,8 @@ pub struct Cte {
 pub enum Body {
     Select(Box<Select>),
     UnionAll(Vec<Query>),
+    /// A UNION ALL of two SELECTs, of which the second reads the WITH query that this is the body of.
+    Recursive(Vec<Query>),
     /// A user's own SELECT, from [`crate::Dialect::native_select`].
     Native(Arc<str>),
 }
@@ -71,6 +73,12 @@ pub enum Source {
     Function {
         call: Expr,
         alias: String,
+    },
+    /// A call that gives rows, and may read the tables before it. See [`crate::Dialect::table_function`].
+    Lateral {
+        call: Expr,
+        alias: String,
+        columns: Vec<String>,
     },
     Join(Box<Join>),
 }

@@ -137,6 +137,10 @@ impl Rules for Sqlite {
         if self.utf16 && arg.ty.is_textual() { utf16::sort_key(&arg.sql) } else { arg.sql.clone() }
     }
 
+    fn recursive_item(&self, value: &Arg, _: bool) -> Option<Expr> {
+        Some(value.sql.clone())
+    }
+
     fn finds_utf16(&self) -> Option<Select> {
         (!self.utf16).then(utf16::test)
     }

@@ -5,6 +5,7 @@ pub mod calendar;
 pub(crate) mod date_pattern;
 pub(crate) mod decimal;
 pub mod file_pattern;
+pub mod json;
 pub mod moment;
 pub mod number;
 pub mod number_pattern;
@@ -12,6 +13,7 @@ mod numeric;
 pub mod parse;
 pub mod print;
 pub mod text;
+pub mod zone;
 
 use std::cmp::Ordering;
 use std::fmt;

@@ -21,7 +21,9 @@ reason. [dialects.md](dialects.md) says how far each dialect has been tested.
 | a number | Not pushed down, for the reason of that number below the table. |
 
 A type stands for any expression of that type, and a literal for a literal: some operations are pushed down only with
-one. Functions that are short for others, such as `nvl`, `concat` and `avg` of exact numbers, follow those.
+one. Functions that are short for others, such as `nvl`, `concat`, `date_diff` and `avg` of exact numbers, follow those.
+So does `AT TIME ZONE` with a literal zone. [queries.md](queries.md#where-they-run) says where recursive queries and table
+functions run.
 
 This page is written by a test, from the dialects' own tables:
 `INSTA_UPDATE=always scripts/test --test dialects manual`.
@@ -62,7 +64,8 @@ fn section(heading: &str, samples: &[Sample]) -> String {
         }
     }
     let titles: Vec<_> = dialects().map(|dialect| dialect.title).collect();
-    let mut text = format!("\n## {heading}\n\nEvery database runs these:\n\n");
+    let introduction = if everywhere.is_empty() { "" } else { "\nEvery database runs these:\n\n" };
+    let mut text = format!("\n## {heading}\n{introduction}");
     everywhere.chunks(3).for_each(|line| writeln!(text, "- {}", line.join(", ")).unwrap());
     writeln!(text, "\n| Operation | {} |\n|---|{}", titles.join(" | "), ":-:|".repeat(titles.len())).unwrap();
     for (operations, marks) in rows {

@@ -154,6 +154,7 @@ pub fn all() -> Vec<(&'static str, Vec<Sample>)> {
         ("Numbers", numbers()),
         ("Text", text()),
         ("Dates and times", dates()),
+        ("JSON", json()),
         ("Casts", casts()),
         ("Aggregates", aggregates()),
         ("Windows", windows()),
@@ -320,6 +321,31 @@ fn dates() -> Vec<Sample> {
     }
     samples.push(call(DateTrunc(Day), "date_trunc('day', {timestamptz})", "timestamptz"));
     samples
+}
+
+fn json() -> Vec<Sample> {
+    use Function::*;
+    let samples = [
+        call(JsonGet, "{json} -> {='a'}", "json"),
+        call(JsonGet, "{json} ->> {='a'}", "text"),
+        call(JsonGet, "{json} ->> {int:count}", "text"),
+        call(JsonPath, "jsonb_extract_path({json}, {='a'}, {='0'})", "json"),
+        call(JsonType, "jsonb_typeof({json})", "text"),
+        call(JsonLength, "jsonb_array_length({json})", "int"),
+        call(JsonHas, "{json} ? {='a'}", "boolean"),
+        call(JsonContains, "{json} @> {json}", "boolean"),
+        call(JsonConcat, "{json} || {json}", "json"),
+        call(JsonStripNulls, "jsonb_strip_nulls({json})", "json"),
+        call(ToJson, "to_jsonb({text})", "json"),
+        call(JsonArray, "jsonb_build_array({json})", "json"),
+        call(JsonObject, "jsonb_build_object({='a'}, {json})", "json"),
+    ];
+    let as_jsonb = |sample: Sample| {
+        let cast = |set: &Set| if set.ty == Type::Json { "::jsonb" } else { "" };
+        let sql = sample.written(|position, set| format!("${}{}", position + 1, cast(set)));
+        sample.means(&sql)
+    };
+    samples.map(as_jsonb).into()
 }
 
 fn casts() -> Vec<Sample> {

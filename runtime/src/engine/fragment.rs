@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::compare::{Comparison, Lookup};
 use super::rows::Rows;
-use super::{Engine, Sources, internal, operators, store, tasks};
+use super::{Engine, Sources, internal, operators, recursion, store, tasks};
 use crate::batch::{BATCH_ROWS, array_of, batch};
 use crate::error::Result;
 
@@ -54,6 +54,13 @@ impl Fragment<'_> {
                 let parts = inputs.iter().map(|(input, own)| Ok(self.reading(input, own)?.select(own)?.batches));
                 let batches = stream::iter(parts.collect::<Result<Vec<_>>>()?).flatten().boxed();
                 Rows { columns: columns.clone(), batches }
+            }
+            Op::Recursive(recursive) => recursion::rows(self.engine, self.sources, recursive),
+            Op::Previous { .. } => return Err(internal("a round is read outside its recursive query")),
+            Op::Unnest(unnest) => {
+                let rows =
+                    self.reading(&unnest.input, wanted.iter().chain(unnest.args.iter().flat_map(Expr::columns)))?;
+                operators::unnest(rows, unnest, self.all_bound(&unnest.args)?, wanted)?
             }
             Op::Compare(compare) => self.compare(compare)?,
             Op::Narrow(Narrow { input, .. }) => self.only(input, wanted)?,

@@ -4,6 +4,7 @@ mod compare;
 mod fragment;
 mod fusion;
 mod operators;
+mod recursion;
 mod rows;
 mod scalar;
 mod storage;

@@ -5,6 +5,7 @@ mod answers;
 mod comparisons;
 mod constants;
 mod data;
+mod documents;
 mod event_model;
 mod events;
 mod expressions;
@@ -16,6 +17,7 @@ mod patterns;
 mod queries;
 mod rare_values;
 mod text_types;
+mod zones;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 

@@ -59,6 +59,19 @@ const FORMS: &[&str] = &[
     "WITH twice AS ({r}) SELECT x.n, y.t, x.m, y.d FROM twice x {join} JOIN twice y ON {equal}",
 ];
 
+/// Recursive queries and table functions, over any other relation.
+const ROW_MAKERS: &[&str] = &[
+    "WITH RECURSIVE w (n, t, m, d, k) AS (SELECT n«¦::bigint», t«¦::text», m«¦::numeric», d, 0 FROM ({r}) x UNION {quantity} \
+     SELECT {side}.n, {side}.t, {side}.m, {side}.d, k + 1 FROM {round} WHERE k < 2 AND {b2}) SELECT n, t, m, d FROM w",
+    "WITH RECURSIVE w (n, t, m, d, k) AS (SELECT n«¦::bigint», t«¦::text», m«¦::numeric», d, 0 FROM ({r}) x UNION {quantity} \
+     SELECT n, t, m, d, k + 1 FROM w x WHERE k < 2 AND {not}EXISTS (SELECT 1 FROM ({r}) y WHERE {match})) \
+     SELECT k«¦::bigint» AS n, t, m, d FROM w",
+    "SELECT g«¦::bigint» AS n, t, m, d FROM ({r}) x {lateral} generate_series(x.n % 3, 1) AS g ON {on} WHERE {b}",
+    "SELECT n, piece AS t, m, d FROM ({r}) x {lateral} unnest(string_to_array(x.t, 'a')) AS piece ON {on}",
+    "SELECT u.n, u.t, x.m, x.d FROM ({r}) x {lateral} unnest(ARRAY[x.n, 1], ARRAY[x.t]) AS u (n, t) ON {on}",
+    "SELECT (SELECT count(*) FROM generate_series(0, x.n % 4) AS g WHERE {b}) AS n, t, m, d FROM ({r}) x",
+];
+
 fn choices(hole: &str) -> &'static [&'static str] {
     match hole {
         "table" => &[
@@ -87,6 +100,15 @@ fn choices(hole: &str) -> &'static [&'static str] {
         "constant word" => {
             &["{extreme}({text})", "string_agg({text}, '/')", "string_agg(DISTINCT {text}, '/')", "{text}"]
         }
+        "quantity" => &["ALL", "ALL", "ALL", ""],
+        "round" => &[
+            "w x JOIN ({r}) y ON {equal}",
+            "({r}) y JOIN w x ON {equal}",
+            "w x LEFT JOIN ({r}) y ON {equal}",
+            "({r}) y RIGHT JOIN w x ON {equal}",
+        ],
+        "lateral" => &["JOIN", "LEFT JOIN LATERAL"],
+        "on" => &["true", "true", "{b}"],
         "side" => &["x", "y"],
         "join" => &["INNER", "INNER", "LEFT", "RIGHT", "FULL"],
         "equal" => &[
@@ -174,8 +196,7 @@ fn relation(depth: u8, rng: &mut Rng) -> Sql {
     fill(if depth == 0 { "{table}" } else { pick(rng, FORMS) }, depth, rng)
 }
 
-fn question(reference: &Database, rng: &mut Rng) -> Question {
-    let Sql { ours, reference: theirs } = relation(rng.u8(1..=3), rng);
+fn question(reference: &Database, Sql { ours, reference: theirs }: Sql) -> Question {
     let answer = reference.query(&format!("SELECT d, m, n, t FROM ({theirs}) answer"));
     Question {
         query: ours,
@@ -202,7 +223,9 @@ fn ask(layout: Layout) {
         for (table, rows) in [("src.first", 12), ("ref.second", 9), ("dwh.third", rng.usize(1..5))] {
             data::create(&project, &reference, table, NARROW, rows, &mut rng);
         }
-        let questions: Vec<_> = (0..QUERIES_PER_ROUND).map(|_| question(&reference, &mut rng)).collect();
+        let mut queries: Vec<_> = (0..QUERIES_PER_ROUND).map(|_| relation(rng.u8(1..=3), &mut rng)).collect();
+        queries.extend(ROW_MAKERS.iter().map(|form| fill(form, 2, &mut rng)));
+        let questions: Vec<_> = queries.into_iter().map(|sql| question(&reference, sql)).collect();
         for pushdown in ["auto", "off"].into_iter().chain(databases.is_split().then_some(answers::WIDE)) {
             findings.ask(&project, &questions, pushdown);
         }

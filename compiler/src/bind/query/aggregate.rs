@@ -3,13 +3,14 @@
 use downdraft_dialects::{AggregateFunction as A, Function, MAX_PRECISION, Type};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments, Spanned};
 
+use super::json::Collection;
 use super::scope::Clause;
 use super::statement::Ordering;
-use super::{Translator, Typed, all, arithmetic, call, functions, misfit, operand};
+use super::{Translator, Typed, all, arithmetic, call, functions, misfit, operand, unsupported};
 use crate::bind::Bound;
 use crate::ir::{Column, Expr, ExprKind};
 
-const FUNCTIONS: [(&str, A); 16] = [
+const FUNCTIONS: [(&str, A); 20] = [
     ("count", A::Count),
     ("sum", A::Sum),
     ("avg", A::Avg),
@@ -20,6 +21,10 @@ const FUNCTIONS: [(&str, A); 16] = [
     ("every", A::BoolAnd),
     ("bool_or", A::BoolOr),
     ("string_agg", A::StringAgg),
+    ("jsonb_agg", A::StringAgg),
+    ("json_agg", A::StringAgg),
+    ("jsonb_object_agg", A::StringAgg),
+    ("json_object_agg", A::StringAgg),
     ("stddev", A::StddevSamp),
     ("stddev_samp", A::StddevSamp),
     ("stddev_pop", A::StddevPop),
@@ -73,6 +78,14 @@ pub(super) fn typed(function: A, mut args: Vec<Expr>, register: Register) -> Typ
     Ok(register(function, args, ty))
 }
 
+/// The value of a call, from that of the aggregate that computes it.
+pub(super) fn finished(name: &str, value: Expr) -> Typed {
+    match Collection::named(name) {
+        Some(collection) => collection.enclosed(value),
+        None => Ok(value),
+    }
+}
+
 fn exact_average(number: Expr, register: Register) -> Typed {
     let (mut number, _) = arithmetic::computable(number)?;
     let (whole, _) = arithmetic::shape(&number.ty);
@@ -113,9 +126,13 @@ impl Translator<'_, '_> {
             call.filter.iter().map(|_| Expr::integer(1)).collect()
         } else {
             let nodes = self.at(call, call::plain_arguments(call))?;
-            let count = if name == "string_agg" { 2 } else { 1 };
+            let collection = Collection::named(name);
+            let count = if name == "string_agg" || collection == Some(Collection::Object) { 2 } else { 1 };
             self.at(call, functions::require_count(name, nodes.len(), count, Some(count)))?;
-            self.exprs(nodes)?
+            match (self.exprs(nodes)?, collection) {
+                (args, Some(collection)) => self.at(call, collection.pieces(args))?,
+                (args, None) => args,
+            }
         };
         if let Some(condition) = filter? {
             let ty = args[0].ty.clone();
@@ -127,6 +144,9 @@ impl Translator<'_, '_> {
     pub(super) fn aggregate_call(&mut self, name: &str, call: &ast::Function) -> Bound<Expr> {
         let function = function(name).expect("the caller looked it up");
         let (distinct, order) = modifiers(call);
+        if distinct && Collection::named(name).is_some() {
+            return self.at(call, Err(unsupported(format!("DISTINCT in `{name}`"))));
+        }
         let used = self.columns_used();
         let (args, order) = self.in_clause(Clause::InAggregate, |this| {
             (this.aggregate_arguments(name, call), all(order.iter().map(|key| this.ordering(key))))
@@ -158,7 +178,7 @@ impl Translator<'_, '_> {
                 Aggregate { column: self.column(name, ty), function, args, distinct, order: order.clone() },
             )
         });
-        self.at(call, outcome)
+        self.at(call, outcome.and_then(|value| finished(name, value)))
     }
 
     /// The number of column references so far in each nested query.

@@ -9,7 +9,7 @@ use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Expr, ExprKind};
 
 /// The scale of a quotient, and of a `numeric` in arithmetic.
-const PLACES: u8 = 10;
+pub(super) const PLACES: u8 = 10;
 
 /// `+`, `-`, `*`, `/` or `%` on numbers.
 pub(super) fn binary(function: Function, left: Expr, right: Expr) -> Typed {

@@ -8,7 +8,8 @@ use super::coerce::cast;
 use super::expression::unparenthesized;
 use super::scope::{field_names, find_field};
 use super::{
-    OWN_DIALECT, Translator, Typed, aggregate, functions, interval, misfit, operand, statistics, unsupported, window,
+    OWN_DIALECT, Translator, Typed, aggregate, functions, interval, misfit, operand, statistics, table_function,
+    unsupported, window,
 };
 use crate::bind::Bound;
 use crate::diagnostic::{Code, Diagnostic};
@@ -52,6 +53,7 @@ pub fn is_built_in(name: &str) -> bool {
         || window::function(name).is_some()
         || functions::exists(name)
         || statistics::NAMES.contains(&name)
+        || table_function::NAMES.contains(&name)
         || CLOCK_FUNCTIONS.contains(&name)
         || matches!(
             name,
@@ -68,6 +70,9 @@ impl Translator<'_, '_> {
         }
         if statistics::NAMES.contains(&&*name) || statistics::counted_row(&name, function).is_some() {
             return self.statistic(&name, function);
+        }
+        if table_function::NAMES.contains(&&*name) {
+            return self.selected_rows(&name, function);
         }
         if name == "age" {
             let mistake = misfit("`age` gives an interval, which is not a value");
@@ -88,6 +93,7 @@ impl Translator<'_, '_> {
                 .chain(aggregate::names())
                 .chain(window::names())
                 .chain(statistics::NAMES)
+                .chain(table_function::NAMES)
                 .chain(["run_id"])
                 .chain(CLOCK_FUNCTIONS)
                 .chain(flow.functions.names());
@@ -125,6 +131,7 @@ impl Translator<'_, '_> {
                 let part = self.operand(part, |part| Ok(operand::constant_text(&part, "the part")?.to_owned()))?;
                 self.extract(function, &part, instant)
             }
+            ("timezone", [zone, time]) => self.at_time_zone(function, time, zone),
             ("date_bin", [stride, instant, origin]) if interval::is_interval(stride) => {
                 let (stride, (instant, origin)) = (self.duration(stride)?, self.pair(instant, origin)?);
                 self.at(function, interval::bin(stride, instant, origin)).map(|start| self.repeated(&start))
@@ -234,7 +241,7 @@ impl Translator<'_, '_> {
                     [&**expr].into_iter().chain(trim_what.as_deref()).chain(trim_characters.iter().flatten()).collect(),
                 )
             }
-            E::AtTimeZone { timestamp, time_zone } => ("timezone", vec![time_zone, timestamp]),
+            E::AtTimeZone { timestamp, time_zone } => return self.at_time_zone(node, timestamp, time_zone),
             E::Collate { expr, collation } if matches!(&*collation.to_string(), "\"C\"" | "\"POSIX\"") => {
                 return self.operand(expr, operand::text);
             }

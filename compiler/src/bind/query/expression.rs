@@ -6,7 +6,7 @@ use sqlparser::ast::{self, BinaryOperator, Spanned, UnaryOperator};
 use super::coerce::{can_cast, cast};
 use super::operand::{self, decimal_literal, text_literal};
 use super::pattern::Syntax;
-use super::{Translator, Typed, all, arithmetic, functions, interval, misfit, predicate, unsupported};
+use super::{Translator, Typed, all, arithmetic, functions, interval, json, misfit, predicate, unsupported};
 use crate::bind::Bound;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::ir::{Expr, ExprKind, Subquery};
@@ -119,12 +119,16 @@ impl Translator<'_, '_> {
         if let Some((syntax, negated)) = Syntax::of_operator(op) {
             return self.pattern_match(syntax, left, right, None).map(|test| predicate::negated_if(negated, test));
         }
+        if let Some(bound) = self.json_operator(left, op, right) {
+            return bound;
+        }
         let function = match op {
             B::And => return all(chain(node, op).into_iter().map(|node| self.condition(node))).map(Expr::all),
             B::Or => return all(chain(node, op).into_iter().map(|node| self.condition(node))).map(Expr::any),
             B::StringConcat => {
                 let operands = self.exprs(chain(node, op))?;
-                return self.at(node, functions::concatenate(operands));
+                return self
+                    .at(node, json::concatenated(&operands).map_or_else(|| functions::concatenate(operands), Ok));
             }
             B::PGExp => return self.scalar_call(node, "power", &[left, right]),
             B::PGStartsWith => return self.scalar_call(node, "starts_with", &[left, right]),
@@ -249,7 +253,12 @@ fn require_castable(from: &Type, to: &Type) -> Typed<()> {
     if can_cast(from, to) {
         Ok(())
     } else {
-        Err(Diagnostic::unlocated(Code::TypeMismatch, format!("{from} cannot be cast to {to}")))
+        let mistake = Diagnostic::unlocated(Code::TypeMismatch, format!("{from} cannot be cast to {to}"));
+        Err(match (from, to) {
+            (Type::Json, _) => mistake.help("`->>` gives a field as text, which can be cast"),
+            (_, Type::Json) => mistake.help("`to_jsonb` makes a document of a value"),
+            _ => mistake,
+        })
     }
 }
 

@@ -6,6 +6,7 @@ use sqlparser::tokenizer::Span as SqlSpan;
 
 use super::coerce::common_type;
 use super::scope::{Clause, Level, Range, Scope, field_names, find_field};
+use super::table_function::TableCall;
 use super::{Translator, all, misfit, operand, unsupported};
 use crate::bind::{Bound, Relation, Reported};
 use crate::ir::{Column, Expr, ExprKind, Field, JoinKind, Op, Rel, SortKey};
@@ -48,7 +49,7 @@ impl Translator<'_, '_> {
         input
     }
 
-    /// `earlier` is what a LATERAL subquery may read.
+    /// `earlier` is what a function or a LATERAL subquery may read.
     fn joins(&mut self, item: &ast::TableWithJoins, earlier: &[&Scope]) -> Input {
         let first = self.factor(&item.relation, earlier);
         item.joins.iter().fold(first, |left, join| self.join(left, join, earlier).unwrap_or_else(Input::failed))
@@ -62,9 +63,14 @@ impl Translator<'_, '_> {
                 let path = parts(name).into_iter().map(|part| part.text).collect();
                 self.table(name).and_then(|relation| self.range(relation, path, alias.as_ref()))
             }
-            TableFactor::Table { name, alias, args: Some(arguments), with_ordinality: false, .. } => {
-                let series = self.series(name, &arguments.args, alias.as_ref());
-                series.and_then(|relation| self.range(relation, vec![name.to_string()], alias.as_ref()))
+            _ if let Some(call) = TableCall::of(factor) => {
+                let mut visible = Scope::default();
+                earlier.iter().for_each(|scope| visible.append((*scope).clone()));
+                self.table_call(&call, visible).and_then(|(relation, scalar)| {
+                    let mut input = self.range(relation, vec![call.name.clone()], call.alias)?;
+                    input.scope.scalars.extend(scalar);
+                    Ok(input)
+                })
             }
             TableFactor::Derived { lateral, subquery, alias, sample: None } => {
                 let mut visible = Scope::default();

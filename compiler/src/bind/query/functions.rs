@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::coerce::cast;
 use super::operand::{self, constant_integer, constant_text, spelled, text_literal};
 use super::pattern::regex_flags;
-use super::{Typed, arithmetic, binary, interval, misfit, predicate, unsupported};
+use super::{Typed, arithmetic, binary, date_diff, interval, json, misfit, predicate, unsupported, zone};
 use crate::ir::Expr;
 
 type Check = fn(Expr) -> Typed;
@@ -19,6 +19,7 @@ const CONDITION: Check = operand::boolean;
 const DOUBLE: Check = operand::double;
 const INSTANT: Check = operand::date_or_timestamp;
 const INTEGER: Check = operand::integer;
+const JSON: Check = json::document;
 const NUMBER: Check = operand::number;
 const OFFSET: Check = operand::text_offset;
 const TEXT: Check = operand::text;
@@ -26,22 +27,22 @@ const TEXT: Check = operand::text;
 pub(super) struct Rewrite {
     names: &'static [&'static str],
     parameters: &'static [Check],
-    /// How many of the last parameters may be left out, or `None` if the last may be repeated.
-    optional: Option<usize>,
+    is_last_optional: bool,
+    last_repeats: bool,
     build: fn(Vec<Expr>) -> Typed,
 }
 
 const fn takes(names: &'static [&str], parameters: &'static [Check], build: fn(Vec<Expr>) -> Typed) -> Rewrite {
-    Rewrite { names, parameters, optional: Some(0), build }
+    Rewrite { names, parameters, is_last_optional: false, last_repeats: false, build }
 }
 
 impl Rewrite {
     const fn last_optional(self) -> Self {
-        Self { optional: Some(1), ..self }
+        Self { is_last_optional: true, ..self }
     }
 
     const fn last_repeats(self) -> Self {
-        Self { optional: None, ..self }
+        Self { last_repeats: true, ..self }
     }
 }
 
@@ -135,7 +136,19 @@ const REWRITES: &[Rewrite] = &[
     takes(&["to_char"], &[ANY, TEXT], to_char),
     takes(&["to_date"], &[TEXT, TEXT], |args| formatted(F::ToDate, args, Type::Date)),
     takes(&["to_timestamp"], &[ANY, TEXT], to_timestamp).last_optional(),
-    takes(&["timezone"], &[TEXT, operand::timestamp], timezone),
+    takes(&["timezone"], &[zone::zone_name, zone::moment], zone::convert),
+    takes(&["date_diff"], &[ANY, ANY, ANY], date_diff::date_diff),
+    // JSON
+    takes(&["jsonb_typeof", "json_typeof"], &[JSON], |args| text(F::JsonType, args)),
+    takes(&["jsonb_array_length", "json_array_length"], &[JSON], |args| Ok(Expr::call(F::JsonLength, args, Type::Int))),
+    takes(&["jsonb_extract_path", "json_extract_path"], &[JSON, TEXT], |args| document(F::JsonPath, args))
+        .last_repeats(),
+    takes(&["jsonb_extract_path_text", "json_extract_path_text"], &[JSON, TEXT], |args| text(F::JsonPath, args))
+        .last_repeats(),
+    takes(&["jsonb_strip_nulls", "json_strip_nulls"], &[JSON], |args| document(F::JsonStripNulls, args)),
+    takes(&["to_jsonb", "to_json"], &[ANY], |mut args| json::of_value(args.remove(0))),
+    takes(&["jsonb_build_array", "json_build_array"], &[json::member], json::array).last_optional().last_repeats(),
+    takes(&["jsonb_build_object", "json_build_object"], &[ANY], json::object).last_optional().last_repeats(),
 ];
 
 fn signatures() -> impl Iterator<Item = (F, Signature)> {
@@ -160,7 +173,7 @@ pub(super) fn callee(name: &str, given: usize) -> Typed<Callee> {
     let rewrite = REWRITES.iter().find(|rewrite| rewrite.names.contains(&name));
     let rewrite = rewrite.ok_or_else(|| unsupported(format!("`{name}`")))?;
     let most = rewrite.parameters.len();
-    require_count(name, given, most - rewrite.optional.unwrap_or(0), rewrite.optional.map(|_| most))?;
+    require_count(name, given, most - usize::from(rewrite.is_last_optional), (!rewrite.last_repeats).then_some(most))?;
     Ok(Callee::Rewritten(rewrite))
 }
 
@@ -177,6 +190,10 @@ pub(super) fn require_count(name: &str, given: usize, least: usize, most: Option
 
 fn text(function: F, args: Vec<Expr>) -> Typed {
     Ok(Expr::call(function, args, Type::Text))
+}
+
+fn document(function: F, args: Vec<Expr>) -> Typed {
+    Ok(Expr::call(function, args, Type::Json))
 }
 
 fn double(function: F, args: Vec<Expr>) -> Typed {
@@ -424,6 +441,10 @@ pub(super) fn date_part(written: &str) -> Typed<DatePart> {
     part_among(written, &DatePart::ALL)
 }
 
+pub(super) fn truncated_part(written: &str) -> Typed<DatePart> {
+    part_among(written, &DatePart::ALL[..TRUNCATED_PARTS])
+}
+
 pub(super) fn extract(written: &str, instant: Expr) -> Typed {
     let of_seconds = |factor: i64, places: i64| {
         let seconds = interval::extract(DatePart::Second, instant.clone())?;
@@ -450,7 +471,7 @@ fn date(mut args: Vec<Expr>) -> Typed {
 }
 
 fn date_trunc(mut args: Vec<Expr>) -> Typed {
-    let part = part_among(constant_text(&args.remove(0), "the part")?, &DatePart::ALL[..TRUNCATED_PARTS])?;
+    let part = truncated_part(constant_text(&args.remove(0), "the part")?)?;
     let ty = args[0].ty.clone();
     Ok(Expr::call(F::DateTrunc(part), args, ty))
 }
@@ -544,17 +565,4 @@ fn to_timestamp(mut args: Vec<Expr>) -> Typed {
     }
     args[0] = operand::text(args[0].clone())?;
     formatted(F::ToTimestamp, args, Type::Timestamp(6))
-}
-
-/// `AT TIME ZONE`.
-fn timezone(mut args: Vec<Expr>) -> Typed {
-    let (zone, instant) = (args.remove(0), args.remove(0));
-    if !constant_text(&zone, "the time zone")?.eq_ignore_ascii_case("utc") {
-        return Err(unsupported("a time zone other than 'UTC'"));
-    }
-    let ty = match instant.ty {
-        Type::TimestampTz(digits) => Type::Timestamp(digits),
-        _ => Type::TimestampTz(6),
-    };
-    Ok(cast(instant, &ty))
 }

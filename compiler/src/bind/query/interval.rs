@@ -1,6 +1,6 @@
 //! Arithmetic on dates and times. An interval is not a type: it is taken apart where it is used.
 
-use downdraft_dialects::{DatePart, Decimal, Function, Type, Value};
+use downdraft_dialects::{DatePart, Decimal, Function, TableFunction, Type, Value};
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 
 use super::coerce::cast;
@@ -255,16 +255,20 @@ fn in_microseconds(interval: Interval) -> Typed {
 
 /// The whole years, or the months beyond those, from one instant to another.
 pub(super) fn extract_from_age(part: DatePart, later: Expr, earlier: Expr) -> Typed {
-    use Function::{Add, Divide, Gt, Lt, Modulo, Multiply, Subtract};
     let function = match part {
-        DatePart::Year => Divide,
-        DatePart::Month => Modulo,
+        DatePart::Year => Function::Divide,
+        DatePart::Month => Function::Modulo,
         _ => {
             return Err(
                 misfit("only the years and the months of `age` can be taken").help("subtract two dates for the days")
             );
         }
     };
+    arithmetic::binary(function, whole_months(later, earlier)?, Expr::integer(12))
+}
+
+pub(super) fn whole_months(later: Expr, earlier: Expr) -> Typed {
+    use Function::{Add, Gt, Lt, Multiply, Subtract};
     let (instants, _) = operand::unify(vec![operand::date_or_timestamp(later)?, operand::date_or_timestamp(earlier)?])?;
     let months = |instant: &Expr| {
         let years = arithmetic::binary(Multiply, extract(DatePart::Year, instant.clone())?, Expr::integer(12))?;
@@ -282,8 +286,7 @@ pub(super) fn extract_from_age(part: DatePart, later: Expr, earlier: Expr) -> Ty
     let unfinished = [(Gt, Lt, 1), (Lt, Gt, -1)]
         .map(|(whole, rest, months)| (Expr::all([is(&instants, whole), is(&rests, rest)]), Expr::integer(months)));
     let begun = arithmetic::binary(Subtract, months(&instants[0])?, months(&instants[1])?)?;
-    let whole = arithmetic::binary(Subtract, begun, Expr::case(unfinished, Expr::integer(0), Type::Int))?;
-    arithmetic::binary(function, whole, Expr::integer(12))
+    arithmetic::binary(Subtract, begun, Expr::case(unfinished, Expr::integer(0), Type::Int))
 }
 
 pub(super) fn is_interval(node: &ast::Expr) -> bool {
@@ -320,8 +323,15 @@ impl Translator<'_, '_> {
         self.at(node, micros)
     }
 
-    pub(super) fn counts_months(&mut self, node: &ast::Expr) -> Bound<bool> {
-        Ok(self.interval(node)?.iter().any(|(unit, _)| *unit == Unit::Months))
+    /// The step of a series: a number of months, or else of microseconds.
+    pub(super) fn stride(&mut self, node: &ast::Expr) -> Bound<(TableFunction, Expr)> {
+        let interval = self.interval(node)?;
+        let stride = normalized(interval).and_then(|mut parts| match &parts[..] {
+            [(Unit::Months, _)] => Ok((TableFunction::Months, parts.remove(0).1)),
+            [(Unit::Months, _), ..] => Err(misfit("the step of a series is in months, or in days and smaller units")),
+            _ => Ok((TableFunction::Times, in_microseconds(parts)?)),
+        });
+        self.at(node, stride)
     }
 
     fn interval(&mut self, node: &ast::Expr) -> Bound<Interval> {

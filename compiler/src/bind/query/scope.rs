@@ -5,6 +5,7 @@ use sqlparser::ast;
 use sqlparser::tokenizer::Span as SqlSpan;
 
 use super::aggregate::Aggregate;
+use super::table_function::Generated;
 use super::window::Window;
 use super::{Translator, Typed, misfit};
 use crate::bind::{Bound, Reported};
@@ -19,6 +20,8 @@ pub(super) struct Scope {
     pub ranges: Vec<Range>,
     /// What `*` stands for, and what a name without a table can mean.
     pub fields: Vec<Field>,
+    /// The name of a function of one column also stands for that column, if no field has it.
+    pub scalars: Vec<Field>,
     /// A table could not be bound, so a name that is not found may be one of its columns.
     pub incomplete: Option<Reported>,
 }
@@ -46,6 +49,8 @@ pub(super) struct Level {
     /// Computed before the aggregates, over each group.
     pub group_windows: Vec<Window>,
     pub named_windows: Vec<ast::NamedWindowDefinition>,
+    /// The rows of a function in its select list, and where the call is.
+    pub generated: Option<(Generated, SqlSpan)>,
     /// References to its columns outside aggregates.
     pub uses: Vec<(Column, SqlSpan)>,
 }
@@ -57,6 +62,7 @@ pub(super) enum Clause {
     Having,
     InWindow,
     InAggregate,
+    InTableFunction,
     From,
     Where,
     GroupBy,
@@ -79,6 +85,7 @@ impl Clause {
             Self::Having => "HAVING",
             Self::InWindow => "a window function",
             Self::InAggregate => "an aggregate",
+            Self::InTableFunction => "a function that gives rows",
             Self::From => "FROM",
             Self::Where => "WHERE",
             Self::GroupBy => "GROUP BY",
@@ -98,6 +105,7 @@ impl Level {
             windows: Vec::new(),
             group_windows: Vec::new(),
             named_windows: Vec::new(),
+            generated: None,
             uses: Vec::new(),
         }
     }
@@ -128,12 +136,13 @@ impl Scope {
     }
 
     pub fn of_range(range: Range) -> Self {
-        Self { fields: range.fields.clone(), ranges: vec![range], incomplete: None }
+        Self { fields: range.fields.clone(), ranges: vec![range], ..Self::default() }
     }
 
     pub fn append(&mut self, other: Scope) {
         self.ranges.extend(other.ranges);
         self.fields.extend(other.fields);
+        self.scalars.extend(other.scalars);
         self.incomplete = self.incomplete.or(other.incomplete);
     }
 
@@ -189,7 +198,11 @@ impl Translator<'_, '_> {
     fn unqualified(&mut self, ident: &ast::Ident) -> Bound<(usize, Column)> {
         let name = name(ident);
         for (depth, level) in self.levels.iter().enumerate().rev() {
-            match (find_field(&level.scope.fields, &name), level.scope.incomplete) {
+            let found = match find_field(&level.scope.fields, &name) {
+                Err(Miss::Unknown) => find_field(&level.scope.scalars, &name),
+                found => found,
+            };
+            match (found, level.scope.incomplete) {
                 (Ok(field), _) => return Ok((depth, field.column.clone())),
                 (Err(Miss::Ambiguous), _) => return Err(self.report(ident.span, level.scope.ambiguous(&name))),
                 (Err(Miss::Unknown), Some(reported)) => return Err(reported),

@@ -9,13 +9,13 @@ use sqlparser::tokenizer::Span as SqlSpan;
 
 use super::expression::unparenthesized;
 use super::grouping::Grouping;
-use super::scope::{Clause, Level};
+use super::scope::{Clause, Level, field_names};
 use super::statement::Ordering;
 use super::window::Window;
 use super::{Translator, all, call, misfit, operand, unsupported};
 use crate::bind::{Bound, Relation};
 use crate::diagnostic::{Code, Diagnostic};
-use crate::ir::{Column, Expr, Field, Ids, Rel, SortKey};
+use crate::ir::{Column, Expr, Field, Ids, JoinKind, Rel, SortKey};
 use crate::syntax::names::name;
 
 /// An item of the select list.
@@ -79,15 +79,26 @@ impl Translator<'_, '_> {
         let mut rel = from.rel?.filter(condition);
 
         if grouping.is_some() || having.is_some() || !level.aggregates.is_empty() || !level.groupings.is_empty() {
+            if let Some((_, span)) = level.generated {
+                let mistake =
+                    misfit("a function that gives rows cannot stand in the select list of a query that groups");
+                return Err(self.report(span, mistake.help("call it in FROM, or group in a subquery")));
+            }
             let later = outputs.iter_mut().map(|output| &mut output.expr).chain(&mut having).chain([&mut qualify]);
             let later = later.chain(&mut distinct_on).chain(order.iter_mut().map(|key| &mut key.expr)).collect();
             rel = self.apply_grouping(rel, grouping.unwrap_or_else(Grouping::whole), &mut level, later)?;
             rel = rel.filter(Expr::all(having));
             level.input_order.clear();
         }
-        let inherited: Vec<_> = level.input_order.iter().map(Ordering::of_key).collect();
+        let mut inherited: Vec<_> = level.input_order.iter().map(Ordering::of_key).collect();
         level.windows.iter_mut().for_each(|window| window.order_by_default(&inherited));
-        rel = self.apply_windows(rel, level.windows).filter(qualify);
+        rel = self.apply_windows(rel, level.windows);
+        if let Some((generated, _)) = level.generated {
+            inherited
+                .extend((!inherited.is_empty() || select.from.is_empty()).then(|| Ordering::of_key(&generated.order)));
+            rel = Rel { step: self.binder.step, ..rel.join(JoinKind::Inner, generated.rel, Vec::new()) };
+        }
+        rel = rel.filter(qualify);
 
         if select.distinct == Some(ast::Distinct::Distinct) {
             return self.distinct(select, rel, outputs, order, order_by);
@@ -220,8 +231,30 @@ impl Translator<'_, '_> {
         if fields.is_empty() || !options.to_string().is_empty() {
             return Err(self.report(star, misfit("`*` stands for the columns of FROM, as they are")));
         }
+        let fields = self.without_excepted(fields, star)?;
         self.levels[depth].uses.extend(fields.iter().map(|field| (field.column.clone(), star)));
         Ok(fields.into_iter().map(|field| (Output { name: field.name, expr: field.column.expr() }, false)).collect())
+    }
+
+    /// Drops the fields that `* EXCEPT (...)` names. A name that several tables have is dropped from each.
+    fn without_excepted(&mut self, fields: Vec<Field>, star: SqlSpan) -> Bound<Vec<Field>> {
+        let dropped = all(self.source.excepted(star).iter().map(|ident| {
+            let written = name(ident);
+            let mut found: Vec<_> = field_names(&fields).filter(|own| written.matches(own)).collect();
+            if found.contains(&written.text.as_str()) {
+                found = vec![written.text.as_str()];
+            }
+            if found.is_empty() {
+                let mistake = Diagnostic::unlocated(Code::UnknownColumn, format!("this `*` has no column `{written}`"));
+                return Err(self.report(ident.span, mistake.suggest(&written.text, field_names(&fields))));
+            }
+            Ok(found.into_iter().map(String::from).collect_vec())
+        }))?;
+        let dropped: HashSet<_> = dropped.into_iter().flatten().collect();
+        match fields.into_iter().filter(|field| !dropped.contains(&field.name)).collect_vec() {
+            kept if kept.is_empty() => Err(self.report(star, misfit("EXCEPT leaves this `*` no column"))),
+            kept => Ok(kept),
+        }
     }
 
     /// A column keeps its name, even through a cast, and a call is named after its function.

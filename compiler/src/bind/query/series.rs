@@ -1,61 +1,73 @@
-//! `generate_series`, from which calendars are made. It is a cross join of digits, which every database can do.
+//! `generate_series`. Between constants it is a cross join of digits, which every database can do.
 
-use chrono::Datelike;
-use downdraft_dialects::{Function, Type, Value};
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
+use std::ops::ControlFlow;
 
-use super::scope::{Clause, Level, Scope};
-use super::{Translator, Typed, arithmetic, functions, interval, misfit, operand, unsupported};
-use crate::bind::{Bound, Relation};
+use chrono::{Datelike, NaiveDateTime};
+use downdraft_dialects::{Function, TableFunction, Type, Value};
+use sqlparser::ast;
+use sqlparser::tokenizer::Span as SqlSpan;
+
+use super::coerce::cast;
+use super::operand::integer_literal;
+use super::table_function::Generated;
+use super::{Translator, Typed, all, arithmetic, interval, misfit, operand};
+use crate::bind::Bound;
 use crate::diagnostic::{Code, Diagnostic};
-use crate::ir::{Expr, ExprKind, Field, JoinKind, Op, Rel};
+use crate::ir::{Expr, JoinKind, Op, Rel, SortKey};
 
 const MOST_ROWS: i64 = 10_000_000;
 
 impl Translator<'_, '_> {
-    pub(super) fn series(
-        &mut self,
-        name: &ast::ObjectName,
-        arguments: &[FunctionArg],
-        alias: Option<&ast::TableAlias>,
-    ) -> Bound<Relation> {
-        let nodes = arguments.iter().map(|argument| match argument {
-            FunctionArg::Unnamed(FunctionArgExpr::Expr(node)) => Some(node),
-            _ => None,
-        });
-        let nodes =
-            nodes.collect::<Option<Vec<_>>>().filter(|_| name.to_string().eq_ignore_ascii_case("generate_series"));
-        let nodes = self.at(name, nodes.ok_or_else(|| unsupported(format!("the table function `{name}`"))))?;
-        self.at(name, functions::require_count("generate_series", nodes.len(), 2, Some(3)))?;
+    pub(super) fn series(&mut self, span: SqlSpan, nodes: &[&ast::Expr]) -> Bound<Generated> {
+        let is_constant = !nodes.iter().any(|node| reads_rows(node));
+        let outer = std::mem::replace(&mut self.binder.wants_literals, is_constant);
+        let bound = self.series_arguments(span, nodes);
+        self.binder.wants_literals = outer;
+        let (function, args) = bound?;
+        match Series::of(function, &args).and_then(|series| series.map(|series| self.counted(series)).transpose()) {
+            Ok(Some(generated)) => Ok(generated),
+            Ok(None) => {
+                let ty = args[0].ty.clone();
+                Ok(self.rows_of(function, args, vec![(None, ty)]))
+            }
+            Err(mistake) => Err(self.report(span, mistake)),
+        }
+    }
 
-        self.binder.wants_literals = true;
-        let (series, _) = self.inside(Level::new(Scope::default(), Clause::From), |this| {
-            let (first, last) = this.pair(nodes[0], nodes[1])?;
-            let series = match nodes.get(2) {
-                Some(step) if interval::is_interval(step) => {
-                    let second = this.shifted(nodes[0], step, Function::Add)?;
-                    let is_monthly = this.counts_months(step)?;
-                    Series::of_instants(first, second, last, is_monthly)
-                }
-                step => Series::of_integers(first, step.map_or(Ok(Expr::integer(1)), |step| this.expr(step))?, last),
+    fn series_arguments(&mut self, span: SqlSpan, nodes: &[&ast::Expr]) -> Bound<(TableFunction, Vec<Expr>)> {
+        if let Some(step) = nodes.get(2).filter(|step| interval::is_interval(step)) {
+            let ends = all(nodes[..2].iter().map(|node| self.operand(node, operand::timestamp)));
+            let (function, step) = self.stride(step)?;
+            let (ends, ty) = operand::unify(ends?).map_err(|mistake| self.report(span, mistake))?;
+            let ty = match (function, ty) {
+                (TableFunction::Months, ty) => ty,
+                (_, ty) if integer_literal(&step).is_some_and(|step| step % interval::MICROS_PER_DAY == 0) => ty,
+                (_, Type::TimestampTz(_)) => Type::TimestampTz(6),
+                _ => Type::Timestamp(6),
             };
-            this.at(name, series)
-        });
-        self.binder.wants_literals = false;
-        let series = series?;
+            return Ok((function, ends.into_iter().map(|end| cast(end, &ty)).chain([step]).collect()));
+        }
+        let mut args = all(nodes.iter().map(|node| self.operand(node, operand::integer)))?;
+        args.resize(3, Expr::integer(1));
+        let ty = if args.iter().any(|arg| arg.ty == Type::BigInt) { Type::BigInt } else { Type::Int };
+        Ok((TableFunction::Integers, args.into_iter().map(|arg| cast(arg, &ty)).collect()))
+    }
+
+    fn counted(&self, series: Series) -> Typed<Generated> {
         let (rel, place) = self.count_to(series.length);
-        let steps = arithmetic::binary(Function::Multiply, place, Expr::integer(series.step));
-        let value = self.at(
-            name,
-            steps.and_then(|steps| match series.unit {
-                Some(unit) => interval::later(series.first, [(steps, unit)]),
-                None => arithmetic::binary(Function::Add, series.first, steps),
-            }),
-        )?;
-        let name = alias.map_or("generate_series", |alias| &alias.name.value).to_owned();
-        let column = self.column(&name, value.ty.clone());
-        let order = vec![crate::ir::SortKey { descending: series.step < 0, ..column.ascending() }];
-        Ok(Relation { rel: rel.project(vec![(column.clone(), value)]), fields: vec![Field { name, column }], order })
+        let number = cast(arithmetic::binary(Function::Add, place.clone(), Expr::integer(1))?, &Type::BigInt);
+        let steps = arithmetic::binary(Function::Multiply, place, Expr::integer(series.step))?;
+        let value = match series.unit {
+            Some(unit) => interval::later(series.first, [(steps, unit)]),
+            None => arithmetic::binary(Function::Add, series.first, steps),
+        }?;
+        let (column, position) = (self.column("value", value.ty.clone()), self.column("ordinality", Type::BigInt));
+        Ok(Generated {
+            rel: rel.project(vec![(column.clone(), value), (position.clone(), number)]),
+            order: SortKey { descending: series.step < 0, ..column.ascending() },
+            values: vec![(None, column)],
+            position,
+        })
     }
 
     /// Rows, and an expression that numbers them from 0 to below `length`.
@@ -97,41 +109,46 @@ impl Series {
         }
     }
 
-    fn of_integers(first: Expr, step: Expr, last: Expr) -> Typed<Self> {
-        let [first, step, last] =
-            [first, step, last].map(|bound| operand::constant_integer(bound, "an argument of `generate_series`"));
-        let (first, last) = (first?, last?);
-        Self::new(Expr::integer(first), i128::from(last) - i128::from(first), step?, None)
+    /// `None` unless its rows can be counted beforehand.
+    fn of(function: TableFunction, args: &[Expr]) -> Typed<Option<Self>> {
+        let (Some(first), Some(last), Some(step)) =
+            (args[0].as_literal(), args[1].as_literal(), integer_literal(&args[2]))
+        else {
+            return Ok(None);
+        };
+        match (first, last) {
+            (&Value::Integer(first), &Value::Integer(last)) => {
+                Self::new(Expr::integer(first), i128::from(last) - i128::from(first), step, None).map(Some)
+            }
+            (&Value::Timestamp(from), &Value::Timestamp(to)) if function == TableFunction::Times => {
+                Self::of_times(args[0].clone(), (to - from).num_microseconds().unwrap_or(i64::MAX), step).map(Some)
+            }
+            // Otherwise a short month would cut the day of all that follow.
+            (&Value::Timestamp(from), &Value::Timestamp(to)) if from.day() <= 28 && step >= 0 => {
+                let within = |instant: NaiveDateTime| (instant.day(), instant.time());
+                let months = i64::from(to.year() - from.year()) * 12 + i64::from(to.month()) - i64::from(from.month());
+                let whole = months - i64::from(within(to) < within(from));
+                Self::new(args[0].clone(), whole.into(), step, Some("month")).map(Some)
+            }
+            _ => Ok(None),
+        }
     }
 
-    fn of_instants(first: Expr, second: Expr, last: Expr, is_monthly: bool) -> Typed<Self> {
-        let first = operand::timestamp(first)?;
-        let [from, next, to] = [first.clone(), second, operand::timestamp(last)?].map(|instant| match instant.kind {
-            ExprKind::Literal(Value::Timestamp(instant)) => Ok(instant),
-            _ => Err(misfit("the arguments of `generate_series` must be literals or parameters")),
-        });
-        let (from, next, to) = (from?, next?, to?);
-        if !is_monthly {
-            let micros = |until: chrono::NaiveDateTime| (until - from).num_microseconds().unwrap_or(i64::MAX);
-            return match micros(next) {
-                step if step % interval::MICROS_PER_DAY == 0 => {
-                    let days = if to < from && step > 0 || to > from && step < 0 {
-                        -step.signum()
-                    } else {
-                        micros(to) / interval::MICROS_PER_DAY
-                    };
-                    Self::new(first, days.into(), step / interval::MICROS_PER_DAY, Some("day"))
-                }
-                step => Self::new(first, micros(to).into(), step, Some("microsecond")),
-            };
+    fn of_times(first: Expr, distance: i64, step: i64) -> Typed<Self> {
+        if step % interval::MICROS_PER_DAY != 0 {
+            return Self::new(first, distance.into(), step, Some("microsecond"));
         }
-        let within = |instant: chrono::NaiveDateTime| (instant.day(), instant.time());
-        if from.day() > 28 || within(next) != within(from) || next < from {
-            return Err(misfit("a series of months goes forward by whole months, from one of the first 28 days"));
-        }
-        let months = |until: chrono::NaiveDateTime| {
-            i64::from(until.year() - from.year()) * 12 + i64::from(until.month()) - i64::from(from.month())
-        };
-        Self::new(first, (months(to) - i64::from(within(to) < within(from))).into(), months(next), Some("month"))
+        let is_backwards = distance.signum() == -step.signum();
+        let days = if is_backwards { -step.signum() } else { distance / interval::MICROS_PER_DAY };
+        Self::new(first, days.into(), step / interval::MICROS_PER_DAY, Some("day"))
     }
+}
+
+fn reads_rows(node: &ast::Expr) -> bool {
+    use ast::Expr::{CompoundIdentifier, Identifier, Subquery};
+    let found = ast::visit_expressions(node, |part| match part {
+        Identifier(_) | CompoundIdentifier(_) | Subquery(_) => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    });
+    found.is_break()
 }

@@ -103,7 +103,7 @@ impl Translator<'_, '_> {
         Ok((names, inputs))
     }
 
-    fn branch(&mut self, rel: Rel, names: &[String], row: Vec<Expr>) -> Branch {
+    pub(super) fn branch(&mut self, rel: Rel, names: &[String], row: Vec<Expr>) -> Branch {
         let items: Vec<_> =
             names.iter().zip(row).map(|(name, expr)| (self.column(name, expr.ty.clone()), expr)).collect();
         let numerics: Vec<_> =
@@ -160,13 +160,13 @@ impl Translator<'_, '_> {
 }
 
 /// A field's value. A literal is returned itself, so that it can take its type from the other inputs.
-fn value_of(relation: &Relation, field: &Field) -> Expr {
+pub(super) fn value_of(relation: &Relation, field: &Field) -> Expr {
     let items = if let Op::Project { columns, .. } = &*relation.rel.op { &columns[..] } else { &[] };
     let literal = items.iter().find(|(column, expr)| *column == field.column && expr.as_literal().is_some());
     literal.map_or_else(|| field.column.expr(), |(_, literal)| literal.clone())
 }
 
-fn named(rel: Rel, names: Vec<String>, columns: Vec<Column>) -> Relation {
+pub(super) fn named(rel: Rel, names: Vec<String>, columns: Vec<Column>) -> Relation {
     let fields = names.into_iter().zip(columns).map(|(name, column)| Field { name, column }).collect();
     Relation { rel, fields, order: Vec::new() }
 }

@@ -6,6 +6,7 @@ use downdraft_dialects::{Frame, Function, Type, Value, WindowFunction};
 use itertools::Itertools;
 use sqlparser::ast::{self, SetExpr, Spanned};
 
+use super::recursion::{is_among, recurs_in_subquery};
 use super::scope::{Clause, Level, Scope};
 use super::select::Output;
 use super::{Translator, Typed, all, misfit, operand, unsupported};
@@ -47,7 +48,7 @@ struct Definition {
 
 enum Rows {
     Shared(SharedId),
-    /// It references an outer query, so each use gets a copy.
+    /// It references an outer query or a recursive one's round before, so each use gets a copy.
     Correlated(Rel),
 }
 
@@ -108,21 +109,24 @@ impl Translator<'_, '_> {
         Ok(Relation { rel, fields, order })
     }
 
-    fn with(&mut self, with: &ast::With) -> Bound<()> {
-        let is_own = |name: &[Name], table: &ast::Cte| matches!(name, [name] if name.matches(&table.alias.name.value));
-        let names_itself = |table: &ast::Cte| named_in(&table.query).iter().any(|(name, _)| is_own(name, table));
-        let is_recursive = with.recursive && with.cte_tables.iter().any(names_itself);
-        let portable = self.reject_keywords(with.with_token.0.span, &[("RECURSIVE", is_recursive)]);
+    pub(super) fn with(&mut self, with: &ast::With) -> Bound<()> {
         let first = self.common_tables.len();
-        let defined = all(with.cte_tables.iter().map(|table| {
+        let defined = all(with.cte_tables.iter().enumerate().map(|(position, table)| {
+            // Only RECURSIVE lets a query name itself, or those after it.
+            let named = if with.recursive { named_in(&table.query) } else { Vec::new() };
+            let later = with.cte_tables[position + 1..].iter().find(|later| is_among(&named, later));
             let name = table.alias.name.value.clone();
             let definition = if self.common_tables[first..].iter().any(|earlier| earlier.name == name) {
                 Err(self.report(
                     table.alias.name.span,
                     Diagnostic::unlocated(Code::DuplicateName, format!("WITH defines `{name}` twice")),
                 ))
+            } else if let Some(later) = later {
+                let mistake = misfit(format!("`{name}` reads `{}`, which is defined after it", later.alias.name.value));
+                Err(self
+                    .report(table.alias.name.span, mistake.help("a WITH query may read only itself and earlier ones")))
             } else {
-                portable.and_then(|()| self.define(table))
+                self.define(table, is_among(&named, table))
             };
             let outcome = definition.as_ref().map(|_| ()).map_err(|reported| *reported);
             self.common_tables.push(CommonTable { name, definition });
@@ -131,15 +135,31 @@ impl Translator<'_, '_> {
         defined.map(|_| ())
     }
 
-    fn define(&mut self, table: &ast::Cte) -> Bound<Definition> {
-        let Relation { rel, mut fields, order } = self.query(&table.query)?;
+    fn define(&mut self, table: &ast::Cte, reads_itself: bool) -> Bound<Definition> {
+        let Relation { rel, mut fields, order } =
+            if reads_itself { self.recursive(table) } else { self.query(&table.query) }?;
         self.rename(&mut fields, &table.alias)?;
-        let rows = if rel.outer_columns().is_empty() {
+        let rows = if rel.outer_columns().is_empty() && !rel.recurs() && !recurs_in_subquery(&rel) {
             Rows::Shared(self.binder.program.share(&table.alias.name.value, rel))
         } else {
             Rows::Correlated(rel)
         };
         Ok(Definition { rows, fields, order })
+    }
+
+    /// Runs `bind` where a name stands for the round before of a recursive query.
+    pub(super) fn reading<T>(&mut self, name: &str, previous: Relation, bind: impl FnOnce(&mut Self) -> T) -> T {
+        let definition =
+            Definition { rows: Rows::Correlated(previous.rel), fields: previous.fields, order: Vec::new() };
+        self.common_tables.push(CommonTable { name: name.into(), definition: Ok(definition) });
+        let bound = bind(self);
+        self.common_tables.pop();
+        bound
+    }
+
+    pub(super) fn is_in_recursion(&self) -> bool {
+        let mut definitions = self.common_tables.iter().flat_map(|table| &table.definition);
+        definitions.any(|definition| matches!(&definition.rows, Rows::Correlated(rel) if rel.recurs()))
     }
 
     pub(super) fn common_table_names(&self) -> impl Iterator<Item = &str> {

@@ -119,7 +119,7 @@ impl Translator<'_, '_> {
             let outcome = aggregate::typed(function, args, &mut |function, args, ty| {
                 self.register_window(name, W::Aggregate(function), args, ty, over.clone())
             });
-            return self.at(call, outcome);
+            return self.at(call, outcome.and_then(|value| aggregate::finished(name, value)));
         }
         let (function, least, most) = function(name).expect("the caller looked it up");
         let nodes = self.at(call, call::plain_arguments(call))?;

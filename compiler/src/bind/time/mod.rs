@@ -6,12 +6,14 @@
 
 mod clock;
 mod local;
+mod named;
 mod offsets;
 
 use chrono::{NaiveDate, NaiveTime, Offset, TimeZone};
 use chrono_tz::Tz;
 use downdraft_dialects::{Function, Type};
 
+pub use self::named::by_zone_rules;
 use crate::ir::Expr;
 
 const LOCAL: Type = Type::Timestamp(6);

@@ -5,15 +5,15 @@
 
 use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, TimeZone, Weekday};
 use chrono_tz::Tz;
+use downdraft_dialects::values::zone::LAST_YEAR;
 use downdraft_dialects::{DatePart, Function, Type, Value};
 
 use super::{INSTANT, LOCAL, Occurrence};
 use crate::bind::query::coerce::cast;
 use crate::ir::{Expr, Ids};
 
-/// The years for which `chrono_tz` has transitions. The last year's rule continues after that.
+/// `chrono_tz` has no transitions before this year.
 const FIRST_YEAR: i32 = 1840;
-const LAST_YEAR: i32 = 2099;
 /// No zone has changed its clocks twice within this time.
 const PROBE: TimeDelta = TimeDelta::days(6);
 /// For fewer years, listing the transitions is shorter than a rule.

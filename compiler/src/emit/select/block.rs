@@ -131,6 +131,8 @@ pub(in crate::emit) struct Block {
     pub new_index: NewIndex,
     /// It contains a correlated subquery.
     pub correlated: bool,
+    /// The number of the round before, if it is the second SELECT of a recursive query.
+    pub round: Option<Arg>,
 }
 
 /// The CASE in a WHERE that tests conditions in turn, since each may fail on a row that an earlier one drops.
@@ -166,6 +168,7 @@ impl Block {
             indexes: Vec::new(),
             new_index: NewIndex::None,
             correlated: false,
+            round: None,
         }
     }
 

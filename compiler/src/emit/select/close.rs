@@ -107,6 +107,10 @@ impl Writer<'_> {
 
     /// Turns the SELECT into a WITH query, and opens a new one with the same rows, columns and order.
     pub(super) fn wrap(&mut self, block: Block, merging: Merging) -> Written<Block> {
+        // The round before cannot be read in a subquery. Placing has made sure that it need not be.
+        if block.round.is_some() {
+            return Ok(block);
+        }
         let (order, step) = (block.order.clone(), block.step);
         let name = &self.context.program.steps[step.0].name;
         let is_whole_step = step != self.step && self.cte_names.is_free(name);

@@ -13,6 +13,10 @@ use crate::properties::{Equality, equality};
 
 impl Writer<'_> {
     pub(super) fn join(&mut self, join: &Join, needed: &Needed) -> Written<Block> {
+        // The SELECT of the left side is the one that goes on.
+        if self.recursion.is_some() && join.right.recurs() && !join.left.recurs() {
+            return self.join(&Join { left: join.right.clone(), right: join.left.clone(), ..join.clone() }, needed);
+        }
         let tested = also(&Needed::new(), columns_of(&join.on));
         let read = also(needed, &tested);
         let left = self.block(&join.left, &read)?;

@@ -31,7 +31,8 @@ impl Writer<'_> {
         }
         let is_inner = join.kind == JoinKind::Inner || (is_grouped && join.kind == JoinKind::Semi);
         let can_probe_left = is_inner && (is_grouped || !self.prevents_lookups(&right, &right_keys));
-        let probes_left = can_probe_left && self.finds_rows(left, &left_keys, &right_keys)?;
+        // SQLite runs a recursive query for one row at a time, so an index on those rows would not help.
+        let probes_left = can_probe_left && left.round.is_none() && self.finds_rows(left, &left_keys, &right_keys)?;
         let is_served = probes_left || (!is_grouped && self.finds_rows(&right, &right_keys, &left_keys)?);
         let fences_right = !is_served && !is_grouped;
         let fences_left = !probes_left && self.prevents_lookups(left, &left_keys);

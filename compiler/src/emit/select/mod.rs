@@ -13,9 +13,11 @@ mod native;
 mod nesting;
 mod operators;
 mod passed;
+mod recursion;
 mod seeks;
 mod subqueries;
 mod terms;
+mod unnest;
 
 use std::collections::{HashMap, HashSet};
 
@@ -42,6 +44,8 @@ pub(super) struct Writer<'a> {
     ctes: Vec<Cte>,
     /// The shared relations that are among `ctes`.
     inlined: HashMap<SharedId, Named>,
+    /// The recursive query whose second SELECT is being written.
+    recursion: Option<Named>,
     cte_names: Names,
     /// The table aliases of the SELECTs that are still open.
     aliases: Names,
@@ -84,6 +88,7 @@ impl<'a> Writer<'a> {
             dialect,
             ctes: Vec::new(),
             inlined: HashMap::new(),
+            recursion: None,
             cte_names,
             aliases,
             own_step: step,
@@ -124,6 +129,9 @@ impl<'a> Writer<'a> {
             Op::Window { input, calls } => self.window(input, calls, needed)?,
             Op::Sort { input, keys, offset, limit } => self.sort(input, keys, *offset, *limit, needed)?,
             Op::Union { columns, inputs } => self.union(columns, inputs, needed)?,
+            Op::Recursive(recursive) => self.recursive(recursive)?,
+            Op::Previous { columns } => self.previous(columns)?,
+            Op::Unnest(unnest) => self.unnest(unnest, needed)?,
             Op::Narrow(narrow) => self.block(&narrow.input, needed)?,
             Op::File(_) | Op::Compare(_) | Op::Fetch(_) => {
                 return Err(Unsupported("only the engine can do this".into()));

@@ -10,9 +10,9 @@ use downdraft_dialects::{AggregateFunction, Frame, Function, Type, WindowFunctio
 use itertools::Itertools;
 
 use super::has_subquery;
-use super::proofs::may_refuse_a_value;
 use crate::bind::query::coerce::cast;
 use crate::ir::{AggregateCall, Column, Expr, ExprKind, Join, JoinKind, Op, Program, Rel, SharedId, WindowCall};
+use crate::properties::may_refuse_a_value;
 
 pub(super) struct Lifter<'l> {
     program: &'l mut Program,
@@ -99,6 +99,12 @@ impl<'l> Lifter<'l> {
             }
             Op::Aggregate { ref groups, .. } if groups.is_empty() => self.totals(rel),
             Op::Join(join) => self.join(join),
+            Op::Unnest(mut unnest) => {
+                let (input, keys) = self.tree_by_domain(unnest.input.take());
+                unnest.input = input;
+                unnest.args.iter_mut().for_each(|arg| self.read_from(arg, &keys));
+                Lifted { rel: Rel::new(Op::Unnest(unnest), rel.step), correlation: Correlation::Domain(keys) }
+            }
             Op::Union { mut columns, inputs } => {
                 let inputs = inputs.into_iter().map(|(input, filling)| {
                     let (input, keys) = self.tree_by_domain(input);
@@ -275,23 +281,32 @@ impl<'l> Lifter<'l> {
 
     fn domain(&mut self) -> (Rel, Vec<Column>) {
         let step = self.outer_rows.step;
+        // These rows differ in each round of a recursive query, so they cannot be computed once.
+        if self.outer_rows.recurs() {
+            let domain = self.distinct_values();
+            let keys = domain.columns();
+            return (domain, keys);
+        }
         let shared = self.domain.unwrap_or_else(|| {
             let (ids, name) = (self.program.ids.clone(), self.program.steps[step.0].name.clone());
             let rows = self.outer_rows.duplicate(&ids);
             let columns = self.outer_rows.columns().into_iter().zip(rows.columns()).collect();
             *self.outer_rows =
                 Rel::new(Op::Get { shared: self.program.share(format!("{name}_rows"), rows), columns }, step);
-
-            let keys = self.new_keys();
-            let values = keys.iter().cloned().zip(self.outer.iter().map(|column| groupable(column.expr()))).collect();
-            let distinct =
-                self.outer_rows.clone().filter(self.reached.clone()).project(values).aggregate(keys, Vec::new());
-            self.program.share(format!("{name}_keys"), distinct.duplicate(&ids))
+            let distinct = self.distinct_values();
+            self.program.share(format!("{name}_keys"), distinct)
         });
         self.domain = Some(shared);
         let domain = self.program.get(shared, step);
         let keys = domain.columns();
         (domain, keys)
+    }
+
+    fn distinct_values(&self) -> Rel {
+        let keys = self.new_keys();
+        let values = keys.iter().cloned().zip(self.outer.iter().map(|column| groupable(column.expr()))).collect();
+        let distinct = self.outer_rows.clone().filter(self.reached.clone()).project(values).aggregate(keys, Vec::new());
+        distinct.duplicate(&self.program.ids)
     }
 
     fn new_keys(&self) -> Vec<Column> {

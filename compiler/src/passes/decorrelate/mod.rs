@@ -9,6 +9,7 @@
 //! The outermost subquery goes first, so the rows that it is joined with are never correlated themselves. An
 //! uncorrelated subquery becomes a value, computed once.
 
+mod graft;
 mod lift;
 mod proofs;
 mod subquery;
@@ -59,7 +60,13 @@ fn node(program: &mut Program, mut rel: Rel) -> Rel {
     let step = rel.step;
     match *rel.op {
         Op::Filter { input, condition } => Rows::new(program, input, step).filter(condition),
-        Op::Join(parts) => join(program, parts, step),
+        Op::Join(mut parts) => match graft::grafted(&mut parts) {
+            Some((mut rows, on)) => {
+                tree(program, &mut rows);
+                Rows::new(program, rows, step).filter(Expr::all(on))
+            }
+            None => join(program, parts, step),
+        },
         _ => {
             let mut rows = Rows::new(program, rel.inputs_mut()[0].take(), step);
             rel.expressions_mut().into_iter().for_each(|expr| rows.resolve(expr, Reading::Value));

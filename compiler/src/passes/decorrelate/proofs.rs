@@ -2,7 +2,7 @@
 
 use downdraft_dialects::Function;
 
-use crate::ir::{Column, Expr, ExprKind, JoinKind, Op, Program, Rel};
+use crate::ir::{Column, ExprKind, JoinKind, Op, Program, Rel};
 
 /// How many shared relations deep a proof looks. Without a proof the plan is only slower.
 const DEPTH: usize = 16;
@@ -70,22 +70,4 @@ fn is_known(program: &Program, rel: &Rel, column: &Column, depth: usize) -> bool
         }
         _ => false,
     }
-}
-
-/// Whether it can fail other than by overflow, as a division or a cast from text can. Counting overflow would stop
-/// nearly every correlated sum from becoming a GROUP BY.
-pub(super) fn may_refuse_a_value(expr: &Expr) -> bool {
-    use Function::{Cast, Chr, Divide, Ln, Log10, MakeDate, Modulo, Power, Sqrt, ToDate, ToNumber, ToTimestamp};
-    let refuses = match &expr.kind {
-        ExprKind::Call(Divide | Modulo, operands) => match &operands[1].kind {
-            ExprKind::Literal(_) => false,
-            ExprKind::Call(Function::NullIf, sides) => sides[1] != Expr::integer(0),
-            _ => true,
-        },
-        ExprKind::Call(Cast, operands) => operands[0].ty.is_text() && !expr.ty.is_text(),
-        ExprKind::Call(Power | Sqrt | Ln | Log10 | Chr | MakeDate | ToDate | ToNumber | ToTimestamp, _) => true,
-        ExprKind::Fail(_) | ExprKind::Native(..) | ExprKind::Subquery(_) => true,
-        _ => false,
-    };
-    refuses || expr.operands().into_iter().any(may_refuse_a_value)
 }

@@ -9,6 +9,7 @@
 //! cost of its readers is lowest, with each reader placed independently.
 
 pub mod cost;
+mod recursion;
 pub mod shipping;
 pub mod sites;
 pub mod support;
@@ -280,6 +281,9 @@ impl Placer<'_> {
             }
         }
         rel.site = self.site(place, self.reason(rel, node));
+        if let (Op::Recursive(recursive), Site::Engine(Reason::Unsupported(..))) = (&mut *rel.op, &rel.site) {
+            recursive.next.0.rewrite_recurring(&mut |part| part.site = rel.site.clone());
+        }
         self.record_decision(rel, node, place, demand);
     }
 
@@ -308,7 +312,7 @@ impl Placer<'_> {
     fn record_decision(&mut self, rel: &Rel, node: &Surveyed, place: SiteId, demand: Demand) {
         let sites = self.surveyor.sites;
         let subject = match &*rel.op {
-            Op::Join(_) if !node.is_ranked => Subject::Join,
+            Op::Join(_) if !node.is_ranked && !node.recurs => Subject::Join,
             Op::Compare(compare) if compare.method == Method::Auto => Subject::Comparison,
             _ => return,
         };

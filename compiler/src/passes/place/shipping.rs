@@ -32,7 +32,8 @@ pub struct Shipping {
 impl Shipping {
     pub fn of(rel: &Rel, inputs: &[Facts]) -> Option<Self> {
         match &*rel.op {
-            Op::Join(join) => Self::of_join(join, inputs),
+            // A recursive query reads its tables once, before it knows the keys of later rounds.
+            Op::Join(join) => Self::of_join(join, inputs).filter(|_| !rel.recurs()),
             Op::Compare(Compare { method: Method::Auto, unmatched: Unmatched::None, keys, .. }) => {
                 let nulls_match =
                     keys.iter().any(|(own, stored)| !inputs[0].is_not_null(own) && !inputs[1].is_not_null(stored));

@@ -2,8 +2,9 @@
 
 use downdraft_dialects::{self as dialects, Arg, Dialect, Function, Over, Type, Unsupported};
 
+use crate::bind::by_zone_rules;
 use crate::catalog::DatabaseId;
-use crate::ir::{Column, Expr, ExprKind, Op, Rel, SortKey};
+use crate::ir::{Column, Expr, ExprKind, Ids, Op, Rel, SortKey};
 
 type Support = Result<(), Unsupported>;
 
@@ -39,6 +40,8 @@ pub fn node(dialect: &Dialect, rel: &Rel) -> Support {
             dialect.window(call.function, &args(&call.args), &over, &column.ty).map(drop)
         }),
         Op::Sort { keys, .. } => order(keys).iter().try_for_each(|key| dialect.sort_keys(key).map(drop)),
+        Op::Recursive(recursive) => super::recursion::check(dialect, recursive),
+        Op::Unnest(unnest) => dialect.table_function(unnest.function, &args(&unnest.args), "", &[], None).map(drop),
         Op::Compare(compare) => {
             for (input, stored) in &compare.keys {
                 dialect.join_key(&column_arg(input), &column_arg(stored), true)?;
@@ -63,6 +66,7 @@ pub fn expression(dialect: &Dialect, expr: &Expr) -> Support {
     match &expr.kind {
         ExprKind::Column(_) => return Ok(()),
         ExprKind::Literal(value) => return dialect.literal(value, &expr.ty).map(drop),
+        ExprKind::Call(Function::InZone, operands) => zone_rules(dialect, expr, operands)?,
         ExprKind::Call(function, operands) => drop(dialect.call(*function, &args(operands), &expr.ty)?),
         ExprKind::Native(callee, _) if callee.spelling(dialect.kind).is_none() => {
             return Err(Unsupported(format!("the native function {} has no text for it", callee.name).into()));
@@ -70,6 +74,18 @@ pub fn expression(dialect: &Dialect, expr: &Expr) -> Support {
         _ => {}
     }
     expr.operands().into_iter().try_for_each(|operand| expression(dialect, operand))
+}
+
+/// Checks the conversion alone, over a column in the place of its time.
+fn zone_rules(dialect: &Dialect, conversion: &Expr, operands: &[Expr]) -> Support {
+    let ids = Ids::default();
+    let operands = vec![ids.column("time", operands[0].ty.clone()).expr(), operands[1].clone()];
+    match by_zone_rules(&Expr::call(Function::InZone, operands, conversion.ty.clone()), &ids) {
+        Some(rules) => expression(dialect, &rules),
+        None => {
+            Err(Unsupported(format!("{} may have other rules for a time zone that a row names", dialect.title).into()))
+        }
+    }
 }
 
 pub fn takes_keys(dialect: &Dialect, column: &Column) -> bool {

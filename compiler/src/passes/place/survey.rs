@@ -29,6 +29,8 @@ pub struct Surveyed {
     pub is_sorted: bool,
     /// Some of its rows come from a database, and not all from files.
     pub reads_tables: bool,
+    /// It runs in each round of a recursive query, so its rows cannot move.
+    pub recurs: bool,
     pub inputs: Vec<Surveyed>,
 }
 
@@ -106,6 +108,11 @@ impl Surveyor<'_> {
             is_sorted,
             reads_tables: matches!(*rel.op, Op::Scan(_) | Op::Native(_))
                 || inputs.iter().any(|input| input.reads_tables),
+            recurs: match *rel.op {
+                Op::Previous { .. } => true,
+                Op::Recursive(_) => false,
+                _ => inputs.iter().any(|input| input.recurs),
+            },
             inputs,
         };
         if let Op::Get { shared, .. } = &*rel.op {
@@ -121,8 +128,12 @@ impl Surveyor<'_> {
             node.at_home.push(cost.is_finite() && has_inputs_at(&node, place));
             node.costs.push(cost);
         }
+        if let Some(obstacle) = node.inputs.iter().filter(|input| input.recurs).find_map(|input| input.obstacle.clone())
+        {
+            node.obstacle.get_or_insert(obstacle);
+        }
         // If a database has all inputs and supports the node, push it down regardless of the estimates.
-        if node.home().is_some() {
+        if node.home().is_some() && !node.recurs {
             node.costs
                 .iter_mut()
                 .zip(&node.at_home)
@@ -196,6 +207,7 @@ impl Surveyor<'_> {
         input.best(|from| {
             let route = self.sites.route(from, place, input.cargo_from(from));
             let through_engine = match shipping.zip(self.sites.database(from)) {
+                _ if from != place && input.recurs => return IMPOSSIBLE,
                 _ if from != place && !takes_rows && (route != Route::Asked || needs_order) => return IMPOSSIBLE,
                 _ if input.is_detour(from, place) => IMPOSSIBLE,
                 Some((shipping, database)) if shipping.is_possible_in(database) => {

@@ -177,6 +177,8 @@ impl Simplifier<'_> {
             Op::Filter { input, condition } => is_empty(input) || *condition == never,
             Op::Sort { input, limit, .. } => is_empty(input) || *limit == Some(0),
             Op::Aggregate { input, groups, .. } => is_empty(input) && !groups.is_empty(),
+            Op::Recursive(recursive) => is_empty(&recursive.first.0),
+            Op::Unnest(unnest) => is_empty(&unnest.input),
             Op::Union { inputs, .. } => inputs.iter().all(|(input, _)| is_empty(input)),
             Op::Join(join) => match join.kind {
                 JoinKind::Inner | JoinKind::Semi => {
@@ -218,6 +220,7 @@ fn fold_expressions(rel: &mut Rel, inputs: &[Facts]) {
             let args = rel.expressions_mut().into_iter().filter(|arg| arg.as_column().is_none());
             args.for_each(|arg| fold(arg, &inputs[0]));
         }
+        Op::Unnest(unnest) => unnest.args.iter_mut().for_each(|arg| fold(arg, &inputs[0])),
         Op::Compare(compare) => drop_proven_guards(compare, &inputs[0], &inputs[1]),
         _ => {}
     }

@@ -7,6 +7,7 @@ use crate::sql::{Body, Cte, Expr, Item, Join, JoinKind, Query, Select, Source, W
 pub(super) struct WithQuery<'a> {
     doc: Doc<'a>,
     has_comment: bool,
+    is_recursive: bool,
 }
 
 impl<'a> Printer<'a> {
@@ -22,7 +23,7 @@ impl<'a> Printer<'a> {
         let top = query.limit.filter(|_| has_top);
         match &query.body {
             Body::Select(select) => clauses.extend(self.select(select, top)),
-            Body::UnionAll(inputs) => {
+            Body::UnionAll(inputs) | Body::Recursive(inputs) => {
                 let separator = self.arena.hardline().append("UNION ALL").append(self.arena.hardline());
                 clauses
                     .push(self.arena.intersperse(inputs.iter().map(|input| self.union_input(input, gap)), separator));
@@ -39,7 +40,8 @@ impl<'a> Printer<'a> {
         let each = ctes.iter().map(|cte| {
             let comment = cte.comment.as_ref().map(|comment| self.dialect.comment(comment)).unwrap_or_default();
             let lines = self.arena.concat(comment.lines().map(|text| self.text(text).append(self.arena.hardline())));
-            WithQuery { doc: lines.append(self.cte(cte)), has_comment: cte.comment.is_some() }
+            let is_recursive = matches!(cte.query.body, Body::Recursive(_));
+            WithQuery { doc: lines.append(self.cte(cte)), has_comment: cte.comment.is_some(), is_recursive }
         });
         if self.dialect.syntax.nested_with {
             return self.with_clause(each.collect());
@@ -51,8 +53,9 @@ impl<'a> Printer<'a> {
     pub(super) fn with_clause(&self, queries: Vec<WithQuery<'a>>) -> Option<Doc<'a>> {
         let line = self.arena.hardline();
         let gap = if queries.first()?.has_comment { line.clone() } else { self.text(" ") };
+        let keyword = if queries.iter().any(|query| query.is_recursive) { "WITH RECURSIVE" } else { "WITH" };
         let list = self.arena.intersperse(queries.into_iter().map(|query| query.doc), self.text(",").append(line));
-        Some(self.text("WITH").append(gap).append(list))
+        Some(self.text(keyword).append(gap).append(list))
     }
 
     fn cte(&self, cte: &Cte) -> Doc<'a> {
@@ -155,6 +158,10 @@ impl<'a> Printer<'a> {
             Source::Query { query, alias } => self.subquery(query).append(self.alias(alias)),
             Source::Values { rows, columns, alias } => self.values(rows, columns, alias),
             Source::Function { call, alias } => self.value(call).append(self.alias(alias)),
+            Source::Lateral { call, alias, columns } => {
+                let names = self.enclose(self.filled(columns.iter().map(|name| self.name(name))));
+                self.text("LATERAL ").append(self.value(call)).append(self.alias(alias)).append(" ").append(names)
+            }
             Source::Join(join) => self.join(join),
         }
     }

@@ -6,9 +6,11 @@ mod existence;
 mod join;
 mod measure;
 mod sort;
+mod unnest;
 mod window;
 
 pub use aggregate::aggregate;
 pub use join::{Gathered, gather, join};
 pub use sort::{slice, sort};
+pub use unnest::unnest;
 pub use window::window;
