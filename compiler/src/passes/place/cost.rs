@@ -9,10 +9,10 @@ use crate::route::Route;
 pub const IMPOSSIBLE: f64 = f64::INFINITY;
 
 const FETCH_START: f64 = 8e3;
-const FETCH_BYTE: f64 = 4.0;
+const FETCH_BYTE: f64 = 4.4;
 /// A temporary table is created, written, analyzed and read again.
 const STAGE_START: f64 = 40e3;
-const STAGE_BYTE: f64 = 8.0;
+const STAGE_BYTE: f64 = 6.0;
 const STAGE_ROUND_TRIPS: f64 = 4.0;
 const ENGINE_START: f64 = 800e3;
 const ROW_WISE_BYTE: f64 = 0.2;
@@ -21,11 +21,11 @@ const ASKED_BYTE: f64 = 3.0 * FETCH_BYTE;
 /// A join, group or sort, for each byte of its inputs.
 const SET_WISE_BYTE: f64 = 2.0;
 /// A comparison reads every value of both sides, which a database does row by row.
-const COMPARED_BYTE_IN_SQL: f64 = 5.0;
+const COMPARED_BYTE_IN_SQL: f64 = 6.0;
 /// Reading through a link is preferred to a move, and a table's own database to a link.
 pub const LINK: f64 = 1.0;
 /// One key that is bound and looked up.
-const SHIPPED_KEY: f64 = 2e3;
+const SHIPPED_KEY: f64 = 5.5e3;
 const SHIPPED_KEY_BYTES: f64 = 16.0;
 /// One query of `row_by_row`.
 const PROBE: f64 = 100e3;
