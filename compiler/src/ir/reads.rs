@@ -84,6 +84,11 @@ impl Rel {
     pub fn only_picks_columns(&self) -> bool {
         matches!(&*self.op, Op::Project { columns, .. } if columns.iter().all(|(_, expr)| expr.as_column().is_some()))
     }
+
+    /// The first node from here down that is no projection.
+    pub fn under_projections(&self) -> &Self {
+        if let Op::Project { input, .. } = &*self.op { input.under_projections() } else { self }
+    }
 }
 
 impl Program {

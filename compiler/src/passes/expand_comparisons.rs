@@ -247,7 +247,7 @@ fn limit_deletes(program: &mut Program) {
     for id in program.shared.keys().copied().collect::<Vec<_>>() {
         let tree = &mut program.shared_mut(id).rel;
         let Op::Project { input, columns } = &mut *tree.op else { continue };
-        let Some((compare, step)) = under_projections(input) else { continue };
+        let Some((compare, step)) = comparison_under(input) else { continue };
         let is_deleted = compare.in_input.expr().is_null();
         let code = columns.iter().enumerate().find_map(|(at, (_, value))| Some((at, code_where(&is_deleted, value)?)));
         let Some((position, code)) = code else { continue };
@@ -261,9 +261,9 @@ fn limit_deletes(program: &mut Program) {
 }
 
 /// The comparison in SQL that has just the rows of this tree.
-fn under_projections(rel: &mut Rel) -> Option<(&mut Compare, StepId)> {
+fn comparison_under(rel: &mut Rel) -> Option<(&mut Compare, StepId)> {
     match &mut *rel.op {
-        Op::Project { input, .. } | Op::Window { input, .. } => under_projections(input),
+        Op::Project { input, .. } | Op::Window { input, .. } => comparison_under(input),
         Op::Compare(compare) if compare.method == Method::Sql => Some((compare, rel.step)),
         _ => None,
     }

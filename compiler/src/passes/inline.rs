@@ -50,17 +50,14 @@ pub fn inline(program: &mut Program) {
 /// A guard that only asks whether a file has a row opens the file itself, so that the rows need not be kept for it.
 /// Rows that are staged are kept anyway.
 fn probe_files(program: &mut Program) {
-    fn under_projections(rel: &Rel) -> &Rel {
-        if let Op::Project { input, .. } = &*rel.op { under_projections(input) } else { rel }
-    }
     for guard in &mut program.guards {
         guard.rel.rewrite(&mut |rel| {
             if let Op::Sort { input, offset: 0, limit: Some(1), .. } = &mut *rel.op
                 && input.columns().is_empty()
-                && let Op::Get { shared, .. } = &*under_projections(input).op
+                && let Op::Get { shared, .. } = &*input.under_projections().op
                 && program.shared[shared].transfer.is_none()
                 && program.shared[shared].site == Site::Unplaced
-                && let source = under_projections(&program.shared[shared].rel)
+                && let source = program.shared[shared].rel.under_projections()
                 && matches!(*source.op, Op::File(_))
             {
                 *input = source.duplicate(&program.ids).project(Vec::new());

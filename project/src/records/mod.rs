@@ -162,4 +162,9 @@ impl RunRecord {
     pub fn next_day(&self) -> Option<NaiveDate> {
         self.clock.date_naive().succ_opt().filter(|day| self.last_day.is_some_and(|last| *day <= last))
     }
+
+    /// The same, once this run has succeeded.
+    pub fn day_to_start(&self) -> Option<NaiveDate> {
+        self.next_day().filter(|_| self.outcome == RunOutcome::Succeeded)
+    }
 }

@@ -110,8 +110,7 @@ impl Run {
         let is_chosen = resume.id.is_some() || settings.as_of.is_some() || earlier.last_day.is_some();
         let past = Past { last_day: earlier.last_day, since, is_chosen, _claim: claim, ..Past::default() };
         let settings = resume::inherit(settings, &earlier);
-        let next_day =
-            earlier.next_day().filter(|_| earlier.outcome == RunOutcome::Succeeded && resume.redo.is_empty());
+        let next_day = earlier.day_to_start().filter(|_| resume.redo.is_empty());
         request.paths = earlier.paths.iter().map(|path| folder.join(path)).collect();
         let run = match next_day {
             Some(day) => Self::load(request, on_day(settings, day), Past { follows: Some(earlier.id), ..past }),
@@ -128,9 +127,7 @@ impl Run {
 
     /// The run that comes after this finished one, if it has succeeded and its range of days goes on.
     pub fn next_day(self, finished: &RunRecord) -> Result<Option<Box<Self>>> {
-        let Some(day) = finished.next_day().filter(|_| finished.outcome == RunOutcome::Succeeded) else {
-            return Ok(None);
-        };
+        let Some(day) = finished.day_to_start() else { return Ok(None) };
         let Self { workspace, mut request, settings, past, claim } = self;
         drop(workspace);
         request.resume = request.resume.map(|_| Resume::default());

@@ -278,10 +278,8 @@ pub(super) fn keys_only<'e>(left: &Block, on: &'e [Expr]) -> Option<Vec<Equality
 
 /// Whether the tree ends in a filter over a window, such as one that keeps each key's latest row.
 fn picks_by_window(rel: &Rel) -> bool {
-    fn under_projections(rel: &Rel) -> &Op {
-        if let Op::Project { input, .. } = &*rel.op { under_projections(input) } else { &rel.op }
-    }
-    matches!(under_projections(rel), Op::Filter { input, .. } if matches!(under_projections(input), Op::Window { .. }))
+    let Op::Filter { input, .. } = &*rel.under_projections().op else { return false };
+    matches!(*input.under_projections().op, Op::Window { .. })
 }
 
 fn both(left: &Block, right: &Block) -> Terms {
