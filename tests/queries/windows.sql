@@ -24,3 +24,6 @@ SELECT port, 100 / (port - 1) AS share FROM src.ships GROUP BY port HAVING count
 
 -- a_window_reads_the_column_and_not_the_item_of_its_name:
 SELECT -port AS port, rank() OVER (ORDER BY port) AS place FROM src.ships
+
+-- places_may_go_below_zero:
+SELECT id, row_number() OVER w * -1 AS a, rank() OVER w + -9 AS b, dense_rank() OVER w * -id AS c, ntile(2) OVER w / -1 AS d FROM src.ships WINDOW w AS (ORDER BY id)

@@ -240,6 +240,11 @@ impl Rules for Flavor {
             (WindowFunction::PercentRank | WindowFunction::CumeDist, _) if *self == Self::Mariadb => {
                 return refuse(format!("MariaDB rounds {} to ten places", function.name()));
             }
+            // These are unsigned on MySQL, where arithmetic on them would fail below zero.
+            (
+                WindowFunction::RowNumber | WindowFunction::Rank | WindowFunction::DenseRank | WindowFunction::Ntile,
+                _,
+            ) if *self == Self::Mysql => call(&operands).cast("signed"),
             _ => call(&operands),
         })
     }
