@@ -1,4 +1,5 @@
 # Sales by day and region, and the orders that need attention, as files for a spreadsheet.
+after: [reconcile]
 steps:
   result:
     query: |

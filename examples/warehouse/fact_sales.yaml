@@ -7,19 +7,7 @@ steps:
       UNION ALL
       SELECT 'web', order_id, customer_id, sku, quantity, ordered FROM dwh.stg_web_orders
   with_customer:
-    lookup:
-      from: orders
-      table: dwh.dim_customer
-      keys: { customer_id: customer_id }
-      columns: { customer_sk: customer_sk }
-      as_of: ordered
-      valid_from: valid_from
-      valid_to: valid_to
-      default: { customer_sk: "0" }
-      infer:
-        generated_key: customer_sk
-        flag: is_inferred
-        set: { region: "'Not known yet'", is_current: "true" }
+    use: { file: lib/with_customer.yaml, inputs: { facts: orders } }
   with_product:
     lookup:
       from: with_customer
@@ -39,7 +27,7 @@ steps:
   sales:
     query: |
       SELECT channel, order_id, ordered, customer_sk, product_sk, quantity,
-             CAST(quantity * price AS decimal(12,2)) AS amount, current_date AS first_loaded
+             line_amount(quantity, price) AS amount, current_date AS first_loaded
       FROM checked.pass
   load:
     target:
