@@ -6,14 +6,13 @@
 use std::collections::HashMap;
 
 use downdraft_dialects::{Function, Type};
-use itertools::Itertools;
 
 use crate::bind::Binder;
 use crate::bind::guards::{concat, count, exceeds, spelled};
 use crate::catalog::{OnError, Table};
 use crate::ir::{
-    Column, Compare, Expr, FileField, FilePart, FileScan, JoinKind, Limit, Op, Program, Rel, SharedId, StepId,
-    Unmatched,
+    Column, Compare, CompareGuards, Expr, FileField, FilePart, FileScan, JoinKind, Limit, Op, Program, Rel, SharedId,
+    StepId, Unmatched,
 };
 use crate::properties::can_fail;
 
@@ -40,7 +39,7 @@ struct Rejecting {
 }
 
 /// The comparison's pairs, without the deletes of keys that rejected rows have or may have.
-pub fn pairs(binder: &mut Binder, mut compare: Compare, table: &Table) -> Rel {
+pub fn pairs(binder: &mut Binder, mut compare: Compare, table: &Table) -> (Rel, Option<DeleteLimit>) {
     let step = binder.step;
     let rejects = binder.flow.files_read().any(|file| file.on_error == OnError::Reject);
     let sources = match rejects && compare.unmatched != Unmatched::None {
@@ -48,10 +47,9 @@ pub fn pairs(binder: &mut Binder, mut compare: Compare, table: &Table) -> Rel {
         false => Vec::new(),
     };
     if sources.is_empty() {
-        return Rel::new(Op::Compare(compare), step);
+        return (Rel::new(Op::Compare(compare), step), None);
     }
-    // The limit is on the rows that really go.
-    let limit = compare.guards.max_unmatched.take().map(|limit| (limit, compare.table.duplicate(&binder.program.ids)));
+    let limit = DeleteLimit::take(binder, &mut compare.guards, &compare.table);
     let stored: Vec<_> = compare.keys.iter().map(|(_, stored)| stored.clone()).collect();
     let is_delete = compare.in_input.expr().is_null();
     let mut rel = Rel::new(Op::Compare(compare), step);
@@ -67,10 +65,7 @@ pub fn pairs(binder: &mut Binder, mut compare: Compare, table: &Table) -> Rel {
         rel = rel.filter(Expr::any([is_delete.clone().negated(), unknown.compare(Function::Eq, Expr::integer(0))]));
         rejected.warn(&mut binder.program, step, table);
     }
-    match limit {
-        Some(((limit, message), visible)) => limit_deletes(binder, rel, is_delete, visible, limit, &message),
-        None => rel,
-    }
+    (rel, limit)
 }
 
 fn rejecting_sources(program: &Program, compare: &Compare) -> Vec<Rejecting> {
@@ -232,29 +227,27 @@ fn counted(program: &Program, rows: Rel) -> (Rel, Expr) {
     (rows.aggregate(Vec::new(), vec![(total.clone(), count(Vec::new()))]), total.expr())
 }
 
-pub fn limit_deletes(
-    binder: &mut Binder,
-    pairs: Rel,
-    mut is_delete: Expr,
-    visible: Rel,
+/// `max_deletes` counts the rows that really go. So where some deletes are spared, it is checked after the comparison.
+pub struct DeleteLimit {
     limit: Limit,
-    message: &str,
-) -> Rel {
-    let (step, name, columns) = (binder.step, format!("{}_pairs", binder.current_step().name), pairs.columns());
-    let program = &mut binder.program;
-    // The nodes above refer to the old columns, so the shared tree gets new ones.
-    let pairs = pairs.duplicate(&program.ids);
-    let own = pairs.columns();
-    let shared = program.share(name, pairs);
-    let copy = program.get(shared, step);
-    let renamed: HashMap<_, _> = columns.iter().cloned().zip(copy.columns()).collect();
-    is_delete.substitute(&|column| renamed.get(column).map(Column::expr));
-    let (mut rows, deleted) = counted(program, copy.filter(is_delete));
-    let (visible_rows, visible) = counted(program, visible);
-    if matches!(limit, Limit::PartsPerMillion(_)) {
-        rows = rows.join(JoinKind::Inner, visible_rows, Vec::new());
+    message: String,
+    /// What a percentage is taken of.
+    visible: Rel,
+}
+
+impl DeleteLimit {
+    pub fn take(binder: &Binder, guards: &mut CompareGuards, visible: &Rel) -> Option<Self> {
+        let (limit, message) = guards.max_unmatched.take()?;
+        Some(Self { limit, message, visible: visible.duplicate(&binder.program.ids) })
     }
-    let exceeded = rows.filter(exceeds(deleted, visible, limit));
-    program.guard(step, "the deletes are within max_deletes", exceeded, Expr::text(message));
-    Rel::new(Op::Get { shared, columns: columns.into_iter().zip(own).collect_vec() }, step)
+
+    pub fn guard(self, binder: &mut Binder, deletes: Rel) {
+        let (mut rows, deleted) = counted(&binder.program, deletes);
+        let (visible_rows, visible) = counted(&binder.program, self.visible);
+        if matches!(self.limit, Limit::PartsPerMillion(_)) {
+            rows = rows.join(JoinKind::Inner, visible_rows, Vec::new());
+        }
+        let exceeded = rows.filter(exceeds(deleted, visible, self.limit));
+        binder.program.guard(binder.step, "the deletes are within max_deletes", exceeded, Expr::text(&self.message));
+    }
 }

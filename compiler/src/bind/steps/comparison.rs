@@ -6,6 +6,7 @@ use std::sync::Arc;
 use downdraft_dialects::{Function, Type, WindowFunction};
 use itertools::Itertools;
 
+use super::absence::DeleteLimit;
 use super::versioning::Versioning;
 use super::{Members, Windows, bind_order, create, drift, is_first, members, row};
 use crate::bind::convert::Usage;
@@ -265,6 +266,7 @@ struct Pairs {
     in_table: Column,
     /// A row's place among those of its key, where keys may repeat.
     place: Option<Column>,
+    delete_limit: Option<DeleteLimit>,
 }
 
 impl Pairs {
@@ -324,7 +326,7 @@ impl Pairs {
             },
             lookup: None,
         };
-        let mut rel = members::pairs(binder, compare, comparison);
+        let (mut rel, delete_limit) = members::pairs(binder, compare, comparison);
         if let Some(place) = &place {
             let one_sided = [in_input.expr().is_null(), in_table.expr().is_null(), is_first(place).negated()];
             rel = rel.filter(Expr::any(
@@ -332,7 +334,7 @@ impl Pairs {
             ));
         }
         let rel = binder.check_all(rel, &comparison.table, &mut values);
-        Self { rel, values, stored, in_input, in_table, place }
+        Self { rel, values, stored, in_input, in_table, place, delete_limit }
     }
 
     /// Builds one shared relation of changes, and a part for each operation code that filters it.
@@ -374,6 +376,11 @@ impl Pairs {
         let layout = Layout { basis: Basis::Compared, ..Layout::new(Operation::Update, cells, order) };
         let shared = binder.program.share(changes_name(binder), self.rel.project(columns));
         let changes = Kept { shared, layout };
+        if let Some(limit) = self.delete_limit {
+            let rows = binder.program.get(shared, binder.step);
+            let is_delete = rows.columns()[0].expr().compare(Function::Eq, Operation::Delete.literal());
+            limit.guard(binder, rows.filter(is_delete));
+        }
 
         let codes = [Operation::Insert, Operation::Update]
             .into_iter()

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use downdraft_dialects::{Function, Type, Value};
 
+use super::absence::{self, DeleteLimit};
+use super::apply;
 use super::versioning::{Flag, Versioning};
-use super::{absence, apply};
 use crate::bind::guards::while_empty;
 use crate::bind::query::coerce::cast;
 use crate::bind::stream::{Additions, ChainRole, Comparison, Layout, Operation, Stream};
@@ -102,7 +103,7 @@ impl Members {
 }
 
 /// A comparison's pairs, without the deletes of stubs. Its checks on deletes do not count stubs either.
-pub fn pairs(binder: &mut Binder, mut compare: Compare, comparison: &Comparison) -> Rel {
+pub fn pairs(binder: &mut Binder, mut compare: Compare, comparison: &Comparison) -> (Rel, Option<DeleteLimit>) {
     let Some(flag) = comparison.members.flag.as_ref().filter(|_| compare.unmatched != Unmatched::None) else {
         return absence::pairs(binder, compare, &comparison.table);
     };
@@ -112,15 +113,9 @@ pub fn pairs(binder: &mut Binder, mut compare: Compare, comparison: &Comparison)
         let rows = while_empty(real_rows.duplicate(&ids), compare.input.duplicate(&ids));
         binder.guard(format!("an empty input does not empty {}", comparison.table), rows, Expr::text(&message));
     }
-    let limit = compare.guards.max_unmatched.take();
-    let rel =
-        absence::pairs(binder, compare, &comparison.table).filter(Expr::any([is_delete.clone().negated(), is_real]));
-    match limit {
-        Some((limit, message)) => {
-            absence::limit_deletes(binder, rel, is_delete, real_rows.duplicate(&ids), limit, &message)
-        }
-        None => rel,
-    }
+    let limit = DeleteLimit::take(binder, &mut compare.guards, &real_rows);
+    let (rel, _) = absence::pairs(binder, compare, &comparison.table);
+    (rel.filter(Expr::any([is_delete.negated(), is_real])), limit)
 }
 
 /// Takes the `insert_only` columns out of the updates, except where they fill a stub.
