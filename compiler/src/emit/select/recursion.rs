@@ -13,7 +13,7 @@ impl Writer<'_> {
     pub(super) fn recursive(&mut self, recursive: &Recursive) -> Written<Block> {
         let Recursive { first, next, .. } = recursive;
         let (name, mut names) = (self.cte_names.fresh(&recursive.name), Names::new(self.dialect));
-        let round = self.context.program.ids.column("round", Type::BigInt);
+        let round = self.context.program.ids.column("round", round_type(recursive));
         let named = |column: &Column| NamedColumn::new(column, &names.fresh(&column.name), Form::Computed);
         let columns: Vec<_> = recursive.columns.iter().chain([&round]).map(named).collect();
 
@@ -21,7 +21,7 @@ impl Writer<'_> {
         if !block.is_plain() {
             block = self.wrap(block, Merging::Allowed)?.unordered();
         }
-        let zero = self.dialect.literal_arg(&Value::Integer(0), &Type::BigInt)?;
+        let zero = self.dialect.literal_arg(&Value::Integer(0), &round.ty)?;
         let values = self.items(&block, &first.1, zero, &columns, true)?;
         let items = values.into_iter().zip(&columns).map(|(value, column)| Item::named(value, &column.name));
         let first = self.close(block, items.collect())?;
@@ -66,14 +66,20 @@ impl Writer<'_> {
     /// It is in the select list, so it fails only if the round has a row.
     fn next_round(&self, block: &Block, recursive: &Recursive) -> Written<Arg> {
         let (dialect, round) = (self.dialect, Arg { nullable: false, ..block.round.clone().ok_or_else(outside)? });
+        let ty = round_type(recursive);
         let most = Value::Integer(recursive.most_rounds.try_into().unwrap_or(i64::MAX));
         let has_room =
-            dialect.call(Function::Lt, &[round.clone(), dialect.literal_arg(&most, &Type::BigInt)?], &Type::Boolean)?;
+            dialect.call(Function::Lt, &[round.clone(), dialect.literal_arg(&most, &ty)?], &Type::Boolean)?;
         let message = dialect.literal(&Value::Text(recursive.too_deep.as_str().into()), &Type::Text)?;
-        let [next, failure] = [round.sql.successor(), dialect.fail(message, &Type::BigInt)];
-        let [next, failure] = [next, failure].map(|sql| Arg::new(sql, Type::BigInt));
-        Ok(Arg::new(dialect.case(vec![(has_room, next)], failure, &Type::BigInt), Type::BigInt))
+        let [next, failure] = [round.sql.successor(), dialect.fail(message, &ty)];
+        let [next, failure] = [next, failure].map(|sql| Arg::new(sql, ty.clone()));
+        Ok(Arg::new(dialect.case(vec![(has_room, next)], failure, &ty), ty))
     }
+}
+
+/// Every row carries the count, so it is no wider than the limit needs.
+fn round_type(recursive: &Recursive) -> Type {
+    if i32::try_from(recursive.most_rounds).is_ok() { Type::Int } else { Type::BigInt }
 }
 
 fn outside() -> Unsupported {
