@@ -136,8 +136,7 @@ fn the_warehouse_deploys_to_an_empty_database_and_survives_a_new_column_and_a_la
         "6 | Ferry Bar | hospitality | 1",
     ];
     assert_eq!(database.lines(versions), wanted);
-    let index = "SELECT schemaname FROM pg_indexes WHERE indexname = 'fact_sales_by_customer'";
-    assert_eq!(database.lines(index), ["dwh"]);
+    assert_eq!(database.lines("SELECT channel FROM dwh.sales_by_channel ORDER BY 1"), ["erp", "web"]);
 }
 
 #[test]
