@@ -101,8 +101,9 @@ fn a_lookup_keeps_its_rows_in_each_form() {
 #[test]
 fn a_slow_link_moves_the_work_and_a_long_one_stops_the_probing() {
     let site = |settings: Json| {
-        let steps =
-            loading("SELECT count(*) AS n FROM erp.everyone e JOIN dwh.people p ON p.name = e.name WHERE NOT e.id > 5");
+        let steps = loading(
+            "SELECT count(*) AS n FROM erp.everyone e JOIN dwh.people p ON p.name = e.name WHERE e.name NOT LIKE 'x%'",
+        );
         explained(&offline(settings), &steps, &[])["moves"].to_string().contains(r#""from":"dwh""#)
     };
     assert!(site(json!({ "dwh": { "bandwidth": "100Gbit/s" } })));

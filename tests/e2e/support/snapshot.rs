@@ -19,6 +19,8 @@ pub enum Extra {
     /// The IR after the last pass.
     Ir,
     AllDialects,
+    /// The flow is a mistake in a database that has no transactions.
+    NeedsTransactions,
 }
 
 impl Snapshots {
@@ -46,6 +48,11 @@ impl Snapshots {
         let scripts = Path::new(env!("CARGO_TARGET_TMPDIR")).join("scripts").join(&self.folder);
         fs::create_dir_all(&scripts).unwrap();
         for dialect in DialectKind::ALL {
+            if extras.contains(&Extra::NeedsTransactions) && dialect.dialect().commits_each_statement() {
+                let command = [&["sql", "--dialect", dialect.name()], arguments].concat();
+                project.call(&command).failure(2, &["a failed run could not be undone"]);
+                continue;
+            }
             let (name, script) = (dialect.name(), output(&["sql", "--dialect", dialect.name()]));
             fs::write(scripts.join(format!("{name}.sql")), &script).unwrap();
             if name == DialectKind::Postgres.name() || extras.contains(&Extra::AllDialects) {
