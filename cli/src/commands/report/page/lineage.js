@@ -5,8 +5,14 @@ const MOST_UNFOLDED = 4;
 /** @param {number} place @param {"reads" | "writes"} side */
 const flowsThat = (place, side) => report.flows.filter((flow) => flow[side].includes(place));
 
-/** The links that carry a column's value. @param {number} place */
-const directLinks = (place) => (linksInto.get(place) ?? []).filter((link) => !link.indirect);
+/**
+ * The links that carry a column's value. That a generated key counts on from its own values is left out.
+ * @param {number} place
+ */
+const directLinks = (place) =>
+  (linksInto.get(place) ?? []).filter(
+    (link) => !link.indirect && !(link.from === place && report.places[place].generated_key),
+  );
 
 /** What makes the value of a column in which a chain begins. @param {number} place */
 function originOf(place) {
